@@ -1,0 +1,97 @@
+# make deps | all | test | demo | install | dist | lint | clean. The README says what each does.
+
+VERSION := 0.1.0
+BUILD ?= build
+PREFIX ?= /usr/local
+CXXFLAGS ?= -g1
+
+.DEFAULT_GOAL := all
+.PHONY: all deps test demo install dist lint clean FORCE
+.DELETE_ON_ERROR:
+
+# A login node has many cores and many users, so this stays modest. An explicit -j wins.
+MAKEFLAGS += -j$(shell n=$$(nproc); echo $$((n < 8 ? n : 8))) --no-builtin-rules
+
+# scripts/deps finds or installs the libraries, and writes down where they are.
+ifneq ($(filter-out deps dist clean,$(or $(MAKECMDGOALS),all)),)
+include $(BUILD)/config.mk
+export PATH := $(PATH_PREFIX)$(PATH)
+endif
+
+$(BUILD)/config.mk: scripts/deps
+	@scripts/deps $@
+
+deps:
+	@scripts/deps $(BUILD)/config.mk
+
+LIBRARY_SOURCES := $(filter-out src/cli/main.cpp,$(wildcard src/*/*.cpp mpi/*.cpp))
+ifneq ($(TARGET_CPU),x86_64)
+LIBRARY_SOURCES := $(filter-out src/kernels/kernel_avx%,$(LIBRARY_SOURCES))
+endif
+TEST_SOURCES := $(filter-out tests/e2e/%,$(wildcard tests/*/*.cpp))
+objects = $(1:%.cpp=$(BUILD)/%.o)
+
+# The kernels' bounds count each rounding, so the compiler may not fuse operations on its own.
+LANGUAGE := -std=c++20 -fopenmp -ffp-contract=off -Wall -Wextra -Wshadow -Wno-missing-field-initializers
+INCLUDES := -Isrc -I. -I$(BUILD) $(DEPS_CFLAGS)
+OPTIMIZE := -O1
+$(foreach folder,base kernels arith primes,$(BUILD)/src/$(folder)/%.o) $(BUILD)/tests/kernels/%.o: OPTIMIZE := -O2
+$(BUILD)/src/kernels/kernel_avx2.o: OPTIMIZE += -mavx2 -mfma
+$(BUILD)/src/kernels/kernel_avx512.o: OPTIMIZE += -mavx512f -mfma
+
+all: $(BUILD)/pqrsa
+
+$(BUILD)/%.o: %.cpp $(BUILD)/config.mk
+	@mkdir -p $(@D)
+	@echo "CXX $<"
+	@$(CXX) $(LANGUAGE) $(INCLUDES) $(OPTIMIZE) $(CXXFLAGS) -MMD -MP -c $< -o $@
+
+$(BUILD)/pqrsa: $(call objects,src/cli/main.cpp $(LIBRARY_SOURCES))
+	@echo "LINK $@"
+	@$(CXX) -fopenmp $(CXXFLAGS) $(LDFLAGS) $^ $(DEPS_LIBS) -o $@
+
+$(BUILD)/unit-tests: $(call objects,$(TEST_SOURCES) $(LIBRARY_SOURCES))
+	@echo "LINK $@"
+	@$(CXX) -fopenmp $(CXXFLAGS) $(LDFLAGS) $^ -lgtest_main -lgtest $(DEPS_LIBS) -o $@
+
+$(BUILD)/faults.so: tests/e2e/faults.cpp $(BUILD)/config.mk
+	@$(CXX) $(LANGUAGE) -O1 -shared -fPIC $< -ldl -o $@
+
+# A tarball carries its commit in .commit. The header changes only when its text does.
+COMMIT = $(shell cat .commit 2>/dev/null || { test -e .git && git describe --always --dirty --abbrev=12; } || echo unknown)
+$(BUILD)/src/report/provenance.o: $(BUILD)/version.h
+$(BUILD)/version.h: FORCE
+	@printf '#define PQRSA_VERSION "%s"\n#define PQRSA_COMMIT "%s"\n' '$(VERSION)' '$(COMMIT)' >$@.new
+	@if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi
+
+test: $(BUILD)/pqrsa $(BUILD)/unit-tests $(BUILD)/faults.so
+	@PQRSA_BUILD='$(abspath $(BUILD))' $(PYTHON) -m pytest -q -p no:cacheprovider tests $(TEST_ARGS)
+
+demo: $(BUILD)/pqrsa
+	@scripts/demo $(BUILD)/pqrsa
+
+lint: $(BUILD)/version.h
+	@scripts/lint $(LANGUAGE) $(INCLUDES)
+
+# The shell would leave the tilde in PREFIX=~/pqrsa unexpanded.
+DESTINATION = $(DESTDIR)$(if $(filter ~/%,$(firstword $(PREFIX))),$(HOME)$(PREFIX:~%=%),$(PREFIX))
+install: $(BUILD)/pqrsa
+	install -D -m 755 -t '$(DESTINATION)/bin' $(BUILD)/pqrsa
+	install -D -m 644 -t '$(DESTINATION)/share/pqrsa/slurm' slurm/*
+	install -D -m 644 -t '$(DESTINATION)/share/pqrsa/config' config/*
+	install -D -m 644 -t '$(DESTINATION)/share/pqrsa/docs' docs/*
+	install -D -m 644 -t '$(DESTINATION)/share/pqrsa/results' results/*
+	install -D -m 644 -t '$(DESTINATION)/share/pqrsa' README.md
+	$(if $(PATH_PREFIX),@echo 'pqrsa was built with the MPI in $(PATH_PREFIX:%:=%): put that folder on PATH too.')
+
+dist:
+	@mkdir -p $(BUILD)
+	@echo '$(COMMIT)' >$(BUILD)/.commit
+	tar -czf $(BUILD)/pqrsa-$(VERSION).tar.gz --owner=0 --group=0 --exclude=__pycache__ \
+	  --transform='s,^,pqrsa-$(VERSION)/,' Makefile README.md src mpi slurm config scripts tests docs results \
+	  .ci .clang-format .clang-tidy .ruff.toml -C $(BUILD) .commit
+
+clean:
+	rm -rf $(BUILD)
+
+-include $(wildcard $(BUILD)/*/*.d $(BUILD)/*/*/*.d)

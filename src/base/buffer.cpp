@@ -1,0 +1,123 @@
+#include "base/buffer.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+#include <new>
+
+namespace pqrsa {
+namespace {
+
+constexpr u64 kHugePageBytes = 2 * kMiB;
+constexpr u64 kPooledFromBytes = 2 * kMiB;
+constexpr std::align_val_t kAlignment{64};
+
+class Pool {
+ public:
+  void* acquire(u64 bytes) {
+    const std::lock_guard lock(mutex_);
+    char* memory = take_kept(bytes);
+    const u64 peak = std::max(peak_bytes_, live_bytes_ + bytes);
+    if (memory == nullptr) {
+      unmap_down_to(peak - live_bytes_ - bytes);
+      memory = map_aligned(bytes);
+    }
+    peak_bytes_ = peak;
+    live_bytes_ += bytes;
+    return memory;
+  }
+
+  void release(char* memory, u64 bytes) {
+    const std::lock_guard lock(mutex_);
+    live_bytes_ -= bytes;
+    kept_bytes_ += bytes;
+    const auto block = kept_.emplace(memory, bytes).first;
+    merge_with_next(block);
+    if (block != kept_.begin()) merge_with_next(std::prev(block));
+  }
+
+  void trim(u64 bytes) {
+    const std::lock_guard lock(mutex_);
+    peak_bytes_ = std::max(live_bytes_, std::min(peak_bytes_, bytes));
+    unmap_down_to(peak_bytes_ - live_bytes_);
+  }
+
+ private:
+  using Blocks = std::map<char*, u64>;
+
+  void merge_with_next(Blocks::iterator block) {
+    const auto next = std::next(block);
+    if (next == kept_.end() || block->first + block->second != next->first) return;
+    block->second += next->second;
+    kept_.erase(next);
+  }
+
+  char* take_from_end(Blocks::iterator block, u64 bytes) {
+    kept_bytes_ -= bytes;
+    block->second -= bytes;
+    char* memory = block->first + block->second;
+    if (block->second == 0) kept_.erase(block);
+    return memory;
+  }
+
+  char* take_kept(u64 bytes) {
+    auto best = kept_.end();
+    for (auto block = kept_.begin(); block != kept_.end(); ++block) {
+      if (block->second >= bytes && (best == kept_.end() || block->second < best->second)) best = block;
+    }
+    return best == kept_.end() ? nullptr : take_from_end(best, bytes);
+  }
+
+  void unmap_down_to(u64 bytes) {
+    while (kept_bytes_ > bytes) {
+      const auto smallest = std::ranges::min_element(kept_, {}, &Blocks::value_type::second);
+      const u64 excess = std::min(smallest->second, round_up(kept_bytes_ - bytes, kHugePageBytes));
+      munmap(take_from_end(smallest, excess), excess);
+    }
+  }
+
+  static char* map_aligned(u64 bytes) {
+    void* mapping =
+        mmap(nullptr, bytes + kHugePageBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (mapping == MAP_FAILED) throw std::bad_alloc();
+    const u64 lead = -reinterpret_cast<u64>(mapping) % kHugePageBytes;
+    char* memory = static_cast<char*>(mapping) + lead;
+    if (lead != 0) munmap(mapping, lead);
+    munmap(memory + bytes, kHugePageBytes - lead);
+    madvise(memory, bytes, MADV_HUGEPAGE);
+    return memory;
+  }
+
+  std::mutex mutex_;
+  Blocks kept_;
+  u64 live_bytes_ = 0;
+  u64 kept_bytes_ = 0;
+  u64 peak_bytes_ = 0;
+};
+
+// Never destroyed: static buffers and abandoned tasks may outlive any destructor.
+Pool& pool() {
+  static Pool* const instance = new Pool;
+  return *instance;
+}
+
+}  // namespace
+
+void* acquire_memory(u64 bytes) {
+  if (bytes < kPooledFromBytes) return operator new(bytes, kAlignment);
+  return pool().acquire(round_up(bytes, kHugePageBytes));
+}
+
+void release_memory(void* memory, u64 bytes) {
+  if (bytes < kPooledFromBytes) {
+    operator delete(memory, kAlignment);
+  } else {
+    pool().release(static_cast<char*>(memory), round_up(bytes, kHugePageBytes));
+  }
+}
+
+void trim_kept_memory(u64 bytes) { pool().trim(bytes); }
+
+}  // namespace pqrsa

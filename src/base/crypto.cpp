@@ -1,0 +1,138 @@
+#include "base/crypto.h"
+
+#include <fmt/format.h>
+#include <openssl/crypto.h>
+#include <openssl/evp.h>
+#include <openssl/kdf.h>
+#include <openssl/rand.h>
+
+#include <algorithm>
+#include <climits>
+#include <vector>
+
+#include "base/error.h"
+
+namespace pqrsa {
+namespace {
+
+int int_size(u64 size) {
+  CHECK(size <= INT_MAX);
+  return static_cast<int>(size);
+}
+
+CipherContext new_cipher(const EVP_CIPHER* cipher, const Secret& key) {
+  CipherContext context(EVP_CIPHER_CTX_new(), EVP_CIPHER_CTX_free);
+  if (!context) throw std::bad_alloc();
+  CHECK(EVP_EncryptInit_ex(context.get(), cipher, nullptr, key.bytes.data(), nullptr) == 1);
+  return context;
+}
+
+}  // namespace
+
+Secret::~Secret() { OPENSSL_cleanse(bytes.data(), bytes.size()); }
+
+Secret Secret::random() {
+  Secret secret;
+  random_bytes(secret.bytes);
+  return secret;
+}
+
+Secret Secret::derive(std::string_view info) const {
+  const std::unique_ptr<EVP_PKEY_CTX, void (*)(EVP_PKEY_CTX*)> context(
+      EVP_PKEY_CTX_new_id(EVP_PKEY_HKDF, nullptr), EVP_PKEY_CTX_free);
+  Secret result;
+  std::size_t length = result.bytes.size();
+  CHECK(context && EVP_PKEY_derive_init(context.get()) == 1 &&
+        EVP_PKEY_CTX_set_hkdf_md(context.get(), EVP_sha256()) == 1 &&
+        EVP_PKEY_CTX_set1_hkdf_key(context.get(), bytes.data(), int_size(bytes.size())) == 1 &&
+        EVP_PKEY_CTX_add1_hkdf_info(context.get(), bytes_of(info).data(), int_size(info.size())) == 1 &&
+        EVP_PKEY_derive(context.get(), result.bytes.data(), &length) == 1);
+  return result;
+}
+
+void random_bytes(Bytes out) { CHECK(RAND_priv_bytes(out.data(), int_size(out.size())) == 1); }
+
+std::string random_hex(u64 bytes) {
+  std::vector<u8> value(bytes);
+  random_bytes(value);
+  return to_hex(value);
+}
+
+std::string to_hex(ConstBytes bytes) { return fmt::format("{:02x}", fmt::join(bytes, "")); }
+
+bool from_hex(Bytes out, std::string_view text) {
+  std::size_t length = 0;
+  return text.size() == 2 * out.size() &&
+         OPENSSL_hexstr2buf_ex(out.data(), out.size(), &length, std::string(text).c_str(), '\0') == 1 &&
+         length == out.size();
+}
+
+Sha256::Sha256() : context_(EVP_MD_CTX_new(), EVP_MD_CTX_free) {
+  CHECK(context_ && EVP_DigestInit_ex(context_.get(), EVP_sha256(), nullptr) == 1);
+}
+
+Sha256& Sha256::add(ConstBytes bytes) {
+  CHECK(EVP_DigestUpdate(context_.get(), bytes.data(), bytes.size()) == 1);
+  return *this;
+}
+
+Digest Sha256::finish() {
+  Digest digest;
+  CHECK(EVP_DigestFinal_ex(context_.get(), digest.data(), nullptr) == 1);
+  return digest;
+}
+
+Keystream::Keystream(const Secret& key) : context_(new_cipher(EVP_aes_256_ctr(), key)) {}
+
+void Keystream::read(Bytes out, u64 high, u64 low) {
+  const std::array<u64, 2> counter{__builtin_bswap64(high), __builtin_bswap64(low)};
+  std::ranges::fill(out, 0);
+  int length = 0;
+  CHECK(EVP_EncryptInit_ex(context_.get(), nullptr, nullptr, nullptr, bytes_of(counter).data()) == 1 &&
+        EVP_EncryptUpdate(context_.get(), out.data(), &length, out.data(), int_size(out.size())) == 1);
+}
+
+BlockSeal::BlockSeal(const Secret& key) : context_(new_cipher(EVP_aes_256_gcm(), key)) {}
+
+void BlockSeal::process(u8* out, ConstBytes in, u64 index, bool encrypt) {
+  const std::array<u64, 2> nonce{index, 0};  // GCM reads the first 12 bytes.
+  int length = 0;
+  CHECK(EVP_CipherInit_ex(context_.get(), nullptr, nullptr, nullptr, bytes_of(nonce).data(), encrypt) == 1);
+  CHECK(in.empty() || EVP_CipherUpdate(context_.get(), out, &length, in.data(), int_size(in.size())) == 1);
+}
+
+Tag BlockSeal::make_tag() {
+  Tag tag;
+  int length = 0;
+  CHECK(EVP_CipherFinal_ex(context_.get(), tag.data(), &length) == 1 &&
+        EVP_CIPHER_CTX_ctrl(context_.get(), EVP_CTRL_GCM_GET_TAG, int_size(tag.size()), tag.data()) == 1);
+  return tag;
+}
+
+bool BlockSeal::match_tag(Tag tag) {
+  int length = 0;
+  CHECK(EVP_CIPHER_CTX_ctrl(context_.get(), EVP_CTRL_GCM_SET_TAG, int_size(tag.size()), tag.data()) == 1);
+  return EVP_CipherFinal_ex(context_.get(), tag.data(), &length) == 1;
+}
+
+Tag BlockSeal::seal(Bytes out, ConstBytes in, u64 index) {
+  process(out.data(), in, index, true);
+  return make_tag();
+}
+
+bool BlockSeal::open(Bytes out, ConstBytes in, u64 index, const Tag& tag) {
+  process(out.data(), in, index, false);
+  return match_tag(tag);
+}
+
+Tag BlockSeal::sign(ConstBytes block, u64 index) {
+  process(nullptr, block, index, true);
+  return make_tag();
+}
+
+bool BlockSeal::verify(ConstBytes block, u64 index, const Tag& tag) {
+  process(nullptr, block, index, false);
+  return match_tag(tag);
+}
+
+}  // namespace pqrsa

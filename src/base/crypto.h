@@ -1,0 +1,86 @@
+// Secrets, and the few symmetric primitives in use, each one call into OpenSSL.
+#pragma once
+
+#include <array>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/types.h"
+
+struct evp_cipher_ctx_st;
+struct evp_md_ctx_st;
+
+namespace pqrsa {
+
+using Digest = std::array<u8, 32>;
+using Tag = std::array<u8, 16>;
+
+// 256 secret bits, wiped when they go out of scope.
+struct Secret {
+  std::array<u8, 32> bytes{};
+
+  ~Secret();
+  static Secret random();
+
+  // HKDF-SHA-256 with no salt. Each use of a secret has its own label.
+  Secret derive(std::string_view info) const;
+};
+
+void random_bytes(Bytes out);
+std::string random_hex(u64 bytes);
+
+std::string to_hex(ConstBytes bytes);
+
+// False unless `text` is exactly two hex digits for each byte of `out`.
+bool from_hex(Bytes out, std::string_view text);
+
+class Sha256 {
+ public:
+  Sha256();
+  Sha256& add(ConstBytes bytes);
+  Sha256& add(std::string_view text) { return add(bytes_of(text)); }
+  Sha256& add_word(u64 word) { return add(bytes_of(std::array{word})); }  // Little-endian.
+  Digest finish();
+
+ private:
+  std::unique_ptr<evp_md_ctx_st, void (*)(evp_md_ctx_st*)> context_;
+};
+
+using CipherContext = std::unique_ptr<evp_cipher_ctx_st, void (*)(evp_cipher_ctx_st*)>;
+
+// AES-256-CTR with random access. One object serves one thread.
+class Keystream {
+ public:
+  explicit Keystream(const Secret& key);
+
+  // The bytes from the big-endian counter high * 2^64 + low onwards.
+  void read(Bytes out, u64 high, u64 low);
+
+ private:
+  CipherContext context_;
+};
+
+// AES-256-GCM, with a block's index as its nonce. A key must seal each index once at most.
+// `out` and `in` have one length, below 2^31, and may be the same memory. One object serves one thread.
+class BlockSeal {
+ public:
+  explicit BlockSeal(const Secret& key);
+
+  Tag seal(Bytes out, ConstBytes in, u64 index);
+  [[nodiscard]] bool open(Bytes out, ConstBytes in, u64 index, const Tag& tag);
+
+  // The same without encryption: the block is the associated data.
+  Tag sign(ConstBytes block, u64 index);
+  [[nodiscard]] bool verify(ConstBytes block, u64 index, const Tag& tag);
+
+ private:
+  void process(u8* out, ConstBytes in, u64 index, bool encrypt);
+  Tag make_tag();
+  bool match_tag(Tag tag);
+
+  CipherContext context_;
+};
+
+}  // namespace pqrsa

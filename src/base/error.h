@@ -1,0 +1,50 @@
+// Failures that the user can act on, broken invariants, and messages on stderr.
+#pragma once
+
+#include <stdexcept>
+#include <string>
+
+namespace pqrsa {
+
+// The program's exit statuses.
+enum class Status { kDone = 0, kRejected = 1, kUsage = 2, kStorage = 74, kStopped = 75 };
+
+// What went wrong, and what to do next. Neither part may hold key material.
+class Error : public std::runtime_error {
+ public:
+  Error(Status status, const std::string& message, std::string hint = {})
+      : std::runtime_error(message), status_(status), hint_(std::move(hint)) {}
+
+  Status status() const { return status_; }
+  const std::string& hint() const { return hint_; }
+
+ private:
+  Status status_;
+  std::string hint_;
+};
+
+// A result failed its own check before it was published. The task is tried again, elsewhere if possible.
+class WrongResult : public Error {
+ public:
+  explicit WrongResult(const std::string& message)
+      : Error(Status::kRejected, message, "test this node's memory and CPU, then resume on other nodes") {}
+};
+
+Error out_of_memory();
+
+// Turns the exception in flight into an Error. Call it only inside a catch block.
+Error current_error();
+
+// Prints "pqrsa: message" on stderr, over the progress bar if one is showing.
+void say(const std::string& message);
+void say(const Error& error);
+
+// Shows a line on the terminal that the next one, or the next message, replaces.
+void show_transient(const std::string& line);
+
+[[noreturn]] void invariant_failed(const char* condition, const char* file, int line);
+
+}  // namespace pqrsa
+
+// Stays on in release builds.
+#define CHECK(condition) ((condition) ? void() : ::pqrsa::invariant_failed(#condition, __FILE__, __LINE__))

@@ -1,0 +1,99 @@
+#include "base/machine.h"
+
+#include <sched.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+#include <fstream>
+
+namespace pqrsa {
+namespace {
+
+namespace fs = std::filesystem;
+
+// The value of the first "name: value" line in a file of /proc.
+std::string proc_field(const char* file, const std::string& name) {
+  std::ifstream in(file);
+  for (std::string line; std::getline(in, line);) {
+    const u64 colon = line.find(':');
+    if (colon == std::string::npos || line.substr(0, line.find_last_not_of(" \t:", colon) + 1) != name)
+      continue;
+    return line.substr(std::min(line.size(), line.find_first_not_of(" \t", colon + 1)));
+  }
+  return {};
+}
+
+utsname system_names() {
+  utsname names{};
+  uname(&names);
+  return names;
+}
+
+u64 tightest_limit(const fs::path& mount, fs::path group, const char* file) {
+  u64 tightest = UINT64_MAX;
+  for (group = group.relative_path();; group = group.parent_path()) {
+    u64 limit = 0;
+    if (std::ifstream(mount / group / file) >> limit) tightest = std::min(tightest, limit);
+    if (group.empty()) return tightest;
+  }
+}
+
+}  // namespace
+
+std::optional<std::string> environment(const char* name) {
+  const char* value = std::getenv(name);
+  if (value == nullptr || *value == '\0') return std::nullopt;
+  return value;
+}
+
+std::string host_name() {
+  return environment("PQRSA_HOST").value_or(environment("SLURMD_NODENAME").value_or(system_names().nodename));
+}
+
+bool same_host(const std::string& a, const std::string& b) {
+  return a.substr(0, a.find('.')) == b.substr(0, b.find('.'));
+}
+
+std::string cpu_name() {
+  const auto field = [](const char* name) { return proc_field("/proc/cpuinfo", name); };
+  if (field("model name").empty()) return std::string(system_names().machine) + " " + field("CPU part");
+  return field("model name") + " (family " + field("cpu family") + ", model " + field("model") + ")";
+}
+
+u64 allowed_cpus() {
+  std::array<cpu_set_t, 8> set{};
+  if (sched_getaffinity(0, sizeof(set), set.data()) != 0) return online_cpus();
+  return CPU_COUNT_S(sizeof(set), set.data());
+}
+
+u64 online_cpus() { return std::max(1L, sysconf(_SC_NPROCESSORS_ONLN)); }
+
+u64 memory_limit_bytes() {
+  u64 limit = static_cast<u64>(sysconf(_SC_PHYS_PAGES)) * static_cast<u64>(sysconf(_SC_PAGESIZE));
+  std::ifstream groups("/proc/self/cgroup");
+  for (std::string line; std::getline(groups, line);) {
+    const fs::path group = line.substr(line.find(':', line.find(':') + 1) + 1);
+    if (line.starts_with("0::")) {
+      limit = std::min(limit, tightest_limit("/sys/fs/cgroup", group, "memory.max"));
+    } else if (line.find(":memory:") != std::string::npos) {
+      limit = std::min(limit, tightest_limit("/sys/fs/cgroup/memory", group, "memory.limit_in_bytes"));
+    }
+  }
+  return limit;
+}
+
+u64 peak_resident_bytes() { return std::stoull("0" + proc_field("/proc/self/status", "VmHWM")) * kKiB; }
+
+void reset_peak_resident() { std::ofstream("/proc/self/clear_refs") << "5"; }
+
+std::string process_namespace() {
+  std::string boot;
+  std::ifstream("/proc/sys/kernel/random/boot_id") >> boot;
+  std::error_code ignored;
+  return boot + " " + fs::read_symlink("/proc/self/ns/pid", ignored).string();
+}
+
+}  // namespace pqrsa

@@ -1,0 +1,35 @@
+// What this process can learn about the node that it runs on.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "base/types.h"
+
+namespace pqrsa {
+
+std::optional<std::string> environment(const char* name);
+
+// PQRSA_HOST, else Slurm's name for the node, else the host name.
+std::string host_name();
+
+// True if two names are equal up to their first dots.
+bool same_host(const std::string& a, const std::string& b);
+
+std::string cpu_name();
+
+// The CPUs that this process may run on, and those of the whole node.
+u64 allowed_cpus();
+u64 online_cpus();
+
+// The node's RAM, or the tightest cgroup limit above this process if that is less.
+u64 memory_limit_bytes();
+
+// The most resident memory since the last reset.
+u64 peak_resident_bytes();
+void reset_peak_resident();
+
+// Names this boot and process-ID namespace: a process ID means the same wherever this is equal.
+std::string process_namespace();
+
+}  // namespace pqrsa

@@ -1,0 +1,49 @@
+#include "base/threads.h"
+
+#include <omp.h>
+
+#include <algorithm>
+#include <atomic>
+#include <exception>
+
+namespace pqrsa {
+namespace {
+
+std::atomic<bool> interrupt{false};
+
+}  // namespace
+
+void set_thread_count(u64 threads) { omp_set_num_threads(static_cast<int>(threads)); }
+
+u64 thread_count() { return omp_in_parallel() != 0 ? 1 : omp_get_max_threads(); }
+
+void parallel_for(u64 count, const std::function<void(u64)>& body) {
+  if (count < 2 || thread_count() == 1) {
+    for (u64 i = 0; i < count; ++i) body(i);
+    return;
+  }
+  std::exception_ptr failure;
+  std::atomic<bool> failed{false};
+#pragma omp parallel for schedule(dynamic)
+  for (u64 i = 0; i < count; ++i) {
+    try {
+      if (!failed) body(i);
+    } catch (...) {
+      if (!failed.exchange(true)) failure = std::current_exception();
+    }
+  }
+  if (failure) std::rethrow_exception(failure);
+}
+
+void parallel_ranges(u64 count, const std::function<void(u64, u64)>& body) {
+  const u64 parts = std::min(count, thread_count());
+  parallel_for(parts, [&](u64 part) { body(count * part / parts, count * (part + 1) / parts); });
+}
+
+void set_interrupt(bool requested) { interrupt = requested; }
+
+void throw_if_interrupted() {
+  if (interrupt.load(std::memory_order_relaxed)) throw Interrupted();
+}
+
+}  // namespace pqrsa

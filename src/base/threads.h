@@ -1,0 +1,34 @@
+// A rank's threads, and how their work is interrupted.
+#pragma once
+
+#include <functional>
+
+#include "base/error.h"
+#include "base/types.h"
+
+namespace pqrsa {
+
+// Sets how many threads the calling thread's parallel loops use.
+void set_thread_count(u64 threads);
+
+// The threads that a loop started here would get: one, inside another parallel loop.
+u64 thread_count();
+
+// Calls body(i) for each i below count, handing out indices as threads come free.
+// Rethrows the first exception after every thread has stopped.
+void parallel_for(u64 count, const std::function<void(u64)>& body);
+
+// Cuts [0, count) into one contiguous part for each thread, and calls body(first, last) on each.
+void parallel_ranges(u64 count, const std::function<void(u64, u64)>& body);
+
+// Thrown out of a task that was asked to stop.
+class Interrupted : public Error {
+ public:
+  Interrupted() : Error(Status::kStopped, "interrupted") {}
+};
+
+// A process runs one task at a time, so one flag serves. Long loops poll it.
+void set_interrupt(bool requested);
+void throw_if_interrupted();
+
+}  // namespace pqrsa

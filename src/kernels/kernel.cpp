@@ -1,0 +1,46 @@
+#include "kernels/kernel.h"
+
+#include <array>
+#include <atomic>
+#include <string>
+
+#include "base/error.h"
+
+namespace pqrsa {
+namespace {
+
+// __builtin_cpu_supports also checks that the OS saves the vector registers.
+constexpr std::array kAllKernels{
+#ifdef __x86_64__
+    Kernel{"avx512", []() -> bool { return __builtin_cpu_supports("avx512f"); }, &kAvx512Code},
+    Kernel{"avx2", [] { return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"); },
+           &kAvx2Code},
+#else
+    Kernel{"avx512", [] { return false; }, nullptr},
+    Kernel{"avx2", [] { return false; }, nullptr},
+#endif
+    Kernel{"portable", [] { return true; }, &kPortableCode},
+};
+
+std::atomic<const Kernel*>& active() {
+  static std::atomic<const Kernel*> kernel{&find_kernel("auto")};
+  return kernel;
+}
+
+}  // namespace
+
+std::span<const Kernel> all_kernels() { return kAllKernels; }
+
+const Kernel& find_kernel(std::string_view name) {
+  for (const Kernel& kernel : kAllKernels) {
+    if ((name == "auto" || name == kernel.name) && kernel.usable()) return kernel;
+  }
+  throw Error(Status::kUsage, "this CPU cannot run the kernel " + std::string(name),
+              "use --kernel auto, which lets each rank pick its own");
+}
+
+const Kernel& active_kernel() { return *active(); }
+
+void use_kernel(const Kernel& kernel) { active() = &kernel; }
+
+}  // namespace pqrsa

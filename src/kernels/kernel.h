@@ -1,0 +1,40 @@
+// The table of kernels. Every rank picks one at start-up, since nodes differ; all give the same results.
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "kernels/power.h"
+
+namespace pqrsa {
+
+constexpr u64 kMostLanes = 8;
+
+// The entry points compiled for one lane type. They take plain pointers and structs, so that no inline
+// library function is compiled for an instruction set.
+struct LaneCode {
+  u64 lanes;
+  void (*power)(const PowerJob& job);  // Null where GMP does better.
+};
+
+struct Kernel {
+  std::string_view name;
+  bool (*usable)();  // True if both the CPU and the OS support it.
+  const LaneCode* code;
+};
+
+extern const LaneCode kAvx512Code;
+extern const LaneCode kAvx2Code;
+extern const LaneCode kPortableCode;
+
+// Fastest first. The last is always usable.
+std::span<const Kernel> all_kernels();
+
+// The kernel of that name, or the fastest usable one for "auto". Throws if this CPU cannot run it.
+const Kernel& find_kernel(std::string_view name);
+
+// The kernel that this process computes with: the fastest, until another is chosen.
+const Kernel& active_kernel();
+void use_kernel(const Kernel& kernel);
+
+}  // namespace pqrsa

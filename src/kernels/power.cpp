@@ -1,0 +1,46 @@
+#include "kernels/power.h"
+
+#include <complex>
+#include <numbers>
+
+namespace pqrsa {
+namespace {
+
+// Roots are held as logarithms in long double, so that each twiddle is rounded once.
+using Logarithm = std::complex<long double>;
+constexpr long double kTurn = 2 * std::numbers::pi_v<long double>;
+
+Twiddle exponential(Logarithm logarithm) {
+  const Logarithm value = std::exp(logarithm);
+  return {static_cast<double>(value.real()), static_cast<double>(value.imag())};
+}
+
+template <int Count>
+void fill(NodeTwiddles<Count>& node, Logarithm root) {
+  for (int k = 0; k < Count; ++k) {
+    node.forward[k] = exponential(root * (k + 1.0L));
+    node.inverse[k] = exponential(-root * (k + 1.0L));
+  }
+}
+
+// For the ring in which B^192 = -wrap.
+RingTwiddles ring_twiddles(long double wrap) {
+  RingTwiddles ring{};
+  const Logarithm outer = Logarithm(std::log(wrap) / 2, kTurn / 4) / 6.0L;
+  fill(ring.outer, outer);
+  for (int a = 0; a < 6; ++a) {
+    const Logarithm middle = (outer + Logarithm(0, kTurn * a / 6)) / 4.0L;
+    fill(ring.middle[a], middle);
+    for (int b = 0; b < 4; ++b) fill(ring.inner[4 * a + b], (middle + Logarithm(0, kTurn * b / 4)) / 4.0L);
+  }
+  return ring;
+}
+
+}  // namespace
+
+const PowerTwiddles& power_twiddles() {
+  static const PowerTwiddles twiddles{.mod_q = ring_twiddles(1), .mod_r = ring_twiddles(2)};
+  return twiddles;
+}
+
+}  // namespace pqrsa

@@ -1,0 +1,62 @@
+// The contract of the lane kernel for modular powers of a small base, one number to a lane.
+//
+// A number is 192 balanced digits in base B = 2^22. Montgomery reduction takes McLaughlin's form, with
+// R = B^192 + 2 and Q = B^192 + 1:
+//
+//     m = a^2 * (-1/N) mod R,    t = (a^2 + m N) / R.
+//
+// R is 1 mod Q and |t| < Q/2, so t is a^2 + m N mod Q. Every product wraps and none is padded: digits j
+// and j + 96 form one complex point, and a product is a convolution mod x^96 - i sqrt(2) for R, or
+// mod x^96 - i for Q.
+//
+// The transforms are in floating point, so they are exact only statistically: random moduli round off by
+// less than 0.2 where 0.5 fails, but a crafted modulus can fail.
+#pragma once
+
+#include "base/types.h"
+
+namespace pqrsa {
+
+constexpr int kPowerDigitBits = 22;
+constexpr int kPowerPoints = 96;
+constexpr int kPowerDigits = 2 * kPowerPoints;
+constexpr u64 kPowerMostBits = 4096;
+
+// |m| is about R/2 at most, so a step that multiplies by 3 keeps |a| below 2N, and a^2 / R stays far below N.
+static_assert(kPowerMostBits + 64 <= u64{kPowerDigitBits} * kPowerDigits);
+
+struct Twiddle {
+  double re, im;
+};
+
+// w, w^2, ..., w^Count for one node of the transform, and their inverses.
+template <int Count>
+struct NodeTwiddles {
+  Twiddle forward[Count], inverse[Count];
+};
+
+// The passes have radix 6, 4 and 4.
+struct RingTwiddles {
+  NodeTwiddles<5> outer;
+  NodeTwiddles<3> middle[6], inner[24];
+};
+
+struct PowerTwiddles {
+  RingTwiddles mod_q, mod_r;
+};
+
+const PowerTwiddles& power_twiddles();
+
+// Digit j of lane k is at [j * lanes + k]. Exponents: secret only as far as the moduli are; the kernel's
+// time depends on neither.
+struct PowerJob {
+  const PowerTwiddles* twiddles;
+  double* value;                // In: R mod N. Out: congruent to base^exponent * R mod N.
+  const double* modulus;        // N.
+  const double* inverse;        // -1/N mod R, at most R/2 in size.
+  const u64* const* exponents;  // One for each lane, each of at least exponent_bits.
+  u64 exponent_bits;
+  double base;  // 2 or 3.
+};
+
+}  // namespace pqrsa

@@ -1,0 +1,189 @@
+#include "primes/sieve_plan.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <numbers>
+
+#include "arith/multiply.h"
+#include "arith/power.h"
+#include "arith/tree.h"
+#include "base/clock.h"
+#include "primes/primality.h"
+
+namespace pqrsa {
+namespace {
+
+constexpr u64 kLeastTrialLog2 = 8;
+constexpr u64 kMostMeasuredLog2 = 14;
+constexpr u64 kBoundStep = 2;
+
+// In units of one product of two halves: a node's own product and the two middle products below it.
+constexpr double kProductsPerNode = 3.5;
+// In units of one product of two roots: the reciprocal and the quotient, and each further root's worth of
+// primorial.
+constexpr double kProductsAtRoot = 3;
+constexpr double kProductsPerReduction = 1.5;
+
+// The share of numbers 5 mod 6 with no factor below the bound, by Mertens' theorem.
+double surviving(u64 bound_log2) {
+  return 3 * std::exp(-std::numbers::egamma) / (real(bound_log2) * std::numbers::ln2);
+}
+
+double primes_below(u64 bound_log2) {
+  return real(u64{1} << bound_log2) / (real(bound_log2) * std::numbers::ln2 - 1);
+}
+
+class RoundModel {
+ public:
+  RoundModel(const Streams& streams, const SieveCosts& costs, const SieveLimits& limits)
+      : width_(streams.prime_limbs()),
+        mean_(streams.candidates_per_prime()),
+        costs_(costs),
+        limits_(limits) {}
+
+  // The cheapest bounds for rounds of this shape, by dynamic programming over the last bound.
+  SievePlan best_bounds(u64 open_streams, u64 window) const {
+    SievePlan best;
+    best.seconds_per_prime = INFINITY;
+    // A stream's last window is sieved to its end, past the prime.
+    const double sieved = real(window) / (1 - std::exp(-real(window) / mean_));
+    const double round = real(open_streams * window);
+    std::vector<SievePlan> reaching;  // The cheapest way to each bound, before the tests.
+    double trial_seconds = 0;
+    for (u64 bound = kLeastTrialLog2; bound <= kMostSieveLog2 && fits(bound); bound += kBoundStep) {
+      const double new_primes =
+          primes_below(bound) - (reaching.empty() ? 0 : primes_below(bound - kBoundStep));
+      trial_seconds += sieved * surviving(bound - kBoundStep) * new_primes * costs_.trial_per_prime;
+      SievePlan plan{open_streams, window, bound, {}, bound <= kMostTrialLog2 ? trial_seconds : INFINITY};
+      for (const SievePlan& before : reaching) {
+        const double share = surviving(before.bounds_log2().back());
+        const double seconds = before.seconds_per_prime + building_seconds(bound) / limits_.horizon_primes +
+                               sieved * share * batch_seconds(round * share, bound);
+        if (bound <= kMostTrialLog2 || seconds >= plan.seconds_per_prime) continue;
+        plan = before;
+        plan.batch_log2.push_back(bound);
+        plan.seconds_per_prime = seconds;
+      }
+      reaching.push_back(plan);
+      const double sieve_seconds = plan.seconds_per_prime * round / sieved;
+      plan.seconds_per_prime += mean_ * surviving(bound) * costs_.test;
+      const bool in_time = plan.batch_log2.empty() || sieve_seconds <= limits_.round_seconds;
+      if (in_time && plan.seconds_per_prime < best.seconds_per_prime) best = plan;
+    }
+    return best;
+  }
+
+ private:
+  bool fits(u64 bound) const {
+    return bound <= kMostTrialLog2 || 2 * product_of_bytes(primorial_limbs(bound)) <= limits_.primorial_bytes;
+  }
+
+  // For each of `count` candidates in a round.
+  double batch_seconds(double count, u64 bound) const {
+    const double trees = std::ceil(count / real(sieve_tree_leaves(width_, bound, limits_.memory_bytes)));
+    const double root = std::max(1.0, count / trees) * real(width_);
+    const double reductions = real(primorial_limbs(bound)) / root;
+    const double at_root =
+        (kProductsAtRoot + kProductsPerReduction * reductions) * costs_.product_per_limb(root);
+    return costs_.gcd + real(width_) * (at_root + kProductsPerNode * tree_per_limb(width_, root));
+  }
+
+  double building_seconds(u64 bound) const {
+    const double limbs = real(primorial_limbs(bound));
+    return primorial_is_built(bound) ? 0 : limbs * tree_per_limb(1, limbs);
+  }
+
+  double tree_per_limb(u64 leaf_limbs, double root_limbs) const {
+    double seconds = 0;
+    for (u64 limbs = leaf_limbs; real(limbs) < root_limbs; limbs *= 2) {
+      seconds += costs_.product_per_limb(real(limbs)) / 2;
+    }
+    return seconds;
+  }
+
+  u64 width_;
+  double mean_;
+  const SieveCosts& costs_;
+  const SieveLimits& limits_;
+};
+
+}  // namespace
+
+SieveCosts SieveCosts::measure(const Streams& streams, const TrialDivision& trial) {
+  SieveCosts costs;
+  StreamReader reader(streams);
+  std::vector<mpz_class> numbers;
+  Natural survivor(streams.prime_limbs());
+  for (u64 position = 0; numbers.size() < power_lanes(streams.prime_bits); ++position) {
+    if (!reader.read(survivor, 0, position) || trial.has_factor_vartime(survivor, kMostTrialLog2)) continue;
+    numbers.push_back(to_mpz(survivor));
+  }
+  costs.test = least_seconds_of(2, [&] { fermat_tests_vartime(numbers); }) / real(numbers.size());
+  costs.trial_per_prime = least_seconds_of(3, [&] { trial.has_factor_vartime(survivor, kMostTrialLog2); }) /
+                          primes_below(kMostTrialLog2);
+  const mpz_class other = reader.read(1, 0);
+  mpz_class divisor;
+  costs.gcd = seconds_of([&] { divisor = ::gcd(numbers[0], other); });
+  costs.gcd = std::min(costs.gcd, seconds_of([&] { divisor = ::gcd(numbers[0] + 2, other); }));
+
+  Natural operands(u64{2} << kMostMeasuredLog2), product(operands.size());
+  Keystream(Secret{}).read(writable_bytes_of(operands), 0, 0);
+  for (u64 limbs = 1; 2 * limbs <= operands.size(); limbs *= 2) {
+    const u64 repeats = ceil_div(256, limbs);
+    const double seconds = least_seconds_of(3, [&] {
+      for (u64 i = 0; i < repeats; ++i) {
+        multiply(product.slice(0, 2 * limbs), operands.slice(0, limbs), operands.slice(limbs, limbs));
+      }
+    });
+    costs.limb_products.push_back(seconds / real(repeats * limbs));
+  }
+  return costs;
+}
+
+double SieveCosts::product_per_limb(double limbs) const {
+  // Past the measured sizes the cost grows with the logarithm, and again as the data leaves the caches.
+  constexpr double kGrowthPerDoubling = 0.1;
+  const double log2 = std::log2(std::max(1.0, limbs));
+  const double last = real(limb_products.size() - 1);
+  if (log2 >= last) return limb_products.back() * (1 + kGrowthPerDoubling * (log2 - last));
+  const auto below = static_cast<u64>(log2);
+  return std::lerp(limb_products[below], limb_products[below + 1], log2 - real(below));
+}
+
+std::vector<u64> SievePlan::bounds_log2() const {
+  std::vector<u64> bounds{trial_log2};
+  bounds.insert(bounds.end(), batch_log2.begin(), batch_log2.end());
+  return bounds;
+}
+
+SievePlan plan_sieve(const Streams& streams, const SieveCosts& costs, const SieveLimits& limits,
+                     u64 open_streams) {
+  // A round holds a stream and a position for each candidate, twice over while it filters them.
+  const u64 most_candidates = std::max<u64>(1024, limits.memory_bytes / 128);
+  // Its tests must fit the time limit as well.
+  const double most_tested = limits.round_seconds / (costs.test * surviving(kMostSieveLog2));
+  const auto round = static_cast<u64>(std::min(real(most_candidates), most_tested));
+  const RoundModel model(streams, costs, limits);
+  SievePlan best;
+  best.seconds_per_prime = INFINITY;
+  for (const double share : {1.0 / 16, 1.0 / 8, 1.0 / 4, 1.0 / 2, 1.0}) {
+    const auto window = static_cast<u64>(std::ceil(share * streams.candidates_per_prime()));
+    const u64 count = std::clamp<u64>(round / window, 1, open_streams);
+    SievePlan plan = model.best_bounds(count, window);
+    // The last group of tests in a round leaves half the lanes empty, on average.
+    const double rounds_per_prime = 1 / (real(count) * (1 - std::exp(-share)));
+    plan.seconds_per_prime += rounds_per_prime * costs.test * real(power_lanes(streams.prime_bits) - 1) / 2;
+    if (plan.seconds_per_prime < best.seconds_per_prime) best = plan;
+  }
+  return best;
+}
+
+u64 sieve_tree_leaves(u64 width_limbs, u64 bound_log2, u64 memory_bytes) {
+  // A root larger than the primorial only adds levels.
+  u64 leaves = std::bit_floor(std::max<u64>(2, primorial_limbs(bound_log2) / width_limbs));
+  while (leaves > 2 && remainders_bytes(leaves, width_limbs) > memory_bytes / 4 * 3) leaves /= 2;
+  return leaves;
+}
+
+}  // namespace pqrsa
