@@ -1,0 +1,129 @@
+#include "mpi/transport.h"
+
+#include <mpi.h>
+
+#include <climits>
+#include <list>
+
+#include "base/clock.h"
+#include "base/machine.h"
+
+namespace pqrsa {
+namespace {
+
+constexpr int kTag = 0;
+int node_ranks = 1;
+
+// MPI's default error handler aborts the job, so no call here returns an error.
+// NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): it does not follow requests into a list.
+class MpiTransport : public Transport {
+ public:
+  MpiTransport() {
+    int provided = 0;
+    MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
+    CHECK(provided >= MPI_THREAD_FUNNELED);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank_);
+    MPI_Comm_size(MPI_COMM_WORLD, &ranks_);
+    MPI_Comm node = MPI_COMM_NULL;
+    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
+    MPI_Comm_size(node, &node_ranks);
+    MPI_Comm_free(&node);
+  }
+
+  ~MpiTransport() override {
+    while (!sending_.empty()) {
+      receive_text();
+      forget_sent();
+      sleep_seconds(0.001);
+    }
+    MPI_Finalize();
+  }
+
+  u64 rank() const override { return rank_; }
+  u64 ranks() const override { return ranks_; }
+
+  void send(u64 to, const Json& body) override {
+    Sending& sending = sending_.emplace_back(Sending{to_text(body), MPI_REQUEST_NULL});
+    CHECK(sending.text.size() <= INT_MAX);
+    MPI_Isend(sending.text.data(), static_cast<int>(sending.text.size()), MPI_CHAR, static_cast<int>(to),
+              kTag, MPI_COMM_WORLD, &sending.request);
+  }
+
+  std::optional<Message> receive() override {
+    if (const auto message = receive_text()) return Message{message->first, Json::parse(message->second)};
+    forget_sent();
+    return std::nullopt;
+  }
+
+  void abort(Status status) override { MPI_Abort(MPI_COMM_WORLD, static_cast<int>(status)); }
+
+ private:
+  struct Sending {
+    std::string text;
+    MPI_Request request;
+  };
+
+  static std::optional<std::pair<u64, std::string>> receive_text() {
+    int arrived = 0, size = 0;
+    MPI_Message message = MPI_MESSAGE_NULL;
+    MPI_Status status;
+    // A probe that finds nothing may itself fetch a message, so a second one saves a polling interval.
+    for (int probe = 0; probe < 2 && arrived == 0; ++probe) {
+      MPI_Improbe(MPI_ANY_SOURCE, kTag, MPI_COMM_WORLD, &arrived, &message, &status);
+    }
+    if (arrived == 0) return std::nullopt;
+    MPI_Get_count(&status, MPI_CHAR, &size);
+    std::string text(size, '\0');
+    MPI_Mrecv(text.data(), size, MPI_CHAR, &message, MPI_STATUS_IGNORE);
+    return std::pair<u64, std::string>{status.MPI_SOURCE, std::move(text)};
+  }
+
+  void forget_sent() {
+    sending_.remove_if([](Sending& sending) {
+      int done = 0;
+      MPI_Test(&sending.request, &done, MPI_STATUS_IGNORE);
+      return done != 0;
+    });
+  }
+
+  int rank_ = 0;
+  int ranks_ = 1;
+  std::list<Sending> sending_;
+};
+// NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker)
+
+}  // namespace
+
+std::optional<u64> launched_rank() {
+  for (const char* name : {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK"}) {
+    if (const auto rank = environment(name)) return std::strtoull(rank->c_str(), nullptr, 10);
+  }
+  return std::nullopt;
+}
+
+std::unique_ptr<Transport> connect_ranks() {
+  std::unique_ptr<Transport> transport;
+  if (launched_rank()) {
+    transport = std::make_unique<MpiTransport>();
+  } else {
+    transport = std::make_unique<SoloTransport>();
+  }
+  const std::string tasks = environment("SLURM_STEP_NUM_TASKS").value_or("1");
+  if (transport->ranks() == 1 && tasks != "1" && !environment("OMPI_COMM_WORLD_SIZE") &&
+      !environment("SLURM_PTY_PORT")) {
+    throw Error(Status::kUsage, "srun started " + tasks + " tasks that cannot reach each other",
+                "launch with `srun --mpi=pmix`, or with mpirun");
+  }
+  return transport;
+}
+
+u64 ranks_on_this_node() { return node_ranks; }
+
+std::string mpi_version() {
+  std::string text(MPI_MAX_LIBRARY_VERSION_STRING, '\0');
+  int length = 0;
+  MPI_Get_library_version(text.data(), &length);
+  return text.substr(0, text.find_first_of(std::string(",\n\0", 3)));
+}
+
+}  // namespace pqrsa

@@ -1,0 +1,52 @@
+// What the engine needs to know of a job, and what it offers to the job's tasks.
+#pragma once
+
+#include <map>
+
+#include "engine/task.h"
+#include "store/shard.h"
+
+namespace pqrsa {
+
+class TaskContext {
+ public:
+  virtual ~TaskContext() = default;
+
+  // Tells the master how much of the task's work is done. Cheap, and safe from any one thread at a time.
+  virtual void progress(u64 work_done) = 0;
+
+  // Records the time since the task began, or since the last call, as useful. It returns once the record is
+  // in the run's timings, so call it just before publishing: then no kill can leave a shard without its
+  // record. A task that saves its work in parts gives "from" and "work" in `details`; a record supersedes
+  // those of the same task that start at or after its "from".
+  virtual void account(Json details = Json::object()) = 0;
+
+  void publish(ShardWriter& shard, Json details = Json::object()) {
+    account(std::move(details));
+    shard.publish();
+  }
+};
+
+// Thrown by a task that another host should do, if the job has one.
+class BetterElsewhere : public Error {
+ public:
+  BetterElsewhere() : Error(Status::kStopped, "better done on another host") {}
+};
+
+// The master sets this argument when a task must not throw BetterElsewhere.
+constexpr const char* kStayArg = "stay";
+
+using Operation = std::function<void(const Task&, TaskContext&)>;
+using Operations = std::map<std::string, Operation>;
+
+struct Job {
+  // On the master. None of these may read a shard, except `finish`.
+  std::function<Node(const Fleet&)> goal;
+  std::function<std::vector<Meter>()> survey;
+  std::function<void()> finish;  // After the goal exists and the workers have stopped.
+
+  // On each worker.
+  Operations operations;
+};
+
+}  // namespace pqrsa

@@ -1,0 +1,30 @@
+// One job's time on a run: the loop of each rank's main thread, which only passes messages and schedules.
+#pragma once
+
+#include "engine/master.h"
+#include "engine/worker.h"
+
+namespace pqrsa {
+
+struct SessionOptions {
+  fs::path run_dir;
+  std::string job_id;
+  Json provenance;                 // The first record of the job's timings.
+  Json invitation;                 // The first message to each other rank.
+  double started = 0;              // When the process did, by the steady clock.
+  double max_seconds = 0;          // Zero for no limit.
+  double stop_grace_seconds = 20;  // A task that has not stopped by then is left behind.
+  MasterOptions master;
+};
+
+// Rank 0: runs the master, and a worker. Removes the work folder when the run is done.
+Ending lead_session(Transport& transport, const Job& job, const SessionOptions& options,
+                    std::function<WorkerSetup()> set_up);
+
+// Any other rank: runs a worker until the master releases it.
+void join_session(Transport& transport, double stop_grace_seconds, std::function<WorkerSetup()> set_up);
+
+// Rank 0 calls this last, however the job went.
+void release_ranks(Transport& transport);
+
+}  // namespace pqrsa

@@ -1,0 +1,96 @@
+// The graph of a job. Nodes are described on demand, so the master never holds the whole of it.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/json.h"
+#include "base/types.h"
+
+namespace pqrsa {
+
+// Which workers may take a task.
+enum class Place {
+  kOrdinary,  // Any but those of a job that holds only the large-memory node.
+  kAnywhere,
+  kBigNode,
+};
+
+// A pure step: whoever runs it publishes the same content under `name`. It carries all that a worker needs.
+struct Task {
+  std::string name;
+  std::string operation;
+  Json args = Json::object();
+  std::string stage;  // For progress and timings, with the next two.
+  u64 level = 0;
+  u64 work = 0;  // In the unit of the stage's meter.
+  u64 memory_bytes = 0;
+  Place place = Place::kOrdinary;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Task, name, operation, args, stage, level, work, memory_bytes, place)
+
+struct Node;
+
+// A sequence of nodes that are made only as they are asked for.
+class Nodes {
+ public:
+  Nodes() = default;
+  Nodes(std::initializer_list<Node> nodes);
+  Nodes(u64 count, std::function<Node(u64)> make);
+
+  Nodes operator+(const Nodes& more) const;
+  u64 size() const;
+  Node operator[](u64 index) const;
+
+ private:
+  std::vector<std::pair<u64, std::function<Node(u64)>>> ranges_;
+};
+
+// How to make a node: first the inputs, then the task or the next recipe. With neither, the inputs are all.
+struct Recipe {
+  Nodes inputs;
+  std::optional<Task> task;
+  std::function<Recipe()> then;
+};
+
+struct Node {
+  std::string name;
+  std::function<Recipe()> recipe;
+  std::function<Nodes()> spent;  // What nothing needs once this exists, and is then deleted.
+  bool stored = true;            // False for a node that only groups others and has no file.
+};
+
+// A node for a file or folder that is only ever deleted.
+inline Node named(std::string name) { return {.name = std::move(name)}; }
+
+// A node that needs no inputs but the given ones.
+Node task_node(Task task, Nodes inputs = {}, Nodes spent = {});
+
+// A node that exists when all of `members` do.
+Node group_node(std::string name, Nodes members, Nodes spent = {});
+
+struct WorkerInfo {
+  std::string host, cpu, kernel;
+  u64 threads = 1;
+  u64 memory_bytes = 0;
+  bool big = false;       // On the designated large-memory node.
+  bool big_only = false;  // In a job that does only what is reserved for that node.
+
+  bool may_take(const Task& task) const;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WorkerInfo, host, cpu, kernel, threads, memory_bytes, big, big_only)
+
+using Fleet = std::vector<WorkerInfo>;
+
+// How far one stage has come.
+struct Meter {
+  std::string stage;
+  std::string unit;  // Empty if amounts mean nothing to the user.
+  u64 total = 0;
+  u64 done = 0;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Meter, stage, unit, total, done)
+
+}  // namespace pqrsa

@@ -1,0 +1,47 @@
+// A rank's worker: a thread that performs one task at a time, and a mailbox that the main thread serves.
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <thread>
+
+#include "engine/job.h"
+
+namespace pqrsa {
+
+struct WorkerSetup {
+  WorkerInfo info;
+  Operations operations;
+};
+
+class Worker {
+ public:
+  // `set_up` runs on the worker's thread. If it throws WrongResult, the job goes on without this rank.
+  explicit Worker(std::function<WorkerSetup()> set_up);
+  ~Worker();
+
+  void deliver(const Json& message);
+
+  // The messages for the master. Waits up to `seconds` for one.
+  std::deque<Json> collect(double seconds);
+
+  // Whether it is waiting for the master, which makes prompt delivery worth the CPU time.
+  bool waiting() const;
+
+ private:
+  class Thread;
+  struct Mailbox {
+    std::mutex mutex;
+    std::condition_variable changed;
+    std::deque<Json> in, out;
+    bool waiting = false;
+    bool ending = false;
+    bool ended = false;
+  };
+
+  std::shared_ptr<Mailbox> mailbox_;  // Shared, because a thread that does not stop in time is left behind.
+  std::thread thread_;
+};
+
+}  // namespace pqrsa

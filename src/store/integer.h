@@ -1,0 +1,63 @@
+// Stored integers. A small one is a single shard. A large one is a row of segment shards and a head, and only
+// the head, published last, makes it exist.
+#pragma once
+
+#include <map>
+
+#include "store/shard.h"
+
+namespace pqrsa {
+
+// The integer is cut into runs of run_limbs, which are dealt to the segments in turn. With as many segments
+// as runs, each segment is one contiguous piece.
+struct SegmentLayout {
+  u64 limbs = 0;
+  u64 run_limbs = 0;
+  u64 segments = 0;
+  std::string prefix;  // Tells apart the segments of different layouts of one integer.
+
+  u64 runs() const { return ceil_div(limbs, run_limbs); }
+  u64 limbs_of_run(u64 run) const { return std::min(run_limbs, limbs - run * run_limbs); }
+  u64 limbs_of_segment(u64 segment) const;
+  std::string segment_name(const std::string& name, u64 segment) const;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SegmentLayout, limbs, run_limbs, segments, prefix)
+
+// `count` limbs from `first` have this value, whatever the segments hold. Runs that were made apart get the
+// carries between them this way.
+struct Patch {
+  u64 first, count, value;
+};
+
+// The head of a large integer, ready to publish. Patches are sorted and disjoint.
+std::unique_ptr<ShardWriter> write_head(const Store& store, const std::string& name,
+                                        const SegmentLayout& layout, const std::vector<Patch>& patches,
+                                        Json note);
+
+// Publishes the segments, if there are any, and returns the head, ready to publish.
+std::unique_ptr<ShardWriter> write_integer(const Store& store, const std::string& name, ConstLimbs value,
+                                           Json note);
+
+// Throws BadShard as ShardReader does. One object serves one thread.
+class IntegerReader {
+ public:
+  IntegerReader(const Store& store, std::string name);
+
+  u64 limbs() const { return layout_.limbs; }
+  const Json& note() const { return head_.note(); }
+
+  // Limbs past the end read as zero.
+  void read(Limbs out, u64 first);
+
+ private:
+  const ShardReader& segment(u64 index);
+
+  const Store& store_;
+  std::string name_;
+  ShardReader head_;
+  SegmentLayout layout_;
+  std::vector<Patch> patches_;
+  std::map<u64, ShardReader> open_segments_;
+};
+
+}  // namespace pqrsa

@@ -1,0 +1,131 @@
+#include "store/key_file.h"
+
+#include <fmt/format.h>
+
+#include "store/seed.h"
+
+namespace pqrsa {
+namespace {
+
+std::string public_context(const KeyInfo& info) {
+  return fmt::format("modulus_bits={}\n{}", info.modulus_bits, info.params.lines());
+}
+
+HashTree secret_tree() { return {"pqrsa secret key 1"}; }
+
+// Every field but the two that are made from this.
+std::string secret_context(Json fields) {
+  fields.erase("digest");
+  fields.erase("mac");
+  return to_text(fields);
+}
+
+std::string secret_mac(const Secret& seed, const std::string& digest) {
+  return to_hex(seed.derive(fmt::format("pqrsa secret key mac 1\ndigest={}\n", digest)).bytes);
+}
+
+template <class Make>
+auto open_key(const fs::path& path, const std::string& kind, Make make) {
+  File file = File::open(path);
+  const FlatHeader header = read_header(file, Status::kUsage);
+  if (header.kind != kind) {
+    throw Error(Status::kUsage,
+                fmt::format("{} is a {}, and a {} is needed", path.string(), header.kind, kind),
+                fmt::format("give the file {}", kind == kPublicKeyKind ? kPublicKeyFile : kSecretKeyFile));
+  }
+  try {
+    return make(std::move(file), header, KeyInfo::from_json(header.fields));
+  } catch (const Json::exception&) {
+    throw DamagedFile(path, "a field of its header is missing or wrong");
+  }
+}
+
+}  // namespace
+
+Json KeyInfo::to_json() const {
+  return {{"params", params.to_json()}, {"modulus_bits", modulus_bits}, {"fingerprint", fingerprint}};
+}
+
+KeyInfo KeyInfo::from_json(const Json& json) {
+  return {KeyParams::from_json(json.at("params")), json.at("modulus_bits"), json.at("fingerprint")};
+}
+
+HashTree PublicKey::hash_tree() { return {"pqrsa public key 1"}; }
+
+u64 PublicKey::body_offset_bytes(const KeyParams& params) {
+  return kHeaderUnitBytes + HashedBody::table_bytes(params.key_bytes());
+}
+
+PublicKey PublicKey::open(const fs::path& path) {
+  return open_key(path, kPublicKeyKind, [&](File file, const FlatHeader& header, const KeyInfo& info) {
+    const KeyParams& params = info.params;
+    if (info.to_json() != header.fields || info.modulus_bits > params.primes * params.prime_bits ||
+        info.modulus_bits <= params.primes * (params.prime_bits - 1)) {
+      throw DamagedFile(path, "its header does not describe a key");
+    }
+    return PublicKey{info, HashedBody(std::move(file), header.bytes, params.key_bytes(), hash_tree(),
+                                      public_context(info), info.fingerprint)};
+  });
+}
+
+KeyInfo PublicKey::complete(const File& file, const KeyParams& params, u64 modulus_bits,
+                            std::span<const Digest> leaves) {
+  KeyInfo info{params, modulus_bits, {}};
+  info.fingerprint = to_hex(hash_tree().root(public_context(info), params.key_bytes(), leaves));
+  const std::string header = format_header(kPublicKeyKind, info.to_json());
+  CHECK(header.size() + leaves.size_bytes() == body_offset_bytes(params));
+  file.write_at(bytes_of(header), 0);
+  file.write_at(bytes_of(leaves), header.size());
+  return info;
+}
+
+SecretKey SecretKey::open(const fs::path& path) {
+  return open_key(path, kSecretKeyKind, [](File file, const FlatHeader& header, const KeyInfo& info) {
+    for (const char* name : {"seed_check", "seed_file", "mac"}) header.fields.at(name).get<std::string>();
+    return SecretKey(info, header.fields,
+                     HashedBody(std::move(file), header.bytes, info.params.primes * sizeof(Hint),
+                                secret_tree(), secret_context(header.fields), header.fields.at("digest")));
+  });
+}
+
+void SecretKey::write(const File& file, const KeyInfo& info, const Secret& seed, const fs::path& seed_file,
+                      const HintSource& hints) {
+  const u64 count = info.params.primes;
+  Json fields = info.to_json();
+  fields["seed_check"] = seed_check(seed);
+  fields["seed_file"] = seed_file.string();
+  fields["digest"] = fields["mac"] = to_hex(Digest{});  // Their length fixes where the body starts.
+  const u64 header_bytes = format_header(kSecretKeyKind, fields).size();
+  const u64 offset = header_bytes + HashedBody::table_bytes(count * sizeof(Hint));
+
+  constexpr u64 kBlockHints = kHashBlockBytes / sizeof(Hint);
+  std::vector<Digest> leaves;
+  for (u64 first = 0; first < count; first += kBlockHints) {
+    const std::vector<Hint> block = hints(first, std::min(kBlockHints, count - first));
+    leaves.push_back(secret_tree().leaf(leaves.size(), bytes_of(block)));
+    file.write_at(bytes_of(block), offset + first * sizeof(Hint));
+  }
+  fields["digest"] = to_hex(secret_tree().root(secret_context(fields), count * sizeof(Hint), leaves));
+  fields["mac"] = secret_mac(seed, fields["digest"]);
+  file.write_at(bytes_of(format_header(kSecretKeyKind, fields)), 0);
+  file.write_at(bytes_of(leaves), header_bytes);
+}
+
+std::vector<Hint> SecretKey::hints(u64 first, u64 count) const {
+  std::vector<Hint> result(count);
+  body_.read(writable_bytes_of(result), first * sizeof(Hint));
+  return result;
+}
+
+Secret SecretKey::unlock(const fs::path& seed_file) const {
+  const fs::path& path = body_.path();
+  Secret seed =
+      find_seed(seed_file, {path.parent_path() / "key.seed", fields_.at("seed_file").get<std::string>()},
+                fields_.at("seed_check"), path);
+  if (fields_.at("mac") != secret_mac(seed, fields_.at("digest"))) {
+    throw DamagedFile(path, "it fails authentication by its seed");
+  }
+  return seed;
+}
+
+}  // namespace pqrsa

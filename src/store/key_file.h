@@ -1,0 +1,68 @@
+// key.pub and key.sec; docs/formats.md specifies them.
+#pragma once
+
+#include <functional>
+
+#include "primes/stream.h"
+#include "store/flat_file.h"
+
+namespace pqrsa {
+
+constexpr const char* kPublicKeyFile = "key.pub";
+constexpr const char* kSecretKeyFile = "key.sec";
+constexpr const char* kPublicKeyKind = "public key";
+constexpr const char* kSecretKeyKind = "secret key";
+
+// What both files say about the key.
+struct KeyInfo {
+  KeyParams params;
+  u64 modulus_bits = 0;
+  std::string fingerprint;
+
+  u64 modulus_bytes() const { return ceil_div(modulus_bits, 8); }
+  u64 modulus_limbs() const { return ceil_div(modulus_bits, kLimbBits); }
+
+  Json to_json() const;
+  static KeyInfo from_json(const Json& json);
+};
+
+struct PublicKey {
+  KeyInfo info;
+  HashedBody modulus;  // N, padded with zeros to the key's nominal size.
+
+  static PublicKey open(const fs::path& path);
+
+  static HashTree hash_tree();
+  static u64 body_offset_bytes(const KeyParams& params);
+
+  // Writes the header and the table before a body that is already in place.
+  static KeyInfo complete(const File& file, const KeyParams& params, u64 modulus_bits,
+                          std::span<const Digest> leaves);
+};
+
+// Hints [first, first + count) of a key.
+using HintSource = std::function<std::vector<Hint>(u64 first, u64 count)>;
+
+class SecretKey {
+ public:
+  static SecretKey open(const fs::path& path);
+  static void write(const File& file, const KeyInfo& info, const Secret& seed, const fs::path& seed_file,
+                    const HintSource& hints);
+
+  const KeyInfo& info() const { return info_; }
+  const HashedBody& body() const { return body_; }
+  std::vector<Hint> hints(u64 first, u64 count) const;
+
+  // Finds the seed, by default beside the key or where keygen had it, and authenticates the file with it.
+  Secret unlock(const fs::path& seed_file) const;
+
+ private:
+  SecretKey(KeyInfo info, Json fields, HashedBody body)
+      : info_(std::move(info)), fields_(std::move(fields)), body_(std::move(body)) {}
+
+  KeyInfo info_;
+  Json fields_;
+  HashedBody body_;
+};
+
+}  // namespace pqrsa

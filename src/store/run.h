@@ -1,0 +1,49 @@
+// A run directory and its manifest, run.json, which is written once.
+#pragma once
+
+#include "base/json.h"
+#include "store/shard.h"
+
+namespace pqrsa {
+
+constexpr u64 kRunFormat = 1;
+constexpr const char* kHintsFolder = "hints";
+constexpr const char* kJobsFolder = "jobs";
+constexpr const char* kTimingsFolder = "timings";
+
+struct Manifest {
+  std::string job;
+  Json params = Json::object();    // What the job computes.
+  Json layout = Json::object();    // What the names of its shards mean.
+  Json settings = Json::object();  // Defaults for later jobs on the run, as the user wrote them.
+  std::string id;
+  std::string seed_check;
+  std::string seed_file;  // Absolute.
+};
+
+class Run {
+ public:
+  static bool exists(const fs::path& dir);
+  static Run open(const fs::path& dir);
+
+  // Makes a run with the seed in `seed_file`, or by default in the run, and creates that seed if need be.
+  // If another job creates the run first, that run is returned instead.
+  static Run create(const fs::path& dir, Manifest manifest, const fs::path& seed_file);
+
+  const fs::path& dir() const { return dir_; }
+  const Manifest& manifest() const { return manifest_; }
+
+  // Key generation keeps its seed. Any other job draws a secret that goes when the run ends.
+  fs::path own_seed_file() const;
+  Secret seed(const fs::path& seed_file) const;
+
+  Store store(const Secret& seed, const std::string& job, const StoreOptions& options) const;
+
+ private:
+  Run(fs::path dir, Manifest manifest) : dir_(std::move(dir)), manifest_(std::move(manifest)) {}
+
+  fs::path dir_;
+  Manifest manifest_;
+};
+
+}  // namespace pqrsa

@@ -1,0 +1,222 @@
+#include "store/shard.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/clock.h"
+#include "base/threads.h"
+
+namespace pqrsa {
+namespace {
+
+constexpr u64 kNoteIndex = UINT64_MAX;
+constexpr int kReadAttempts = 2;
+
+// The salt is fresh for each write, so no key seals one index twice.
+Secret shard_key(const Store& store, const std::string& name, const ShardHeader& header) {
+  return store.secret.derive(
+      fmt::format("pqrsa shard 1\nblock_limbs={}\nlimbs={}\nname={}\nsalt={}\nsealed={}\n",
+                  header.block_limbs, header.limbs, name, to_hex(header.salt), header.sealed));
+}
+
+}  // namespace
+
+std::string temporaries_of(const std::string& job) { return fmt::format("{}/tmp/{}", kWorkFolder, job); }
+
+fs::path Store::new_temporary() const {
+  const fs::path folder = path(temporaries_of(job));
+  make_folders(folder);
+  return folder / random_hex(8);
+}
+
+bool Store::await(const std::string& name) const {
+  const double deadline = steady_seconds() + options.visibility_seconds;
+  for (double pause = 0.01; !has(name); pause = std::min(2 * pause, 2.0)) {
+    if (steady_seconds() >= deadline) return false;
+    throw_if_interrupted();
+    sleep_seconds(pause);
+  }
+  return true;
+}
+
+// The user knows the shard, not its temporary name.
+template <class Work>
+void ShardWriter::naming_errors(Work work) {
+  const IoTimer timer;
+  try {
+    work();
+  } catch (const FileError& error) {
+    // Another job took this one for dead, or finished the run, and cleared the temporary files.
+    if (error.code() == ENOENT || error.code() == ESTALE)
+      throw BadShard::missing(name_, "vanished while it was written");
+    throw FileError("write", store_.path(name_), error.code());
+  }
+}
+
+ShardWriter::ShardWriter(const Store& store, std::string name, u64 limbs)
+    : store_(store), name_(std::move(name)), temporary_(store.new_temporary()) {
+  header_.limbs = limbs;
+  header_.block_limbs = store.options.block_limbs;
+  header_.sealed = store.options.seal;
+  header_.tags.resize(ceil_div(limbs, header_.block_limbs) + 1);
+  random_bytes(header_.salt);
+  key_ = shard_key(store, name_, header_);
+  naming_errors([&] {
+    // Created first, so that the file is private from the start.
+    file_ = std::make_unique<File>(File::create(temporary_.path(), Access::kOwner));
+    header_.offset_bytes = begin_container(temporary_.path(), limbs);
+  });
+}
+
+void ShardWriter::append(ConstLimbs limbs) {
+  CHECK(written_limbs_ + partial_block_.size() + limbs.size() <= header_.limbs);
+  if (!partial_block_.empty()) {
+    const ConstLimbs filling =
+        limbs.first(std::min(limbs.size(), header_.block_limbs - partial_block_.size()));
+    partial_block_.insert(partial_block_.end(), filling.begin(), filling.end());
+    if (partial_block_.size() < header_.block_limbs) return;
+    write_blocks(partial_block_);
+    limbs = limbs.subspan(filling.size());
+  }
+  const ConstLimbs rest = limbs.last(limbs.size() % header_.block_limbs);
+  write_blocks(limbs.first(limbs.size() - rest.size()));
+  partial_block_.assign(rest.begin(), rest.end());
+}
+
+void ShardWriter::write_blocks(ConstLimbs limbs) {
+  const u64 block_limbs = header_.block_limbs;
+  naming_errors([&] {
+    parallel_ranges(ceil_div(limbs.size(), block_limbs), [&](u64 first, u64 last) {
+      BlockSeal seal(key_);
+      Buffer<u8> sealed(header_.sealed ? std::min(block_limbs, limbs.size()) * kLimbBytes : 0);
+      for (u64 i = first; i < last; ++i) {
+        const u64 block = written_limbs_ / block_limbs + i;
+        ConstBytes bytes =
+            bytes_of(limbs.subspan(i * block_limbs, std::min(block_limbs, limbs.size() - i * block_limbs)));
+        if (header_.sealed) {
+          header_.tags[block] = seal.seal(sealed.slice(0, bytes.size()), bytes, block);
+          bytes = sealed.slice(0, bytes.size());
+        } else {
+          header_.tags[block] = seal.sign(bytes, block);
+        }
+        file_->write_at(bytes, header_.offset_bytes + block * block_limbs * kLimbBytes);
+      }
+    });
+  });
+  written_limbs_ += limbs.size();
+}
+
+void ShardWriter::close(const Json& note) {
+  write_blocks(partial_block_);
+  CHECK(written_limbs_ == header_.limbs);
+  const std::string text = to_text(note);
+  header_.note.resize(text.size());
+  header_.tags.back() = BlockSeal(key_).seal(header_.note, bytes_of(text), kNoteIndex);
+  naming_errors([&] {
+    finish_container(temporary_.path(), header_);
+    file_->sync_and_close();
+  });
+}
+
+void ShardWriter::publish() {
+  naming_errors([&] {
+    make_folders(store_.path(name_).parent_path());
+    publish_file(temporary_.path(), store_.path(name_));
+  });
+}
+
+void ShardWriter::replace() {
+  naming_errors([&] {
+    make_folders(store_.path(name_).parent_path());
+    replace_file(temporary_.path(), store_.path(name_));
+  });
+}
+
+std::unique_ptr<ShardWriter> write_shard(const Store& store, const std::string& name, ConstLimbs limbs,
+                                         const Json& note) {
+  auto writer = std::make_unique<ShardWriter>(store, name, limbs.size());
+  writer->append(limbs);
+  writer->close(note);
+  return writer;
+}
+
+ShardReader::ShardReader(const Store& store, std::string name) : name_(std::move(name)) {
+  const IoTimer timer;
+  for (int attempt = 0; attempt < kReadAttempts; ++attempt) {
+    if (!store.await(name_)) throw BadShard::missing(name_);
+    if (open(store)) return;
+  }
+  throw BadShard(name_, "is damaged");
+}
+
+bool ShardReader::open(const Store& store) {
+  try {
+    file_ = std::make_unique<File>(File::open(store.path(name_)));
+  } catch (const FileError& error) {
+    if (error.code() == ENOENT || error.code() == ESTALE || error.code() == EIO) return false;
+    throw;
+  }
+  std::optional<ShardHeader> header = read_container(file_->path(), file_->size());
+  if (!header) return false;
+  if (header->format != kShardFormat) {
+    throw Error(Status::kUsage, fmt::format("{} has shard format {}", file_->path().string(), header->format),
+                "use a newer pqrsa");
+  }
+  header_ = std::move(*header);
+  key_ = shard_key(store, name_, header_);
+  if (!BlockSeal(key_).open(header_.note, header_.note, kNoteIndex, header_.tags.back())) return false;
+  note_ = Json::parse(header_.note);
+  return true;
+}
+
+void ShardReader::read_block(BlockSeal& seal, Limbs out, u64 block) const {
+  const Bytes bytes = writable_bytes_of(out);
+  const Tag& tag = header_.tags[block];
+  for (int attempt = 0; attempt < kReadAttempts; ++attempt) {
+    try {
+      if (file_->read_at(bytes, header_.offset_bytes + block * header_.block_limbs * kLimbBytes) ==
+              bytes.size() &&
+          (header_.sealed ? seal.open(bytes, bytes, block, tag) : seal.verify(bytes, block, tag))) {
+        return;
+      }
+    } catch (const FileError& error) {
+      if (error.code() != ESTALE && error.code() != EIO) throw;
+    }
+  }
+  throw BadShard(name_, fmt::format("is damaged in block {}", block));
+}
+
+void ShardReader::read(Limbs out, u64 first) const {
+  CHECK(first + out.size() <= header_.limbs);
+  if (out.empty()) return;
+  const IoTimer timer;
+  const u64 block_limbs = header_.block_limbs;
+  const u64 end = first + out.size();
+  const u64 first_block = first / block_limbs;
+  parallel_ranges(ceil_div(end, block_limbs) - first_block, [&](u64 from, u64 to) {
+    BlockSeal seal(key_);
+    for (u64 block = first_block + from; block < first_block + to; ++block) {
+      throw_if_interrupted();
+      const u64 low = block * block_limbs;
+      const u64 high = std::min(low + block_limbs, header_.limbs);
+      if (low >= first && high <= end) {
+        read_block(seal, out.subspan(low - first, high - low), block);
+        continue;
+      }
+      Buffer<u64> whole(high - low);
+      read_block(seal, whole, block);
+      const u64 start = std::max(low, first);
+      std::ranges::copy(whole.slice(start - low, std::min(high, end) - start),
+                        out.subspan(start - first).begin());
+    }
+  });
+}
+
+std::vector<u64> ShardReader::read_all() const {
+  std::vector<u64> limbs(header_.limbs);
+  read(limbs, 0);
+  return limbs;
+}
+
+}  // namespace pqrsa

@@ -1,0 +1,92 @@
+// Shards: immutable, authenticated arrays of limbs, each with a small note.
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "base/buffer.h"
+#include "base/json.h"
+#include "store/hdf5.h"
+#include "store/shelf.h"
+
+namespace pqrsa {
+
+struct StoreOptions {
+  bool seal = true;
+  u64 block_limbs = 256 * kKiB / kLimbBytes;
+  u64 segment_limbs = kGiB / kLimbBytes;
+  double visibility_seconds = 0;  // How long another node's new file may stay invisible.
+};
+
+// One process's access to the shards of a run.
+struct Store {
+  fs::path root;
+  Secret secret;    // Bound to the run.
+  std::string job;  // Temporary files are kept apart by job, so that a dead job's can be removed.
+  StoreOptions options;
+
+  fs::path path(const std::string& name) const { return root / name; }
+  bool has(const std::string& name) const { return file_exists(path(name)); }
+  fs::path new_temporary() const;
+
+  // Returns once `name` exists, or the time for it to show has passed.
+  bool await(const std::string& name) const;
+};
+
+std::string temporaries_of(const std::string& job);
+
+class ShardWriter {
+ public:
+  ShardWriter(const Store& store, std::string name, u64 limbs);
+
+  void append(ConstLimbs limbs);
+
+  // Completes and syncs the file, after the last limb.
+  void close(const Json& note);
+
+  // The first publication of a name wins.
+  void publish();
+  void replace();  // For checkpoints.
+
+ private:
+  void write_blocks(ConstLimbs limbs);
+  template <class Work>
+  void naming_errors(Work work);
+
+  const Store& store_;
+  std::string name_;
+  ShardHeader header_;
+  Secret key_;
+  TemporaryName temporary_;
+  std::unique_ptr<File> file_;
+  u64 written_limbs_ = 0;
+  std::vector<u64> partial_block_;
+};
+
+// A complete shard, ready to publish.
+std::unique_ptr<ShardWriter> write_shard(const Store& store, const std::string& name, ConstLimbs limbs,
+                                         const Json& note);
+
+// Every method throws BadShard if what it reads is missing or fails authentication twice.
+class ShardReader {
+ public:
+  ShardReader(const Store& store, std::string name);
+
+  u64 limbs() const { return header_.limbs; }
+  const Json& note() const { return note_; }
+
+  void read(Limbs out, u64 first) const;
+  std::vector<u64> read_all() const;
+
+ private:
+  bool open(const Store& store);
+  void read_block(BlockSeal& seal, Limbs out, u64 block) const;
+
+  std::string name_;
+  std::unique_ptr<File> file_;
+  ShardHeader header_;
+  Secret key_;
+  Json note_;
+};
+
+}  // namespace pqrsa

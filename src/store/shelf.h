@@ -1,0 +1,70 @@
+// What the master may do with a run's shards: see, delete and set them aside by name, but never read them.
+#pragma once
+
+#include <string>
+
+#include "store/files.h"
+
+namespace pqrsa {
+
+// A shard that is missing, fails authentication, or holds a wrong result. It is computed again.
+class BadShard : public Error {
+ public:
+  BadShard(const std::string& name, const std::string& problem)
+      : Error(Status::kStorage, name + " " + problem, "check the filesystem and the nodes, then resume"),
+        name_(name) {}
+
+  static BadShard missing(const std::string& name, const std::string& problem = "is missing") {
+    BadShard error(name, problem);
+    error.absent_ = true;
+    return error;
+  }
+
+  const std::string& name() const { return name_; }
+
+  // The file may yet show up, or be there for other nodes, so it is never moved or deleted for this.
+  bool absent() const { return absent_; }
+
+ private:
+  std::string name_;
+  bool absent_ = false;
+};
+
+// A name is a path below the run. The segments of a large integer NAME lie in the folder parts_of(NAME).
+inline std::string parts_of(const std::string& name) { return name + ".d"; }
+
+// The integer that a segment belongs to, or an empty string.
+inline std::string head_of(const std::string& name) {
+  const u64 parts = name.rfind(parts_of("") + "/");
+  return parts == std::string::npos ? "" : name.substr(0, parts);
+}
+
+// Everything in this folder of a run is scratch, and goes when the run is done.
+constexpr const char* kWorkFolder = "work";
+
+class Shelf {
+ public:
+  virtual ~Shelf() = default;
+
+  virtual bool has(const std::string& name) const = 0;
+
+  // Removes a file with its parts, or a folder.
+  virtual void remove(const std::string& name) = 0;
+
+  // Moves a bad shard out of the way.
+  virtual void set_aside(const std::string& name) = 0;
+};
+
+class FolderShelf : public Shelf {
+ public:
+  explicit FolderShelf(fs::path root) : root_(std::move(root)) {}
+
+  bool has(const std::string& name) const override { return file_exists(root_ / name); }
+  void remove(const std::string& name) override;
+  void set_aside(const std::string& name) override;
+
+ private:
+  fs::path root_;
+};
+
+}  // namespace pqrsa
