@@ -1,0 +1,10 @@
+# shellcheck shell=bash
+# Source this to let Open MPI 4 or 5 run any number of ranks on this machine alone, as any user.
+export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+export OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,tcp
+export OMPI_MCA_btl_tcp_if_include=lo OMPI_MCA_oob_tcp_if_include=lo PRTE_MCA_prte_if_include=lo
+export OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
+# mpirun looks for ssh even when it has no other node to reach.
+export OMPI_MCA_plm_rsh_agent=false PRTE_MCA_plm_ssh_agent=false
+# Inside an allocation, mpirun would spread over its nodes.
+unset "${!SLURM_@}" "${!SLURMD_@}"

@@ -1,0 +1,125 @@
+# shellcheck shell=bash
+# What keygen.sbatch and bigmem.sbatch share: launch, stop in time, and arrange what the run needs next.
+
+note() { echo "pqrsa: $*" >&2; }
+
+# A top-level string of the run's status.
+status_field() { pqrsa status --json -- "$run" | sed -n "s/^  \"$1\": \"\(.*\)\",\{0,1\}\$/\1/p"; }
+
+job_field() { squeue --noheader --jobs="$SLURM_JOB_ID" --format="$1" 2>/dev/null | head -n 1; }
+
+# Prints the seconds that the ranks may use, or nothing if there is no limit. Slurm's warning signal is a second
+# line of defence: it comes up to a minute early, and not at all if the user's options replace it.
+usable_seconds() {
+    [[ $(job_field %L) =~ ^(([0-9]+)-)?(([0-9]+):)?([0-9]+):([0-9]+)$ ]] || return 0
+    local m=("${BASH_REMATCH[@]}")
+    local left=$((((10#0${m[2]} * 24 + 10#0${m[4]}) * 60 + 10#${m[5]}) * 60 + 10#${m[6]}))
+    echo $((left > 240 ? left - 60 : left * 3 / 4 + 1))
+}
+
+# Sets `launcher`.
+choose_launcher() {
+    local kind=${PQRSA_LAUNCHER:-}
+    if [[ -z $kind ]]; then
+        if [[ ${SLURM_NTASKS:-$SLURM_JOB_NUM_NODES} == 1 ]]; then
+            kind=none
+        elif srun --mpi=list 2>&1 | grep -q pmix; then
+            kind=srun
+        else
+            kind=mpirun
+        fi
+    fi
+    case $kind in
+    none) launcher=() ;;
+    # Slurm 22.05 to 23.02 do not pass --cpus-per-task on by themselves.
+    srun) launcher=(srun --mpi=pmix --kill-on-bad-exit=1 ${SLURM_CPUS_PER_TASK:+"--cpus-per-task=$SLURM_CPUS_PER_TASK"}) ;;
+    mpirun) launcher=(mpirun --bind-to none -n "${SLURM_NTASKS:-$SLURM_JOB_NUM_NODES}") ;;
+    *) read -ra launcher <<<"$kind" ;;
+    esac
+}
+
+# Runs a command and passes on the signals that only this shell gets. Sets `status`.
+# A trap runs only while the shell is in `wait`, which each signal cuts short.
+supervise() {
+    "$@" &
+    child=$!
+    [[ -z $warned$cancelled ]] || kill -USR1 "$child"
+    while wait "$child"; status=$?; ((status > 128)) && kill -0 "$child" 2>/dev/null; do :; done
+    if ((status > 128)); then
+        wait "$child" 2>/dev/null
+        status=$?
+    fi
+    child=''
+}
+
+# Submits the other template, unless a job of it is already queued for this run.
+hand_over() {
+    local other=$1 name options=() script=$templates/$1.sbatch variable
+    shift
+    name=pqrsa-$other-$(status_field id | cut -c 1-12)
+    if [[ -n $(squeue --noheader --user="$(id -un)" --name="$name" --states=pending --format=%i) ]]; then
+        note "$other.sbatch is already queued"
+        return 0
+    fi
+    # The user's own edited copy comes first.
+    [[ ! -f $PQRSA_SLURM_DIR/$other.sbatch ]] || script=$PQRSA_SLURM_DIR/$other.sbatch
+    variable=PQRSA_${other^^}_OPTIONS
+    read -ra options <<<"${!variable:-}"
+    note "handing over to $script"
+    (
+        account=${SLURM_JOB_ACCOUNT:-}
+        # The new job would take this one's shape from these.
+        for variable in "${!SLURM_@}" "${!SLURMD_@}"; do
+            [[ $variable == SLURM_CONF* ]] || unset "$variable"
+        done
+        sbatch --job-name="$name" --dependency=singleton ${account:+"--account=$account"} "${options[@]}" "$script" "$@"
+    )
+}
+
+# So that a run which is handed back gets the nodes that the user first asked for.
+remember_shape() {
+    local shape
+    shape="--partition=$SLURM_JOB_PARTITION --nodes=$SLURM_JOB_NUM_NODES --time=$(job_field %l)"
+    shape+=${SLURM_CPUS_PER_TASK:+ --cpus-per-task=$SLURM_CPUS_PER_TASK}
+    shape+=${SLURM_NTASKS_PER_NODE:+ --ntasks-per-node=$SLURM_NTASKS_PER_NODE}
+    shape+=${SLURM_MEM_PER_NODE:+ --mem=$SLURM_MEM_PER_NODE}
+    export PQRSA_KEYGEN_OPTIONS=${PQRSA_KEYGEN_OPTIONS:-$shape}
+}
+
+# pqrsa_job keygen|bigmem ARGUMENTS... Never returns.
+pqrsa_job() {
+    local role=$1 extra=() seconds next child='' warned='' cancelled='' status run launcher
+    shift
+    if [[ -z ${SLURM_JOB_ID:-} ]]; then
+        note "submit this file with sbatch"
+        exit 2
+    fi
+    trap 'warned=yes; [[ -z $child ]] || kill -USR1 "$child"' USR1
+    trap 'cancelled=yes; [[ -z $child ]] || kill -USR1 "$child"' TERM
+    export PQRSA_SLURM_DIR=${PQRSA_SLURM_DIR:-$(dirname "$(job_field %o)")}
+
+    run=$(pqrsa keygen --init-only "$@") || exit
+    if [[ $role == bigmem ]]; then extra+=(--as-big-node); else remember_shape; fi
+    seconds=$(usable_seconds)
+    choose_launcher
+    supervise "${launcher[@]}" pqrsa keygen ${seconds:+"--max-time=${seconds}s"} "${extra[@]}" "$@"
+
+    next=$(status_field next)
+    [[ $next != "done" ]] || exit 0
+    # A signal that comes before the ranks can catch it kills them, and is still only a request to stop.
+    if ((status != 75)) && [[ -z $warned || $status == [12] || $status == 74 ]]; then
+        note "the job failed with status $status, and is not requeued; submit it again to continue"
+        exit "$status"
+    fi
+    if [[ -n $cancelled || $(job_field %T) == COMPLETING || $(job_field %T) == CANCELLED ]]; then
+        exit 75
+    elif [[ $role == keygen && $next == big-node ]]; then
+        hand_over bigmem "$@"
+    elif [[ $role == bigmem && $next == work ]]; then
+        hand_over keygen "$@"
+    else
+        note "requeueing job $SLURM_JOB_ID"
+        scontrol requeue "$SLURM_JOB_ID"
+    fi
+    exit
+}

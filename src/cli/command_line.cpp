@@ -1,0 +1,168 @@
+#include "cli/command_line.h"
+
+#include <fmt/format.h>
+
+#include <CLI/CLI.hpp>
+
+#include "cli/config.h"
+#include "mpi/transport.h"
+#include "report/bench.h"
+#include "report/provenance.h"
+#include "report/report.h"
+
+namespace pqrsa {
+namespace {
+
+constexpr const char* kOverview = R"(Examples:
+  pqrsa keygen run --key-size 64KiB --seed-file my.seed
+  mpirun -n 3 --bind-to none pqrsa keygen run --key-size 1MiB --seed-file my.seed
+  sbatch slurm/keygen.sbatch run --config config/1GiB.toml --seed-file ~/my.seed
+  pqrsa status run
+  pqrsa report run --format latex
+
+Exit status: 0 done, 1 rejected or failed check, 2 bad usage or input,
+74 storage or memory failure, 75 stopped and resumable.)";
+
+// Adds arguments to one command. They all land in the invocation.
+class Command {
+ public:
+  Command(CLI::App& app, Invocation& invocation, const std::string& name, const std::string& summary,
+          const std::string& examples)
+      : app_(*app.add_subcommand(name, summary)), invocation_(invocation) {
+    app_.footer("Examples:\n" + examples);
+    app_.callback([&invocation, name] { invocation.command = name; });
+  }
+
+  // `spelling` is --name for a flag, or NAME for a positional argument.
+  CLI::Option& value(const std::string& spelling, const std::string& value_name, const std::string& help) {
+    const auto keep = [&arguments = invocation_.arguments, spelling](const std::string& text) {
+      if (text.empty()) throw CLI::ValidationError(spelling, "the value is empty");
+      arguments[spelling] = text;
+    };
+    return *app_.add_option_function<std::string>(spelling, keep, help)->type_name(value_name);
+  }
+
+  Command& needs(const std::string& spelling, const std::string& value_name, const std::string& help) {
+    value(spelling, value_name, help).required();
+    return *this;
+  }
+
+  Command& run() { return needs("RUN", "", "The run directory"); }
+
+  Command& toggle(const std::string& spelling, const std::string& help) {
+    app_.add_flag_callback(
+        spelling, [&arguments = invocation_.arguments, spelling] { arguments[spelling] = "true"; }, help);
+    return *this;
+  }
+
+  Command& settings(const std::function<bool(const Option&)>& wanted) {
+    value("--config", "FILE", "A TOML file of settings; flags override it");
+    for (const Option& option : all_options()) {
+      if (!wanted(option)) continue;
+      const auto keep = [&given = invocation_.given, &option](const std::string& text) {
+        given[option.name] = {text, option.flag()};
+      };
+      CLI::Option* added = option.value_name.empty()
+                               ? app_.add_flag_callback(
+                                     option.flag(), [keep] { keep("true"); }, option.help)
+                               : app_.add_option_function<std::string>(option.flag(), keep, option.help)
+                                     ->type_name(option.value_name);
+      added->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
+      if (option.rare) added->group("Rarer settings");
+    }
+    return *this;
+  }
+
+  Command& job_settings() {
+    return settings([](const Option& option) {
+      return option.scope != Scope::kKey && option.name != "batch_primes" && option.name != "stored_level";
+    });
+  }
+
+  Command& only_settings(const std::vector<std::string>& names) {
+    return settings([&](const Option& option) { return std::ranges::count(names, option.name) != 0; });
+  }
+
+ private:
+  CLI::App& app_;
+  Invocation& invocation_;
+};
+
+void add_commands(CLI::App& app, Invocation& invocation) {
+  const auto command = [&](const char* name, const char* summary, const char* examples) {
+    return Command(app, invocation, name, summary, examples);
+  };
+  const auto every = [](const Option&) { return true; };
+
+  command("keygen", "Make a key, or continue making it",
+          "  pqrsa keygen run --key-size 64KiB --seed-file my.seed\n"
+          "  pqrsa keygen run --primes 2048 --prime-bits 512 --max-time 1h\n"
+          "  mpirun -n 3 --bind-to none pqrsa keygen rehearsal --key-size 256MiB --dummy")
+      .run()
+      .settings(every);
+  command("resume", "Continue or join any run",
+          "  pqrsa resume run\n  srun --mpi=pmix pqrsa resume run --threads 16")
+      .run()
+      .settings(every);
+  command("status", "Say where a run stands", "  pqrsa status run\n  pqrsa status run --json")
+      .run()
+      .toggle("--json", "Print JSON");
+
+  Command report = command("report", "Print a run's timings",
+                           "  pqrsa report run\n  pqrsa report run --format csv --table hosts\n"
+                           "  pqrsa report run --format latex > tables.tex");
+  report.run().value("--format", "", "[text]").check(CLI::IsMember({"text", "csv", "json", "latex"}));
+  report.value("--table", "", "Only this table [all; levels for CSV]").check(CLI::IsMember(report_tables()));
+
+  command("check", "Verify a run's shards and key",
+          "  pqrsa check run\n  srun --mpi=pmix pqrsa check run --full")
+      .run()
+      .toggle("--full", "Also test every prime again, with FLINT")
+      .job_settings();
+
+  Command exporting = command("export", "Write a key's numbers as raw little-endian bytes",
+                              "  pqrsa export --key run/key.pub --format modulus --out n.bin\n"
+                              "  pqrsa export --key run/key.sec --format primes --out primes.bin");
+  exporting.needs("--key", "FILE", "key.pub for the modulus, key.sec for the primes")
+      .needs("--out", "FILE", "The file to write");
+  exporting.value("--format", "", "What to write").required()->check(CLI::IsMember({"modulus", "primes"}));
+  exporting.only_settings({"seed_file", "force", "threads"});
+
+  Command bench = command("bench", "Time this machine beside the paper's method on GMP",
+                          "  pqrsa bench\n  pqrsa bench primes --kernel avx2 --seconds 60 --json");
+  bench.value("SUITE", "", "Only this benchmark [all]").check(CLI::IsMember(bench_suites()));
+  bench.value("--seconds", "N", "About how long each measurement takes [5]")
+      .check(CLI::Range(0.001, 86400.0));
+  bench.toggle("--json", "Print JSON").only_settings({"kernel", "prime_bits", "memory"});
+}
+
+}  // namespace
+
+std::optional<Invocation> parse_command_line(int argc, char** argv) {
+  Invocation invocation;
+  CLI::App app("Post-quantum RSA on a cluster", "pqrsa");
+  app.footer(kOverview);
+  app.require_subcommand(0, 1);
+  app.get_formatter()->column_width(34);
+  const Json build = build_provenance();
+  app.set_version_flag("--version", fmt::format("pqrsa {} ({})", build.at("pqrsa").get<std::string>(),
+                                                build.at("commit").get<std::string>()));
+  add_commands(app, invocation);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    if (launched_rank().value_or(0) == 0) app.exit(request);
+    return std::nullopt;
+  } catch (const CLI::ParseError& error) {
+    const auto chosen = app.get_subcommands();
+    throw Error(Status::kUsage, error.what(),
+                fmt::format("see `pqrsa {}--help`", chosen.empty() ? "" : chosen[0]->get_name() + " "));
+  }
+  if (invocation.command.empty()) throw Error(Status::kUsage, "no command given", "see `pqrsa --help`");
+  if (invocation.has("--config"))
+    invocation.given = merge(invocation.given, read_config(invocation.argument("--config")));
+  interpret(invocation.given);
+  return invocation;
+}
+
+}  // namespace pqrsa

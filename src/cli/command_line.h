@@ -1,0 +1,22 @@
+// The commands, their arguments and their help.
+#pragma once
+
+#include "cli/options.h"
+
+namespace pqrsa {
+
+struct Invocation {
+  std::string command;
+  std::map<std::string, std::string> arguments;  // The command's own, by name; a switch is "true".
+  Given given;                                   // Settings, from flags and the config.
+
+  std::string argument(const std::string& name) const {
+    return arguments.contains(name) ? arguments.at(name) : std::string();
+  }
+  bool has(const std::string& name) const { return arguments.contains(name); }
+};
+
+// Nothing if the arguments asked only for help or the version, which rank 0 has then printed.
+std::optional<Invocation> parse_command_line(int argc, char** argv);
+
+}  // namespace pqrsa

@@ -1,0 +1,181 @@
+#include "cli/launch.h"
+
+#include <fmt/format.h>
+
+#include "base/clock.h"
+#include "base/machine.h"
+#include "engine/journal.h"
+#include "engine/session.h"
+#include "engine/signals.h"
+#include "jobs/job_setup.h"
+#include "kernels/kernel.h"
+#include "mpi/transport.h"
+#include "primes/primality.h"
+#include "report/provenance.h"
+
+namespace pqrsa {
+namespace {
+
+// Launchers kill the other ranks when one exits with a failure, and would then report that kill.
+constexpr double kLastToLeaveSeconds = 0.2;
+
+u64 slurm_number(const char* name) {
+  return std::strtoull(environment(name).value_or("").c_str(), nullptr, 10);
+}
+
+bool on_big_node(const Settings& settings) {
+  return settings.as_big_node || (!settings.big_node.empty() && same_host(settings.big_node, host_name()));
+}
+
+u64 default_threads() {
+  const u64 share = std::max<u64>(1, online_cpus() / ranks_on_this_node());
+  const u64 granted = slurm_number("SLURM_CPUS_PER_TASK");
+  return std::min(allowed_cpus(), granted != 0 ? granted : share);
+}
+
+u64 default_memory_bytes() {
+  const u64 per_node = slurm_number("SLURM_MEM_PER_NODE");
+  const u64 granted =
+      kMiB *
+      (per_node != 0 ? per_node : slurm_number("SLURM_MEM_PER_CPU") * slurm_number("SLURM_CPUS_ON_NODE"));
+  const u64 limit = granted != 0 ? std::min(granted, memory_limit_bytes()) : memory_limit_bytes();
+  return limit / 5 * 4 / ranks_on_this_node();
+}
+
+void warn_if_bound(const Settings& given, u64 threads) {
+  const u64 granted = slurm_number("SLURM_CPUS_PER_TASK");
+  const bool under_mpirun = environment("OMPI_COMM_WORLD_SIZE") && !environment("SLURM_JOB_ID");
+  const u64 offered = under_mpirun ? online_cpus() / ranks_on_this_node() : granted;
+  const u64 wanted = given.threads != 0 ? threads : offered;
+  if (wanted <= allowed_cpus() || allowed_cpus() == online_cpus()) return;
+  say(
+      fmt::format("warning: on {}, a rank that could use {} threads is bound to {} CPU{}\n"
+                  "hint: give mpirun `--bind-to none`, or srun `--cpus-per-task`",
+                  host_name(), wanted, allowed_cpus(), allowed_cpus() == 1 ? "" : "s"));
+}
+
+Settings settings_for(const Run& run, const Given& given) {
+  return interpret(merge(given, recall(run.manifest().settings, run.dir()))).settings;
+}
+
+// Runs on the worker's thread.
+WorkerSetup set_up_worker(const fs::path& run_dir, const Given& given, const std::string& job_id, u64 ranks,
+                          bool first) {
+  const Settings before = interpret(given).settings;
+  const fs::path parent = fs::absolute(run_dir).parent_path();
+  const Store nowhere{.root = run_dir, .options = {.visibility_seconds = before.visibility_in(parent)}};
+  if (file_exists(parent)) nowhere.await("run.json");
+  const Run run = Run::open(run_dir);
+  const JobSetup setup{run, with_resources(settings_for(run, given)), job_id, ranks};
+  const Settings& settings = setup.settings;
+  if (first) warn_if_bound(before, settings.threads);
+  use_kernel(find_kernel(settings.kernel));
+  check_kernel();
+  return {.info = {.host = host_name(),
+                   .cpu = cpu_name(),
+                   .kernel = std::string(active_kernel().name),
+                   .threads = settings.threads,
+                   .memory_bytes = task_memory_bytes(settings.memory_bytes),
+                   .big = on_big_node(settings),
+                   .big_only = settings.as_big_node},
+          .operations = open_job(setup).operations};
+}
+
+Ending lead(Transport& transport, const Run& run, const Given& given, double started) {
+  const JobSetup setup{run, with_resources(settings_for(run, given)), new_job_id(), transport.ranks()};
+  const Settings& settings = setup.settings;
+  const Job job = open_job(setup);
+  if (settings.init_only) {
+    fmt::print("{}\n", run.dir().string());
+    return {.next = "work"};
+  }
+  SessionOptions options{.run_dir = run.dir(),
+                         .job_id = setup.job_id,
+                         .provenance = build_provenance(),
+                         .started = started,
+                         .max_seconds = settings.max_seconds,
+                         .stop_grace_seconds = settings.stop_grace_seconds,
+                         .master = {.visibility_seconds = settings.visibility_in(run.dir()),
+                                    .straggler_seconds = settings.straggler_seconds}};
+  options.provenance["mpi"] = mpi_version();
+  options.invitation = {{"type", "join"},
+                        {"run", fs::absolute(run.dir()).lexically_normal()},
+                        {"job", setup.job_id},
+                        {"stop_grace", settings.stop_grace_seconds}};
+  return lead_session(transport, job, options, [=, dir = run.dir()] {
+    return set_up_worker(dir, given, setup.job_id, setup.ranks, true);
+  });
+}
+
+void follow(Transport& transport, const Given& given) {
+  std::optional<Message> first;
+  while (!(first = transport.receive())) sleep_seconds(0.001);
+  const Json invitation = first->body;
+  if (invitation.at("type") != "join") return;
+  join_session(transport, invitation.at("stop_grace"), [=, ranks = transport.ranks()] {
+    return set_up_worker(invitation.at("run").get<std::string>(), given, invitation.at("job"), ranks, false);
+  });
+}
+
+// Tidies up after the job, and completes the message for one that was stopped.
+void wrap_up(const PreparedRun& prepared, Ending& ending) {
+  const Run& run = prepared.run;
+  const bool decided = ending.next == "done" || ending.status == Status::kRejected;
+  std::error_code ignored;
+  if (prepared.temporary || (prepared.disposable && decided)) {
+    fs::remove_all(run.dir(), ignored);
+  } else if (ending.next == "done" && run.manifest().job != "keygen") {
+    fs::remove(run.own_seed_file(), ignored);
+  }
+  if (ending.status != Status::kStopped || !ending.hint.empty()) return;
+  if (prepared.temporary) return;
+  ending.hint = prepared.disposable ? "run the command again to continue"
+                                    : fmt::format("finished work is kept; continue with `pqrsa resume {}`",
+                                                  run.dir().string());
+}
+
+}  // namespace
+
+Status launch(const Given& given, const std::function<PreparedRun(u64 ranks)>& prepare) {
+  const double started = steady_seconds();
+  catch_stop_signals();
+  std::unique_ptr<Transport> transport = connect_ranks();
+  if (transport->rank() != 0) {
+    follow(*transport, given);
+    return Status::kDone;
+  }
+  Ending ending;
+  std::optional<PreparedRun> prepared;
+  try {
+    prepared = prepare(transport->ranks());
+    ending = lead(*transport, prepared->run, given, started);
+  } catch (...) {
+    const Error error = current_error();
+    ending = {error.status(), "work", error.what(), error.hint()};
+  }
+  if (prepared) wrap_up(*prepared, ending);
+  std::fflush(stdout);
+  if (ending.status != Status::kDone) say(Error(ending.status, ending.message, ending.hint));
+  if (ending.unanswered) transport->abort(ending.status);
+  release_ranks(*transport);
+  const bool alone = transport->ranks() == 1;
+  transport.reset();
+  if (!alone && ending.status != Status::kDone) sleep_seconds(kLastToLeaveSeconds);
+  return ending.status;
+}
+
+fs::path temporary_run_dir() {
+  std::string pattern = fs::temp_directory_path() / "pqrsa-XXXXXX";
+  if (mkdtemp(pattern.data()) == nullptr) throw FileError("create", pattern, errno);
+  return pattern;
+}
+
+Settings with_resources(Settings settings) {
+  if (settings.threads == 0) settings.threads = default_threads();
+  if (on_big_node(settings) && settings.big_memory_bytes != 0)
+    settings.memory_bytes = settings.big_memory_bytes;
+  if (settings.memory_bytes == 0) settings.memory_bytes = default_memory_bytes();
+  return settings;
+}
+
+}  // namespace pqrsa

@@ -1,0 +1,182 @@
+#include "cli/options.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/units.h"
+
+namespace pqrsa {
+namespace {
+
+using Text = const std::string&;
+
+u64 count_in(Text text, u64 least, u64 most) {
+  const u64 value = parse_count(text);
+  if (value >= least && value <= most) return value;
+  throw Error(Status::kUsage, fmt::format("{} is out of range", value),
+              fmt::format("choose from {} to {}", least, most));
+}
+
+u64 size_in(Text text, u64 least, u64 most = UINT64_MAX) {
+  const u64 value = parse_size(text);
+  if (value >= least && value <= most) return value;
+  throw Error(
+      Status::kUsage, fmt::format("{} is too {}", format_size(value), value < least ? "small" : "large"),
+      value < least ? fmt::format("give at least {}, and a unit: a plain number is bytes", format_size(least))
+                    : fmt::format("give at most {}", format_size(most)));
+}
+
+double positive_duration(Text text) {
+  const double seconds = parse_duration(text);
+  if (seconds == 0) throw Error(Status::kUsage, "the duration is zero", "give a longer one, or leave it out");
+  return seconds;
+}
+
+std::string one_of(Text text, const std::vector<std::string>& allowed) {
+  if (std::ranges::count(allowed, text) != 0) return text;
+  throw Error(Status::kUsage, fmt::format("'{}' is unknown", text),
+              fmt::format("choose one of {}", fmt::join(allowed, ", ")));
+}
+
+bool truth(Text text) { return one_of(text, {"true", "false"}) == "true"; }
+
+std::string not_empty(Text text) {
+  if (text.empty()) throw Error(Status::kUsage, "the value is empty", "give one, or leave the setting out");
+  return text;
+}
+
+std::vector<Option> make_options() {
+  using enum Scope;
+  constexpr bool kCommon = false, kRare = true;
+  return {
+      {"key_size", "SIZE", kKey, kCommon, "Primes times prime bits, such as 1MiB or 1TB",
+       [](Choices& c, Text t) { c.key_bytes = size_in(t, 0, kMostKeyBits / 8); }},
+      {"primes", "N", kKey, kCommon, "The number of primes, instead of a size",
+       [](Choices& c, Text t) { c.key.primes = count_in(t, 2, kMostKeyBits / kLeastPrimeBits); }},
+      {"prime_bits", "N", kKey, kCommon, "The size of each prime, from 256 to 8192 [4096]",
+       [](Choices& c, Text t) { c.key.prime_bits = count_in(t, kLeastPrimeBits, kMostPrimeBits); }},
+      {"usage", "USE", kKey, kCommon, "standard or blind [standard]",
+       [](Choices& c, Text t) {
+         c.key.usage = one_of(t, {"standard", "blind"});
+       }},
+      {"dummy", "", kKey, kCommon, "Multiply random numbers instead of primes, as a rehearsal",
+       [](Choices& c, Text t) { c.key.dummy = truth(t); }},
+
+      {"threads", "N", kJob, kCommon, "Threads for each rank [its share of the node]",
+       [](Choices& c, Text t) { c.settings.threads = count_in(t, 1, 4096); }},
+      {"memory", "SIZE", kJob, kCommon, "Memory for each rank [its share of 80% of the limit]",
+       [](Choices& c, Text t) { c.settings.memory_bytes = size_in(t, 64 * kKiB); }},
+      {"kernel", "NAME", kJob, kCommon, "auto, avx512, avx2 or portable [auto]",
+       [](Choices& c, Text t) {
+         c.settings.kernel = one_of(t, {"auto", "avx512", "avx2", "portable"});
+       }},
+      {"big_node", "HOST", kJob, kCommon, "The large-memory node",
+       [](Choices& c, Text t) { c.settings.big_node = not_empty(t); }},
+      {"max_time", "DURATION", kJob, kCommon, "Stop cleanly after this long, with status 75",
+       [](Choices& c, Text t) { c.settings.max_seconds = positive_duration(t); }},
+      {"seed_file", "FILE", kJob, kCommon, "The key's seed [key.seed in the run, or where keygen had it]",
+       [](Choices& c, Text t) { c.settings.seed_file = not_empty(t); }},
+      {"init_only", "", kJob, kCommon, "Create or check the run, print its path, and stop",
+       [](Choices& c, Text t) { c.settings.init_only = truth(t); }},
+      {"force", "", kJob, kCommon, "Replace existing output files",
+       [](Choices& c, Text t) { c.settings.force = truth(t); }},
+      {"as_big_node", "", kJob, kRare, "This job holds the large-memory node, and does only its work",
+       [](Choices& c, Text t) { c.settings.as_big_node = truth(t); }},
+
+      {"big_memory", "SIZE", kRun, kRare, "Memory for a rank on the large-memory node",
+       [](Choices& c, Text t) { c.settings.big_memory_bytes = size_in(t, 64 * kKiB); }},
+      {"big_levels", "K", kRun, kRare, "Send the top K levels to that node in any case [0]",
+       [](Choices& c, Text t) { c.settings.big_levels = count_in(t, 0, 64); }},
+      {"checkpoint_interval", "DURATION", kRun, kRare, "The most prime search that a kill may lose [10m]",
+       [](Choices& c, Text t) { c.settings.checkpoint_seconds = positive_duration(t); }},
+      {"visibility_delay", "DURATION", kRun, kRare,
+       "How long another node's new file may stay invisible [120s; 0 on a local disk]",
+       [](Choices& c, Text t) { c.settings.visibility_seconds = parse_duration(t); }},
+      {"straggler_time", "DURATION", kRun, kRare, "A younger task is never given to a second worker [30s]",
+       [](Choices& c, Text t) { c.settings.straggler_seconds = parse_duration(t); }},
+      {"stop_grace", "DURATION", kRun, kRare, "How long a stopping job waits for its tasks [20s]",
+       [](Choices& c, Text t) { c.settings.stop_grace_seconds = positive_duration(t); }},
+      {"recheck_every", "N", kRun, kRare, "Search one stream in N twice [1000]",
+       [](Choices& c, Text t) { c.settings.recheck_every = count_in(t, 1, u64{1} << 40); }},
+      {"seal", "BOOL", kRun, kRare, "Encrypt shards; false only authenticates them [true]",
+       [](Choices& c, Text t) { c.settings.seal = truth(t); }},
+      {"block_size", "SIZE", kRun, kRare, "The part of a shard that can be read alone [256KiB]",
+       [](Choices& c, Text t) { c.settings.block_bytes = size_in(t, 64, 64 * kMiB); }},
+
+      {"segment_size", "SIZE", kLayout, kRare,
+       "The size of the files that a large integer is cut into [1GiB]",
+       [](Choices& c, Text t) { c.settings.segment_bytes = size_in(t, 64, kTiB); }},
+      {"batch_primes", "N", kLayout, kRare, "Primes in one search task [by the key's size]",
+       [](Choices& c, Text t) { c.settings.batch_primes = count_in(t, 1, u64{1} << 40); }},
+      {"stored_level", "K", kLayout, kRare, "The lowest tree level that is stored [by the key's size]",
+       [](Choices& c, Text t) { c.settings.stored_level = count_in(t, 1, 64); }},
+  };
+}
+
+}  // namespace
+
+std::string Option::flag() const {
+  std::string text = "--" + name;
+  std::ranges::replace(text, '_', '-');
+  return text;
+}
+
+std::span<const Option> all_options() {
+  static const std::vector<Option> options = make_options();
+  return options;
+}
+
+const Option* find_option(const std::string& name) {
+  const auto found = std::ranges::find(all_options(), name, &Option::name);
+  return found == all_options().end() ? nullptr : &*found;
+}
+
+Given merge(const Given& over, Given under) {
+  if (over.contains("key_size") || over.contains("primes")) {
+    under.erase("key_size");
+    under.erase("primes");
+  }
+  for (const auto& [name, value] : over) under[name] = value;
+  return under;
+}
+
+Choices interpret(const Given& given) {
+  if (given.contains("key_size") && given.contains("primes")) {
+    throw Error(
+        Status::kUsage,
+        fmt::format("{} and {} are both given", given.at("key_size").origin, given.at("primes").origin),
+        "keep one of them");
+  }
+  Choices choices;
+  for (const auto& [name, value] : given) {
+    try {
+      find_option(name)->apply(choices, value.text);
+    } catch (const Error& error) {
+      throw Error(error.status(), value.origin + ": " + error.what(), error.hint());
+    }
+  }
+  if (choices.key_bytes) choices.key.primes = *choices.key_bytes * 8 / choices.key.prime_bits;
+  return choices;
+}
+
+Json remembered(const Given& given) {
+  Json settings = Json::object();
+  for (const auto& [name, value] : given) {
+    if (find_option(name)->scope == Scope::kRun) settings[name] = value.text;
+  }
+  return settings;
+}
+
+Given recall(const Json& settings, const fs::path& run_dir) {
+  Given given;
+  for (const auto& [name, text] : settings.items()) {
+    const Option* option = find_option(name);
+    if (option == nullptr || option->scope != Scope::kRun) continue;  // From a later release.
+    given[name] = {text.is_string() ? text.get<std::string>() : text.dump(),
+                   (run_dir / "run.json").string() + ": " + name};
+  }
+  return given;
+}
+
+}  // namespace pqrsa

@@ -1,0 +1,14 @@
+// Writing a key's numbers as raw little-endian bytes.
+#pragma once
+
+#include "store/files.h"
+
+namespace pqrsa {
+
+// N, without zero bytes on top.
+void export_modulus(const fs::path& out, const fs::path& public_key, bool force);
+
+// The primes in order, each in ceil(prime_bits / 8) bytes. The file is private.
+void export_primes(const fs::path& out, const fs::path& secret_key, const fs::path& seed_file, bool force);
+
+}  // namespace pqrsa

@@ -1,0 +1,29 @@
+#include "jobs/job_setup.h"
+
+#include "jobs/check.h"
+#include "jobs/keygen.h"
+
+namespace pqrsa {
+
+Store JobSetup::store_of(const Run& owner, const Secret& seed) const {
+  const u64 segment_bytes = owner.manifest().layout.at("segment_size");
+  return owner.store(seed, job_id,
+                     {.seal = settings.seal,
+                      .block_limbs = ceil_div(settings.block_bytes, kLimbBytes),
+                      .segment_limbs = ceil_div(segment_bytes, kLimbBytes),
+                      .visibility_seconds = settings.visibility_in(owner.dir())});
+}
+
+Job open_job(const JobSetup& setup) {
+  static const std::map<std::string, Job (*)(const JobSetup&)> kKinds{{"keygen", keygen_job},
+                                                                      {"check", check_job}};
+  const auto kind = kKinds.find(setup.run.manifest().job);
+  if (kind == kKinds.end()) {
+    throw Error(Status::kUsage,
+                setup.run.dir().string() + " is a kind of run that this release does not know",
+                "use a newer pqrsa");
+  }
+  return kind->second(setup);
+}
+
+}  // namespace pqrsa

@@ -1,0 +1,22 @@
+// What one rank knows when it opens a job, and the table of the kinds of job.
+#pragma once
+
+#include "engine/job.h"
+#include "jobs/settings.h"
+#include "store/run.h"
+
+namespace pqrsa {
+
+struct JobSetup {
+  Run run;
+  Settings settings;  // With this rank's threads and memory filled in.
+  std::string job_id;
+  u64 ranks = 1;
+
+  // Access to this run's shards, or another's.
+  Store store_of(const Run& owner, const Secret& seed) const;
+};
+
+Job open_job(const JobSetup& setup);
+
+}  // namespace pqrsa

@@ -1,0 +1,114 @@
+#include "jobs/key_layout.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "base/units.h"
+
+namespace pqrsa {
+namespace {
+
+// Larger batches sieve deeper and fill the lanes better; more batches keep more workers busy.
+constexpr u64 kWantedBatches = 256;
+constexpr u64 kSmallBatchPrimes = 128;
+constexpr u64 kLargeBatchPrimes = 16384;
+constexpr u64 kMostBatchPrimes = u64{1} << 22;
+
+// Fused subtrees fit any worker, and there are enough of them to share out.
+constexpr u64 kLeafBytes = 32 * kMiB;
+constexpr u64 kLeastStoredLevels = 4;
+
+}  // namespace
+
+KeyLayout KeyLayout::choose(const KeyParams& params, const Settings& settings) {
+  params.validate();
+  KeyLayout layout{params, settings.batch_primes, settings.stored_level};
+  const u64 fewest = ceil_div(params.primes, kMostBatches);
+  if (layout.batch_primes == 0) {
+    const u64 wanted = std::clamp(params.primes / kWantedBatches, kSmallBatchPrimes, kLargeBatchPrimes);
+    layout.batch_primes = std::bit_ceil(std::max(fewest, std::min(wanted, params.primes / 8)));
+  }
+  if (layout.batch_primes < fewest || layout.batch_primes > kMostBatchPrimes) {
+    throw Error(Status::kUsage, fmt::format("batch_primes is {}", layout.batch_primes),
+                fmt::format("for this key choose from {} to {}: a run has at most {} batches", fewest,
+                            kMostBatchPrimes, format_count(kMostBatches)));
+  }
+  if (layout.stored_level == 0) {
+    const u64 by_size = std::bit_width(kLeafBytes / kLimbBytes / params.prime_limbs()) - 1;
+    layout.stored_level =
+        std::min(by_size, std::max(ceil_log2(params.primes), kLeastStoredLevels + 1) - kLeastStoredLevels);
+  }
+  return layout;
+}
+
+KeyLayout KeyLayout::of(const Run& run) {
+  const Manifest& manifest = run.manifest();
+  if (manifest.job != "keygen") {
+    throw Error(Status::kUsage,
+                fmt::format("{} is a run of {}, not of keygen", run.dir().string(), manifest.job),
+                "name another directory");
+  }
+  return {KeyParams::from_json(manifest.params), manifest.layout.at("batch_primes"),
+          manifest.layout.at("stored_level")};
+}
+
+PrimeRange KeyLayout::batch(u64 index) const {
+  const u64 first = index * batch_primes;
+  return {first, std::min(batch_primes, params.primes - first)};
+}
+
+std::string KeyLayout::hints_name(u64 batch) { return fmt::format("{}/{:05}.h5", kHintsFolder, batch); }
+
+HintSource stored_hints(const Store& store, const KeyLayout& layout) {
+  return [store, layout](u64 first, u64 count) {
+    std::vector<Hint> hints(count);
+    for (u64 at = first; at < first + count && !layout.params.dummy;) {
+      const u64 index = at / layout.batch_primes;
+      const PrimeRange batch = layout.batch(index);
+      const std::vector<Hint> all = read_hints(ShardReader(store, KeyLayout::hints_name(index)), batch.count);
+      const u64 wanted = std::min(first + count, batch.first + batch.count) - at;
+      std::copy_n(&all[at - batch.first], wanted, &hints[at - first]);
+      at += wanted;
+    }
+    return hints;
+  };
+}
+
+std::vector<u64> pack_hints(std::span<const Hint> hints) {
+  std::vector<u64> limbs(ceil_div(hints.size_bytes(), kLimbBytes));
+  std::ranges::copy(bytes_of(hints), writable_bytes_of(limbs).begin());
+  return limbs;
+}
+
+std::vector<Hint> read_hints(const ShardReader& shard, u64 count) {
+  const std::vector<u64> limbs = shard.read_all();
+  CHECK(limbs.size() == ceil_div(count * sizeof(Hint), kLimbBytes));
+  std::vector<Hint> hints(count);
+  std::ranges::copy(bytes_of(limbs).first(count * sizeof(Hint)), writable_bytes_of(hints).begin());
+  return hints;
+}
+
+u64 origin_of(u64 first, std::span<const Hint> hints) {
+  constexpr u64 kOddConstant = 0x9e3779b97f4a7c15;  // 2^64 over the golden ratio.
+  u64 sum = 0;
+  for (u64 i = 0; i < hints.size(); ++i) {
+    u64 word = (first + i) << 16 | hints[i];
+    for (int round = 0; round < 3; ++round)
+      word = (word ^ word >> 29) * kOddConstant;  // Each is a bijection.
+    sum += word;
+  }
+  return sum;
+}
+
+u64 origin_of(const HintSource& source, PrimeRange range) {
+  u64 sum = 0;
+  for (u64 done = 0; done < range.count; done += kMostBatchPrimes) {
+    const u64 first = range.first + done;
+    sum += origin_of(first, source(first, std::min(kMostBatchPrimes, range.count - done)));
+  }
+  return sum;
+}
+
+}  // namespace pqrsa

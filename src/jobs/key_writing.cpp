@@ -1,0 +1,168 @@
+#include "jobs/key_writing.h"
+
+#include <fmt/format.h>
+
+#include "base/threads.h"
+#include "huge/part_file.h"
+#include "jobs/product_tree.h"
+
+namespace pqrsa {
+namespace {
+
+constexpr const char* kStage = "key";
+constexpr const char* kKeyFolder = "work/key";
+constexpr const char* kPartName = "work/key/part.h5";
+
+std::string receipt_name(u64 range) { return fmt::format("{}/range-{:05}.h5", kKeyFolder, range); }
+
+// Copies one range of N into the file. The receipt holds its leaves, its residue and its highest bit.
+void write_range(const KeyWriting& writing, const Workshop& workshop, const Task& task,
+                 TaskContext& context) {
+  const u64 range = task.args.at("range");
+  IntegerReader modulus(workshop.store, task.args.at("modulus"));
+  PartFile part(workshop.store, kPartName);
+  const u64 first = range * writing.range_bytes, end = first + writing.bytes_of_range(range);
+  Natural piece(ceil_div(std::min(end - first, thread_count() * kHashBlockBytes), kLimbBytes));
+  std::vector<Digest> leaves;
+  Residue residue = ResidueRing::kZero;
+  u64 top_bit = 0;
+  for (u64 at = first; at < end; at += piece.size() * kLimbBytes) {
+    const u64 size = std::min(piece.size() * kLimbBytes, end - at);
+    const Limbs limbs = piece.slice(0, ceil_div(size, kLimbBytes));
+    modulus.read(limbs, at / kLimbBytes);
+    const ConstBytes bytes = bytes_of(limbs).first(size);
+    std::ranges::copy(PublicKey::hash_tree().leaves(at / kHashBlockBytes, bytes), std::back_inserter(leaves));
+    part.file().write_at(bytes, PublicKey::body_offset_bytes(writing.layout.params) + at);
+    // Last, so that it vouches for the bytes that were hashed and written.
+    residue = workshop.ring.add(residue, workshop.ring.shift(workshop.ring.of(limbs), at / kLimbBytes));
+    if (bit_length(limbs) != 0) top_bit = 8 * at + bit_length(limbs);
+  }
+  std::vector<u64> table(leaves.size() * sizeof(Digest) / kLimbBytes);
+  std::ranges::copy(bytes_of(leaves), writable_bytes_of(table).begin());
+  context.publish(*write_shard(workshop.store, task.name, table,
+                               part.close({{"residue", residue}, {"top_bit", top_bit}})));
+}
+
+// Removes the stored products that were made from other hints than the run has now.
+void remove_void_products(const Store& store, const KeyLayout& layout) {
+  for (const TreePlace place : stored_products(store.root, layout.params.primes)) {
+    const Pedigree pedigree = ShardReader(store, place.name()).note();
+    if (pedigree.origin != origin_of(stored_hints(store, layout), place.range(layout.params.primes))) {
+      FolderShelf(store.root).remove(place.name());
+    }
+  }
+}
+
+void complete_public_key(const KeyWriting& writing, const Workshop& workshop, const Task& task,
+                         TaskContext& context) {
+  const Store& store = workshop.store;
+  const KeyParams& params = writing.layout.params;
+  const std::string modulus = task.args.at("modulus");
+  const Pedigree pedigree = ShardReader(store, modulus).note();
+  if (pedigree.origin != origin_of(stored_hints(store, writing.layout), {0, params.primes})) {
+    FolderShelf(store.root).remove(kKeyFolder);
+    remove_void_products(store, writing.layout);
+    throw BadShard::missing(modulus, "was made from hints that have changed");
+  }
+
+  PartFile part(store, kPartName);
+  std::vector<Digest> leaves;
+  Residue residue = ResidueRing::kZero;
+  u64 modulus_bits = 0;
+  part.read_receipts(writing.ranges(), receipt_name, [&](u64, const ShardReader& receipt) {
+    const std::vector<u64> table = receipt.read_all();
+    const u64 before = leaves.size();
+    leaves.resize(before + table.size() * kLimbBytes / sizeof(Digest));
+    std::ranges::copy(bytes_of(table), writable_bytes_of(std::span(leaves).subspan(before)).begin());
+    residue = workshop.ring.add(residue, receipt.note().at("residue"));
+    modulus_bits = std::max<u64>(modulus_bits, receipt.note().at("top_bit"));
+  });
+  if (residue != pedigree.residue)
+    throw BadShard(kPartName, "names a copy of N that failed its residue check");
+  PublicKey::complete(part.file(), params, modulus_bits, leaves);
+  part.close();
+  context.account();
+  publish_file(part.file().path(), store.path(task.name));
+}
+
+void write_secret_key(const KeyLayout& layout, const Store& store, const Secret& seed,
+                      const fs::path& seed_file, const Task& task, TaskContext& context) {
+  if (!store.await(kPublicKeyFile)) throw BadShard::missing(kPublicKeyFile);
+  const KeyInfo info = PublicKey::open(store.path(kPublicKeyFile)).info;
+  if (info.params.lines() != layout.params.lines()) {
+    throw DamagedFile(store.path(kPublicKeyFile), "it is another key than this run's");
+  }
+  const TemporaryName temporary(store.new_temporary());
+  try {
+    File file = File::create(temporary.path(), Access::kOwner);
+    SecretKey::write(file, info, seed, seed_file, stored_hints(store, layout));
+    file.sync_and_close();
+    context.account();
+    publish_file(temporary.path(), store.path(task.name));
+  } catch (const FileError& error) {
+    if (error.code() == ENOENT) throw BadShard::missing(task.name, "vanished while it was written");
+    throw FileError("write", store.path(task.name), error.code());
+  }
+}
+
+}  // namespace
+
+KeyWriting::KeyWriting(KeyLayout key_layout, const Store& store)
+    : layout(std::move(key_layout)),
+      range_bytes(round_up(store.options.segment_limbs * kLimbBytes, kHashBlockBytes)) {}
+
+Node KeyWriting::public_key_node(const Stored& modulus, const Nodes& hints) const {
+  const Node part = part_file_node(kPartName, kStage, kKeyFolder,
+                                   PublicKey::body_offset_bytes(layout.params) + layout.params.key_bytes());
+  const Nodes receipts(ranges(), [*this, modulus, part](u64 range) {
+    return task_node({.name = receipt_name(range),
+                      .operation = "write_key_range",
+                      .args = {{"range", range}, {"modulus", modulus.node.name}},
+                      .stage = kStage,
+                      .work = bytes_of_range(range),
+                      .place = Place::kAnywhere},
+                     {modulus.node, part});
+  });
+  const Task complete{.name = kPublicKeyFile,
+                      .operation = "complete_public_key",
+                      .args = {{"modulus", modulus.node.name}},
+                      .stage = kStage,
+                      .work = 1,
+                      .place = Place::kAnywhere};
+  const auto write = [=] { return Recipe{.inputs = Nodes{part} + receipts, .task = complete}; };
+  return {.name = kPublicKeyFile,
+          .recipe = [=] { return Recipe{.inputs = hints + Nodes{modulus.node}, .then = write}; }};
+}
+
+Node KeyWriting::secret_key_node(const Node& public_key, const Nodes& hints) {
+  return task_node({.name = kSecretKeyFile,
+                    .operation = "write_secret_key",
+                    .stage = kStage,
+                    .work = 1,
+                    .place = Place::kAnywhere},
+                   hints + Nodes{public_key});
+}
+
+// Completing each of the two files counts as one byte.
+Meter KeyWriting::survey(const fs::path& run_dir) const {
+  Meter meter{.stage = kStage, .total = layout.params.key_bytes() + 2};
+  if (file_exists(run_dir / kSecretKeyFile)) ++meter.done;
+  if (file_exists(run_dir / kPublicKeyFile)) {
+    meter.done += layout.params.key_bytes() + 1;
+  } else if (file_exists(run_dir / kPartName)) {
+    for (u64 range = 0; range < ranges(); ++range) {
+      if (file_exists(run_dir / receipt_name(range))) meter.done += bytes_of_range(range);
+    }
+  }
+  return meter;
+}
+
+void KeyWriting::add_operations(Operations& operations, const Workshop& workshop, const Secret& seed,
+                                const fs::path& seed_file) const {
+  operations["write_key_range"] = std::bind_front(write_range, *this, workshop);
+  operations["complete_public_key"] = std::bind_front(complete_public_key, *this, workshop);
+  operations["write_secret_key"] = std::bind_front(write_secret_key, layout, workshop.store, seed, seed_file);
+  add_part_file_operations(operations, workshop.store);
+}
+
+}  // namespace pqrsa

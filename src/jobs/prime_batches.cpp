@@ -1,0 +1,181 @@
+#include "jobs/prime_batches.h"
+
+#include <fmt/format.h>
+
+#include <set>
+
+#include "base/clock.h"
+#include "base/machine.h"
+#include "base/threads.h"
+#include "primes/confirm.h"
+
+namespace pqrsa {
+namespace {
+
+constexpr const char* kFoundFolder = "work/found";
+constexpr const char* kCheckpointFolder = "work/checkpoints";
+
+std::string found_name(u64 batch) { return fmt::format("{}/{:05}.h5", kFoundFolder, batch); }
+std::string checkpoints_of(u64 batch) { return fmt::format("{}/{:05}", kCheckpointFolder, batch); }
+
+Node hints_node(const KeyLayout& layout, u64 batch) {
+  const Task search{.name = found_name(batch),
+                    .operation = "search",
+                    .args = {{"batch", batch}},
+                    .stage = "primes",
+                    .work = layout.batch(batch).count};
+  const Task confirm{.name = KeyLayout::hints_name(batch),
+                     .operation = "confirm",
+                     .args = search.args,
+                     .stage = "confirm",
+                     .work = search.work};
+  const Node checkpoints = named(checkpoints_of(batch));
+  return task_node(confirm, {task_node(search, {}, {checkpoints})}, {checkpoints, named(search.name)});
+}
+
+// One rank's searches and confirmations.
+class BatchWorker {
+ public:
+  BatchWorker(const JobSetup& setup, Store store, Streams streams)
+      : settings_(setup.settings),
+        layout_(KeyLayout::of(setup.run)),
+        store_(std::move(store)),
+        streams_(std::move(streams)),
+        horizon_primes_(real(layout_.params.primes) / real(setup.ranks)) {}
+
+  void search(const Task& task, TaskContext& context) {
+    const u64 batch = task.args.at("batch");
+    const PrimeRange range = layout_.batch(batch);
+    std::vector<u64> ids(range.count);
+    std::iota(ids.begin(), ids.end(), range.first);
+    Search search(finder(), ids, read_checkpoints(batch));
+
+    // A record's place is the sum of the packed states, which only grows.
+    std::vector<u64> saved = search.packed_states();
+    u64 saved_found = search.found();
+    const auto details = [&](const std::vector<u64>& states) {
+      const u64 found =
+          std::ranges::count_if(states, [](u64 state) { return StreamState::unpack(state).found; });
+      return Json{{"from", std::reduce(saved.begin(), saved.end())},
+                  {"work", found - std::exchange(saved_found, found)},
+                  {"sieve_bounds_log2", search.bounds_log2()}};
+    };
+    const auto save = [&] {
+      std::vector<u64> states = search.packed_states();
+      if (states == saved) return;
+      const auto checkpoint = write_shard(store_, fmt::format("{}/{}.h5", checkpoints_of(batch), writer_),
+                                          states, Json::object());
+      context.account(details(states));
+      checkpoint->replace();
+      saved = std::move(states);
+    };
+
+    // Half the interval goes to the wait between checkpoints, and half to the round under way at each.
+    double due = steady_seconds() + settings_.checkpoint_seconds / 2;
+    context.progress(search.found());
+    try {
+      search.run([&] {
+        context.progress(search.found());
+        if (steady_seconds() < due) return;
+        save();
+        due = steady_seconds() + settings_.checkpoint_seconds / 2;
+      });
+    } catch (const Interrupted&) {
+      if (!store_.has(task.name) && !store_.has(KeyLayout::hints_name(batch))) save();
+      throw;
+    }
+    const std::vector<u64> states = search.packed_states();
+    std::vector<Hint> hints(states.size());
+    std::ranges::transform(states, hints.begin(),
+                           [](u64 state) { return StreamState::unpack(state).hint(); });
+    context.publish(*write_shard(store_, task.name, pack_hints(hints), {{"host", host_name()}}),
+                    details(states));
+  }
+
+  void confirm(const Task& task, TaskContext& context) {
+    const u64 batch = task.args.at("batch");
+    const PrimeRange range = layout_.batch(batch);
+    const ShardReader found(store_, found_name(batch));
+    const std::string finder_host = found.note().at("host");
+    if (finder_host == host_name() && !task.args.contains(kStayArg)) throw BetterElsewhere();
+    const std::vector<Hint> hints = read_hints(found, range.count);
+    if (const auto wrong = find_wrong_hint(finder(), range.first, hints, settings_.recheck_every)) {
+      FolderShelf(store_.root).remove(checkpoints_of(batch));  // They would repeat the mistake.
+      throw BadShard(found_name(batch),
+                     fmt::format("from {} has a wrong hint for stream {}", finder_host, *wrong));
+    }
+    context.publish(*write_shard(store_, task.name, pack_hints(hints),
+                                 {{"found_by", finder_host}, {"confirmed_by", host_name()}}));
+  }
+
+ private:
+  const PrimeFinder& finder() {
+    if (!finder_) {
+      finder_.emplace(streams_, SearchBudget{.memory_bytes = task_memory_bytes(settings_.memory_bytes),
+                                             .round_seconds = settings_.checkpoint_seconds / 2,
+                                             .horizon_primes = horizon_primes_});
+    }
+    return *finder_;
+  }
+
+  // Each stream's furthest state in any writer's valid checkpoint.
+  std::vector<u64> read_checkpoints(u64 batch) const {
+    std::vector<u64> states(layout_.batch(batch).count);
+    Store impatient = store_;
+    impatient.options.visibility_seconds = 0;
+    for (const fs::path& path : list_folder(store_.path(checkpoints_of(batch)))) {
+      try {
+        const auto saved = ShardReader(impatient, checkpoints_of(batch) / path.filename()).read_all();
+        CHECK(saved.size() == states.size());
+        std::ranges::transform(states, saved, states.begin(), [](u64 a, u64 b) { return std::max(a, b); });
+      } catch (const BadShard& error) {
+        if (!error.absent()) say(std::string(error.what()) + "; searching without it");
+      }
+    }
+    return states;
+  }
+
+  Settings settings_;
+  KeyLayout layout_;
+  Store store_;
+  Streams streams_;
+  double horizon_primes_;
+  std::string writer_ = random_hex(6);
+  std::optional<PrimeFinder> finder_;
+};
+
+}  // namespace
+
+Nodes hint_nodes(const KeyLayout& layout, PrimeRange range) {
+  if (layout.params.dummy) return {};
+  const u64 first = range.first / layout.batch_primes;
+  return {ceil_div(range.first + range.count, layout.batch_primes) - first,
+          [layout, first](u64 i) { return hints_node(layout, first + i); }};
+}
+
+std::vector<Meter> survey_batches(const fs::path& run_dir, const KeyLayout& layout) {
+  if (layout.params.dummy) return {};
+  std::set<u64> batches;
+  const auto primes_after_adding = [&](const char* folder) {
+    for (const fs::path& path : list_folder(run_dir / folder)) {
+      const u64 batch = std::strtoull(path.filename().c_str(), nullptr, 10);
+      if (path.extension() == ".h5" && batch < layout.batches()) batches.insert(batch);
+    }
+    u64 primes = 0;
+    for (const u64 batch : batches) primes += layout.batch(batch).count;
+    return primes;
+  };
+  const u64 confirmed = primes_after_adding(kHintsFolder);
+  const u64 found = primes_after_adding(kFoundFolder);
+  return {{"primes", "primes", layout.params.primes, found},
+          {"confirm", "primes", layout.params.primes, confirmed}};
+}
+
+void add_batch_operations(Operations& operations, const JobSetup& setup, const Store& store,
+                          const Streams& streams) {
+  const auto worker = std::make_shared<BatchWorker>(setup, store, streams);
+  operations["search"] = std::bind_front(&BatchWorker::search, worker);
+  operations["confirm"] = std::bind_front(&BatchWorker::confirm, worker);
+}
+
+}  // namespace pqrsa

@@ -1,0 +1,143 @@
+#include "jobs/product_tree.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "arith/tree.h"
+#include "base/clock.h"
+#include "base/machine.h"
+
+namespace pqrsa {
+namespace {
+
+constexpr const char* kTreeFolder = "work/tree";
+
+// A product counts as many units of work as it has primes, so each full level weighs the same.
+u64 subtree_work(u64 count) {
+  if (std::has_single_bit(count)) return count * ceil_log2(count);
+  const u64 left = std::bit_floor(count);
+  return count + subtree_work(left) + subtree_work(count - left);
+}
+
+// Multiplies a range of primes in memory, and times each level.
+void multiply_leaves(const Workshop& workshop, const Streams& streams, const HintSource& source,
+                     const Task& task, TaskContext& context) {
+  double wall = steady_seconds(), cpu = cpu_seconds();
+  const PrimeRange range = task.args.at("range");
+  const std::vector<Hint> hints = source(range.first, range.count);
+  // From a second regeneration, so that a fault in the first cannot reach both sides of the check.
+  const Pedigree pedigree{residue_of_primes(workshop.ring, streams, range.first, hints),
+                          origin_of(range.first, hints)};
+  Json levels = Json::array();
+  const Natural product =
+      product_of(regenerate_primes(streams, range.first, hints), streams.prime_limbs(), [&](u64 level) {
+        const double wall_now = steady_seconds(), cpu_now = cpu_seconds();
+        levels.push_back({{"level", level},
+                          {"products", ceil_div(range.count, u64{1} << (level - 1)) / 2},
+                          {"wall_seconds", wall_now - std::exchange(wall, wall_now)},
+                          {"cpu_seconds", cpu_now - std::exchange(cpu, cpu_now)},
+                          {"peak_bytes", peak_resident_bytes()}});
+      });
+  workshop.publish_checked(context, task.name, product.slice(0, task.args.at("limbs")), pedigree,
+                           {{"fused", levels}});
+}
+
+}  // namespace
+
+PrimeRange TreePlace::range(u64 primes) const {
+  const u64 first = index << level;
+  return {first, std::min(u64{1} << level, primes - first)};
+}
+
+TreePlace TreePlace::child(u64 side, u64 primes) const {
+  const PrimeRange below = TreePlace{level - 1, 2 * index + side}.range(primes);
+  const u64 lowest = ceil_log2(below.count);
+  return {lowest, below.first >> lowest};
+}
+
+std::string TreePlace::name() const { return fmt::format("{}/{:02}/{:04}.h5", kTreeFolder, level, index); }
+
+Stored ProductTree::at(TreePlace place) const {
+  const auto tree = shared_from_this();
+  const u64 primes = layout_.params.primes;
+  const auto children = [=]() -> Nodes {
+    if (place.level == 0) return {};
+    return {tree->at(place.child(0, primes)).node, tree->at(place.child(1, primes)).node};
+  };
+  return {.node = {.name = place.name(), .recipe = [=] { return tree->recipe(place); }, .spent = children},
+          .limbs = layout_.params.product_limbs(place.range(primes).count)};
+}
+
+Recipe ProductTree::recipe(TreePlace place) const {
+  const KeyParams& params = layout_.params;
+  const PrimeRange range = place.range(params.primes);
+  const u64 limbs = params.product_limbs(range.count);
+  const bool for_big_node =
+      place.level > 0 && place.level + planner_.policy().levels > ceil_log2(params.primes);
+  Task task{.name = place.name(), .stage = "tree", .level = place.level, .work = range.count};
+
+  const u64 fused_bytes = product_of_bytes(range.count * params.prime_limbs());
+  const bool fused =
+      place.level <= layout_.stored_level && !for_big_node && planner_.fits_ordinary_worker(fused_bytes);
+  if (place.level > 0 && !fused) {
+    return product_recipe(planner_, {task, limbs, for_big_node}, at(place.child(0, params.primes)),
+                          at(place.child(1, params.primes)));
+  }
+  task.operation = "multiply_leaves";
+  task.args = {{"range", range}, {"limbs", limbs}};
+  task.work = subtree_work(range.count);
+  task.memory_bytes = fused_bytes;
+  return {.inputs = hints_(range), .task = task};
+}
+
+std::vector<TreePlace> stored_products(const fs::path& run_dir, u64 primes) {
+  std::vector<TreePlace> places;
+  for (const fs::path& folder : list_folder(run_dir / kTreeFolder)) {
+    const u64 level = std::strtoull(folder.filename().c_str(), nullptr, 10);
+    if (level > ceil_log2(primes) || !fs::is_directory(folder)) continue;
+    for (const fs::path& path : list_folder(folder)) {
+      const TreePlace place{level, std::strtoull(path.filename().c_str(), nullptr, 10)};
+      if (place.index <= (primes - 1) >> level && run_dir / place.name() == path) places.push_back(place);
+    }
+  }
+  return places;
+}
+
+Meter survey_tree(const fs::path& run_dir, u64 primes) {
+  Meter meter{.stage = "tree", .total = subtree_work(primes)};
+  std::vector<TreePlace> places = stored_products(run_dir, primes);
+  if (file_exists(run_dir / kPublicKeyFile)) places = {TreePlace::root(primes)};
+  // In this order a node comes just before its descendants, which add nothing to it.
+  std::ranges::sort(places, {},
+                    [&](TreePlace place) { return std::pair(place.range(primes).first, ~place.level); });
+  u64 covered = 0;
+  for (const TreePlace place : places) {
+    const PrimeRange range = place.range(primes);
+    if (range.first < covered) continue;
+    meter.done += subtree_work(range.count);
+    covered = range.first + range.count;
+  }
+  return meter;
+}
+
+void add_tree_operations(Operations& operations, const Workshop& workshop, const Streams& streams,
+                         const HintSource& hints) {
+  operations["multiply_leaves"] = std::bind_front(multiply_leaves, workshop, streams, hints);
+  add_product_operations(operations, workshop);
+}
+
+Residue residue_of_primes(const ResidueRing& ring, const Streams& streams, u64 first,
+                          std::span<const Hint> hints) {
+  constexpr u64 kPiecePrimes = 4096;
+  Residue residue = ResidueRing::kOne;
+  for (u64 done = 0; done < hints.size(); done += kPiecePrimes) {
+    const Natural primes = regenerate_primes(
+        streams, first + done, hints.subspan(done, std::min(kPiecePrimes, hints.size() - done)));
+    residue = ring.multiply(residue, ring.product_of(primes, streams.prime_limbs()));
+  }
+  return residue;
+}
+
+}  // namespace pqrsa

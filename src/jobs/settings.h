@@ -1,0 +1,52 @@
+// How a job works, as opposed to what it computes. None of these changes a result.
+#pragma once
+
+#include <optional>
+
+#include "huge/planner.h"
+#include "store/shard.h"
+
+namespace pqrsa {
+
+// Zero, or an empty string, stands for "choose for me" or "none". docs/config.md describes each.
+struct Settings {
+  // Of one job.
+  u64 threads = 0;
+  u64 memory_bytes = 0;
+  std::string kernel = "auto";
+  std::string big_node;
+  bool as_big_node = false;
+  double max_seconds = 0;
+  fs::path seed_file;
+  bool force = false;
+  bool init_only = false;
+
+  // Remembered by the run, as defaults for later jobs.
+  u64 big_memory_bytes = 0;
+  u64 big_levels = 0;
+  double checkpoint_seconds = 600;
+  std::optional<double> visibility_seconds;
+  double straggler_seconds = 30;
+  double stop_grace_seconds = 20;
+  u64 recheck_every = 1000;
+  bool seal = true;
+  u64 block_bytes = 256 * kKiB;
+
+  // Fixed when the run is created.
+  u64 batch_primes = 0;
+  u64 stored_level = 0;
+  u64 segment_bytes = kGiB;
+
+  double visibility_in(const fs::path& run_dir) const {
+    constexpr double kSharedSeconds = 120;
+    return visibility_seconds.value_or(is_local_filesystem(run_dir) ? 0 : kSharedSeconds);
+  }
+
+  BigNodePolicy big_node_policy() const {
+    return {.designated = as_big_node || !big_node.empty() || big_memory_bytes != 0 || big_levels != 0,
+            .memory_bytes = task_memory_bytes(big_memory_bytes),
+            .levels = big_levels};
+  }
+};
+
+}  // namespace pqrsa

@@ -1,0 +1,42 @@
+// `pqrsa bench`: this program beside the paper's method on stock GMP, in one run, on one thread.
+// Every benchmark checks its answers.
+#pragma once
+
+#include "base/json.h"
+#include "kernels/kernel.h"
+#include "report/table.h"
+
+namespace pqrsa {
+
+struct BenchOptions {
+  std::string kernel = "auto";  // Every kernel.
+  u64 prime_bits = 4096;
+  u64 memory_bytes = 0;
+  double seconds = 5;
+
+  // Those to list. One that this CPU cannot run is reported as not measured.
+  std::vector<const Kernel*> kernels() const;
+};
+
+struct BenchResult {
+  Json json;
+  Table table;
+};
+
+// Repeated measurements of one thing.
+struct Samples {
+  std::vector<double> values;
+
+  double median() const;
+  Json to_json() const;
+  std::string spread() const;  // The range, as a share of the median.
+};
+
+BenchResult bench_primes(const BenchOptions& options);
+
+std::vector<std::string> bench_suites();
+
+// With no `suite`, runs all.
+std::string run_benchmarks(const std::string& suite, const BenchOptions& options, bool as_json);
+
+}  // namespace pqrsa
