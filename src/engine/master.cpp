@@ -42,6 +42,7 @@ void Master::receive(const Message& message, double now) {
     seat.work_done = work;
   } else if (type == "record") {
     Json record = body.at("record");
+    seat.recorded_seconds += record.at("wall_seconds").get<double>();
     record.update(
         {{"type", "task"}, {"rank", message.from}, {"at", now_}, {"idle_core_seconds", idle_core_seconds_}});
     try {
@@ -97,6 +98,9 @@ void Master::conclude(u64 rank, const std::string& outcome, const Json& body) {
   busy_cores_ -= seat.info->threads;
   idle_.push_back(rank);
   changed_ = true;
+  if (outcome == "done" || outcome == "elsewhere") {  // Messages and the publication itself lose no work.
+    idle_core_seconds_ += real(seat.info->threads) * (now_ - seat.started - seat.recorded_seconds);
+  }
   const auto running = running_.find(task.name);
   if (running == running_.end() || running->second.erase(rank) == 0) return;  // A duplicate that lost.
 
@@ -219,6 +223,7 @@ void Master::assign(u64 rank, Task task) {
   busy_cores_ += seat.info->threads;
   seat.task = std::move(task);
   seat.started = now_;
+  seat.recorded_seconds = 0;
   seat.work_at_start.reset();
   seat.work_done = 0;
 }
@@ -255,7 +260,7 @@ void Master::end_for_want_of_workers() {
                             format_size(task.memory_bytes)),
                 "run the command again with more --memory; finished work is kept"});
   }
-  if (big_job) return end({Status::kStopped, "work", "the work that is ready is for ordinary nodes", ""});
+  if (big_job) return end({Status::kStopped, "work", "the work that is left is for ordinary nodes", ""});
   end({Status::kStopped, "big-node", "the work that is left is reserved for the large-memory node",
        "resume there with --as-big-node, as slurm/bigmem.sbatch does"});
 }

@@ -58,7 +58,7 @@ class Master {
   struct Seat {
     std::optional<WorkerInfo> info;
     std::optional<Task> task;
-    double started = 0;
+    double started = 0, recorded_seconds = 0;
     std::optional<u64> work_at_start;
     u64 work_done = 0;
     bool left = false;

@@ -171,7 +171,9 @@ Ending lead_session(Transport& transport, const Job& job, const SessionOptions& 
     ending = failure();
   }
   shelf.remove(temporaries_of(options.job_id));
-  reporter.finish(now(), ending);
+  const double ended = now();
+  master.step(ended);
+  reporter.finish(ended, ending);
   ending.unanswered = !master.all_left();
   return ending;
 }

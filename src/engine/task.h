@@ -76,7 +76,7 @@ struct WorkerInfo {
   u64 threads = 1;
   u64 memory_bytes = 0;
   bool big = false;       // On the designated large-memory node.
-  bool big_only = false;  // In a job that does only what is reserved for that node.
+  bool big_only = false;  // In a job of that node alone, which leaves the prime search to others.
 
   bool may_take(const Task& task) const;
 };

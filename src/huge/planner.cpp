@@ -21,7 +21,7 @@ Planner::Planner(const Fleet& fleet, const BigNodePolicy& policy) : policy_(poli
 
 Place Planner::place(u64 memory_bytes, bool reserved) const {
   return reserved || (policy_.designated && !fits_ordinary_worker(memory_bytes)) ? Place::kBigNode
-                                                                                 : Place::kOrdinary;
+                                                                                 : Place::kAnywhere;
 }
 
 }  // namespace pqrsa

@@ -89,6 +89,7 @@ Recipe ProductTree::recipe(TreePlace place) const {
   task.args = {{"range", range}, {"limbs", limbs}};
   task.work = subtree_work(range.count);
   task.memory_bytes = fused_bytes;
+  task.place = Place::kAnywhere;
   return {.inputs = hints_(range), .task = task};
 }
 

@@ -1,0 +1,77 @@
+#include <gtest/gtest.h>
+
+#include "base/buffer.h"
+#include "base/crypto.h"
+#include "base/machine.h"
+#include "base/threads.h"
+#include "base/units.h"
+
+namespace pqrsa {
+namespace {
+
+TEST(Units, SizesAreExactAt64Bits) {
+  EXPECT_EQ(parse_size("1TiB"), u64{1} << 40);
+  EXPECT_EQ(parse_size(" 1 TB "), 1'000'000'000'000U);
+  EXPECT_EQ(parse_size("1.5gib"), 3 * kGiB / 2);
+  EXPECT_EQ(parse_size("0.3kB"), 300U);
+  EXPECT_EQ(parse_size("1_024"), kKiB);
+  EXPECT_EQ(parse_count("2^31"), u64{1} << 31);
+  EXPECT_EQ(parse_count("1_953_125_000"), 1'953'125'000U);
+}
+
+TEST(Units, AmbiguousOrHugeValuesAreRefused) {
+  for (const char* text : {"", "1M", "1Mb", "1,5GiB", "-1MiB", "MiB", "1e6", "9999999999999999999TiB"}) {
+    EXPECT_THROW(parse_size(text), Error) << text;
+  }
+  for (const char* text : {"", "2,048", "1.5", "2^64", "99999999999999999999"}) {
+    EXPECT_THROW(parse_count(text), Error) << text;
+  }
+  for (const char* text : {"", "10", "10:00", "1hour", "m", "-5s"})
+    EXPECT_THROW(parse_duration(text), Error) << text;
+}
+
+TEST(Units, Durations) {
+  EXPECT_EQ(parse_duration("1h30m"), 5400);
+  EXPECT_EQ(parse_duration("10 min"), 600);
+  EXPECT_EQ(parse_duration("250ms"), 0.25);
+  EXPECT_EQ(parse_duration("2-01:00:30"), 2 * 86400 + 3630);
+  EXPECT_EQ(format_duration(5400), "1h30m");
+  EXPECT_EQ(format_size(3 * kGiB / 2), "1.50 GiB");
+  EXPECT_EQ(format_count(u64{1} << 31), "2,147,483,648");
+}
+
+TEST(BlockSeal, OpensOnlyWhatWasSealedAtThatIndex) {
+  BlockSeal seal(Secret::random());
+  const std::vector<u8> plain(100, 7);
+  std::vector<u8> sealed(100), opened(100);
+  const Tag tag = seal.seal(sealed, plain, 5);
+  EXPECT_NE(sealed, plain);
+  EXPECT_TRUE(seal.open(opened, sealed, 5, tag));
+  EXPECT_EQ(opened, plain);
+  EXPECT_FALSE(seal.open(opened, sealed, 5 + (u64{1} << 32), tag));
+  EXPECT_TRUE(seal.verify(plain, 6, seal.sign(plain, 6)));
+  EXPECT_FALSE(seal.verify(sealed, 6, seal.sign(plain, 6)));
+}
+
+TEST(Buffer, ReuseDoesNotRaiseThePeak) {
+  trim_kept_memory(0);
+  reset_peak_resident();
+  const u64 before = peak_resident_bytes();
+  for (const u64 mib : {8, 24, 16, 40, 12, 64, 30}) {
+    Buffer<u8> buffer(mib * kMiB);
+    std::ranges::fill(buffer, 1);
+  }
+  EXPECT_GE(peak_resident_bytes() - before, 60 * kMiB);
+  EXPECT_LE(peak_resident_bytes() - before, 70 * kMiB);
+}
+
+TEST(Threads, AnExceptionLeavesTheLoop) {
+  set_thread_count(3);
+  const auto fail_at_seven = [](u64 i) {
+    if (i == 7) throw WrongResult("seven");
+  };
+  EXPECT_THROW(parallel_for(100, fail_at_seven), WrongResult);
+}
+
+}  // namespace
+}  // namespace pqrsa

@@ -1,0 +1,28 @@
+"""Files that are well formed and wrong, as a faulty node would leave them."""
+
+from pathlib import Path
+
+import h5py
+import numpy
+
+from . import reader
+from .program import SEED, streams
+
+
+def shard(run, name, limbs):
+    """Replaces the limbs of a shard of one block."""
+    with h5py.File(Path(run, name), "r+") as file:
+        sealed = reader.shard_cipher(run, name, SEED, file).encrypt(bytes(12), limbs, None)
+        file["limbs"][:] = numpy.frombuffer(sealed[:-16], "<u8")
+        file["tags"][:16] = numpy.frombuffer(sealed[-16:], "u1")
+
+
+def public_key(path, modulus):
+    """Replaces N by a number of the same length."""
+    fields, rest = reader.split(path, "public key")
+    body = modulus.to_bytes(len(rest) - 32, "little")
+    label = "pqrsa public key 1"
+    context = streams.lines({"modulus_bits": fields["modulus_bits"], **fields["params"]})
+    fields["fingerprint"] = reader.tree_hash(label, context.encode(), body).hex()
+    header = f"{label}\n{reader.compact(fields)}".ljust(511) + "\n"
+    Path(path).write_bytes(header.encode() + reader.leaves(label, body) + body)

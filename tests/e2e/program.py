@@ -1,0 +1,145 @@
+"""Running the program as a user does, and what its results should be."""
+
+import json
+import math
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("PQRSA_BUILD", ROOT / "build"))
+PQRSA = str(BUILD / "pqrsa")
+FIXTURES = ROOT / "tests" / "fixtures"
+SEED = bytes(range(32))
+TIMEOUT = 240
+
+sys.path.insert(0, str(ROOT / "scripts"))
+import streams  # noqa: E402
+
+
+def _environment():
+    """Without any trace of a site's Slurm, and with MPI kept to this machine."""
+    script = 'source "$0" && env -0'
+    text = subprocess.check_output(["bash", "-c", script, ROOT / "scripts/mpi-on-one-machine.sh"], text=True)
+    pairs = (entry.split("=", 1) for entry in text.split("\0") if entry)
+    return {name: value for name, value in pairs if not name.startswith(("SBATCH_", "SRUN_", "PQRSA_"))}
+
+
+ENV = _environment()
+
+
+def command(args, ranks=None, hosts=None):
+    words = [PQRSA, *map(str, args)]
+    if hosts:
+        apps = [[":", "-n", "1", "env", f"PQRSA_HOST={host}", *words] for host in hosts]
+        return ["mpirun", "--bind-to", "none", *sum(apps, [])[1:]]
+    return ["mpirun", "--bind-to", "none", "-n", str(ranks), *words] if ranks else words
+
+
+def faults(**settings):
+    """The environment that makes faults.cpp inject these."""
+    named = {f"FAULT_{name.upper()}": str(value) for name, value in settings.items()}
+    return {"LD_PRELOAD": str(BUILD / "faults.so"), **named}
+
+
+def pqrsa(*args, status=0, env=None, ranks=None, hosts=None, **options):
+    result = subprocess.run(
+        command(args, ranks, hosts),
+        env=ENV | (env or {}),
+        capture_output=True,
+        timeout=TIMEOUT,
+        **{"text": True, **options},
+    )
+    assert status is None or result.returncode == status, (result.returncode, result.stdout, result.stderr)
+    return result
+
+
+def refused(*args, status=2, **options):
+    """The one message and the one hint that a bad command gets."""
+    lines = pqrsa(*args, status=status, **options).stderr.splitlines()
+    assert [line.split(":")[0] for line in lines] == ["pqrsa", "hint"], lines
+    return "\n".join(lines)
+
+
+def start(*args, env=None, ranks=None, hosts=None):
+    return subprocess.Popen(
+        command(args, ranks, hosts),
+        env=ENV | (env or {}),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
+
+
+def finish(process):
+    _, errors = process.communicate(timeout=TIMEOUT)
+    return process.returncode, errors
+
+
+def wait_for(condition, process=None):
+    deadline = time.monotonic() + TIMEOUT
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        assert process is None or process.poll() is None, process.communicate()
+        time.sleep(0.01)
+
+
+def seeded(*args):
+    Path("test.seed").write_text(SEED.hex())
+    return [*args, "--seed-file", "test.seed"]
+
+
+def status(run):
+    return json.loads(pqrsa("status", run, "--json").stdout)
+
+
+def report(run):
+    return json.loads(pqrsa("report", run, "--format", "json").stdout)
+
+
+def master_pid(run):
+    return json.loads(max(Path(run).glob("jobs/*.json")).read_text())["pid"]
+
+
+def exported(run, what):
+    key = Path(run, "key.pub" if what == "modulus" else "key.sec")
+    pqrsa("export", "--key", key, "--format", what, "--out", "exported", "--force")
+    return Path("exported").read_bytes()
+
+
+def modulus(run):
+    return int.from_bytes(exported(run, "modulus"), "little")
+
+
+def primes(run, bits):
+    data, width = exported(run, "primes"), -(-bits // 8)
+    return [int.from_bytes(data[i : i + width], "little") for i in range(0, len(data), width)]
+
+
+def expected_primes(count, bits, **others):
+    key = streams.stream_key(SEED, {"primes": count, "prime_bits": bits, **others})
+    if others.get("dummy"):
+        return [streams.candidate(key, bits, i, 0) for i in range(count)]
+    return [streams.first_prime(key, bits, i)[1] for i in range(count)]
+
+
+def expected_modulus(count, bits, **others):
+    return math.prod(expected_primes(count, bits, **others))
+
+
+def flip(path, offset):
+    with open(path, "r+b") as file:
+        file.seek(offset, os.SEEK_END if offset < 0 else os.SEEK_SET)
+        byte = file.read(1)[0]
+        file.seek(-1, os.SEEK_CUR)
+        file.write(bytes([byte ^ 4]))
+
+
+def damage_shard(path):
+    import h5py
+
+    with h5py.File(path, "r") as shard:
+        offset = shard["limbs" if shard["limbs"].size else "note"].id.get_offset()
+    flip(path, offset)

@@ -1,0 +1,101 @@
+"""Reads pqrsa's files by docs/formats.md alone, to show that the page is enough."""
+
+import hashlib
+import json
+import struct
+from pathlib import Path
+from types import SimpleNamespace
+
+import h5py
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+from .program import streams
+
+BLOCK = 2**20
+
+
+def word(n):
+    return n.to_bytes(8, "little")
+
+
+def split(path, kind):
+    first, second, rest = Path(path).read_bytes().split(b"\n", 2)
+    assert first == f"pqrsa {kind} 1".encode()
+    assert (len(first) + len(second) + 2) % 512 == 0
+    return json.loads(second), rest
+
+
+def leaves(label, body):
+    return b"".join(
+        hashlib.sha256(f"{label} leaf\n".encode() + word(i // BLOCK) + body[i : i + BLOCK]).digest()
+        for i in range(0, len(body), BLOCK)
+    )
+
+
+def tree_hash(label, context, body):
+    start = f"{label} root\n".encode() + word(len(context)) + context
+    return hashlib.sha256(start + word(len(body)) + leaves(label, body)).digest()
+
+
+def hashed_body(rest, size, label, context, root):
+    table, body = rest[:-size], rest[-size:]
+    assert table == leaves(label, body)
+    assert tree_hash(label, context.encode(), body).hex() == root
+    return body
+
+
+def compact(fields):
+    return json.dumps(fields, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+
+
+def public_key(path):
+    fields, rest = split(path, "public key")
+    params = fields["params"]
+    size = -(-params["primes"] * params["prime_bits"] // 8)
+    context = streams.lines({"modulus_bits": fields["modulus_bits"]}) + streams.lines(params)
+    modulus = int.from_bytes(
+        hashed_body(rest, size, "pqrsa public key 1", context, fields["fingerprint"]), "little"
+    )
+    assert modulus.bit_length() == fields["modulus_bits"]
+    return SimpleNamespace(modulus=modulus, **fields)
+
+
+def secret_key(path, seed):
+    fields, rest = split(path, "secret key")
+    digest, mac = fields.pop("digest"), fields.pop("mac")
+    assert streams.derive(seed, "pqrsa seed check 1\n").hex() == fields["seed_check"]
+    assert streams.derive(seed, f"pqrsa secret key mac 1\ndigest={digest}\n").hex() == mac
+    count = fields["params"]["primes"]
+    body = hashed_body(rest, 2 * count, "pqrsa secret key 1", compact(fields), digest)
+    return SimpleNamespace(hints=list(struct.unpack(f"<{count}H", body)), **fields)
+
+
+def primes(path, seed):
+    key = secret_key(path, seed)
+    stream_key = streams.stream_key(seed, key.params)
+    return [
+        streams.candidate(stream_key, key.params["prime_bits"], i, hint) for i, hint in enumerate(key.hints)
+    ]
+
+
+def shard_cipher(run, name, seed, file):
+    secret = streams.derive(
+        seed, f"pqrsa store 1\nrun={json.loads(Path(run, 'run.json').read_text())['id']}\n"
+    )
+    salt = file["salt"][:].tobytes().hex()
+    info = f"block_limbs={file.attrs['block_limbs']}\nlimbs={file['limbs'].size}\nname={name}\nsalt={salt}\n"
+    return AESGCM(streams.derive(secret, f"pqrsa shard 1\n{info}sealed=true\n"))
+
+
+def shard(run, name, seed):
+    """The limbs of a sealed shard, as bytes, and its note."""
+    with h5py.File(Path(run, name)) as file:
+        limbs, tags, note = (file[part][:].tobytes() for part in ("limbs", "tags", "note"))
+        block, cipher = 8 * int(file.attrs["block_limbs"]), shard_cipher(run, name, seed, file)
+
+    def unseal(index, data, tag):
+        return cipher.decrypt(word(index) + bytes(4), data + tag, None)
+
+    blocks = (limbs[at : at + block] for at in range(0, len(limbs), block))
+    plain = b"".join(unseal(i, data, tags[16 * i : 16 * i + 16]) for i, data in enumerate(blocks))
+    return plain, json.loads(unseal(2**64 - 1, note, tags[-16:]))

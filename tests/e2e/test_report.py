@@ -1,0 +1,78 @@
+"""What a user sees of a run."""
+
+import csv
+import io
+import json
+import os
+import pty
+import subprocess
+
+import pytest
+
+from .program import ENV, command, pqrsa, report, seeded, status
+
+HOST = '=n_1,"&%'
+
+
+@pytest.fixture
+def run():
+    pqrsa(
+        *seeded("keygen", "run", "--primes", 37, "--prime-bits", 512, "--threads", 2),
+        env={"PQRSA_HOST": HOST},
+    )
+
+
+def test_levels_and_times_add_up(run):
+    timings = report("run")
+    levels, time = timings["levels"], timings["time"]
+    assert [(level["level"], level["products"]) for level in levels] == list(
+        enumerate([18, 9, 5, 2, 1, 1], 1)
+    )
+    assert [level["fused"] for level in levels] == [True] * 2 + [False] * 4
+    assert all(
+        level["hosts"] == [HOST] and level["peak_bytes"] > 0 and level["cpu_seconds"] >= 0 for level in levels
+    )
+    stages = {stage["stage"]: stage for stage in timings["stages"]}
+    for field in ("wall_seconds", "cpu_seconds", "io_seconds"):
+        assert sum(level[field] for level in levels) == pytest.approx(stages["tree"][field])
+    assert time["useful_core_seconds"] == pytest.approx(
+        sum(stage["core_seconds"] for stage in stages.values())
+    )
+    assert time["total_core_seconds"] == pytest.approx(2 * time["job_seconds"])
+    assert time["lost_core_seconds"] == pytest.approx(0, abs=1e-6)
+    (host,) = timings["hosts"]
+    assert host["primes"] == 37 and host["sieve_bounds_log2"] and host["cpu"] and host["kernel"]
+    assert {"commit", "gmp", "flint", "hdf5", "mpi", "openssl"} <= set(timings["jobs"][0]["provenance"])
+    assert status("run")["next"] == "done"
+
+
+def test_host_names_stay_text(run):
+    rows = list(csv.DictReader(io.StringIO(pqrsa("report", "run", "--format", "csv").stdout)))
+    assert [row["level"] for row in rows] == list("123456")
+    assert rows[0]["hosts"] == "'" + HOST
+    assert r'=n\_1,"\&\%' in pqrsa("report", "run", "--format", "latex").stdout
+    assert HOST in pqrsa("report", "run", "--table", "hosts").stdout
+
+
+def test_a_run_that_has_not_started():
+    pqrsa(*seeded("keygen", "run", "--primes", 4, "--init-only"))
+    assert "not started" in pqrsa("status", "run").stdout
+    assert report("run")["levels"] == []
+    assert pqrsa("report", "run", "--format", "csv").stdout.startswith("level,products,wall_seconds")
+
+
+def test_a_terminal_gets_a_bar_and_a_log_gets_none():
+    args = seeded("keygen", "run", "--primes", 2000, "--max-time", "1s")
+    screen, terminal = pty.openpty()
+    assert subprocess.run(command(args), env=ENV, stderr=terminal).returncode == 75
+    assert b"[----------------] primes" in os.read(screen, 65536)
+    assert "\r" not in pqrsa(*args, status=75, text=False).stderr.decode()
+
+
+def test_bench_times_every_kernel_beside_the_baseline():
+    result = json.loads(pqrsa("bench", "primes", "--prime-bits", 256, "--seconds", 0.01, "--json").stdout)[
+        "primes"
+    ]
+    assert set(result) >= {"baseline", "avx512", "avx2", "portable"}
+    rates = [result[name]["primes_per_core_hour"]["median"] for name in ("portable", "baseline")]
+    assert result["portable"]["speed_up"] == pytest.approx(rates[0] / rates[1])

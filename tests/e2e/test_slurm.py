@@ -1,0 +1,137 @@
+"""The installed templates, on a private Slurm on loopback. Nothing here can reach a site's own."""
+
+import os
+import random
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from .program import BUILD, ENV, ROOT, expected_modulus, modulus, report, seeded, status, wait_for
+
+SLOW = ["--primes", 2000, "--checkpoint-interval", "200ms", "--threads", 1]
+
+
+class Cluster:
+    def __init__(self, folder):
+        self.templates = folder / "prefix/share/pqrsa/slurm"
+        self.env = ENV | {
+            "SLURM_CONF": str(folder / "slurm.conf"),
+            "PATH": f"{folder}/prefix/bin:{ENV['PATH']}",
+            "TEST_CLUSTER_PORT": str(random.randrange(20000, 30000)),
+        }
+
+    def run(self, *args, env=None):
+        return subprocess.check_output(list(map(str, args)), env=self.env | (env or {}), text=True).strip()
+
+    def submit(self, template, options, *args, env=None):
+        return self.run(
+            "sbatch", "--parsable", *options.split(), self.templates / template, *seeded(*args), env=env
+        )
+
+    def drain(self):
+        wait_for(lambda: self.run("squeue", "--noheader") == "")
+
+    def logs(self):
+        return "".join(path.read_text() for path in sorted(Path().glob("pqrsa-*.out")))
+
+
+@pytest.fixture(scope="module")
+def running_cluster(require):
+    path = ENV["PATH"] + ":/usr/sbin"
+    present = all(shutil.which(tool, path=path) for tool in ("slurmctld", "slurmd", "mungekey"))
+    require(present and os.geteuid() == 0, "the private Slurm needs root, slurm-wlm and munge")
+    with tempfile.TemporaryDirectory(prefix="pqrsa-slurm-") as name:
+        folder = Path(name)
+        folder.chmod(0o755)
+        cluster = Cluster(folder)
+        make = [
+            "make",
+            "-C",
+            ROOT,
+            f"BUILD={BUILD}",
+            "-o",
+            BUILD / "pqrsa",
+            "install",
+            f"PREFIX={folder}/prefix",
+        ]
+        cluster.run(*make, env={"MAKEFLAGS": ""})
+        try:
+            subprocess.run([ROOT / "scripts/test-cluster", "up", folder], env=cluster.env, check=True)
+            yield cluster
+        finally:
+            subprocess.run([ROOT / "scripts/test-cluster", "down", folder], env=cluster.env, check=True)
+
+
+@pytest.fixture
+def cluster(running_cluster):
+    yield running_cluster
+    running_cluster.run("scancel", "--me")
+    running_cluster.drain()
+
+
+def searching(jobs):
+    """Whether that many jobs have begun, and the last has saved some work."""
+    timings = sorted(Path("run").glob("timings/*"))
+    return len(timings) >= jobs and '"type":"task"' in timings[-1].read_text()
+
+
+def test_three_nodes_hand_the_top_to_the_big_node(cluster):
+    run = "my run; $HOME"
+    cluster.submit("keygen.sbatch", "--nodes=3", run, "--primes", 64, "--prime-bits", 256, "--big-levels", 2)
+    cluster.drain()
+    assert status(run)["next"] == "done", cluster.logs()
+    assert modulus(run) == expected_modulus(64, 256)
+    timings = report(run)
+    assert [job["ranks"] for job in timings["jobs"]] == [3, 1]
+    assert [level["hosts"] for level in timings["levels"][-2:]] == [["big1"], ["big1"]]
+    assert {host["host"] for host in timings["hosts"] if host["primes"]} == {"n1", "n2", "n3"}
+
+
+def test_the_big_node_hands_back_a_run_that_is_not_ready(cluster):
+    cluster.submit("bigmem.sbatch", "", "run", "--primes", 16, "--prime-bits", 256, "--big-levels", 1)
+    cluster.drain()
+    assert [job["ending"] for job in report("run")["jobs"]] == ["stopped", "stopped", "done"], cluster.logs()
+
+
+@pytest.mark.parametrize(
+    ("launcher", "shape"), [("srun", "--nodes=2"), ("mpirun", "--nodes=1 --ntasks-per-node=2")]
+)
+def test_the_warning_stops_and_requeues_again_after_a_restart(cluster, launcher, shape):
+    job = cluster.submit("keygen.sbatch", shape, "run", *SLOW, env={"PQRSA_LAUNCHER": launcher})
+    for jobs in (1, 2):
+        wait_for(lambda jobs=jobs: searching(jobs))
+        cluster.run("scancel", "--batch", "--signal=USR1", job)
+        wait_for(lambda jobs=jobs: cluster.logs().count("requeueing") == jobs)
+    assert cluster.logs().count("stopped by SIGUSR1") == 2
+    assert [(job["ranks"], job["ending"]) for job in report("run")["jobs"][:2]] == [(2, "stopped")] * 2
+
+
+def test_it_stops_before_the_time_limit_without_any_warning(cluster):
+    """This squeue says that only four seconds are left."""
+    Path("bin").mkdir()
+    Path("bin/squeue").write_text(
+        f'#!/bin/bash\n[[ $* == *%L* ]] && echo 0:04 || exec {shutil.which("squeue")} "$@"\n'
+    )
+    Path("bin/squeue").chmod(0o755)
+    cluster.submit("keygen.sbatch", "", "run", *SLOW, env={"PATH": f"{Path.cwd()}/bin:{cluster.env['PATH']}"})
+    wait_for(lambda: "requeueing" in cluster.logs())
+    assert "stopped by --max-time" in cluster.logs()
+
+
+def test_a_cancelled_job_stays_cancelled(cluster):
+    job = cluster.submit("keygen.sbatch", "--nodes=2", "run", *SLOW)
+    wait_for(lambda: searching(1))
+    cluster.run("scancel", job)
+    cluster.drain()
+    assert "requeueing" not in cluster.logs()
+    assert status("run")["jobs"] == 1
+
+
+def test_a_mistake_ends_the_job_with_its_message(cluster):
+    job = cluster.submit("keygen.sbatch", "--nodes=2", "run", "--key-size", "1MiBB")
+    cluster.drain()
+    assert cluster.logs().count("unknown unit") == 1
+    assert "ExitCode=2:0" in cluster.run("scontrol", "show", "job", job)

@@ -1,0 +1,179 @@
+// The real master and scheduler, driving simulated workers on a shelf in memory.
+#include "engine/master.h"
+
+#include <gtest/gtest.h>
+
+#include <random>
+
+#include "jobs/prime_batches.h"
+#include "jobs/product_tree.h"
+
+namespace pqrsa {
+namespace {
+
+struct MemoryShelf : Shelf {
+  std::set<std::string> names;
+  u64 most = 0;
+
+  bool has(const std::string& name) const override { return names.contains(name); }
+  void remove(const std::string& name) override { names.erase(name); }
+  void set_aside(const std::string& name) override { names.erase(name); }
+};
+
+class Simulation {
+ public:
+  Simulation(MemoryShelf& shelf, const KeyLayout& layout, Fleet fleet, BigNodePolicy policy = {},
+             double visibility = 0)
+      : shelf_(shelf), fleet_(std::move(fleet)), speeds(fleet_.size(), 1) {
+    job_.survey = [] { return std::vector<Meter>{{.stage = "tree"}}; };
+    job_.goal = [=](const Fleet& all) {
+      const auto tree =
+          std::make_shared<ProductTree>(layout, Planner(all, policy), std::bind_front(hint_nodes, layout));
+      return group_node("goal", hint_nodes(layout, {0, layout.params.primes}) + Nodes{tree->root().node});
+    };
+    master_.emplace(
+        job_, shelf, fleet_.size(), MasterOptions{.visibility_seconds = visibility},
+        MasterHooks{[this](u64 rank, const Json& body) { deliver(rank, body); }, [](const Json&) {}});
+  }
+
+  // Each task takes 100 s at speed 1. Returns nothing if the job is killed, after that many tasks.
+  std::optional<Ending> run(u64 most_tasks = UINT64_MAX) {
+    for (u64 rank = 0; rank < fleet_.size(); ++rank)
+      master_->receive({rank, {{"type", "hello"}, {"worker", fleet_[rank]}}}, 0);
+    for (master_->step(now); !master_->ending(); master_->step(now)) {
+      most_frontier = std::max(most_frontier, master_->frontier_size());
+      if (due_.begin()->first > now + 50) {
+        now += 50;
+        continue;
+      }
+      const auto event = due_.extract(due_.begin());
+      now = event.key();
+      const auto& [rank, task] = event.mapped();
+      master_->receive({rank, perform(rank, task)}, now);
+      if (--most_tasks == 0) return std::nullopt;
+    }
+    return master_->ending();
+  }
+
+ private:
+  void deliver(u64 rank, const Json& body) {
+    if (body.at("type") == "task")
+      due_.emplace(now + 100 / speeds[rank], std::pair(rank, body.at("task").get<Task>()));
+  }
+
+  Json perform(u64 rank, const Task& task) {
+    for (const char* input : {"a", "b"}) {
+      if (!task.args.contains(input)) continue;
+      const std::string name = task.args.at(input);
+      if (shelf_.has(name) && damaged.erase(name) == 0) continue;
+      return {{"type", "bad"},
+              {"name", name},
+              {"absent", !shelf_.has(name)},
+              {"error", error_to_json(BadShard(name, "is bad"))}};
+    }
+    if (faulty_host == fleet_[rank].host)
+      return {{"type", "wrong"}, {"error", error_to_json(WrongResult("wrong"))}};
+    shelf_.names.insert(task.name);
+    shelf_.most = std::max<u64>(shelf_.most, shelf_.names.size());
+    done_by[task.name].push_back(rank);
+    return {{"type", "done"}};
+  }
+
+  MemoryShelf& shelf_;
+  Fleet fleet_;
+  Job job_;
+  std::optional<Master> master_;
+  std::multimap<double, std::pair<u64, Task>> due_;
+
+ public:
+  std::vector<double> speeds;
+  std::set<std::string> damaged;
+  std::string faulty_host;
+  std::map<std::string, std::vector<u64>> done_by;
+  double now = 0;
+  u64 most_frontier = 0;
+};
+
+Fleet fleet_of(u64 count, u64 memory_bytes = 64 * kTiB) {
+  Fleet fleet;
+  for (u64 i = 0; i < count; ++i)
+    fleet.push_back({.host = "n" + std::to_string(i), .memory_bytes = memory_bytes});
+  return fleet;
+}
+
+KeyLayout small_key(bool dummy = false) {
+  return {{.primes = 1000, .prime_bits = 4096, .dummy = dummy}, 16, 4};
+}
+std::string root_name(const KeyLayout& layout) { return TreePlace::root(layout.params.primes).name(); }
+
+TEST(Master, AWholeTerabyteRunKeepsASmallFrontierAndFewFiles) {
+  const KeyLayout layout = KeyLayout::choose({.primes = u64{1} << 31}, {});
+  ASSERT_EQ(layout.batches(), kMostBatches);
+  MemoryShelf shelf;
+  Simulation simulation(shelf, layout, fleet_of(64));
+  EXPECT_EQ(simulation.run().value().status, Status::kDone);
+  EXPECT_TRUE(shelf.has("work/tree/31/0000.h5"));
+  EXPECT_LT(simulation.most_frontier, 600U);
+  EXPECT_LT(shelf.most, kMostBatches + 600);
+}
+
+TEST(Master, KillsAtRandomNeverRepeatAFinishedTask) {
+  for (u64 seed = 0; seed < 10; ++seed) {
+    std::mt19937_64 random(seed);
+    MemoryShelf shelf;
+    std::set<std::string> done;
+    for (std::optional<Ending> ending; !ending;) {
+      Simulation simulation(shelf, small_key(), fleet_of(1 + random() % 5), {}, real(random() % 2 * 120));
+      ending = simulation.run(1 + random() % 30);
+      for (const auto& [name, ranks] : simulation.done_by)
+        ASSERT_TRUE(done.insert(name).second && ranks.size() == 1) << name;
+    }
+    EXPECT_TRUE(shelf.has(root_name(small_key())));
+  }
+}
+
+TEST(Master, ASlowNodeDoesNotHoldUpAFastOne) {
+  MemoryShelf alone_shelf, shelf;
+  Simulation alone(alone_shelf, small_key(), fleet_of(1));
+  alone.run();
+  Simulation both(shelf, small_key(), fleet_of(2));
+  both.speeds[0] = 1e-4;
+  EXPECT_EQ(both.run().value().status, Status::kDone);
+  EXPECT_LT(both.now, 1.01 * alone.now);
+}
+
+TEST(Master, ADamagedShardIsRebuiltFromTheNearestStoredOnes) {
+  for (const double visibility : {0.0, 1e6}) {
+    MemoryShelf shelf;
+    Simulation simulation(shelf, small_key(), fleet_of(3), {}, visibility);
+    simulation.damaged = {"work/tree/06/0002.h5"};
+    EXPECT_EQ(simulation.run().value().status, Status::kDone);
+    u64 repeated = 0;
+    for (const auto& [name, ranks] : simulation.done_by) repeated += ranks.size() - 1;
+    EXPECT_EQ(repeated, visibility == 0 ? 7U : 1U);  // Its whole subtree, unless its inputs were still kept.
+  }
+}
+
+TEST(Master, WrongResultsMoveToAnotherHostOrEndTheJob) {
+  for (const u64 hosts : {1, 2}) {
+    MemoryShelf shelf;
+    Simulation simulation(shelf, {{.primes = 8, .dummy = true}, 4, 2}, fleet_of(hosts));
+    simulation.faulty_host = "n0";
+    EXPECT_EQ(simulation.run().value().status, hosts == 1 ? Status::kRejected : Status::kDone);
+  }
+}
+
+TEST(Master, TheTopLevelsWaitForTheBigNode) {
+  const BigNodePolicy policy{.designated = true, .levels = 2};
+  Fleet big = fleet_of(1);
+  big[0].big = big[0].big_only = true;
+  MemoryShelf shelf;
+  EXPECT_EQ(Simulation(shelf, small_key(), big, policy).run().value().next, "work");
+  EXPECT_EQ(Simulation(shelf, small_key(), fleet_of(3), policy).run().value().next, "big-node");
+  Simulation last(shelf, small_key(), big, policy);
+  EXPECT_EQ(last.run().value().next, "done");
+  EXPECT_EQ(last.done_by.size(), 3U);
+}
+
+}  // namespace
+}  // namespace pqrsa

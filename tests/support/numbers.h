@@ -1,0 +1,44 @@
+// Operands and kernels for tests.
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <random>
+
+#include "arith/natural.h"
+#include "kernels/kernel.h"
+
+namespace pqrsa {
+
+inline Natural random_limbs(u64 size, u64 seed) {
+  std::mt19937_64 random(seed);
+  Natural x(size);
+  for (u64& limb : x) limb = random();
+  return x;
+}
+
+inline Natural all_ones(u64 size) {
+  Natural x(size);
+  std::ranges::fill(x, UINT64_MAX);
+  return x;
+}
+
+// Both vector widths on the plain lane type, which any CPU runs, and then the real kernels.
+std::vector<const Kernel*> test_kernels();
+
+// Runs a test once on each kernel, and skips those that this CPU lacks.
+class EveryKernel : public testing::TestWithParam<const Kernel*> {
+ protected:
+  void SetUp() override {
+    if (!GetParam()->usable()) GTEST_SKIP() << "this CPU lacks the kernel";
+    use_kernel(*GetParam());
+  }
+  void TearDown() override { use_kernel(find_kernel("auto")); }
+};
+
+#define ON_EVERY_KERNEL(Suite)                                         \
+  using Suite = EveryKernel;                                           \
+  INSTANTIATE_TEST_SUITE_P(, Suite, testing::ValuesIn(test_kernels()), \
+                           [](const auto& each) { return std::string(each.param->name); })
+
+}  // namespace pqrsa
