@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "arith/multiply.h"
+#include "arith/divide.h"
 #include "base/threads.h"
 
 namespace pqrsa {
@@ -33,8 +33,9 @@ void descend(Limbs out, ConstLimbs above, ConstLimbs level, u64 width) {
         above.subspan(j * (2 * width + kGuardLimbs), left.size() + right.size() + kGuardLimbs);
     const Limbs children = out.subspan(2 * j * (width + kGuardLimbs));
     if (right.empty()) return assign(children.first(parent.size()), parent);
-    middle_product(children.first(width + kGuardLimbs), parent, right, right.size());
-    middle_product(children.subspan(width + kGuardLimbs, right.size() + kGuardLimbs), parent, left, width);
+    const Factor factor = Factor::for_middle(parent, width, width, right.size() + kGuardLimbs);
+    factor.middle(children.first(width + kGuardLimbs), right, right.size());
+    factor.middle(children.subspan(width + kGuardLimbs, right.size() + kGuardLimbs), left, width);
   });
 }
 
@@ -85,7 +86,8 @@ Natural remainders(ConstLimbs x, ConstLimbs leaves, u64 width_limbs) {
   }
 
   Natural fractions(count * (width_limbs + kGuardLimbs));
-  fraction(fractions.slice(0, leaves.size() + kGuardLimbs), x, level(height));
+  const Limbs at_root = fractions.slice(0, leaves.size() + kGuardLimbs);
+  Divisor(level(height), at_root.size()).fraction_vartime(at_root, x);
   Natural below(fractions.size());
   for (u64 k = height; k-- > 0;) {
     products.pop_back();

@@ -9,12 +9,17 @@
 namespace pqrsa {
 namespace {
 
+#ifdef __x86_64__
 // __builtin_cpu_supports also checks that the OS saves the vector registers.
+bool has_avx2() {
+  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi2");
+}
+#endif
+
 constexpr std::array kAllKernels{
 #ifdef __x86_64__
-    Kernel{"avx512", []() -> bool { return __builtin_cpu_supports("avx512f"); }, &kAvx512Code},
-    Kernel{"avx2", [] { return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"); },
-           &kAvx2Code},
+    Kernel{"avx512", [] { return has_avx2() && __builtin_cpu_supports("avx512f"); }, &kAvx512Code},
+    Kernel{"avx2", has_avx2, &kAvx2Code},
 #else
     Kernel{"avx512", [] { return false; }, nullptr},
     Kernel{"avx2", [] { return false; }, nullptr},

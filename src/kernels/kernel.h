@@ -4,6 +4,7 @@
 #include <span>
 #include <string_view>
 
+#include "kernels/ntt.h"
 #include "kernels/power.h"
 
 namespace pqrsa {
@@ -15,6 +16,7 @@ constexpr u64 kMostLanes = 8;
 struct LaneCode {
   u64 lanes;
   void (*power)(const PowerJob& job);  // Null where GMP does better.
+  NttCode ntt;
 };
 
 struct Kernel {

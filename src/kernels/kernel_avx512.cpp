@@ -1,24 +1,75 @@
-// The kernels on eight lanes. This file alone is compiled with -mavx512f, and all its code is private
-// to it, so the linker cannot hand any of it to a node that lacks it.
+// The kernels on eight lanes. This file alone is compiled for AVX-512F and BMI2, and all its code is private
+// to it, so the linker cannot hand any of it to a node that lacks them.
 #include <immintrin.h>
 
 #include "kernels/lane_code.h"
+#include "kernels/lanes_vector.h"
 
 namespace pqrsa {
 namespace {
 
 struct Avx512Lanes {
   static constexpr int kWidth = 8;
+  static constexpr bool kFused = true;
   using Vector = double __attribute__((vector_size(64)));
+  using Words = u64 __attribute__((vector_size(64)));
+  using DigitReader = VectorDigitReader<Avx512Lanes>;
 
   static Vector all(double x) { return _mm512_set1_pd(x); }
   static Vector load(const double* from) { return _mm512_loadu_pd(from); }
   static void store(double* to, Vector x) { _mm512_storeu_pd(to, x); }
   static Vector mul_add(Vector a, Vector b, Vector c) { return _mm512_fmadd_pd(a, b, c); }
+
+  static Vector add_if_negative(Vector x, Vector y) {
+    return _mm512_mask_add_pd(x, _mm512_cmp_pd_mask(x, all(0), _CMP_LT_OQ), x, y);
+  }
+
+  LANE_INLINE static void transpose(Vector* out, const Vector* in) {
+    Vector a[8], b[8];
+    LANE_UNROLL for (int k = 0; k < 8; k += 2) {
+      a[k] = __builtin_shufflevector(in[k], in[k + 1], 0, 8, 2, 10, 4, 12, 6, 14);
+      a[k + 1] = __builtin_shufflevector(in[k], in[k + 1], 1, 9, 3, 11, 5, 13, 7, 15);
+    }
+    LANE_UNROLL for (int j = 0; j < 4; ++j) {
+      const int k = j / 2 * 4 + j % 2;
+      b[k] = __builtin_shufflevector(a[k], a[k + 2], 0, 1, 4, 5, 8, 9, 12, 13);
+      b[k + 2] = __builtin_shufflevector(a[k], a[k + 2], 2, 3, 6, 7, 10, 11, 14, 15);
+    }
+    LANE_UNROLL for (int k = 0; k < 4; ++k) {
+      out[k] = __builtin_shufflevector(b[k], b[k + 4], 0, 1, 4, 5, 8, 9, 12, 13);
+      out[k + 4] = __builtin_shufflevector(b[k], b[k + 4], 2, 3, 6, 7, 10, 11, 14, 15);
+    }
+  }
+
+  LANE_INLINE static void load_transposed(Vector* v, const double* from) {
+    Vector rows[8];
+    LANE_UNROLL for (u64 k = 0; k < 8; ++k) rows[k] = load(from + 8 * k);
+    transpose(v, rows);
+  }
+
+  LANE_INLINE static void store_transposed(double* to, const Vector* v) {
+    Vector rows[8];
+    transpose(rows, v);
+    LANE_UNROLL for (u64 k = 0; k < 8; ++k) store(to + 8 * k, rows[k]);
+  }
+
+  LANE_INLINE static void load_words(Words& first, Words& second, const u8* bytes, const u64* offsets) {
+    const auto every_other = [&](int lane) {
+      const auto at = [&](int k) {
+        return _mm_loadu_si128(reinterpret_cast<const __m128i_u*>(bytes + offsets[k]));
+      };
+      const __m512i two = _mm512_inserti32x4(_mm512_zextsi128_si512(at(lane)), at(lane + 2), 1);
+      return reinterpret_cast<Words>(
+          _mm512_inserti32x4(_mm512_inserti32x4(two, at(lane + 4), 2), at(lane + 6), 3));
+    };
+    const Words even = every_other(0), odd = every_other(1);
+    first = __builtin_shufflevector(even, odd, 0, 8, 2, 10, 4, 12, 6, 14);
+    second = __builtin_shufflevector(even, odd, 1, 9, 3, 11, 5, 13, 7, 15);
+  }
 };
 
 }  // namespace
 
-constinit const LaneCode kAvx512Code = lane_code<Avx512Lanes>();
+constinit const LaneCode kAvx512Code = lane_code<Avx512Lanes>(200);
 
 }  // namespace pqrsa

@@ -1,8 +1,19 @@
 // The kernel for any CPU. Without vector FMA, modular powers are faster on GMP.
-#include "kernels/kernel.h"
+#include "kernels/lane_code.h"
+#include "kernels/lanes_plain.h"
 
 namespace pqrsa {
+namespace {
 
-constinit const LaneCode kPortableCode{.lanes = 1, .power = nullptr};
+#ifdef __FP_FAST_FMA
+using PortableLanes = PlainLanes<4, true>;
+#else
+using PortableLanes = PlainLanes<4, false>;
+#endif
+
+}  // namespace
+
+constinit const LaneCode kPortableCode{
+    .lanes = 1, .power = nullptr, .ntt = ntt_code<PortableLanes>(u64{1} << 20)};
 
 }  // namespace pqrsa

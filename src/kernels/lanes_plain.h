@@ -1,13 +1,18 @@
-// The lane type in plain C++. It runs on any CPU, and rounds exactly as the vector types do.
+// The lane type in plain C++. It runs on any CPU, and with FMA rounds exactly as the vector types do.
 #pragma once
 
 #include <cmath>
+#include <cstring>
+
+#include "kernels/inlining.h"
+#include "kernels/ntt.h"
 
 namespace pqrsa {
 
-template <int Width>
+template <int Width, bool Fused = true>
 struct PlainLanes {
   static constexpr int kWidth = Width;
+  static constexpr bool kFused = Fused;  // If not, the transform avoids FMA, which an old CPU only emulates.
 
   struct Vector {
     double at[Width];
@@ -29,7 +34,7 @@ struct PlainLanes {
   template <class Lane>
   static Vector each(Lane lane) {
     Vector result;
-    for (int i = 0; i < Width; ++i) result.at[i] = lane(i);
+    LANE_UNROLL for (int i = 0; i < Width; ++i) result.at[i] = lane(i);
     return result;
   }
 
@@ -46,6 +51,42 @@ struct PlainLanes {
   static Vector mul_add(Vector a, Vector b, Vector c) {
     return each([&](int i) { return std::fma(a.at[i], b.at[i], c.at[i]); });
   }
+
+  // a * b - c * d for integers, where the result is small enough that the products may wrap.
+  static Vector product_difference(Vector a, Vector b, Vector c, Vector d) {
+    return each([&](int i) {
+      const auto word = [i](const Vector& x) { return static_cast<u64>(static_cast<i64>(x.at[i])); };
+      return static_cast<double>(static_cast<i64>(word(a) * word(b) - word(c) * word(d)));
+    });
+  }
+
+  static Vector add_if_negative(Vector x, Vector y) {
+    return each([&](int i) { return x.at[i] + y.at[i] * static_cast<int>(x.at[i] < 0); });
+  }
+
+  static void load_transposed(Vector* v, const double* from) {
+    for (int k = 0; k < Width; ++k) v[k] = each([&](int i) { return from[i * Width + k]; });
+  }
+  static void store_transposed(double* to, const Vector* v) {
+    for (int k = 0; k < Width; ++k) store(to + k * Width, each([&](int i) { return v[i].at[k]; }));
+  }
+
+  // Reads one digit to a lane, cut at bit 48.
+  struct DigitReader {
+    u64 first_bit, digit_bits;
+
+    void read(Vector& low, Vector& high, const u8* bytes) const {
+      const auto field = [bytes](u64 bit, u64 bits) {
+        u64 word = 0;
+        std::memcpy(&word, bytes + bit / 8, sizeof(word));
+        return static_cast<double>(static_cast<i64>(word >> bit % 8 & ((u64{1} << bits) - 1)));
+      };
+      low = each([&](int i) { return field(first_bit + i * digit_bits, kNttPrimeBits); });
+      high = each([&](int i) {
+        return field(first_bit + i * digit_bits + kNttPrimeBits, digit_bits - kNttPrimeBits);
+      });
+    }
+  };
 };
 
 }  // namespace pqrsa

@@ -19,7 +19,7 @@ constexpr u64 kMostMeasuredLog2 = 14;
 constexpr u64 kBoundStep = 2;
 
 // In units of one product of two halves: a node's own product and the two middle products below it.
-constexpr double kProductsPerNode = 3.5;
+constexpr double kProductsPerNode = 3;
 // In units of one product of two roots: the reciprocal and the quotient, and each further root's worth of
 // primorial.
 constexpr double kProductsAtRoot = 3;

@@ -12,7 +12,8 @@ namespace pqrsa {
 namespace {
 
 using Suite = std::pair<const char*, BenchResult (*)(const BenchOptions&)>;
-constexpr std::array kSuites{Suite{"primes", bench_primes}};
+constexpr std::array kSuites{Suite{"primes", bench_primes}, Suite{"multiply", bench_multiply},
+                             Suite{"crossover", bench_crossover}};
 
 }  // namespace
 

@@ -33,6 +33,8 @@ struct Samples {
 };
 
 BenchResult bench_primes(const BenchOptions& options);
+BenchResult bench_multiply(const BenchOptions& options);
+BenchResult bench_crossover(const BenchOptions& options);
 
 std::vector<std::string> bench_suites();
 

@@ -1,0 +1,117 @@
+#include "arith/divide.h"
+
+#include <algorithm>
+
+#include "arith/tuning.h"
+#include "base/error.h"
+
+namespace pqrsa {
+namespace {
+
+// Limbs of d past the precision. With D = d / B^size at least 1/B, dropping the rest moves 1/D by under
+// B^-(n+2).
+constexpr u64 kGuardLimbs = 4;
+
+Natural reciprocal_on_gmp(ConstLimbs d, u64 precision) {
+  Natural power(d.size() + precision + 1), quotient(precision + 2), rest(d.size());
+  assign(power, {});
+  power[power.size() - 1] = 1;
+  mpn_tdiv_qr(quotient.data(), rest.data(), 0, power.data(), mp_size(power.size()), d.data(),
+              mp_size(d.size()));
+  return quotient;
+}
+
+bool is_negative(ConstLimbs twos_complement) { return twos_complement.back() >> (kLimbBits - 1) != 0; }
+
+}  // namespace
+
+// With y within 3 B^-h of 1/D, the error e = D y - 1 is at most 3 B^-h, and y - y e is off by e^2 / D, which
+// is below 9 B^(1 - 2h) and so under 1/B of a unit at precision n, as 2h >= n + 3. e is taken to B^-(n+2),
+// which adds 2/B of a unit, and the last product adds 2 more units.
+Natural reciprocal(ConstLimbs d, u64 precision_limbs) {
+  CHECK(!d.empty() && d.back() != 0);
+  const u64 n = precision_limbs, h = n / 2 + 2;
+  d = d.last(std::min(d.size(), n + kGuardLimbs));
+  if (h >= n || std::min(n, d.size()) < tuning.newton_limbs) return reciprocal_on_gmp(d, n);
+  const Natural y = reciprocal(d, h);
+
+  // D y has d.size() + h limbs after the point. Of those, the first h - 1 are all zeros or all ones.
+  Natural error(n - h + 3);
+  const u64 missing = n + 2 - std::min(n + 2, d.size() + h);
+  assign(error.slice(0, missing), {});
+  middle_product(error.slice(missing, error.size() - missing), d, y, d.size() + h + missing - (n + 2));
+  const bool too_small = is_negative(error);
+  if (too_small) mpn_neg(error.data(), error.data(), mp_size(error.size()));
+
+  // The correction is y |e| in units of B^-n. One limb more keeps the middle product's -1 recognisable.
+  Natural correction(error.size() + 1), x(n + 2);
+  middle_product(correction, y, error, h + 2);
+  if (is_negative(correction)) assign(correction, {});
+  assign(x.slice(0, n - h), {});
+  assign(x.slice(n - h, h + 2), y);
+  too_small ? add_to(x, trimmed(correction)) : subtract_from(x, trimmed(correction));
+  return x;
+}
+
+Divisor::Divisor(ConstLimbs d, u64 step_limbs)
+    : d_(trimmed(d)), step_limbs_(step_limbs), reciprocal_(reciprocal(d_, precision_limbs())) {}
+
+// `value` is below d B^step. The quotient's estimate leaves out limbs of `value` worth under 1/B, has a
+// reciprocal that is off by less, and is a middle product, so it is within 2 of the quotient. Less 2, it
+// leaves a remainder in [0, 5d), which its value modulo B^wrap - 1 determines.
+void Divisor::reduce_step(Limbs rest, ConstLimbs value) const {
+  const u64 dropped = d_.size() - std::min<u64>(2, d_.size());
+  const u64 first = d_.size() + precision_limbs() - dropped;
+  Natural quotient(step_limbs_ + 1);
+  if (!by_reciprocal_ || !by_divisor_) {
+    by_reciprocal_ = Factor::for_middle(trimmed(reciprocal_), step_limbs_ + 2, first, quotient.size());
+    by_divisor_ = Factor::for_wrapped(d_, quotient.size(), d_.size() + 2);
+  }
+  by_reciprocal_->middle(quotient, clipped(value, dropped), first);
+  subtract_from(quotient, std::array<u64, 1>{2});
+  if (is_negative(quotient)) assign(quotient, {});
+
+  Natural difference(by_divisor_->wrap_limbs()), multiple(difference.size());
+  by_divisor_->wrapped(multiple, quotient);
+  fold(difference, value);
+  if (subtract_from(difference, multiple) != 0) subtract_from(difference, std::array<u64, 1>{1});
+  if (std::ranges::all_of(difference, [](u64 limb) { return limb == UINT64_MAX; })) assign(difference, {});
+  for (int excess = 0; compare(difference, d_) >= 0; ++excess) {
+    if (excess == 4) throw WrongResult("a reduction left too large a remainder");
+    subtract_from(difference, d_);
+  }
+  assign(rest, difference);
+}
+
+Natural Divisor::reduce_vartime(ConstLimbs x) const {
+  x = trimmed(x);
+  Natural rest(d_.size());
+  if (compare(x, d_) < 0) {
+    assign(rest, x);
+  } else if (d_.size() < tuning.newton_limbs) {
+    Natural quotient(x.size() - d_.size() + 1);
+    mpn_tdiv_qr(quotient.data(), rest.data(), 0, x.data(), mp_size(x.size()), d_.data(), mp_size(d_.size()));
+  } else {
+    u64 left = x.size() - (d_.size() - 1);  // The limbs above these are below d.
+    assign(rest, x.subspan(left));
+    for (Natural value(d_.size() + step_limbs_); left > 0;) {
+      const u64 step = std::min(left, step_limbs_);
+      left -= step;
+      assign(value.slice(0, step), x.subspan(left));
+      assign(value.slice(step, d_.size()), rest);
+      reduce_step(rest, value.slice(0, step + d_.size()));
+    }
+  }
+  return rest;
+}
+
+// The reciprocal's error adds less than 1/B of a unit, and the middle product adds 2.
+void Divisor::fraction_vartime(Limbs out, ConstLimbs x) const {
+  CHECK(out.size() <= step_limbs_);
+  const Natural rest = reduce_vartime(x);
+  by_reciprocal_.reset();
+  by_divisor_.reset();
+  middle_product(out, rest, reciprocal_, d_.size() + precision_limbs() - out.size());
+}
+
+}  // namespace pqrsa

@@ -1,0 +1,221 @@
+#include "arith/ntt_passes.h"
+
+#include <algorithm>
+#include <cstring>
+#include <mutex>
+#include <vector>
+
+#include "arith/tuning.h"
+#include "base/threads.h"
+#include "kernels/kernel.h"
+
+namespace pqrsa {
+namespace {
+
+constexpr u64 kCacheLineBytes = 64;
+constexpr u64 kRowsAhead = 4;  // A strip's rows are too far apart for the hardware to prefetch.
+
+const NttCode& code() { return active_kernel().code->ntt; }
+
+template <class Body>
+void share_out(u64 count, u64 values, const Body& body) {
+  values < tuning.threaded_values ? body(0, count) : parallel_ranges(count, body);
+}
+
+void prefetch(const void* memory, u64 bytes) {
+  for (u64 at = 0; at < bytes; at += kCacheLineBytes)
+    __builtin_prefetch(static_cast<const char*>(memory) + at);
+}
+
+// A matrix is transformed down its columns a strip at a time, in a buffer that stays in the cache.
+class Strips {
+ public:
+  Strips(u64 rows, u64 row_values)
+      : rows_(rows),
+        row_values_(row_values),
+        width_(std::clamp(tuning.strip_values / rows, kNttGroup, row_values)) {}
+
+  u64 count() const { return row_values_ / width_; }
+  u64 width() const { return width_; }
+  u64 values() const { return rows_ * width_; }
+
+  void gather(double* buffer, const double* matrix, u64 strip, u64 rows) const {
+    const double* from = matrix + strip * width_;
+    for (u64 row = 0; row < rows; ++row, from += row_values_) {
+      if (row + kRowsAhead < rows) prefetch(from + kRowsAhead * row_values_, width_ * sizeof(double));
+      std::copy_n(from, width_, buffer + row * width_);
+    }
+  }
+
+  void scatter(double* matrix, const double* buffer, u64 strip, u64 rows) const {
+    double* to = matrix + strip * width_;
+    for (u64 row = 0; row < rows; ++row, to += row_values_) {
+      if (row + kRowsAhead < rows) prefetch(to + kRowsAhead * row_values_, width_ * sizeof(double));
+      std::copy_n(buffer + row * width_, width_, to);
+    }
+  }
+
+ private:
+  u64 rows_, row_values_, width_;
+};
+
+// `count` digits from limb `first` of x, which may end before them.
+void unpack(double* out, ConstLimbs x, u64 first, u64 count, const NttPlan& plan, const NttPrime& prime) {
+  constexpr u64 kSlackLimbs = kNttSlackBytes / kLimbBytes;
+  const ConstLimbs rest = clipped(x, first);
+  const u64 safe_groups = (rest.size() - std::min(rest.size(), kSlackLimbs)) / plan.digit_bits;
+  u64 done = std::min(count, safe_groups * kNttGroup);
+  code().unpack(out, bytes_of(rest).data(), done, plan.digit_bits, prime);
+  for (; done < count && plan.limbs_of(done) < rest.size(); done += kNttGroup) {
+    std::array<u64, kNttMostDigitBits + kSlackLimbs> padded;
+    assign(padded, rest.subspan(plan.limbs_of(done)));
+    code().unpack(out + done, bytes_of(padded).data(), kNttGroup, plan.digit_bits, prime);
+  }
+  std::fill(out + done, out + count, 0);
+}
+
+template <class Row>
+void for_each_row(const NttPlan& plan, const Row& row) {
+  share_out(plan.used_rows, plan.length(), [&](u64 first, u64 last) {
+    for (u64 r = first; r < last; ++r) {
+      throw_if_interrupted();
+      row(r, r * plan.row_values);
+    }
+  });
+}
+
+void convolve_fresh_row(double* row, double* other, u64 length, u64 node, const NttPrime& prime) {
+  code().forward_row(other, length, node, prime);
+  code().forward_row(row, length, node, prime);
+  code().convolve_row(row, other, length, node, prime);
+}
+
+// The part of `out`, which starts at limb `first`, that limbs [at, at + value.size()) fall on, and theirs.
+std::pair<Limbs, ConstLimbs> overlap(Limbs out, u64 first, ConstLimbs value, u64 at) {
+  const Limbs to = out.subspan(std::min(out.size(), at - std::min(at, first)));
+  return {to, clipped(value, first - std::min(at, first), to.size())};
+}
+
+}  // namespace
+
+void transform_columns(double* plane, ConstLimbs x, const NttPlan& plan, u64 prime) {
+  const Strips strips(plan.rows, plan.row_values);
+  const u64 width = strips.width(), strip_limbs = plan.limbs_of(width);
+  const u64 rows_in = std::max<u64>(1, ceil_div(x.size(), plan.row_limbs()));
+  CHECK(rows_in <= plan.used_rows);
+  share_out(strips.count(), plan.length(), [&](u64 first, u64 last) {
+    Buffer<double> buffer(strips.values());
+    for (u64 strip = first; strip < last; ++strip) {
+      throw_if_interrupted();
+      for (u64 row = 0; row < rows_in; ++row) {
+        const u64 at = row * plan.row_limbs() + strip * strip_limbs;
+        const ConstLimbs ahead = clipped(x, at + kRowsAhead * plan.row_limbs(), strip_limbs);
+        prefetch(ahead.data(), ahead.size_bytes());
+        unpack(&buffer[row * width], x, at, width, plan, ntt_prime(prime));
+      }
+      code().forward_columns({buffer.data(), plan.rows, width, 0, &ntt_prime(prime)}, rows_in,
+                             plan.used_rows);
+      strips.scatter(plane, buffer.data(), strip, plan.used_rows);
+    }
+  });
+}
+
+void transform_rows(double* plane, const NttPlan& plan, u64 prime) {
+  for_each_row(
+      plan, [&](u64 row, u64 at) { code().forward_row(plane + at, plan.row_values, row, ntt_prime(prime)); });
+}
+
+void convolve_rows(double* plane, const double* other, const NttPlan& plan, u64 prime) {
+  for_each_row(plan, [&](u64 row, u64 at) {
+    code().forward_row(plane + at, plan.row_values, row, ntt_prime(prime));
+    code().convolve_row(plane + at, other + at, plan.row_values, row, ntt_prime(prime));
+  });
+}
+
+void convolve_fresh_rows(double* plane, double* other, const NttPlan& plan, u64 prime) {
+  for_each_row(plan, [&](u64 row, u64 at) {
+    convolve_fresh_row(plane + at, other + at, plan.row_values, row, ntt_prime(prime));
+  });
+}
+
+void convolve_long_row(double* row, double* other, u64 length, u64 node, u64 prime) {
+  const NttPrime& modulus = ntt_prime(prime);
+  if (length <= tuning.row_values) return convolve_fresh_row(row, other, length, node, modulus);
+  const u64 rows = rows_in_memory(length);
+  const NttPlan plan{.rows = rows, .row_values = length / rows, .used_rows = rows};
+  const Strips strips(rows, plan.row_values);
+  const auto down_columns = [&](double* matrix, bool forward) {
+    share_out(strips.count(), length, [&](u64 first, u64 last) {
+      Buffer<double> buffer(strips.values());
+      const NttColumns columns{buffer.data(), rows, strips.width(), node, &modulus};
+      for (u64 strip = first; strip < last; ++strip) {
+        throw_if_interrupted();
+        strips.gather(buffer.data(), matrix, strip, rows);
+        forward ? code().forward_columns(columns, rows, rows) : code().inverse_columns(columns, rows);
+        strips.scatter(matrix, buffer.data(), strip, rows);
+      }
+    });
+  };
+  down_columns(other, true);
+  down_columns(row, true);
+  for_each_row(plan, [&](u64 r, u64 at) {
+    convolve_fresh_row(row + at, other + at, plan.row_values, node * rows + r, modulus);
+  });
+  down_columns(row, false);
+}
+
+void recombine(const Recombination& target, const double* planes, const NttPlan& plan) {
+  struct Carry {
+    std::array<u64, kNttCarryLimbs> limbs{};
+    u64 at = 0;
+  };
+  const Strips strips(plan.rows, plan.row_values);
+  const u64 width = strips.width(), strip_limbs = plan.limbs_of(width), stride = target.row_stride_limbs;
+  const NttCrt& crt = ntt_crt(plan.primes, ceil_log2(target.length));
+  // A row that ends before this, carry and all, can change the result by 1 at most.
+  const u64 first_row = (target.first - std::min(target.first, kNttCarryLimbs)) / stride;
+  const u64 end_row = std::min(plan.used_rows, ceil_div(target.first + target.out.size(), stride));
+
+  std::vector<Carry> carries;
+  std::mutex mutex;
+  share_out(strips.count(), plan.length(), [&](u64 first, u64 last) {
+    Buffer<double> buffer(plan.primes * strips.values());
+    Natural piece(strip_limbs + kNttSlackBytes / kLimbBytes);
+    std::vector<Carry> own(end_row);
+    for (u64 strip = first; strip < last; ++strip) {
+      throw_if_interrupted();
+      for (u64 k = 0; k < plan.primes; ++k) {
+        double* columns = &buffer[k * strips.values()];
+        strips.gather(columns, planes + k * plan.used_values(), strip, plan.used_rows);
+        code().inverse_columns({columns, plan.rows, width, 0, crt.primes[k]}, plan.used_rows);
+      }
+      for (u64 row = first_row; row < end_row; ++row) {
+        std::array<double*, kNttMostPrimes> residues{};
+        for (u64 k = 0; k < plan.primes; ++k) residues[k] = &buffer[k * strips.values() + row * width];
+        const u64 at = row * stride + strip * strip_limbs;
+        const auto [to, from] = overlap(target.out, target.first, piece.slice(0, strip_limbs), at);
+        prefetch(to.data(), from.size_bytes());
+        code().recombine(writable_bytes_of(piece).data(), own[row].limbs.data(), residues.data(), width,
+                         plan.digit_bits, crt);
+        std::ranges::copy(from, to.begin());
+        own[row].at = at + strip_limbs;
+      }
+    }
+    const std::lock_guard lock(mutex);
+    carries.insert(carries.end(), own.begin(), own.end());
+  });
+
+  // What no row covers is zero, before the carries.
+  for (u64 row = first_row; row < end_row && stride > plan.row_limbs(); ++row) {
+    assign(target.out.subspan(row * stride + plan.row_limbs() - target.first, stride - plan.row_limbs()), {});
+  }
+  assign(target.out.subspan(
+             std::min(target.out.size(), std::max(end_row * stride, target.first) - target.first)),
+         {});
+  for (const Carry& carry : carries) {
+    const auto [to, from] = overlap(target.out, target.first, carry.limbs, carry.at);
+    add_to(to, from);
+  }
+}
+
+}  // namespace pqrsa
