@@ -1,10 +1,11 @@
 # shellcheck shell=bash
+# shellcheck disable=SC2154 # The template sets `templates`.
 # What keygen.sbatch and bigmem.sbatch share: launch, stop in time, and arrange what the run needs next.
 
 note() { echo "pqrsa: $*" >&2; }
 
-# A top-level string of the run's status.
-status_field() { pqrsa status --json -- "$run" | sed -n "s/^  \"$1\": \"\(.*\)\",\{0,1\}\$/\1/p"; }
+# A top-level word or whole number of the run's status.
+status_field() { pqrsa status --json -- "$run" | sed -En "s/^  \"$1\": (\"(.*)\"|([0-9]+)),?\$/\\2\\3/p"; }
 
 job_field() { squeue --noheader --jobs="$SLURM_JOB_ID" --format="$1" 2>/dev/null | head -n 1; }
 
@@ -52,27 +53,31 @@ supervise() {
     child=''
 }
 
-# Submits the other template, unless a job of it is already queued for this run.
-hand_over() {
-    local other=$1 name options=() script=$templates/$1.sbatch variable
-    shift
-    name=pqrsa-$other-$(status_field id | cut -c 1-12)
+job_name() { echo "pqrsa-$1-$(status_field id | cut -c 1-12)"; }
+
+withdraw() { scancel --user="$(id -un)" --name="$(job_name "$1")" --state=pending 2>/dev/null; }
+
+# submit PURPOSE TEMPLATE DELAY_SECONDS ARGUMENTS... unless such a job is already queued for this run.
+submit() {
+    local name other=$2 delay=$3 options=() script=$templates/$2.sbatch variable
+    name=$(job_name "$1")
+    shift 3
     if [[ -n $(squeue --noheader --user="$(id -un)" --name="$name" --states=pending --format=%i) ]]; then
-        note "$other.sbatch is already queued"
+        note "$name is already queued"
         return 0
     fi
     # The user's own edited copy comes first.
     [[ ! -f $PQRSA_SLURM_DIR/$other.sbatch ]] || script=$PQRSA_SLURM_DIR/$other.sbatch
     variable=PQRSA_${other^^}_OPTIONS
-    read -ra options <<<"${!variable:-}"
-    note "handing over to $script"
+    read -ra options <<<"${SLURM_JOB_ACCOUNT:+--account=$SLURM_JOB_ACCOUNT} ${!variable:-}"
+    ((delay == 0)) || options+=("--begin=now+$delay")
+    note "submitting $script as $name"
     (
-        account=${SLURM_JOB_ACCOUNT:-}
         # The new job would take this one's shape from these.
         for variable in "${!SLURM_@}" "${!SLURMD_@}"; do
             [[ $variable == SLURM_CONF* ]] || unset "$variable"
         done
-        sbatch --job-name="$name" --dependency=singleton ${account:+"--account=$account"} "${options[@]}" "$script" "$@"
+        sbatch --job-name="$name" --dependency=singleton "${options[@]}" "$script" "$@"
     )
 }
 
@@ -105,7 +110,11 @@ pqrsa_job() {
     supervise "${launcher[@]}" pqrsa keygen ${seconds:+"--max-time=${seconds}s"} "${extra[@]}" "$@"
 
     next=$(status_field next)
-    [[ $next != "done" ]] || exit 0
+    if [[ $next == "done" ]]; then
+        withdraw bigmem
+        withdraw fallback
+        exit 0
+    fi
     # A signal that comes before the ranks can catch it kills them, and is still only a request to stop.
     if ((status != 75)) && [[ -z $warned || $status == [12] || $status == 74 ]]; then
         note "the job failed with status $status, and is not requeued; submit it again to continue"
@@ -114,9 +123,12 @@ pqrsa_job() {
     if [[ -n $cancelled || $(job_field %T) == COMPLETING || $(job_field %T) == CANCELLED ]]; then
         exit 75
     elif [[ $role == keygen && $next == big-node ]]; then
-        hand_over bigmem "$@"
+        # The second job goes on with tiles if the large-memory node has not come by then.
+        submit bigmem bigmem 0 "$@"
+        submit fallback keygen "$(($(status_field big_node_wait_seconds) + 1))" "$@"
     elif [[ $role == bigmem && $next == work ]]; then
-        hand_over keygen "$@"
+        withdraw fallback
+        submit keygen keygen 0 "$@"
     else
         note "requeueing job $SLURM_JOB_ID"
         scontrol requeue "$SLURM_JOB_ID"

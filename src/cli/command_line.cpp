@@ -128,6 +128,15 @@ void add_commands(CLI::App& app, Invocation& invocation) {
   exporting.value("--format", "", "What to write").required()->check(CLI::IsMember({"modulus", "primes"}));
   exporting.only_settings({"seed_file", "force", "threads"});
 
+  command("multiply", "Multiply two files of raw little-endian bytes",
+          "  pqrsa multiply a.bin b.bin --out c.bin\n"
+          "  srun --mpi=pmix pqrsa multiply a.bin b.bin --out c.bin --run scratch/c --memory 4GiB")
+      .needs("A", "", "One operand")
+      .needs("B", "", "The other")
+      .needs("--out", "FILE", "The product, without zero bytes on top")
+      .job_settings()
+      .value("--run", "DIR", "Keep the work here, so that it can be resumed [a temporary directory]");
+
   Command bench = command("bench", "Time this machine beside the paper's method on GMP",
                           "  pqrsa bench\n  pqrsa bench primes --kernel avx2 --seconds 60 --json");
   bench.value("SUITE", "", "Only this benchmark [all]").check(CLI::IsMember(bench_suites()));

@@ -8,6 +8,7 @@
 #include "jobs/check.h"
 #include "jobs/export.h"
 #include "jobs/keygen.h"
+#include "jobs/multiply.h"
 
 namespace pqrsa {
 namespace {
@@ -80,7 +81,7 @@ Run create_key_run(const fs::path& dir, const Given& given) {
 }  // namespace
 
 Status keygen_command(const Invocation& invocation) {
-  return launch(invocation.given, [&](u64) {
+  return launch(invocation.given, [&](bool) {
     const fs::path dir = invocation.argument("RUN");
     const Run run = Run::exists(dir) ? Run::open(dir) : create_key_run(dir, invocation.given);
     refuse_other_parameters(run, invocation.given, true);
@@ -89,19 +90,20 @@ Status keygen_command(const Invocation& invocation) {
 }
 
 Status resume_command(const Invocation& invocation) {
-  return launch(invocation.given, [&](u64) {
+  return launch(invocation.given, [&](bool) {
     const Run run = Run::open(invocation.argument("RUN"));
     if (run.manifest().job == "keygen") refuse_other_parameters(run, invocation.given, false);
+    if (run.manifest().job == "multiply" && !run.finished()) refuse_changed_operands(run);
     return PreparedRun{.run = run, .disposable = run.manifest().job == "check"};
   });
 }
 
 Status check_command(const Invocation& invocation) {
-  return launch(invocation.given, [&](u64 ranks) {
+  return launch(invocation.given, [&](bool one_node) {
     const Run target = Run::open(invocation.argument("RUN"));
     const bool full = invocation.has("--full");
     const Manifest manifest = check_manifest(target, full);
-    if (ranks == 1 && (!full || access(target.dir().c_str(), W_OK) != 0)) {
+    if (one_node && (!full || access(target.dir().c_str(), W_OK) != 0)) {
       return PreparedRun{.run = Run::create(temporary_run_dir(), manifest, {}), .temporary = true};
     }
     const fs::path dir = target.dir() / (full ? ".check-full" : ".check");

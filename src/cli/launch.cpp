@@ -2,11 +2,14 @@
 
 #include <fmt/format.h>
 
+#include "arith/multiply.h"
 #include "base/clock.h"
 #include "base/machine.h"
+#include "base/threads.h"
 #include "engine/journal.h"
 #include "engine/session.h"
 #include "engine/signals.h"
+#include "huge/part_file.h"
 #include "jobs/job_setup.h"
 #include "kernels/kernel.h"
 #include "mpi/transport.h"
@@ -18,6 +21,9 @@ namespace {
 
 // Launchers kill the other ranks when one exits with a failure, and would then report that kill.
 constexpr double kLastToLeaveSeconds = 0.2;
+
+// For another job to get from naming its output to marking the run finished.
+constexpr double kDeliverySeconds = 1;
 
 u64 slurm_number(const char* name) {
   return std::strtoull(environment(name).value_or("").c_str(), nullptr, 10);
@@ -58,6 +64,13 @@ Settings settings_for(const Run& run, const Given& given) {
   return interpret(merge(given, recall(run.manifest().settings, run.dir()))).settings;
 }
 
+// Half of --max-time lets a job finish a task that it takes early. The large-memory node is meant for long
+// ones.
+double slice_seconds(const Settings& settings) {
+  const double of_job = settings.max_seconds > 0 ? settings.max_seconds / 2 : INFINITY;
+  return on_big_node(settings) ? of_job : std::min(of_job, settings.task_seconds);
+}
+
 // Runs on the worker's thread.
 WorkerSetup set_up_worker(const fs::path& run_dir, const Given& given, const std::string& job_id, u64 ranks,
                           bool first) {
@@ -70,21 +83,43 @@ WorkerSetup set_up_worker(const fs::path& run_dir, const Given& given, const std
   const Settings& settings = setup.settings;
   if (first) warn_if_bound(before, settings.threads);
   use_kernel(find_kernel(settings.kernel));
+  set_thread_count(1);
   check_kernel();
+  const double speed = check_multiplier() * real(settings.threads);
   return {.info = {.host = host_name(),
                    .cpu = cpu_name(),
                    .kernel = std::string(active_kernel().name),
                    .threads = settings.threads,
                    .memory_bytes = task_memory_bytes(settings.memory_bytes),
+                   .slice_bytes = time_slice_bytes(slice_seconds(settings), speed),
                    .big = on_big_node(settings),
                    .big_only = settings.as_big_node},
           .operations = open_job(setup).operations};
 }
 
+// The mark also tells a second job on the run that the work folder is gone for a good reason.
+void mark_when_finished(Job& job, const Run& run) {
+  job.goal = [goal = job.goal](const Fleet& fleet) {
+    return Node{.name = kFinishedFile, .recipe = [=] { return Recipe{.inputs = {goal(fleet)}}; }};
+  };
+  job.finish = [run, finish = job.finish] {
+    if (!run.finished()) finish();
+    run.mark_finished();
+  };
+}
+
 Ending lead(Transport& transport, const Run& run, const Given& given, double started) {
   const JobSetup setup{run, with_resources(settings_for(run, given)), new_job_id(), transport.ranks()};
   const Settings& settings = setup.settings;
-  const Job job = open_job(setup);
+  if (run.finished()) {
+    const std::string out = run.manifest().params.value("out", "");
+    if (out.empty() || file_exists(out)) return {};
+    throw Error(Status::kUsage,
+                fmt::format("{} is finished, and its output {} is gone", run.dir().string(), out),
+                "name a new --run to compute it again");
+  }
+  Job job = open_job(setup);
+  if (run.manifest().job != "keygen") mark_when_finished(job, run);
   if (settings.init_only) {
     fmt::print("{}\n", run.dir().string());
     return {.next = "work"};
@@ -120,15 +155,27 @@ void follow(Transport& transport, const Given& given) {
 // Tidies up after the job, and completes the message for one that was stopped.
 void wrap_up(const PreparedRun& prepared, Ending& ending) {
   const Run& run = prepared.run;
+  if (ending.status != Status::kDone &&
+      !prepared.was_finished) {  // Perhaps only because another job finished the run.
+    if (file_exists(run.dir() / kDeliveringFile)) sleep_seconds(kDeliverySeconds);
+    if (run.finished()) ending = {.unanswered = ending.unanswered};
+  }
   const bool decided = ending.next == "done" || ending.status == Status::kRejected;
   std::error_code ignored;
+  if ((prepared.temporary || ending.next == "done") && run.manifest().params.contains("out")) {
+    remove_part_files(fs::path(run.manifest().params.at("out").get<std::string>()).parent_path(),
+                      run.manifest().id);
+  }
   if (prepared.temporary || (prepared.disposable && decided)) {
     fs::remove_all(run.dir(), ignored);
   } else if (ending.next == "done" && run.manifest().job != "keygen") {
     fs::remove(run.own_seed_file(), ignored);
+    fs::remove_all(run.dir() / kWorkFolder, ignored);
+  }
+  if (prepared.temporary && (ending.status == Status::kStopped || ending.status == Status::kStorage)) {
+    ending.hint = "nothing is kept without --run DIR, which also puts the scratch files there";
   }
   if (ending.status != Status::kStopped || !ending.hint.empty()) return;
-  if (prepared.temporary) return;
   ending.hint = prepared.disposable ? "run the command again to continue"
                                     : fmt::format("finished work is kept; continue with `pqrsa resume {}`",
                                                   run.dir().string());
@@ -136,7 +183,7 @@ void wrap_up(const PreparedRun& prepared, Ending& ending) {
 
 }  // namespace
 
-Status launch(const Given& given, const std::function<PreparedRun(u64 ranks)>& prepare) {
+Status launch(const Given& given, const std::function<PreparedRun(bool one_node)>& prepare) {
   const double started = steady_seconds();
   catch_stop_signals();
   std::unique_ptr<Transport> transport = connect_ranks();
@@ -147,7 +194,8 @@ Status launch(const Given& given, const std::function<PreparedRun(u64 ranks)>& p
   Ending ending;
   std::optional<PreparedRun> prepared;
   try {
-    prepared = prepare(transport->ranks());
+    set_thread_count(with_resources(interpret(given).settings).threads);
+    prepared = prepare(transport->ranks() == ranks_on_this_node());
     ending = lead(*transport, prepared->run, given, started);
   } catch (...) {
     const Error error = current_error();

@@ -10,11 +10,12 @@ struct PreparedRun {
   Run run;
   bool temporary = false;   // Removed however the job ends.
   bool disposable = false;  // Removed once it has reached its verdict.
+  bool was_finished = run.finished();
 };
 
-// `prepare` runs on rank 0 alone, and is told how many ranks there are.
+// `prepare` runs on rank 0 alone, and is told whether all ranks share one node.
 // Rank 0 reports any failure and returns the job's status; the others return Status::kDone.
-Status launch(const Given& given, const std::function<PreparedRun(u64 ranks)>& prepare);
+Status launch(const Given& given, const std::function<PreparedRun(bool one_node)>& prepare);
 
 // A new private directory for a job that one process does without --run.
 fs::path temporary_run_dir();

@@ -5,6 +5,7 @@
 #include <csignal>
 
 #include "base/clock.h"
+#include "cli/integer_commands.h"
 #include "cli/key_commands.h"
 #include "cli/launch.h"
 #include "mpi/transport.h"
@@ -56,9 +57,9 @@ Status bench_command(const Invocation& invocation) {
 
 Status run(int argc, char** argv) {
   static const std::map<std::string, Status (*)(const Invocation&)> kCommands{
-      {"keygen", keygen_command}, {"resume", resume_command}, {"status", status_command},
-      {"report", report_command}, {"check", check_command},   {"export", export_command},
-      {"bench", bench_command}};
+      {"keygen", keygen_command}, {"resume", resume_command},    {"status", status_command},
+      {"report", report_command}, {"check", check_command},      {"export", export_command},
+      {"bench", bench_command},   {"multiply", multiply_command}};
   try {
     const std::optional<Invocation> invocation = parse_command_line(argc, argv);
     const Status status = invocation ? kCommands.at(invocation->command)(*invocation) : Status::kDone;

@@ -39,6 +39,16 @@ constexpr const char* kStayArg = "stay";
 using Operation = std::function<void(const Task&, TaskContext&)>;
 using Operations = std::map<std::string, Operation>;
 
+// Makes each operation call `prelude` first.
+inline void before_each(Operations& operations, const std::function<void()>& prelude) {
+  for (auto& entry : operations) {
+    entry.second = [prelude, operation = entry.second](const Task& task, TaskContext& context) {
+      prelude();
+      operation(task, context);
+    };
+  }
+}
+
 struct Job {
   // On the master. None of these may read a shard, except `finish`.
   std::function<Node(const Fleet&)> goal;

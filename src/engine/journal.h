@@ -17,6 +17,7 @@ struct JobStatus {
   double beat_seconds = 0;          // How often it is written.
   bool running = true;
   std::string next = "work";
+  double waits_until = 0;  // When the run stops waiting for the large-memory node.
   std::string error;
   u64 ranks = 0, cores = 0;
   double idle_core_seconds = 0;
@@ -30,9 +31,10 @@ struct JobStatus {
   // Exact for a job on this node; elsewhere, by the age of the file.
   bool alive() const;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(JobStatus, format, id, host, process_namespace, pid, started, updated,
-                                   seconds, beat_seconds, running, next, error, ranks, cores,
-                                   idle_core_seconds, meters, rate, seconds_left)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(JobStatus, format, id, host, process_namespace, pid, started,
+                                                updated, seconds, beat_seconds, running, next, waits_until,
+                                                error, ranks, cores, idle_core_seconds, meters, rate,
+                                                seconds_left)
 
 // Sorts by starting time. Slurm's job ID would not do, since a requeued job keeps it.
 std::string new_job_id();

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/clock.h"
 #include "base/units.h"
 
 namespace pqrsa {
@@ -12,6 +13,7 @@ namespace {
 constexpr u64 kMostFailures = 4;        // Of one task for one reason, in one job.
 constexpr double kStragglerFactor = 3;  // Times the mean of its kind.
 constexpr double kReviewSeconds = 0.25;
+constexpr double kLingerSeconds = 60;  // A reservation that ends this soon is waited out.
 
 }  // namespace
 
@@ -177,13 +179,24 @@ void Master::step(double now) {
   scheduler_->advance_time(now);
   const bool review = now >= next_review_;
   if (!std::exchange(changed_, false) && !review) return;
+  if (review) next_review_ = now + kReviewSeconds;
+  if (review && end_of_reservations() <= unix_seconds()) {
+    say("the large-memory node has not come within big_node_wait; going on without it");
+    scheduler_->replan();
+  }
   dispatch();
   if (scheduler_->done()) return end({});
-  if (running_.empty() && busy_cores_ == 0) return end_for_want_of_workers();
-  if (review) {
-    next_review_ = now + kReviewSeconds;
-    duplicate_stragglers();
+  if (busy_cores_ == 0 && end_of_reservations() > unix_seconds() + kLingerSeconds)
+    return end_for_want_of_workers();
+  if (review) duplicate_stragglers();
+}
+
+double Master::end_of_reservations() const {
+  double first = INFINITY;
+  for (const Task& task : scheduler_->ready()) {
+    if (task.reserved_until != 0) first = std::min(first, task.reserved_until);
   }
+  return first;
 }
 
 void Master::dispatch() {
@@ -262,7 +275,10 @@ void Master::end_for_want_of_workers() {
   }
   if (big_job) return end({Status::kStopped, "work", "the work that is left is for ordinary nodes", ""});
   end({Status::kStopped, "big-node", "the work that is left is reserved for the large-memory node",
-       "resume there with --as-big-node, as slurm/bigmem.sbatch does"});
+       fmt::format("resume there with --as-big-node, as bigmem.sbatch does; or resume here in {}, or with "
+                   "--big-node-wait 0",
+                   format_duration(end_of_reservations() - unix_seconds())),
+       end_of_reservations()});
 }
 
 std::vector<Meter> Master::meters() const {

@@ -26,6 +26,7 @@ struct Ending {
   Status status = Status::kDone;
   std::string next = "done";
   std::string message, hint;
+  double waits_until = 0;   // For "big-node": the Unix time after which ordinary workers may go on.
   bool unanswered = false;  // Some rank is frozen, so the others cannot leave in order.
 };
 
@@ -84,6 +85,7 @@ class Master {
   bool has_other_host(const Task& task, const std::string& host) const;
   void assign(u64 rank, Task task);
   void duplicate_stragglers();
+  double end_of_reservations() const;
   void end_for_want_of_workers();
 
   const Job& job_;

@@ -83,6 +83,7 @@ class Reporter {
     refresh(now);
     status_.running = false;
     status_.next = ending.next;
+    status_.waits_until = ending.waits_until;
     if (ending.status != Status::kDone && ending.status != Status::kStopped) status_.error = ending.message;
     journal_.beat(status_);
   }

@@ -28,6 +28,7 @@ struct Task {
   u64 work = 0;  // In the unit of the stage's meter.
   u64 memory_bytes = 0;
   Place place = Place::kOrdinary;
+  double reserved_until = 0;  // If not zero, the Unix time at which its place is to be decided again.
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Task, name, operation, args, stage, level, work, memory_bytes, place)
 
@@ -75,12 +76,14 @@ struct WorkerInfo {
   std::string host, cpu, kernel;
   u64 threads = 1;
   u64 memory_bytes = 0;
-  bool big = false;       // On the designated large-memory node.
-  bool big_only = false;  // In a job of that node alone, which leaves the prime search to others.
+  u64 slice_bytes = UINT64_MAX;  // The memory of the largest product that it finishes in its time slice.
+  bool big = false;              // On the designated large-memory node.
+  bool big_only = false;         // In a job of that node alone, which leaves the prime search to others.
 
   bool may_take(const Task& task) const;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WorkerInfo, host, cpu, kernel, threads, memory_bytes, big, big_only)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(WorkerInfo, host, cpu, kernel, threads, memory_bytes,
+                                                slice_bytes, big, big_only)
 
 using Fleet = std::vector<WorkerInfo>;
 

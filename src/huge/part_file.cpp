@@ -5,9 +5,11 @@
 namespace pqrsa {
 namespace {
 
+std::string part_prefix(const std::string& run_id) { return ".pqrsa-" + run_id + "-"; }
+
 void create_part(const Store& store, const Task& task, TaskContext& context) {
-  const std::string part =
-      fs::path(task.args.at("folder").get<std::string>()) / (".pqrsa-" + random_hex(8) + ".part");
+  const std::string part = fs::path(task.args.at("folder").get<std::string>()) /
+                           (part_prefix(store.run_id) + random_hex(4) + ".part");
   make_folders(store.path(part).parent_path());
   File file = File::create(store.path(part), Access::kUmask);
   const u64 bytes = task.args.at("bytes");
@@ -30,6 +32,13 @@ Node part_file_node(const std::string& name, const std::string& stage, const fs:
                     .args = {{"folder", folder.string()}, {"bytes", bytes}},
                     .stage = stage,
                     .place = Place::kAnywhere});
+}
+
+void remove_part_files(const fs::path& folder, const std::string& run_id) {
+  std::error_code ignored;
+  for (fs::directory_iterator entry(folder, ignored); entry != end(entry); entry.increment(ignored)) {
+    if (entry->path().filename().string().starts_with(part_prefix(run_id))) unlink(entry->path().c_str());
+  }
 }
 
 void add_part_file_operations(Operations& operations, const Store& store) {

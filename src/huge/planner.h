@@ -2,31 +2,52 @@
 #pragma once
 
 #include "engine/task.h"
+#include "store/files.h"
 
 namespace pqrsa {
 
 // The part of a rank's --memory that is left for a task's arrays, after the program, MPI and HDF5.
 u64 task_memory_bytes(u64 rank_memory_bytes);
 
+// The memory of the largest product that a rank can read, multiply and write in that time: an estimate.
+u64 time_slice_bytes(double seconds, double product_bytes_per_second);
+
 struct BigNodePolicy {
   bool designated = false;
   u64 memory_bytes = 0;  // For tasks; zero if unknown.
   u64 levels = 0;        // This many top levels go there in any case.
+  double wait_seconds = 0;
 };
 
 class Planner {
  public:
-  Planner(const Fleet& fleet, const BigNodePolicy& policy);
+  Planner(const Fleet& fleet, const BigNodePolicy& policy, fs::path run_dir);
 
   const BigNodePolicy& policy() const { return policy_; }
+  const fs::path& run_dir() const { return run_dir_; }
+
+  // Within both the memory and the time slice of one.
   bool fits_ordinary_worker(u64 memory_bytes) const { return memory_bytes <= ordinary_bytes_; }
 
-  // `reserved` asks for the large-memory node even if another would do.
-  Place place(u64 memory_bytes, bool reserved) const;
+  // Sets the place of a task that holds a whole product in memory, or returns false if it must become tiles.
+  // `reserved` asks for the large-memory node even if another would do. Ask only once the task's inputs
+  // exist, since this may start the wait for that node.
+  bool place(Task& task, bool reserved) const;
+
+  // The sizes of tile to try for a product that would take `whole_bytes` in memory: first one that every
+  // worker can take and that gives each some, last the most that any can.
+  std::vector<u64> tile_budgets(u64 whole_bytes) const;
 
  private:
+  double end_of_wait() const;
+
   BigNodePolicy policy_;
+  fs::path run_dir_;
+  u64 workers_;
+  bool big_present_ = false;
   u64 ordinary_bytes_ = 0;
+  u64 shared_tile_bytes_ = UINT64_MAX;
+  u64 most_memory_bytes_ = 0;
 };
 
 }  // namespace pqrsa

@@ -1,38 +1,142 @@
 #include "huge/product.h"
 
+#include <fmt/format.h>
+
 #include "arith/multiply.h"
+#include "base/units.h"
+#include "huge/tile_tasks.h"
 
 namespace pqrsa {
 namespace {
 
 void multiply_in_memory(const Workshop& workshop, const Task& task, TaskContext& context) {
-  IntegerReader a(workshop.store, task.args.at("a")), b(workshop.store, task.args.at("b"));
-  Natural product(a.limbs() + b.limbs());
-  {
-    Natural x(a.limbs()), y(b.limbs());
-    a.read(x, 0);
-    b.read(y, 0);
-    multiply(product, x, y);
+  const Store& store = workshop.store;
+  Operand a(store, task.args.at("a")), b(store, task.args.at("b"));
+  Natural whole(a.limbs() + b.limbs());
+  multiply(whole, a.read(0, a.limbs()), b.read(0, b.limbs()));
+  const ConstLimbs product = whole.slice(0, task.args.at("limbs"));
+  const Pedigree pedigree = workshop.of_product(a.pedigree(), b.pedigree());
+  workshop.check(task.name, product, pedigree);
+  const std::string part_name = task.args.at("part");
+  if (part_name.empty())
+    return context.publish(*write_integer(store, task.name, product, pedigree), {{"products", 1}});
+  PartFile part(store, part_name);
+  part.file().write_at(bytes_of(product), 0);
+  const Json note = part.close(file_note(pedigree, part.file().path(), product.size_bytes()));
+  context.publish(*write_shard(store, task.name, {}, note), {{"products", 1}});
+}
+
+// Follows the plan that stands if some worker here can, and otherwise publishes a new one.
+TilePlan settle_plan(const Planner& planner, const Task& whole, u64 long_limbs, u64 short_limbs, u64 limbs) {
+  const std::vector<u64> budgets = planner.tile_budgets(whole.memory_bytes);
+  const fs::path& dir = planner.run_dir();
+  const auto usable = [&](const TilePlan& plan) {
+    return std::tie(plan.long_limbs, plan.short_limbs, plan.product_limbs) ==
+               std::tie(long_limbs, short_limbs, limbs) &&
+           plan.memory_bytes() <= budgets.back();
+  };
+  const bool has_plan = file_exists(dir / TileNames::plan_of(whole.name));
+  if (const auto standing = read_plan(dir, whole.name); standing && usable(*standing)) return *standing;
+
+  std::optional<TilePlan> plan;
+  for (const u64 budget : budgets) {
+    if (!plan) plan = TilePlan::choose(long_limbs, short_limbs, limbs, budget);
   }
-  const Pedigree left = a.note(), right = b.note();
-  workshop.publish_checked(context, task.name, product.slice(0, task.args.at("limbs")),
-                           {workshop.ring.multiply(left.residue, right.residue), left.origin + right.origin},
-                           {{"products", 1}});
+  const std::string size = format_size(limbs * kLimbBytes);
+  if (!plan) {
+    throw Error(Status::kStorage,
+                fmt::format("a product of {} cannot be cut into tiles that fit a rank's memory", size),
+                fmt::format("run the command again with --memory {} or more; finished work is kept",
+                            format_size(least_memory_for_tiles(long_limbs, short_limbs))));
+  }
+  if (has_plan) FolderShelf(dir).remove(TileNames::all_of(whole.name));
+  if (const u64 free = fs::space(dir).available; plan->chunk_limbs == 0 && free < plan->scratch_bytes()) {
+    throw Error(Status::kStorage,
+                fmt::format("a product of {} needs {} of scratch space, and {} has {} free", size,
+                            format_size(plan->scratch_bytes()), dir.string(), format_size(free)),
+                "free that much, or give more --memory, then run the command again; finished work is kept");
+  }
+  say(fmt::format("{}: a product of {} in {} tasks of {}; it needs {} of scratch space", whole.name, size,
+                  format_count(plan->all_tasks()), format_size(plan->memory_bytes()),
+                  format_size(plan->scratch_bytes())));
+  const TilePlan published = publish_plan(dir, whole.name, *plan);
+  return usable(published) ? published : *plan;
+}
+
+// A pass is a group of tasks that each need the whole pass before it.
+Node pass_node(const Task& model, const TiledProduct& product, Pass pass, const Nodes& before,
+               const Nodes& spent) {
+  const TileNames names = product.names();
+  const Nodes tasks(product.plan.tasks(pass), [=](u64 index) {
+    Task task = model;
+    task.name = names.tile(pass, index);
+    task.args.update({{"pass", pass}, {"index", index}});
+    return task_node(task, before);
+  });
+  return group_node("all of " + names.tile(pass, 0), tasks, spent);
+}
+
+Recipe tiled_recipe(const Task& whole, const TiledProduct& product, const Nodes& target) {
+  const TilePlan& plan = product.plan;
+  Task tile = whole;
+  tile.operation = "tile";
+  tile.args = {{"product", product}};
+  tile.memory_bytes = plan.memory_bytes();
+  tile.work = whole.work / plan.all_tasks();
+  Task join = tile;
+  join.operation = "join_tiles";
+  join.memory_bytes = 0;
+  join.work = whole.work - tile.work * plan.all_tasks();
+
+  Nodes before;
+  if (plan.chunk_limbs == 0) {
+    const Node columns = pass_node(tile, product, Pass::kColumns, {}, {});
+    before = {
+        pass_node(tile, product, Pass::kRows, {columns}, {named(product.names().folder(Pass::kColumns))})};
+  }
+  return {.inputs = target + Nodes{pass_node(tile, product, Pass::kRuns, target + before, {})}, .task = join};
 }
 
 }  // namespace
 
+// The way is chosen when the operands exist, and they stay until the product has passed its check.
 Recipe product_recipe(const Planner& planner, const ProductSpec& spec, const Stored& a, const Stored& b) {
-  Task task = spec.task;
-  task.operation = "multiply";
-  task.args = {{"a", a.node.name}, {"b", b.node.name}, {"limbs", spec.limbs}};
-  task.memory_bytes = 2 * (a.limbs + b.limbs) * kLimbBytes + multiply_scratch_bytes(a.limbs, b.limbs);
-  task.place = planner.place(task.memory_bytes, spec.for_big_node);
-  return {.inputs = {a.node, b.node}, .task = task};
+  const auto choose = [=]() -> Recipe {
+    const std::string part = spec.part ? spec.part->name : "";
+    const Nodes target = spec.part ? Nodes{*spec.part} : Nodes{};
+    Task task = spec.task;
+    task.operation = "multiply";
+    task.args = {{"a", a.node.name}, {"b", b.node.name}, {"limbs", spec.limbs}, {"part", part}};
+    task.memory_bytes = 2 * (a.limbs + b.limbs) * kLimbBytes + multiply_scratch_bytes(a.limbs, b.limbs);
+    if (planner.place(task, spec.for_big_node)) return {.inputs = target, .task = task};
+
+    const Stored &longer = a.limbs >= b.limbs ? a : b, &shorter = a.limbs >= b.limbs ? b : a;
+    const TilePlan plan = settle_plan(planner, task, longer.limbs, shorter.limbs, spec.limbs);
+    return tiled_recipe(task, {task.name, longer.node.name, shorter.node.name, part, plan}, target);
+  };
+  return {.inputs = {a.node, b.node}, .then = choose};
+}
+
+Node product_scratch(const std::string& name) { return named(TileNames::all_of(name)); }
+
+u64 product_progress(const fs::path& run_dir, const std::string& name, u64 work) {
+  const std::optional<TilePlan> plan = read_plan(run_dir, name);
+  if (!plan) return 0;
+  const TileNames names{name, plan->digest()};
+  const auto is_ours = [&](const fs::path& path) {
+    return path.filename().string().starts_with(names.digest);
+  };
+  const u64 runs = std::ranges::count_if(list_folder(run_dir / parts_of(name)), is_ours);
+  const u64 rows = list_folder(run_dir / names.folder(Pass::kRows)).size();
+  // A pass that has begun had the whole of the one before, which may be deleted by now.
+  const u64 columns =
+      rows > 0 ? plan->tasks(Pass::kColumns) : list_folder(run_dir / names.folder(Pass::kColumns)).size();
+  return work / plan->all_tasks() * (columns + rows + runs);
 }
 
 void add_product_operations(Operations& operations, const Workshop& workshop) {
   operations["multiply"] = std::bind_front(multiply_in_memory, workshop);
+  add_tile_operations(operations, workshop);
 }
 
 }  // namespace pqrsa

@@ -1,4 +1,5 @@
-// The product of two stored integers.
+// The product of two stored integers: one task where it fits a worker, and otherwise tiles. Both publish the
+// same integer.
 #pragma once
 
 #include "huge/planner.h"
@@ -10,9 +11,16 @@ struct ProductSpec {
   Task task;      // Its name, stage, level and work.
   u64 limbs = 0;  // Enough to hold the product.
   bool for_big_node = false;
+  std::optional<Node> part;  // A part file of that many limbs, to receive it instead of shards.
 };
 
 Recipe product_recipe(const Planner& planner, const ProductSpec& spec, const Stored& a, const Stored& b);
+
+// What the product leaves to be deleted, beside its operands.
+Node product_scratch(const std::string& name);
+
+// Of the work of a product that does not exist yet, how much its tiles have done.
+u64 product_progress(const fs::path& run_dir, const std::string& name, u64 work);
 
 void add_product_operations(Operations& operations, const Workshop& workshop);
 

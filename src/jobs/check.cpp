@@ -4,6 +4,7 @@
 
 #include "base/threads.h"
 #include "base/units.h"
+#include "jobs/input_file.h"
 #include "jobs/product_tree.h"
 #include "primes/primality.h"
 
@@ -134,26 +135,17 @@ class Inspection {
 
   void check_range(Findings& findings, u64 first) const {
     const PublicKey key = PublicKey::open(theirs_.store.path(kPublicKeyFile));
-    const u64 end = std::min(first + range_bytes_, key.modulus.bytes());
-    Natural piece(ceil_div(std::min(end - first, thread_count() * kHashBlockBytes), kLimbBytes));
-    for (u64 at = first; at < end; at += piece.size() * kLimbBytes) {
-      const Limbs limbs = piece.slice(0, std::min(piece.size(), ceil_div(end - at, kLimbBytes)));
-      key.modulus.read(writable_bytes_of(limbs), at);
-      findings.residue =
-          ours_.ring.add(findings.residue, ours_.ring.shift(ours_.ring.of(limbs), at / kLimbBytes));
-    }
+    const u64 limbs = ceil_div(std::min(range_bytes_, key.modulus.bytes() - first), kLimbBytes);
+    findings.residue = ours_.residue_of_range(first / kLimbBytes, limbs, [&](Limbs out, u64 at) {
+      key.modulus.read(writable_bytes_of(out), at * kLimbBytes);
+    });
   }
 
   void check_product(Findings& findings, TreePlace place) const {
-    const ResidueRing& ring = theirs_.ring;
     try {
       IntegerReader product(theirs_.store, place.name());
-      Natural piece(std::min(product.limbs(), thread_count() * kMiB / kLimbBytes));
-      Residue residue = ResidueRing::kZero;
-      for (u64 at = 0; at < product.limbs(); at += piece.size()) {
-        product.read(piece, at);
-        residue = ring.add(residue, ring.shift(ring.of(piece), at));
-      }
+      const Residue residue =
+          theirs_.residue_of_range(0, product.limbs(), std::bind_front(&IntegerReader::read, &product));
       const Pedigree pedigree = product.note();
       if (residue != pedigree.residue) throw BadShard(place.name(), "fails its residue check");
       if (pedigree.origin !=
@@ -204,7 +196,7 @@ Manifest check_manifest(const Run& target, bool full) {
   KeyLayout::of(target);
   const fs::path& dir = target.dir();
   return {.job = "check",
-          .params = {{"run", fs::absolute(dir).lexically_normal()},
+          .params = {{"run", absolute_path(dir)},
                      {"id", target.manifest().id},
                      {"full", full},
                      {"finished", file_exists(dir / kPublicKeyFile) && file_exists(dir / kSecretKeyFile)}},

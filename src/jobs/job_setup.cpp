@@ -2,6 +2,7 @@
 
 #include "jobs/check.h"
 #include "jobs/keygen.h"
+#include "jobs/multiply.h"
 
 namespace pqrsa {
 
@@ -15,8 +16,8 @@ Store JobSetup::store_of(const Run& owner, const Secret& seed) const {
 }
 
 Job open_job(const JobSetup& setup) {
-  static const std::map<std::string, Job (*)(const JobSetup&)> kKinds{{"keygen", keygen_job},
-                                                                      {"check", check_job}};
+  static const std::map<std::string, Job (*)(const JobSetup&)> kKinds{
+      {"keygen", keygen_job}, {"check", check_job}, {"multiply", multiply_job}};
   const auto kind = kKinds.find(setup.run.manifest().job);
   if (kind == kKinds.end()) {
     throw Error(Status::kUsage,

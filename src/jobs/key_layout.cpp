@@ -45,11 +45,7 @@ KeyLayout KeyLayout::choose(const KeyParams& params, const Settings& settings) {
 
 KeyLayout KeyLayout::of(const Run& run) {
   const Manifest& manifest = run.manifest();
-  if (manifest.job != "keygen") {
-    throw Error(Status::kUsage,
-                fmt::format("{} is a run of {}, not of keygen", run.dir().string(), manifest.job),
-                "name another directory");
-  }
+  run.require_job("keygen");
   return {KeyParams::from_json(manifest.params), manifest.layout.at("batch_primes"),
           manifest.layout.at("stored_level")};
 }

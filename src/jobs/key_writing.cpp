@@ -22,21 +22,19 @@ void write_range(const KeyWriting& writing, const Workshop& workshop, const Task
   IntegerReader modulus(workshop.store, task.args.at("modulus"));
   PartFile part(workshop.store, kPartName);
   const u64 first = range * writing.range_bytes, end = first + writing.bytes_of_range(range);
-  Natural piece(ceil_div(std::min(end - first, thread_count() * kHashBlockBytes), kLimbBytes));
   std::vector<Digest> leaves;
-  Residue residue = ResidueRing::kZero;
   u64 top_bit = 0;
-  for (u64 at = first; at < end; at += piece.size() * kLimbBytes) {
-    const u64 size = std::min(piece.size() * kLimbBytes, end - at);
-    const Limbs limbs = piece.slice(0, ceil_div(size, kLimbBytes));
-    modulus.read(limbs, at / kLimbBytes);
-    const ConstBytes bytes = bytes_of(limbs).first(size);
+  // The residue is taken last, so that it vouches for the bytes that were hashed and written.
+  const auto copy = [&](Limbs limbs, u64 limb) {
+    const u64 at = limb * kLimbBytes;
+    modulus.read(limbs, limb);
+    const ConstBytes bytes = bytes_of(limbs).first(std::min(limbs.size_bytes(), end - at));
     std::ranges::copy(PublicKey::hash_tree().leaves(at / kHashBlockBytes, bytes), std::back_inserter(leaves));
     part.file().write_at(bytes, PublicKey::body_offset_bytes(writing.layout.params) + at);
-    // Last, so that it vouches for the bytes that were hashed and written.
-    residue = workshop.ring.add(residue, workshop.ring.shift(workshop.ring.of(limbs), at / kLimbBytes));
     if (bit_length(limbs) != 0) top_bit = 8 * at + bit_length(limbs);
-  }
+  };
+  const Residue residue =
+      workshop.residue_of_range(first / kLimbBytes, ceil_div(end - first, kLimbBytes), copy);
   std::vector<u64> table(leaves.size() * sizeof(Digest) / kLimbBytes);
   std::ranges::copy(bytes_of(leaves), writable_bytes_of(table).begin());
   context.publish(*write_shard(workshop.store, task.name, table,

@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include "arith/tree.h"
+#include "base/units.h"
+#include "huge/tile_plan.h"
 #include "jobs/key_writing.h"
 #include "jobs/prime_batches.h"
 #include "jobs/product_tree.h"
@@ -16,6 +19,27 @@ Node whole_key(const KeyLayout& layout, const KeyWriting& writing, const Planner
   const Nodes hints{group_node("all hints", hint_nodes(layout, {0, layout.params.primes}))};
   const Node public_key = writing.public_key_node(tree->root(), hints);
   return group_node("key", hints + Nodes{public_key, KeyWriting::secret_key_node(public_key, hints)});
+}
+
+// Only a warning: the primes may be found on other nodes and disks than those that multiply them.
+void warn_if_the_tree_cannot_fit(const KeyParams& params, const Fleet& fleet, const Planner& planner,
+                                 const Meter& tree) {
+  const u64 half = params.product_limbs(ceil_div(params.primes, 2));
+  const u64 whole_bytes = product_of_bytes(2 * half);
+  if (tree.done != 0) return;  // By then some of that disk is in use.
+  const bool in_memory =
+      planner.fits_ordinary_worker(whole_bytes) || whole_bytes <= planner.policy().memory_bytes;
+  const u64 memory = std::ranges::max(fleet, {}, &WorkerInfo::memory_bytes).memory_bytes;
+  const std::optional<TilePlan> plan = TilePlan::choose(half, half, 2 * half, memory);
+  if (!in_memory && !plan) {
+    say(fmt::format("warning: the top of the tree will need --memory {} or more",
+                    format_size(least_memory_for_tiles(half, half))));
+  }
+  const u64 needed = params.key_bytes() + (in_memory || !plan ? params.key_bytes() : plan->scratch_bytes());
+  if (const u64 free = fs::space(planner.run_dir()).available; free < needed) {
+    say(fmt::format("warning: the top of the tree will need {} of disk, and {} has {} free",
+                    format_size(needed), planner.run_dir().string(), format_size(free)));
+  }
 }
 
 void announce(const fs::path& run_dir) {
@@ -45,7 +69,9 @@ Job keygen_job(const JobSetup& setup) {
 
   Job job;
   job.goal = [=, policy = setup.settings.big_node_policy()](const Fleet& fleet) {
-    return whole_key(layout, writing, Planner(fleet, policy));
+    const Planner planner(fleet, policy, dir);
+    warn_if_the_tree_cannot_fit(layout.params, fleet, planner, survey_tree(dir, layout.params.primes));
+    return whole_key(layout, writing, planner);
   };
   job.survey = [=] {
     std::vector<Meter> meters = survey_batches(dir, layout);
@@ -56,12 +82,7 @@ Job keygen_job(const JobSetup& setup) {
   job.finish = [dir] { announce(dir); };
 
   add_tree_operations(job.operations, workshop, streams, stored_hints(workshop.store, layout));
-  for (auto& [name, operation] : job.operations) {  // The tree needs the memory that the sieve kept.
-    operation = [multiply = operation](const Task& task, TaskContext& context) {
-      drop_primorials();
-      multiply(task, context);
-    };
-  }
+  before_each(job.operations, drop_primorials);  // The tree needs the memory that the sieve kept.
   add_batch_operations(job.operations, setup, workshop.store, streams);
   writing.add_operations(job.operations, workshop, seed, setup.run.manifest().seed_file);
   return job;

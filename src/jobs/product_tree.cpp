@@ -14,17 +14,20 @@ namespace {
 
 constexpr const char* kTreeFolder = "work/tree";
 
-// A product counts as many units of work as it has primes, so each full level weighs the same.
+// A product's work goes by its primes, so each full level weighs the same. The unit is fine enough to share
+// among tiles.
+u64 product_work(u64 count) { return count * kMostPrimeBits; }
+
 u64 subtree_work(u64 count) {
-  if (std::has_single_bit(count)) return count * ceil_log2(count);
+  if (std::has_single_bit(count)) return product_work(count) * ceil_log2(count);
   const u64 left = std::bit_floor(count);
-  return count + subtree_work(left) + subtree_work(count - left);
+  return product_work(count) + subtree_work(left) + subtree_work(count - left);
 }
 
 // Multiplies a range of primes in memory, and times each level.
 void multiply_leaves(const Workshop& workshop, const Streams& streams, const HintSource& source,
                      const Task& task, TaskContext& context) {
-  double wall = steady_seconds(), cpu = cpu_seconds();
+  double wall = steady_seconds(), cpu = cpu_seconds(), io = io_seconds();
   const PrimeRange range = task.args.at("range");
   const std::vector<Hint> hints = source(range.first, range.count);
   // From a second regeneration, so that a fault in the first cannot reach both sides of the check.
@@ -38,10 +41,13 @@ void multiply_leaves(const Workshop& workshop, const Streams& streams, const Hin
                           {"products", ceil_div(range.count, u64{1} << (level - 1)) / 2},
                           {"wall_seconds", wall_now - std::exchange(wall, wall_now)},
                           {"cpu_seconds", cpu_now - std::exchange(cpu, cpu_now)},
+                          {"io_seconds", io_seconds() - io},
                           {"peak_bytes", peak_resident_bytes()}});
+        io = io_seconds();
       });
-  workshop.publish_checked(context, task.name, product.slice(0, task.args.at("limbs")), pedigree,
-                           {{"fused", levels}});
+  const ConstLimbs value = product.slice(0, task.args.at("limbs"));
+  workshop.check(task.name, value, pedigree);
+  context.publish(*write_integer(workshop.store, task.name, value, pedigree), {{"fused", levels}});
 }
 
 }  // namespace
@@ -64,7 +70,8 @@ Stored ProductTree::at(TreePlace place) const {
   const u64 primes = layout_.params.primes;
   const auto children = [=]() -> Nodes {
     if (place.level == 0) return {};
-    return {tree->at(place.child(0, primes)).node, tree->at(place.child(1, primes)).node};
+    return {product_scratch(place.name()), tree->at(place.child(0, primes)).node,
+            tree->at(place.child(1, primes)).node};
   };
   return {.node = {.name = place.name(), .recipe = [=] { return tree->recipe(place); }, .spent = children},
           .limbs = layout_.params.product_limbs(place.range(primes).count)};
@@ -76,7 +83,7 @@ Recipe ProductTree::recipe(TreePlace place) const {
   const u64 limbs = params.product_limbs(range.count);
   const bool for_big_node =
       place.level > 0 && place.level + planner_.policy().levels > ceil_log2(params.primes);
-  Task task{.name = place.name(), .stage = "tree", .level = place.level, .work = range.count};
+  Task task{.name = place.name(), .stage = "tree", .level = place.level, .work = product_work(range.count)};
 
   const u64 fused_bytes = product_of_bytes(range.count * params.prime_limbs());
   const bool fused =
@@ -93,14 +100,15 @@ Recipe ProductTree::recipe(TreePlace place) const {
   return {.inputs = hints_(range), .task = task};
 }
 
-std::vector<TreePlace> stored_products(const fs::path& run_dir, u64 primes) {
+std::vector<TreePlace> stored_products(const fs::path& run_dir, u64 primes, const std::string& suffix) {
   std::vector<TreePlace> places;
   for (const fs::path& folder : list_folder(run_dir / kTreeFolder)) {
     const u64 level = std::strtoull(folder.filename().c_str(), nullptr, 10);
     if (level > ceil_log2(primes) || !fs::is_directory(folder)) continue;
     for (const fs::path& path : list_folder(folder)) {
       const TreePlace place{level, std::strtoull(path.filename().c_str(), nullptr, 10)};
-      if (place.index <= (primes - 1) >> level && run_dir / place.name() == path) places.push_back(place);
+      if (place.index <= (primes - 1) >> level && run_dir / (place.name() + suffix) == path)
+        places.push_back(place);
     }
   }
   return places;
@@ -119,6 +127,10 @@ Meter survey_tree(const fs::path& run_dir, u64 primes) {
     if (range.first < covered) continue;
     meter.done += subtree_work(range.count);
     covered = range.first + range.count;
+  }
+  for (const TreePlace place : stored_products(run_dir, primes, product_scratch("").name)) {
+    if (file_exists(run_dir / place.name())) continue;
+    meter.done += product_progress(run_dir, place.name(), product_work(place.range(primes).count));
   }
   return meter;
 }

@@ -34,8 +34,8 @@ class ProductTree : public std::enable_shared_from_this<ProductTree> {
   std::function<Nodes(PrimeRange)> hints_;
 };
 
-// The nodes that a run has stored.
-std::vector<TreePlace> stored_products(const fs::path& run_dir, u64 primes);
+// The nodes that a run has stored, or for which it has a name with this suffix.
+std::vector<TreePlace> stored_products(const fs::path& run_dir, u64 primes, const std::string& suffix = {});
 Meter survey_tree(const fs::path& run_dir, u64 primes);
 
 void add_tree_operations(Operations& operations, const Workshop& workshop, const Streams& streams,

@@ -24,6 +24,8 @@ struct Settings {
   // Remembered by the run, as defaults for later jobs.
   u64 big_memory_bytes = 0;
   u64 big_levels = 0;
+  double big_wait_seconds = 86400;
+  double task_seconds = 1800;
   double checkpoint_seconds = 600;
   std::optional<double> visibility_seconds;
   double straggler_seconds = 30;
@@ -45,7 +47,8 @@ struct Settings {
   BigNodePolicy big_node_policy() const {
     return {.designated = as_big_node || !big_node.empty() || big_memory_bytes != 0 || big_levels != 0,
             .memory_bytes = task_memory_bytes(big_memory_bytes),
-            .levels = big_levels};
+            .levels = big_levels,
+            .wait_seconds = big_wait_seconds};
   }
 };
 

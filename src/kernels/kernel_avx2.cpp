@@ -51,6 +51,6 @@ struct Avx2Lanes {
 
 }  // namespace
 
-constinit const LaneCode kAvx2Code = lane_code<Avx2Lanes>(200);
+constinit const LaneCode kAvx2Code = lane_code<Avx2Lanes>(448);
 
 }  // namespace pqrsa

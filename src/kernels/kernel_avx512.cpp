@@ -70,6 +70,6 @@ struct Avx512Lanes {
 
 }  // namespace
 
-constinit const LaneCode kAvx512Code = lane_code<Avx512Lanes>(200);
+constinit const LaneCode kAvx512Code = lane_code<Avx512Lanes>(352);
 
 }  // namespace pqrsa

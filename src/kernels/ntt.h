@@ -29,7 +29,7 @@ constexpr u64 kNttGroup = 64;
 constexpr u64 kNttLeastDigitBits = 64;
 constexpr u64 kNttMostDigitBits = 2 * kNttPrimeBits;
 
-// How far the kernels may read past their last input byte, and write past their last output byte.
+// How far unpack may read past its last byte, and recombine write past its own.
 constexpr u64 kNttSlackBytes = 16;
 
 constexpr u64 kLowRootsLog2 = 12;

@@ -26,7 +26,8 @@ class NttDigits {
   static void pack(u8* out, double* values, u64 count, const NttPrime& prime) {
     const Field f(prime);
     for (u64 i = 0; i < count; i += kWidth) store_word(values + i, f.canonical(Lanes::load(values + i)));
-    for (u64 i = 0; i < count; ++i, out += kNttPrimeBits / 8) __builtin_memcpy(out, values + i, 8);
+    for (u64 i = 0; i + 1 < count; ++i, out += kNttPrimeBits / 8) __builtin_memcpy(out, values + i, 8);
+    __builtin_memcpy(out, values + count - 1, kNttPrimeBits / 8);
   }
 
   static void recombine(u8* out, u64* carry, double* const* residues, u64 count, u64 digit_bits,

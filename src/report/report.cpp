@@ -38,6 +38,7 @@ const std::vector<Section>& sections() {
                                           {"io_seconds", "I/O (s)", kSeconds},
                                           {"peak_bytes", "Peak memory", kBytes},
                                           {"fused", "Fused", kFlag},
+                                          {"tile_tasks", "Tile tasks", kCount},
                                           {"hosts", "Hosts", kHosts}}},
                                         {"hosts",
                                          "Prime search by host",
@@ -142,7 +143,7 @@ std::string format_report(const Json& timings, const std::string& format, const 
   if (format == "csv") return tables.at(0).csv();
   if (only.empty() && !timings.at("jobs").empty()) tables.push_back(software_table(timings));
   std::string out =
-      fmt::format("{}{}\n", format == "latex" ? "% " : "", timings.at("description").get<std::string>());
+      fmt::format("{}{}\n", format == "latex" ? "% " : "", printable(timings.at("description")));
   for (const Table& each : tables) out += "\n" + (format == "latex" ? each.latex() : each.text());
   return out;
 }

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/clock.h"
 #include "base/units.h"
 #include "engine/progress.h"
 #include "store/key_file.h"
@@ -10,6 +11,7 @@ namespace pqrsa {
 
 std::string describe_run(const Run& run) {
   const Manifest& manifest = run.manifest();
+  if (manifest.job == "multiply") return "product into " + manifest.params.at("out").get<std::string>();
   return manifest.job == "keygen" ? KeyParams::from_json(manifest.params).describe() : manifest.job;
 }
 
@@ -33,6 +35,7 @@ Json run_status(const Run& run) {
     if (has_key) latest.next = "done";
     if (!has_key && latest.next == "done") latest = {.meters = {{.stage = "key", .total = 1}}};
   }
+  if (run.finished()) latest.next = "done";
   const bool done = latest.next == "done";
   const Meter& meter = latest.current();
   return {{"run", run.dir().string()},
@@ -41,6 +44,10 @@ Json run_status(const Run& run) {
           {"description", describe_run(run)},
           {"params", run.manifest().params},
           {"next", latest.next},
+          {"big_node_wait_seconds",
+           latest.next == "big-node" && latest.waits_until != 0
+               ? Json(static_cast<u64>(std::max(0.0, std::ceil(latest.waits_until - unix_seconds()))))
+               : Json()},
           {"stage", done ? "done" : meter.stage},
           {"share_done", done || meter.total == 0 ? 1.0 : real(meter.done) / real(meter.total)},
           {"progress", done ? "done" : (jobs.empty() ? "not started" : describe_progress(latest))},

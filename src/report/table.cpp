@@ -8,6 +8,13 @@
 #include "base/types.h"
 
 namespace pqrsa {
+
+std::string printable(std::string text) {
+  std::ranges::replace_if(
+      text, [](unsigned char c) { return c < ' ' || c == 0x7f; }, ' ');
+  return text;
+}
+
 namespace {
 
 using Row = std::vector<std::string>;
@@ -16,12 +23,6 @@ Row headings(const Table& table) {
   Row row;
   for (const Table::Column& column : table.columns) row.push_back(column.heading);
   return row;
-}
-
-std::string printable(std::string text) {
-  std::ranges::replace_if(
-      text, [](unsigned char c) { return c < ' ' || c == 0x7f; }, ' ');
-  return text;
 }
 
 std::string csv_cell(const std::string& cell, bool numeric) {

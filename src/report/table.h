@@ -6,6 +6,9 @@
 
 namespace pqrsa {
 
+// With spaces for control characters, so that it stays on its line.
+std::string printable(std::string text);
+
 struct Table {
   struct Column {
     std::string heading;

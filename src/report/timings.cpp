@@ -14,6 +14,7 @@ struct Record {
     u64 level = 0, products = 0, peak_bytes = 0;
     double wall = 0, cpu = 0, io = 0;
     bool fused = false;
+    u64 tiles = 0;
   };
 
   const WorkerInfo* worker = nullptr;
@@ -36,7 +37,7 @@ Record parse_record(const Json& json) {
                 .cpu = json.at("cpu_seconds"),
                 .io = json.at("io_seconds"),
                 .sieve_bounds = json.value("sieve_bounds_log2", std::vector<u64>())};
-  if (record.stage != "tree") return record;
+  if (record.stage != "tree" && json.at("level") == 0) return record;
   // What a task spent outside its fused levels, on checking and writing, belongs to the level it stored.
   Record::Level top{std::max<u64>(1, json.at("level")),
                     json.value("products", u64{0}),
@@ -50,12 +51,14 @@ Record parse_record(const Json& json) {
                               fused.at("peak_bytes"),
                               fused.at("wall_seconds"),
                               fused.at("cpu_seconds"),
-                              0,
+                              fused.value("io_seconds", 0.0),
                               true};
     top.wall -= level.wall;
     top.cpu -= level.cpu;
+    top.io -= level.io;
     record.levels.push_back(level);
   }
+  top.tiles = json.value("tiles", u64{0});
   record.levels.push_back(top);
   return record;
 }
@@ -83,6 +86,7 @@ class Sums {
       for (const Record::Level& level : record.levels) {
         Sum& sum = sums[level.level];
         sum.products += level.products;
+        sum.tiles += level.tiles;
         sum.wall += level.wall;
         sum.cpu += level.cpu;
         sum.io += level.io;
@@ -100,7 +104,8 @@ class Sums {
                       {"io_seconds", sum.io},
                       {"peak_bytes", sum.peak_bytes},
                       {"hosts", sum.hosts},
-                      {"fused", sum.fused}});
+                      {"fused", sum.fused},
+                      {"tile_tasks", sum.tiles}});
     }
     return rows;
   }

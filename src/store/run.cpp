@@ -65,6 +65,16 @@ Run Run::create(const fs::path& dir, Manifest manifest, const fs::path& seed_fil
   return publish_text(dir / kManifestFile, to_text(json, 2) + "\n", Access::kUmask) ? run : open(dir);
 }
 
+void Run::require_job(const std::string& job) const {
+  if (manifest_.job == job) return;
+  throw Error(Status::kUsage, fmt::format("{} is a run of {}, not of {}", dir_.string(), manifest_.job, job),
+              "name another directory");
+}
+
+bool Run::finished() const { return file_exists(dir_ / kFinishedFile); }
+
+void Run::mark_finished() const { publish_text(dir_ / kFinishedFile, "", Access::kUmask); }
+
 fs::path Run::own_seed_file() const { return dir_ / (manifest_.job == "keygen" ? "key.seed" : "run.seed"); }
 
 Secret Run::seed(const fs::path& seed_file) const {
@@ -75,7 +85,8 @@ Store Run::store(const Secret& seed, const std::string& job, const StoreOptions&
   return {.root = dir_,
           .secret = seed.derive(fmt::format("pqrsa store 1\nrun={}\n", manifest_.id)),
           .job = job,
-          .options = options};
+          .options = options,
+          .run_id = manifest_.id};
 }
 
 }  // namespace pqrsa

@@ -11,6 +11,11 @@ constexpr const char* kHintsFolder = "hints";
 constexpr const char* kJobsFolder = "jobs";
 constexpr const char* kTimingsFolder = "timings";
 
+constexpr const char* kFinishedFile = "jobs/finished";
+
+// Exists from just before a job's output gets its name, so that a resumed job takes that file for its own.
+constexpr const char* kDeliveringFile = "work/delivering";
+
 struct Manifest {
   std::string job;
   Json params = Json::object();    // What the job computes.
@@ -32,6 +37,13 @@ class Run {
 
   const fs::path& dir() const { return dir_; }
   const Manifest& manifest() const { return manifest_; }
+
+  // Throws unless the run is of this kind.
+  void require_job(const std::string& job) const;
+
+  // A run that is not a key's has nothing left to show that it is done, so it gets a mark.
+  bool finished() const;
+  void mark_finished() const;
 
   // Key generation keeps its seed. Any other job draws a secret that goes when the run ends.
   fs::path own_seed_file() const;

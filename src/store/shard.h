@@ -24,6 +24,7 @@ struct Store {
   Secret secret;    // Bound to the run.
   std::string job;  // Temporary files are kept apart by job, so that a dead job's can be removed.
   StoreOptions options;
+  std::string run_id;
 
   fs::path path(const std::string& name) const { return root / name; }
   bool has(const std::string& name) const { return file_exists(path(name)); }

@@ -4,6 +4,7 @@
 //   FAULT_KILL_BEFORE   SIGKILL before publishing a file whose name contains this text.
 //   FAULT_FULL_AT       That write to a file, and every later one, finds the disk full.
 //   FAULT_MULTIPLY_AT   That product from GMP is wrong.
+//   FAULT_READ_AT       That read from a file named a.bin has a wrong bit.
 //   FAULT_ACCEPT_AT     That modular power from GMP comes out as 1.
 #include <dlfcn.h>
 #include <sys/stat.h>
@@ -80,6 +81,17 @@ ssize_t write(int fd, const void* data, size_t size) {
 
 ssize_t pwrite(int fd, const void* data, size_t size, off_t offset) {
   return disk_is_full(fd) ? -1 : call_real<ssize_t>("pwrite", fd, data, size, offset);
+}
+
+ssize_t pread(int fd, void* data, size_t size, off_t offset) {
+  static Trigger wrong("FAULT_READ_AT");
+  const auto done = call_real<ssize_t>("pread", fd, data, size, offset);
+  struct stat status {
+  }, operand{};
+  const bool is_operand =
+      fstat(fd, &status) == 0 && stat("a.bin", &operand) == 0 && status.st_ino == operand.st_ino;
+  if (done > 0 && is_operand && wrong.now()) *static_cast<char*>(data) ^= 1;
+  return done;
 }
 
 ssize_t pwrite64(int fd, const void* data, size_t size, off64_t offset) {

@@ -131,6 +131,16 @@ def test_products_too_large_for_a_worker_wait_for_the_big_node():
     assert modulus("run") == expected_modulus(512, 4096, dummy=True)
 
 
+@pytest.mark.parametrize(
+    "flags", ["--memory 64KiB", "--task-time 1ms", "--memory 256KiB --big-node absent --big-node-wait 2s"]
+)
+def test_products_that_fit_no_worker_become_tiles(flags):
+    pqrsa(*seeded("keygen", "run", "--primes", 300, "--dummy", *flags.split()), ranks=2)
+    levels = report("run")["levels"]
+    assert levels[-1]["tile_tasks"] > 0 and sum(level["products"] for level in levels) == 299
+    assert modulus("run") == expected_modulus(300, 4096, dummy=True)
+
+
 def test_a_terabyte_key_starts_small():
     process = start(
         *seeded("keygen", "run", "--config", ROOT / "config/1TiB.toml", "--checkpoint-interval", "1s")

@@ -90,6 +90,22 @@ def test_three_nodes_hand_the_top_to_the_big_node(cluster):
     assert {host["host"] for host in timings["hosts"] if host["primes"]} == {"n1", "n2", "n3"}
 
 
+def test_ordinary_nodes_go_on_if_the_big_node_never_comes(cluster):
+    key = ["--primes", 512, "--dummy", "--memory", "1MiB", "--big-memory", "1GiB", "--big-node-wait", "1h"]
+    cluster.submit("keygen.sbatch", "--nodes=2", "run", *key, env={"PQRSA_BIGMEM_OPTIONS": "--hold"})
+    wait_for(lambda: "fallback" in cluster.run("squeue", "--noheader", "--format=%j"))
+    queued = dict(
+        line.split("-")[1::2] for line in cluster.run("squeue", "-h", "-t", "PD", "-o", "%j-%i").splitlines()
+    )
+    assert set(queued) == {"bigmem", "fallback"}
+    assert 3500 < status("run")["big_node_wait_seconds"] <= 3600
+    Path("run/work/big-node-wait").write_text("1")  # The hour has passed.
+    cluster.run("scontrol", "update", f"jobid={queued['fallback']}", "starttime=now")
+    cluster.drain()
+    assert modulus("run") == expected_modulus(512, 4096, dummy=True)
+    assert report("run")["levels"][-1]["tile_tasks"] > 0
+
+
 def test_the_big_node_hands_back_a_run_that_is_not_ready(cluster):
     cluster.submit("bigmem.sbatch", "", "run", "--primes", 16, "--prime-bits", 256, "--big-levels", 1)
     cluster.drain()

@@ -7,6 +7,7 @@
 
 #include "jobs/prime_batches.h"
 #include "jobs/product_tree.h"
+#include "tests/support/folder.h"
 
 namespace pqrsa {
 namespace {
@@ -26,9 +27,9 @@ class Simulation {
              double visibility = 0)
       : shelf_(shelf), fleet_(std::move(fleet)), speeds(fleet_.size(), 1) {
     job_.survey = [] { return std::vector<Meter>{{.stage = "tree"}}; };
-    job_.goal = [=](const Fleet& all) {
-      const auto tree =
-          std::make_shared<ProductTree>(layout, Planner(all, policy), std::bind_front(hint_nodes, layout));
+    job_.goal = [=, this](const Fleet& all) {
+      const auto tree = std::make_shared<ProductTree>(layout, Planner(all, policy, folder_.path()),
+                                                      std::bind_front(hint_nodes, layout));
       return group_node("goal", hint_nodes(layout, {0, layout.params.primes}) + Nodes{tree->root().node});
     };
     master_.emplace(
@@ -79,6 +80,7 @@ class Simulation {
     return {{"type", "done"}};
   }
 
+  TestFolder folder_;
   MemoryShelf& shelf_;
   Fleet fleet_;
   Job job_;
@@ -164,7 +166,7 @@ TEST(Master, WrongResultsMoveToAnotherHostOrEndTheJob) {
 }
 
 TEST(Master, TheTopLevelsWaitForTheBigNode) {
-  const BigNodePolicy policy{.designated = true, .levels = 2};
+  const BigNodePolicy policy{.designated = true, .levels = 2, .wait_seconds = 3600};
   Fleet big = fleet_of(1);
   big[0].big = big[0].big_only = true;
   MemoryShelf shelf;

@@ -1,0 +1,152 @@
+#include "huge/runs.h"
+
+#include <algorithm>
+
+#include "base/threads.h"
+
+namespace pqrsa {
+namespace {
+
+constexpr u64 kCarryLimbs = 2;
+
+// An edge is a list of stretches of equal limbs.
+struct Stretch {
+  u64 count, value;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Stretch, count, value)
+
+struct RunEnds {
+  std::vector<Stretch> edge;
+  std::array<u64, kCarryLimbs> carry;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunEnds, edge, carry)
+
+std::vector<Stretch> edge_of(ConstLimbs run) {
+  std::vector<Stretch> edge;
+  for (const u64 limb : clipped(run, 0, kCarryLimbs)) edge.push_back({1, limb});
+  run = clipped(run, kCarryLimbs);
+  const auto ones =
+      static_cast<u64>(std::ranges::find_if(run, [](u64 limb) { return limb != UINT64_MAX; }) - run.begin());
+  if (ones != 0) edge.push_back({ones, UINT64_MAX});
+  if (ones < run.size()) edge.push_back({1, run[ones]});
+  return edge;
+}
+
+// Only a stretch of all ones or of zeros is longer than one limb.
+Residue residue_of(const ResidueRing& ring, const Patch& patch) {
+  const Residue value = patch.count == 1 || patch.value == 0
+                            ? ring.of(std::array{patch.value})
+                            : ring.subtract(ring.shift(ResidueRing::kOne, patch.count), ResidueRing::kOne);
+  return ring.shift(value, patch.first);
+}
+
+void write_patches(const File& file, const std::vector<Patch>& patches) {
+  constexpr u64 kPieceLimbs = kMiB / kLimbBytes;
+  std::vector<u64> pending;  // Neighbouring patches go out in one write.
+  u64 pending_first = 0;
+  const auto flush = [&](u64 next_first) {
+    throw_if_interrupted();
+    file.write_at(bytes_of(pending), std::exchange(pending_first, next_first) * kLimbBytes);
+    pending.clear();
+  };
+  for (const Patch& patch : patches) {
+    for (u64 done = 0; done < patch.count; done += kPieceLimbs) {
+      if (patch.first + done != pending_first + pending.size() || pending.size() >= kPieceLimbs)
+        flush(patch.first + done);
+      pending.insert(pending.end(), std::min(kPieceLimbs, patch.count - done), patch.value);
+    }
+  }
+  flush(0);
+}
+
+}  // namespace
+
+Store aligned_to(Store store, u64 slice_limbs) {
+  while (slice_limbs > store.options.block_limbs && slice_limbs % 2 == 0) slice_limbs /= 2;
+  store.options.block_limbs = slice_limbs;
+  return store;
+}
+
+RunWriter::RunWriter(const Workshop& workshop, RunTarget target, u64 segment)
+    : workshop_(workshop),
+      target_(std::move(target)),
+      store_(aligned_to(workshop.store, target_.layout.run_limbs)),
+      segment_(segment),
+      next_run_(segment) {
+  if (!target_.part.empty()) part_.emplace(store_, target_.part);
+  shard_.emplace(store_, target_.layout.segment_name(target_.name, segment_),
+                 part_ ? 0 : target_.layout.limbs_of_segment(segment_));
+}
+
+void RunWriter::add(ConstLimbs run, u128 carry_out) {
+  const SegmentLayout& layout = target_.layout;
+  const u64 index = std::exchange(next_run_, next_run_ + layout.segments);
+  if (index >= layout.runs()) return;
+  run = run.first(layout.limbs_of_run(index));
+  const u64 first = index * layout.run_limbs;
+  const RunEnds ends{edge_of(run), {static_cast<u64>(carry_out), static_cast<u64>(carry_out >> 64)}};
+  if (part_) {
+    u64 edge_limbs = 0;
+    for (const Stretch& stretch : ends.edge) edge_limbs += stretch.count;
+    part_->file().write_at(bytes_of(run.subspan(edge_limbs)), (first + edge_limbs) * kLimbBytes);
+  } else {
+    shard_->append(run);
+  }
+  const ResidueRing& ring = workshop_.ring;
+  residue_ = ring.add(residue_, ring.shift(ring.of(run), first));
+  runs_.push_back(ends);
+}
+
+void RunWriter::publish(TaskContext& context) {
+  const Json note{{"residue", residue_}, {"runs", runs_}};
+  shard_->close(part_ ? part_->close(note) : note);
+  context.publish(*shard_);
+}
+
+std::unique_ptr<ShardWriter> join_runs(const Workshop& workshop, const RunTarget& target,
+                                       const Pedigree& pedigree) {
+  const SegmentLayout& layout = target.layout;
+  const ResidueRing& ring = workshop.ring;
+  std::vector<RunEnds> runs(layout.runs());
+  Residue residue = ResidueRing::kZero;
+  const auto name = [&](u64 segment) { return layout.segment_name(target.name, segment); };
+  const auto collect = [&](u64 segment, const ShardReader& shard) {
+    throw_if_interrupted();
+    residue = ring.add(residue, shard.note().at("residue"));
+    const Json& list = shard.note().at("runs");
+    for (u64 i = 0; i < list.size(); ++i) runs.at(segment + i * layout.segments) = list[i];
+  };
+  std::optional<PartFile> part;
+  if (target.part.empty()) {
+    for (u64 segment = 0; segment < layout.segments; ++segment)
+      collect(segment, ShardReader(workshop.store, name(segment)));
+  } else {
+    part.emplace(workshop.store, target.part).read_receipts(layout.segments, name, collect);
+  }
+
+  std::vector<Patch> patches;
+  u128 carry = 0;
+  for (u64 run = 0; run < runs.size(); ++run) {
+    u64 at = run * layout.run_limbs;
+    for (const Stretch& stretch : runs[run].edge) {
+      // Past the first two limbs the carry is at most 1, so it goes through a stretch of ones as through one
+      // limb.
+      const u128 sum = u128{stretch.value} + static_cast<u64>(carry);
+      const Patch before{at, stretch.count, stretch.value}, after{at, stretch.count, static_cast<u64>(sum)};
+      carry = (carry >> 64) + (sum >> 64);
+      at += stretch.count;
+      if (after.value != before.value) {
+        residue = ring.add(residue, ring.subtract(residue_of(ring, after), residue_of(ring, before)));
+      }
+      if (after.value != before.value || part) patches.push_back(after);
+    }
+    carry += u128{runs[run].carry[1]} << 64 | runs[run].carry[0];
+  }
+  if (residue != pedigree.residue) return nullptr;
+  if (!part) return write_head(workshop.store, target.name, layout, patches, pedigree);
+  write_patches(part->file(), patches);
+  return write_shard(workshop.store, target.name, {},
+                     part->close(file_note(pedigree, part->file().path(), layout.limbs * kLimbBytes)));
+}
+
+}  // namespace pqrsa

@@ -1,0 +1,49 @@
+// An integer that many tasks make in runs, none of which knows the carry from the run before it.
+//
+// A carry of up to two limbs can change only a run's edge: its first two limbs, any all-ones limbs after
+// them, and one more. Each task records its runs' edges, carries and residue, and a last task follows the
+// carries through the edges alone. In shards the new edges become the head's patches. In a flat file, tasks
+// leave the edges out and the last task writes them, so every byte is only ever written with its final value,
+// even by a late duplicate.
+#pragma once
+
+#include "huge/part_file.h"
+#include "huge/stored.h"
+
+namespace pqrsa {
+
+struct RunTarget {
+  std::string name;  // Of the integer's head.
+  SegmentLayout layout;
+  std::string part;  // The shard that names a part file to hold it; empty to keep it in segments.
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunTarget, name, layout, part)
+
+// Writes the runs of one segment, in order.
+class RunWriter {
+ public:
+  RunWriter(const Workshop& workshop, RunTarget target, u64 segment);
+
+  // Limbs past the integer's end are dropped. If any was not zero, the residue check will fail.
+  void add(ConstLimbs run, u128 carry_out);
+  void publish(TaskContext& context);
+
+ private:
+  const Workshop& workshop_;
+  RunTarget target_;
+  Store store_;
+  u64 segment_, next_run_;
+  std::optional<PartFile> part_;
+  std::optional<ShardWriter> shard_;
+  Residue residue_ = ResidueRing::kZero;
+  Json runs_ = Json::array();
+};
+
+// The integer's head, ready to publish, or null if the runs do not add up to the pedigree's residue.
+std::unique_ptr<ShardWriter> join_runs(const Workshop& workshop, const RunTarget& target,
+                                       const Pedigree& pedigree);
+
+// A store whose shards' blocks divide `slice_limbs`, so that reading one slice reads nothing else.
+Store aligned_to(Store store, u64 slice_limbs);
+
+}  // namespace pqrsa

@@ -1,0 +1,141 @@
+#include "jobs/multiply.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include "arith/ntt_primes.h"
+#include "base/units.h"
+#include "huge/part_file.h"
+#include "huge/product.h"
+#include "huge/raw_file.h"
+#include "jobs/input_file.h"
+#include "store/output.h"
+
+namespace pqrsa {
+namespace {
+
+constexpr const char* kProductName = "work/product.h5";
+constexpr const char* kPartName = "work/part.h5";
+constexpr std::array kOperandFolders{"work/a", "work/b"};
+
+struct Multiplication {
+  std::array<InputFile, 2> operands;
+  std::array<u64, 2> bytes{};  // Without zeros on top. If either number is zero, both count as empty.
+  std::string out;
+
+  u64 limbs() const { return ceil_div(bytes[0], kLimbBytes) + ceil_div(bytes[1], kLimbBytes); }
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Multiplication, operands, bytes, out)
+
+Node product_node(const Multiplication& job, const Planner& planner, u64 range_limbs) {
+  const auto operand = [&](u64 i) {
+    return raw_file(kOperandFolders[i], "residues", job.operands[i].path, job.bytes[i], range_limbs);
+  };
+  const ProductSpec spec{
+      .task = {.name = kProductName, .stage = "product", .level = 1, .work = job.limbs() + 1},
+      .limbs = job.limbs(),
+      .for_big_node = planner.policy().levels > 0,
+      .part =
+          part_file_node(kPartName, "product", fs::path(job.out).parent_path(), job.limbs() * kLimbBytes)};
+  return {.name = kProductName,
+          .recipe = [=, a = operand(0), b = operand(1)] { return product_recipe(planner, spec, a, b); }};
+}
+
+// Trims the checked product and gives it its name. A kill may have come between that and the end of the run.
+void deliver(const Multiplication& job, const Store& store, bool force) {
+  std::string part;
+  try {
+    part = ShardReader(store, kProductName).note().at("file");
+    if (!store.await(part) && !(store.has(kDeliveringFile) && file_exists(job.out)))
+      throw BadShard::missing(part);
+  } catch (const BadShard& error) {
+    FolderShelf(store.root).remove(kProductName);
+    throw Error(Status::kStorage, error.what(), "run the command again, which computes it again");
+  }
+  if (!file_exists(part)) return;
+  std::error_code ignored;
+  if (fs::equivalent(part, job.out, ignored)) return;
+  File file = File::open_for_update(part);
+  if (ftruncate(file.descriptor(), static_cast<off_t>(significant_bytes(file))) != 0)
+    throw FileError("write", job.out, errno);
+  file.sync_and_close();
+  replace_text(store.path(kDeliveringFile), "", Access::kUmask);
+  publish_output(part, job.out, force);
+}
+
+}  // namespace
+
+Manifest multiply_manifest(const fs::path& a, const fs::path& b, const fs::path& out,
+                           const Settings& settings, bool resumable) {
+  Multiplication job{.operands = {InputFile::of(a), InputFile::of(b)}, .out = absolute_path(out)};
+  for (u64 i = 0; i < 2; ++i) job.bytes[i] = significant_bytes(File::open(job.operands[i].path));
+  if (job.bytes[0] == 0 || job.bytes[1] == 0) job.bytes = {};
+  if (job.bytes[0] + job.bytes[1] > kMostProductBits / 8) {
+    throw Error(Status::kUsage,
+                fmt::format("the product would have {}", format_size(job.bytes[0] + job.bytes[1])),
+                fmt::format("the largest is {}", format_size(kMostProductBits / 8)));
+  }
+  check_output(out, settings.force);
+  for (InputFile& operand : job.operands) {
+    std::error_code ignored;
+    if (!resumable) continue;
+    if (fs::equivalent(operand.path, out, ignored)) {
+      throw Error(Status::kUsage, out.string() + " is an operand, which a resumable run cannot replace",
+                  "name another --out");
+    }
+    operand.add_digest();
+  }
+  return {.job = "multiply", .params = job, .layout = {{"segment_size", settings.segment_bytes}}};
+}
+
+void refuse_other_operands(const Run& run, const fs::path& a, const fs::path& b, const fs::path& out) {
+  run.require_job("multiply");
+  const Multiplication job = run.manifest().params;
+  if (job.operands[0].path == absolute_path(a) && job.operands[1].path == absolute_path(b) &&
+      job.out == absolute_path(out))
+    return;
+  throw Error(Status::kUsage,
+              fmt::format("{} multiplies {} by {} into {}", run.dir().string(), job.operands[0].path,
+                          job.operands[1].path, job.out),
+              "name a new --run for other files");
+}
+
+void refuse_changed_operands(const Run& run) {
+  const Multiplication job = run.manifest().params;
+  for (const InputFile& operand : job.operands) operand.require_same_content();
+}
+
+Job multiply_job(const JobSetup& setup) {
+  const Multiplication multiplication = setup.run.manifest().params;
+  const Workshop workshop(setup.store_of(setup.run, setup.run.seed({})));
+  const u64 range_limbs = workshop.store.options.segment_limbs;
+  const fs::path dir = setup.run.dir();
+  const bool force = setup.settings.force || setup.run.manifest().settings.contains("force");
+
+  Job job;
+  job.goal = [=, policy = setup.settings.big_node_policy()](const Fleet& fleet) {
+    if (!file_exists(dir / kDeliveringFile)) check_output(multiplication.out, force);
+    return product_node(multiplication, Planner(fleet, policy, dir), range_limbs);
+  };
+  job.survey = [=] {
+    const u64 limbs = multiplication.limbs();
+    Meter residues{.stage = "residues", .total = limbs};
+    for (u64 i = 0; i < 2; ++i)
+      residues.done += raw_file_progress(dir, kOperandFolders[i], multiplication.bytes[i], range_limbs);
+    return std::vector{residues, Meter{.stage = "product",
+                                       .total = limbs + 1,
+                                       .done = product_progress(dir, kProductName, limbs + 1)}};
+  };
+  job.finish = [=] { deliver(multiplication, workshop.store, force); };
+
+  add_raw_file_operations(job.operations, workshop);
+  add_product_operations(job.operations, workshop);
+  add_part_file_operations(job.operations, workshop.store);
+  // The residue check would catch a file that changes under the job, but could not name the cause.
+  const std::array now{InputFile::of(multiplication.operands[0].path),
+                       InputFile::of(multiplication.operands[1].path)};
+  before_each(job.operations, [now] { std::ranges::for_each(now, &InputFile::require_untouched); });
+  return job;
+}
+
+}  // namespace pqrsa
