@@ -1,4 +1,4 @@
-# make deps | all | test | demo | install | dist | lint | clean. The README says what each does.
+# make deps | all | test | demo | results | install | dist | lint | clean. docs/install.md says what each does.
 
 VERSION := 0.1.0
 BUILD ?= build
@@ -6,7 +6,7 @@ PREFIX ?= /usr/local
 CXXFLAGS ?= -g1
 
 .DEFAULT_GOAL := all
-.PHONY: all deps test demo install dist lint clean FORCE
+.PHONY: all deps test demo results install dist lint clean FORCE
 .DELETE_ON_ERROR:
 
 # A login node has many cores and many users, so this stays modest. An explicit -j wins.
@@ -69,6 +69,10 @@ test: $(BUILD)/pqrsa $(BUILD)/unit-tests $(BUILD)/faults.so
 
 demo: $(BUILD)/pqrsa
 	@scripts/demo $(BUILD)/pqrsa
+
+results: $(BUILD)/pqrsa
+	@PATH='$(abspath $(BUILD))':$$PATH bash -c 'source scripts/mpi-on-one-machine.sh && "$$@"' - \
+	  $(PYTHON) scripts/results.py $(PAGES)
 
 lint: $(BUILD)/version.h
 	@scripts/lint $(LANGUAGE) $(INCLUDES)

@@ -140,7 +140,10 @@ void convolve_fresh_rows(double* plane, double* other, const NttPlan& plan, u64 
 
 void convolve_long_row(double* row, double* other, u64 length, u64 node, u64 prime) {
   const NttPrime& modulus = ntt_prime(prime);
-  if (length <= tuning.row_values) return convolve_fresh_row(row, other, length, node, modulus);
+  // One thread does better on the row as it lies, for as long as the last cache holds it.
+  constexpr u64 kRowsInLastCache = 32;
+  if (length <= tuning.row_values * (thread_count() == 1 ? kRowsInLastCache : 1))
+    return convolve_fresh_row(row, other, length, node, modulus);
   const u64 rows = rows_in_memory(length);
   const NttPlan plan{.rows = rows, .row_values = length / rows, .used_rows = rows};
   const Strips strips(rows, plan.row_values);

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <filesystem>
 #include <fstream>
 
@@ -13,6 +14,8 @@ namespace pqrsa {
 namespace {
 
 namespace fs = std::filesystem;
+
+std::atomic<u64> peak_before_task{0}, largest_sample{0};
 
 // The value of the first "name: value" line in a file of /proc.
 std::string proc_field(const char* file, const std::string& name) {
@@ -88,6 +91,23 @@ u64 memory_limit_bytes() {
 u64 peak_resident_bytes() { return std::stoull("0" + proc_field("/proc/self/status", "VmHWM")) * kKiB; }
 
 void reset_peak_resident() { std::ofstream("/proc/self/clear_refs") << "5"; }
+
+void begin_task_peak() {
+  peak_before_task = peak_resident_bytes();
+  largest_sample = 0;
+}
+
+void sample_task_peak() {
+  u64 size_pages = 0, resident_pages = 0;
+  std::ifstream("/proc/self/statm") >> size_pages >> resident_pages;
+  largest_sample = std::max<u64>(largest_sample, resident_pages * sysconf(_SC_PAGESIZE));
+}
+
+u64 task_peak_bytes() {
+  sample_task_peak();
+  const u64 peak = peak_resident_bytes();
+  return peak > peak_before_task ? peak : largest_sample.load();
+}
 
 std::string process_namespace() {
   std::string boot;

@@ -25,9 +25,16 @@ u64 online_cpus();
 // The node's RAM, or the tightest cgroup limit above this process if that is less.
 u64 memory_limit_bytes();
 
-// The most resident memory since the last reset.
+// The most resident memory since the process began or the last reset. A reset also hides the earlier peak
+// from tools such as time(1), so jobs never do one.
 u64 peak_resident_bytes();
 void reset_peak_resident();
+
+// The peak over one task. It is exact if the task sets a new peak for the process, and otherwise the largest
+// sample, one of which is taken at the end, while the task's buffers are still kept. Safe from any thread.
+void begin_task_peak();
+void sample_task_peak();
+u64 task_peak_bytes();
 
 // Names this boot and process-ID namespace: a process ID means the same wherever this is equal.
 std::string process_namespace();

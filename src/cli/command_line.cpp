@@ -142,6 +142,7 @@ void add_commands(CLI::App& app, Invocation& invocation) {
   bench.value("SUITE", "", "Only this benchmark [all]").check(CLI::IsMember(bench_suites()));
   bench.value("--seconds", "N", "About how long each measurement takes [5]")
       .check(CLI::Range(0.001, 86400.0));
+  bench.value("--size", "SIZE", "Time only operands of this size, from 1KiB to 4GiB");
   bench.toggle("--json", "Print JSON").only_settings({"kernel", "prime_bits", "memory"});
 }
 

@@ -5,6 +5,7 @@
 #include <csignal>
 
 #include "base/clock.h"
+#include "base/units.h"
 #include "cli/integer_commands.h"
 #include "cli/key_commands.h"
 #include "cli/launch.h"
@@ -50,6 +51,8 @@ Status bench_command(const Invocation& invocation) {
   BenchOptions options{.kernel = choices.settings.kernel,
                        .prime_bits = choices.key.prime_bits,
                        .memory_bytes = with_resources(choices.settings).memory_bytes};
+  if (invocation.has("--size"))
+    options.size_bytes = std::clamp(parse_size(invocation.argument("--size")), kKiB, 4 * kGiB);
   if (invocation.has("--seconds")) options.seconds = std::stod(invocation.argument("--seconds"));
   fmt::print("{}", run_benchmarks(invocation.argument("SUITE"), options, invocation.has("--json")));
   return Status::kDone;

@@ -34,7 +34,9 @@ std::string describe_progress(const JobStatus& status) {
   if (status.rate > 0 && !meter.unit.empty()) {
     text += fmt::format(", {} an hour", format_count(static_cast<u64>(3600 * status.rate)));
   } else if (status.rate > 0) {
-    text += fmt::format(", {:.1f}% a minute", 6000 * status.rate / real(meter.total));
+    const double percent = 100 * status.rate / real(meter.total);
+    text += percent >= 0.1 ? fmt::format(", {:.1f}% a second", percent)
+                           : fmt::format(", {:.2f}% an hour", 3600 * percent);
   }
   if (status.seconds_left >= 0) text += ", " + format_duration(status.seconds_left) + " left";
   return text;

@@ -9,6 +9,7 @@ namespace pqrsa {
 namespace {
 
 constexpr double kProgressSeconds = 0.5;
+constexpr double kSampleSeconds = 0.05;
 
 struct Usage {
   double wall = steady_seconds();
@@ -59,7 +60,7 @@ class Worker::Thread : public TaskContext {
                 {"io_seconds", now.io - since_.io},
                 {"read_bytes", now.read - since_.read},
                 {"written_bytes", now.written - since_.written},
-                {"peak_bytes", peak_resident_bytes()}};
+                {"peak_bytes", task_peak_bytes()}};
     record.update(details);
     since_ = now;
     post({{"type", "record"}, {"record", record}});
@@ -88,7 +89,7 @@ class Worker::Thread : public TaskContext {
   void perform(const Operations& operations, const Task& task) {
     task_ = task;
     trim_kept_memory(task.memory_bytes);
-    reset_peak_resident();
+    begin_task_peak();
     since_ = Usage();
     next_progress_ = 0;
     Json outcome{{"type", "done"}};
@@ -142,6 +143,10 @@ void Worker::deliver(const Json& message) {
 }
 
 std::deque<Json> Worker::collect(double seconds) {
+  if (steady_seconds() >= next_sample_) {
+    sample_task_peak();
+    next_sample_ = steady_seconds() + kSampleSeconds;
+  }
   std::unique_lock lock(mailbox_->mutex);
   mailbox_->changed.wait_for(lock, std::chrono::duration<double>(seconds),
                              [&] { return !mailbox_->out.empty(); });

@@ -42,6 +42,7 @@ class Worker {
 
   std::shared_ptr<Mailbox> mailbox_;  // Shared, because a thread that does not stop in time is left behind.
   std::thread thread_;
+  double next_sample_ = 0;
 };
 
 }  // namespace pqrsa

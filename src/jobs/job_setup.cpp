@@ -9,7 +9,7 @@ namespace pqrsa {
 Store JobSetup::store_of(const Run& owner, const Secret& seed) const {
   const u64 segment_bytes = owner.manifest().layout.at("segment_size");
   return owner.store(seed, job_id,
-                     {.seal = settings.seal,
+                     {.seal = settings.seal.value_or(owner.manifest().job != "multiply"),
                       .block_limbs = ceil_div(settings.block_bytes, kLimbBytes),
                       .segment_limbs = ceil_div(segment_bytes, kLimbBytes),
                       .visibility_seconds = settings.visibility_in(owner.dir())});

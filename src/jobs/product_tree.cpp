@@ -42,7 +42,7 @@ void multiply_leaves(const Workshop& workshop, const Streams& streams, const Hin
                           {"wall_seconds", wall_now - std::exchange(wall, wall_now)},
                           {"cpu_seconds", cpu_now - std::exchange(cpu, cpu_now)},
                           {"io_seconds", io_seconds() - io},
-                          {"peak_bytes", peak_resident_bytes()}});
+                          {"peak_bytes", task_peak_bytes()}});
         io = io_seconds();
       });
   const ConstLimbs value = product.slice(0, task.args.at("limbs"));

@@ -31,7 +31,7 @@ struct Settings {
   double straggler_seconds = 30;
   double stop_grace_seconds = 20;
   u64 recheck_every = 1000;
-  bool seal = true;
+  std::optional<bool> seal;  // By default, where the job has secrets.
   u64 block_bytes = 256 * kKiB;
 
   // Fixed when the run is created.

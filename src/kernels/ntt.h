@@ -76,8 +76,8 @@ struct NttCode {
   // `count` digits of 48 to 96 bits, packed from the lowest bit of `bytes`, modulo the prime.
   void (*unpack)(double* out, const u8* bytes, u64 count, u64 digit_bits, const NttPrime& prime);
 
-  // Values reduced to [0, p), in 48 bits each. The values are overwritten.
-  void (*pack)(u8* out, double* values, u64 count, const NttPrime& prime);
+  // Values reduced to [0, p), in 48 bits each.
+  void (*pack)(u8* out, const double* values, u64 count, const NttPrime& prime);
 
   // The top levels. Rows from `rows_in` on count as zero, whatever they hold; only `rows_out` rows come out.
   void (*forward_columns)(const NttColumns& columns, u64 rows_in, u64 rows_out);

@@ -23,11 +23,17 @@ class NttDigits {
     }
   }
 
-  static void pack(u8* out, double* values, u64 count, const NttPrime& prime) {
+  static void pack(u8* out, const double* values, u64 count, const NttPrime& prime) {
     const Field f(prime);
-    for (u64 i = 0; i < count; i += kWidth) store_word(values + i, f.canonical(Lanes::load(values + i)));
-    for (u64 i = 0; i + 1 < count; ++i, out += kNttPrimeBits / 8) __builtin_memcpy(out, values + i, 8);
-    __builtin_memcpy(out, values + count - 1, kNttPrimeBits / 8);
+    for (const double* end = values + count; values < end; values += kNttGroup) {
+      alignas(64) double words[kNttGroup];
+      LANE_UNROLL for (u64 i = 0; i < kNttGroup; i += kWidth)
+          store_word(words + i, f.canonical(Lanes::load(values + i)));
+      // Each store's last two bytes are overwritten by the next.
+      LANE_UNROLL for (u64 i = 0; i + 1 < kNttGroup; ++i) __builtin_memcpy(out + 6 * i, words + i, 8);
+      __builtin_memcpy(out + 6 * (kNttGroup - 1), words + kNttGroup - 1, 6);
+      out += kNttGroup * kNttPrimeBits / 8;
+    }
   }
 
   static void recombine(u8* out, u64* carry, double* const* residues, u64 count, u64 digit_bits,

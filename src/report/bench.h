@@ -12,6 +12,7 @@ struct BenchOptions {
   std::string kernel = "auto";  // Every kernel.
   u64 prime_bits = 4096;
   u64 memory_bytes = 0;
+  u64 size_bytes = 0;  // Of an operand, in place of the usual sizes.
   double seconds = 5;
 
   // Those to list. One that this CPU cannot run is reported as not measured.

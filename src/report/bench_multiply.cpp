@@ -79,13 +79,14 @@ BenchResult bench_multiply(const BenchOptions& options) {
       {.title = fmt::format("Products of two numbers of this many bits, median of {}", kRounds),
        .columns = {
            {"Bits"}, {"Method", false}, {"Time (ms)"}, {"Spread"}, {"Speed-up"}, {"Peak / product"}}}};
-  // Each power of two, and one size between two of them. One that would not fit, or take minutes, is left
-  // out.
-  for (const double log2 : {24.0, 25.0, 26.0, 26.5, 27.0, 28.0, 29.0, 30.0}) {
-    const auto limbs = static_cast<u64>(std::exp2(log2) / kLimbBits);
-    if (log2 > 24 &&
-        (20 * limbs * kLimbBytes > options.memory_bytes || log2 > 28 + std::log2(options.seconds)))
+  std::vector<double> sizes_log2{24, 25, 26, 26.5, 27, 28, 29, 30};  // One lies between two powers of two.
+  if (options.size_bytes != 0) sizes_log2 = {std::log2(8 * real(options.size_bytes))};
+  for (const double log2 : sizes_log2) {
+    const auto limbs = static_cast<u64>(std::ceil(std::exp2(log2) / kLimbBits));
+    if (20 * limbs * kLimbBytes > options.memory_bytes) {
+      say(fmt::format("operands of 2^{:g} bits and more are left out, for want of --memory", log2));
       break;
+    }
     Contest contest(limbs);
     struct Entry {
       const Kernel* kernel;

@@ -1,0 +1,109 @@
+"""Runs pqrsa for scripts/results.py, and measures it from outside."""
+
+import contextlib
+import json
+import os
+import shlex
+import signal
+import subprocess
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from streams import keystream
+
+MIB = 1 << 20
+GIB = 1 << 30
+MPIRUN = "mpirun -n 3 --bind-to none"
+
+
+@dataclass
+class Usage:
+    wall: float
+    user: float
+    system: float
+    resident_bytes: int
+    disk_bytes: int
+
+
+def output(command: str) -> str:
+    return subprocess.check_output(shlex.split(command), text=True).rstrip()
+
+
+def json_output(command: str) -> Any:
+    return json.loads(output(command))
+
+
+def shown(command: str) -> str:
+    """The command and what it printed, as a block of Markdown."""
+    return f"```text\n$ {command}\n{output(command)}\n```"
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    return "\n".join(
+        "| " + " | ".join(map(str, row)) + " |" for row in [headings, ["---"] * len(headings), *rows]
+    )
+
+
+def random_file(name: str, size: int) -> None:
+    key = os.urandom(32)
+    with open(name, "wb") as file:
+        for at in range(0, size, 16 * MIB):
+            file.write(keystream(key, at // 16, min(16 * MIB, size - at)))
+        os.fsync(file.fileno())
+
+
+def disk_bytes() -> int:
+    """Of the files below the working directory."""
+    total = 0
+    for folder, _, names in os.walk("."):
+        for name in names:
+            with contextlib.suppress(FileNotFoundError):
+                total += os.lstat(os.path.join(folder, name)).st_blocks * 512
+    return total
+
+
+def measure(command: str, status: int = 0) -> Usage:
+    """Resident memory is the kernel's peak for the largest process. Disk is sampled every 100 ms."""
+    before = peak = disk_bytes()
+    start = time.monotonic()
+    with subprocess.Popen(shlex.split(command), stdout=subprocess.DEVNULL) as process:
+        while (result := os.wait4(process.pid, os.WNOHANG))[0] == 0:
+            peak = max(peak, disk_bytes())
+            time.sleep(0.1)
+        process.returncode = os.waitstatus_to_exitcode(result[1])
+    if process.returncode != status:
+        raise subprocess.CalledProcessError(process.returncode, command)
+    usage = result[2]
+    return Usage(
+        time.monotonic() - start, usage.ru_utime, usage.ru_stime, usage.ru_maxrss * 1024, peak - before
+    )
+
+
+def kill_when(command: str, run: str, condition: Callable[[], object]) -> None:
+    """Starts a job, and sends its master SIGKILL once the condition holds."""
+    with subprocess.Popen(
+        shlex.split(command), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    ) as process:
+        earlier = set(Path(run).glob("jobs/*.json"))
+        while not ((own := set(Path(run).glob("jobs/*.json")) - earlier) and condition()):
+            if process.poll() is not None:
+                raise RuntimeError(f"it ended before it could be killed: {command}")
+            time.sleep(0.05)
+        os.kill(json.loads(own.pop().read_text())["pid"], signal.SIGKILL)
+
+
+def found(run: str, pattern: str) -> Callable[[], bool]:
+    def condition() -> bool:
+        with contextlib.suppress(FileNotFoundError):  # The job deletes folders as it goes.
+            return any(Path(run).glob(pattern))
+        return False
+
+    return condition
+
+
+def moved_bytes(run: str) -> int:
+    stages = json_output(f"pqrsa report {run} --format json --table stages")
+    return sum(stage["read_bytes"] + stage["written_bytes"] for stage in stages)
