@@ -15,7 +15,6 @@ constexpr int kTag = 0;
 int node_ranks = 1;
 
 // MPI's default error handler aborts the job, so no call here returns an error.
-// NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): it does not follow requests into a list.
 class MpiTransport : public Transport {
  public:
   MpiTransport() {
@@ -90,7 +89,6 @@ class MpiTransport : public Transport {
   int ranks_ = 1;
   std::list<Sending> sending_;
 };
-// NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker)
 
 }  // namespace
 
