@@ -7,6 +7,8 @@ note() { echo "pqrsa: $*" >&2; }
 # A top-level word or whole number of the run's status.
 status_field() { pqrsa status --json -- "$run" | sed -En "s/^  \"$1\": (\"(.*)\"|([0-9]+)),?\$/\\2\\3/p"; }
 
+useful_time() { pqrsa report --format csv --table time -- "$run" | sed -n '2s/,.*//p'; }
+
 job_field() { squeue --noheader --jobs="$SLURM_JOB_ID" --format="$1" 2>/dev/null | head -n 1; }
 
 # Prints the seconds that the ranks may use, or nothing if there is no limit. Slurm's warning signal is a second
@@ -88,12 +90,13 @@ remember_shape() {
     shape+=${SLURM_CPUS_PER_TASK:+ --cpus-per-task=$SLURM_CPUS_PER_TASK}
     shape+=${SLURM_NTASKS_PER_NODE:+ --ntasks-per-node=$SLURM_NTASKS_PER_NODE}
     shape+=${SLURM_MEM_PER_NODE:+ --mem=$SLURM_MEM_PER_NODE}
+    shape+=${SLURM_MEM_PER_CPU:+ --mem-per-cpu=$SLURM_MEM_PER_CPU}
     export PQRSA_KEYGEN_OPTIONS=${PQRSA_KEYGEN_OPTIONS:-$shape}
 }
 
 # pqrsa_job keygen|bigmem ARGUMENTS... Never returns.
 pqrsa_job() {
-    local role=$1 extra=() seconds next child='' warned='' cancelled='' status run launcher
+    local role=$1 extra=() seconds next child='' warned='' cancelled='' status run launcher before
     shift
     if [[ -z ${SLURM_JOB_ID:-} ]]; then
         note "submit this file with sbatch"
@@ -104,7 +107,13 @@ pqrsa_job() {
     export PQRSA_SLURM_DIR=${PQRSA_SLURM_DIR:-$(dirname "$(job_field %o)")}
 
     run=$(pqrsa keygen --init-only "$@") || exit
-    if [[ $role == bigmem ]]; then extra+=(--as-big-node); else remember_shape; fi
+    if [[ $role == bigmem ]]; then
+        extra+=(--as-big-node)
+        withdraw fallback
+    else
+        remember_shape
+    fi
+    before=$(useful_time)
     seconds=$(usable_seconds)
     choose_launcher
     supervise "${launcher[@]}" pqrsa keygen ${seconds:+"--max-time=${seconds}s"} "${extra[@]}" "$@"
@@ -123,12 +132,17 @@ pqrsa_job() {
     if [[ -n $cancelled || $(job_field %T) == COMPLETING || $(job_field %T) == CANCELLED ]]; then
         exit 75
     elif [[ $role == keygen && $next == big-node ]]; then
-        # The second job goes on with tiles if the large-memory node has not come by then.
-        submit bigmem bigmem 0 "$@"
+        if ! submit bigmem bigmem 0 "$@"; then
+            note "name the large-memory partition in PQRSA_BIGMEM_OPTIONS, or add --big-node-wait 0; then submit again"
+            exit 2
+        fi
+        # This job goes on without the large-memory node, if that has not come by then.
         submit fallback keygen "$(($(status_field big_node_wait_seconds) + 1))" "$@"
     elif [[ $role == bigmem && $next == work ]]; then
-        withdraw fallback
         submit keygen keygen 0 "$@"
+    elif [[ -z $warned && $(useful_time) == "$before" ]]; then
+        note "this job finished no work in its time, and is not requeued; submit it with a longer --time"
+        exit 75
     else
         note "requeueing job $SLURM_JOB_ID"
         scontrol requeue "$SLURM_JOB_ID"

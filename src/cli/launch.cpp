@@ -82,6 +82,11 @@ WorkerSetup set_up_worker(const fs::path& run_dir, const Given& given, const std
   const JobSetup setup{run, with_resources(settings_for(run, given)), job_id, ranks};
   const Settings& settings = setup.settings;
   if (first) warn_if_bound(before, settings.threads);
+  if (!file_exists(run.own_seed_file())) {  // Rank 0 has read it, and may have only just written it.
+    const Store anywhere{.options = {.visibility_seconds = settings.visibility_in(run_dir)}};
+    const bool of_key = run.manifest().job == "keygen" && !settings.seed_file.empty();
+    anywhere.await(of_key ? settings.seed_file.string() : run.manifest().seed_file);
+  }
   use_kernel(find_kernel(settings.kernel));
   set_thread_count(1);
   check_kernel();
@@ -201,7 +206,11 @@ Status launch(const Given& given, const std::function<PreparedRun(bool one_node)
     const Error error = current_error();
     ending = {error.status(), "work", error.what(), error.hint()};
   }
-  if (prepared) wrap_up(*prepared, ending);
+  try {
+    if (prepared) wrap_up(*prepared, ending);
+  } catch (...) {  // The other ranks must still be released.
+    if (ending.status == Status::kDone) say(current_error());
+  }
   std::fflush(stdout);
   if (ending.status != Status::kDone) say(Error(ending.status, ending.message, ending.hint));
   if (ending.unanswered) transport->abort(ending.status);

@@ -81,7 +81,8 @@ std::vector<Option> make_options() {
        [](Choices& c, Text t) { c.settings.init_only = truth(t); }},
       {"force", "", kJob, kCommon, "Replace existing output files",
        [](Choices& c, Text t) { c.settings.force = truth(t); }},
-      {"as_big_node", "", kJob, kRare, "This job holds the large-memory node, and searches no primes",
+      {"as_big_node", "", kJob, kRare,
+       "This job holds the large-memory node, and leaves primes and tiles to others",
        [](Choices& c, Text t) { c.settings.as_big_node = truth(t); }},
 
       {"big_memory", "SIZE", kRun, kRare, "Memory for a rank on the large-memory node",

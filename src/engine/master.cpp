@@ -175,6 +175,8 @@ void Master::end(Ending ending) {
 void Master::step(double now) {
   set_time(now);
   if (!ending_ && !scheduler_ && answered_ == seats_.size()) begin();
+  // What is spent would otherwise wait out its delay in every job that a full disk ends early.
+  if (ending_ && ending_->status == Status::kStorage && scheduler_) scheduler_->advance_time(INFINITY);
   if (ending_ || !scheduler_) return;
   scheduler_->advance_time(now);
   const bool review = now >= next_review_;

@@ -45,6 +45,7 @@ Planner::Planner(const Fleet& fleet, const BigNodePolicy& policy, fs::path run_d
     most_memory_bytes_ = std::max(most_memory_bytes_, worker.memory_bytes);
   }
   big_present_ = big_bytes != 0;
+  big_node_alone_ = std::ranges::all_of(fleet, &WorkerInfo::big_only);
   if (!big_present_) return;
   policy_.memory_bytes = big_bytes;
   if (ordinary_bytes_ == 0) ordinary_bytes_ = big_bytes;
@@ -62,11 +63,11 @@ double Planner::end_of_wait() const {
   return since + policy_.wait_seconds;
 }
 
-bool Planner::place(Task& task, bool reserved) const {
+bool Planner::place(Task& task, bool reserved, bool tiled) const {
   const bool ordinary = fits_ordinary_worker(task.memory_bytes);
   const bool fits_big =
       policy_.designated && (policy_.memory_bytes == 0 || task.memory_bytes <= policy_.memory_bytes);
-  if (fits_big && (reserved || !ordinary)) {
+  if (fits_big && (reserved || !ordinary) && (big_present_ || !tiled)) {
     const double until = big_present_ ? 0 : end_of_wait();
     if (big_present_ || unix_seconds() < until) {
       task.place = Place::kBigNode;

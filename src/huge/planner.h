@@ -31,8 +31,10 @@ class Planner {
 
   // Sets the place of a task that holds a whole product in memory, or returns false if it must become tiles.
   // `reserved` asks for the large-memory node even if another would do. Ask only once the task's inputs
-  // exist, since this may start the wait for that node.
-  bool place(Task& task, bool reserved) const;
+  // exist, since this may start the wait for that node. A product that is `tiled` already does not wait.
+  bool place(Task& task, bool reserved, bool tiled) const;
+
+  bool big_node_alone() const { return big_node_alone_; }
 
   // The sizes of tile to try for a product that would take `whole_bytes` in memory: first one that every
   // worker can take and that gives each some, last the most that any can.
@@ -44,7 +46,7 @@ class Planner {
   BigNodePolicy policy_;
   fs::path run_dir_;
   u64 workers_;
-  bool big_present_ = false;
+  bool big_present_ = false, big_node_alone_ = false;
   u64 ordinary_bytes_ = 0;
   u64 shared_tile_bytes_ = UINT64_MAX;
   u64 most_memory_bytes_ = 0;

@@ -16,7 +16,12 @@ void multiply_in_memory(const Workshop& workshop, const Task& task, TaskContext&
   multiply(whole, a.read(0, a.limbs()), b.read(0, b.limbs()));
   const ConstLimbs product = whole.slice(0, task.args.at("limbs"));
   const Pedigree pedigree = workshop.of_product(a.pedigree(), b.pedigree());
-  workshop.check(task.name, product, pedigree);
+  try {
+    workshop.check(task.name, product, pedigree);
+  } catch (const WrongResult&) {
+    for (const char* operand : {"a", "b"}) workshop.suspect(task.args.at(operand), whole.size());
+    throw;
+  }
   const std::string part_name = task.args.at("part");
   if (part_name.empty())
     return context.publish(*write_integer(store, task.name, product, pedigree), {{"products", 1}});
@@ -50,15 +55,12 @@ TilePlan settle_plan(const Planner& planner, const Task& whole, u64 long_limbs, 
                             format_size(least_memory_for_tiles(long_limbs, short_limbs))));
   }
   if (has_plan) FolderShelf(dir).remove(TileNames::all_of(whole.name));
-  if (const u64 free = fs::space(dir).available; plan->chunk_limbs == 0 && free < plan->scratch_bytes()) {
-    throw Error(Status::kStorage,
-                fmt::format("a product of {} needs {} of scratch space, and {} has {} free", size,
-                            format_size(plan->scratch_bytes()), dir.string(), format_size(free)),
-                "free that much, or give more --memory, then run the command again; finished work is kept");
-  }
-  say(fmt::format("{}: a product of {} in {} tasks of {}; it needs {} of scratch space", whole.name, size,
-                  format_count(plan->all_tasks()), format_size(plan->memory_bytes()),
-                  format_size(plan->scratch_bytes())));
+  // Only a warning, since the operands' own scratch may be about to go.
+  const u64 free = fs::space(dir).available;
+  say(fmt::format(
+      "{}: a product of {} in {} tasks of {}; it needs {} of scratch space{}", whole.name, size,
+      format_count(plan->all_tasks()), format_size(plan->memory_bytes()), format_size(plan->scratch_bytes()),
+      free < plan->scratch_bytes() ? fmt::format(", and only {} is free", format_size(free)) : ""));
   const TilePlan published = publish_plan(dir, whole.name, *plan);
   return usable(published) ? published : *plan;
 }
@@ -108,7 +110,14 @@ Recipe product_recipe(const Planner& planner, const ProductSpec& spec, const Sto
     task.operation = "multiply";
     task.args = {{"a", a.node.name}, {"b", b.node.name}, {"limbs", spec.limbs}, {"part", part}};
     task.memory_bytes = 2 * (a.limbs + b.limbs) * kLimbBytes + multiply_scratch_bytes(a.limbs, b.limbs);
-    if (planner.place(task, spec.for_big_node)) return {.inputs = target, .task = task};
+    const fs::path tiles = planner.run_dir() / TileNames::all_of(task.name);
+    if (planner.place(task, spec.for_big_node, file_exists(tiles))) return {.inputs = target, .task = task};
+    if (planner.big_node_alone()) {  // Tiles are for many workers. The folder tells them not to wait for this
+                                     // one.
+      make_folders(tiles);
+      task.place = Place::kOrdinary;
+      return {.task = task};
+    }
 
     const Stored &longer = a.limbs >= b.limbs ? a : b, &shorter = a.limbs >= b.limbs ? b : a;
     const TilePlan plan = settle_plan(planner, task, longer.limbs, shorter.limbs, spec.limbs);

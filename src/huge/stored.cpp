@@ -8,6 +8,15 @@ void Workshop::check(const std::string& name, ConstLimbs value, const Pedigree& 
   if (ring.of(value) != pedigree.residue) throw WrongResult(name + " failed its residue check");
 }
 
+void Workshop::suspect(const std::string& name, u64 limbs) const {
+  Operand operand(store, name);
+  if (residue_of_range(0, limbs, [&](Limbs out, u64 first) { operand.read(out, first); }) !=
+      operand.pedigree().residue) {
+    FolderShelf(store.root).remove(parts_of(name));
+    throw BadShard(name, "does not have the residue that it was stored with");
+  }
+}
+
 Residue Workshop::residue_of_range(u64 first, u64 count, const std::function<void(Limbs, u64)>& read) const {
   Natural piece(std::min(count, thread_count() * kMiB / kLimbBytes));
   Residue residue = ResidueRing::kZero;

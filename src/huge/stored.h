@@ -34,6 +34,9 @@ struct Workshop {
   // Throws WrongResult unless `value` has the residue that its pedigree gives.
   void check(const std::string& name, ConstLimbs value, const Pedigree& pedigree) const;
 
+  // After a product has failed its check: throws BadShard if this operand is not what its own head says.
+  void suspect(const std::string& name, u64 limbs) const;
+
   // The residue of limbs [first, first + count) of a number, in their place. `read` fetches whole MiB at a
   // time, but for the last.
   Residue residue_of_range(u64 first, u64 count, const std::function<void(Limbs, u64)>& read) const;

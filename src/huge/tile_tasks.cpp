@@ -196,6 +196,8 @@ void join_tiles(const Workshop& workshop, const Task& task, TaskContext& context
   shelf.remove(names.folder(Pass::kColumns));
   shelf.remove(names.folder(Pass::kRows));
   for (u64 k = 0; k < product.plan.tasks(Pass::kRuns); ++k) shelf.remove(names.tile(Pass::kRuns, k));
+  workshop.suspect(product.long_operand, product.plan.long_limbs);
+  workshop.suspect(product.short_operand, product.plan.short_limbs);
   throw BadShard::missing(task.name, "failed its residue check");
 }
 

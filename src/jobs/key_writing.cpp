@@ -15,6 +15,8 @@ constexpr const char* kPartName = "work/key/part.h5";
 
 std::string receipt_name(u64 range) { return fmt::format("{}/range-{:05}.h5", kKeyFolder, range); }
 
+std::string proof_name(u64 range) { return fmt::format("{}/read-{:05}.h5", kKeyFolder, range); }
+
 // Copies one range of N into the file. The receipt holds its leaves, its residue and its highest bit.
 void write_range(const KeyWriting& writing, const Workshop& workshop, const Task& task,
                  TaskContext& context) {
@@ -41,6 +43,27 @@ void write_range(const KeyWriting& writing, const Workshop& workshop, const Task
                                part.close({{"residue", residue}, {"top_bit", top_bit}})));
 }
 
+// Once all ranges are written, each is read back: the file must hold what its receipt hashed.
+void read_range_back(const KeyWriting& writing, const Workshop& workshop, const Task& task,
+                     TaskContext& context) {
+  const u64 range = task.args.at("range");
+  PartFile part(workshop.store, kPartName);
+  const File file = File::open(part.file().path());
+  const std::vector<u64> table = ShardReader(workshop.store, receipt_name(range)).read_all();
+  const u64 first = range * writing.range_bytes, bytes = writing.bytes_of_range(range);
+  parallel_for(ceil_div(bytes, kHashBlockBytes), [&](u64 i) {
+    throw_if_interrupted();
+    const u64 at = first + i * kHashBlockBytes;
+    Buffer<u8> block(std::min(kHashBlockBytes, first + bytes - at));
+    file.read_at(block, PublicKey::body_offset_bytes(writing.layout.params) + at);
+    if (!std::ranges::equal(PublicKey::hash_tree().leaf(at / kHashBlockBytes, block),
+                            bytes_of(table).subspan(i * sizeof(Digest), sizeof(Digest)))) {
+      throw BadShard(receipt_name(range), "does not match what the copy of N holds");
+    }
+  });
+  context.publish(*write_shard(workshop.store, task.name, {}, part.close()));
+}
+
 // Removes the stored products that were made from other hints than the run has now.
 void remove_void_products(const Store& store, const KeyLayout& layout) {
   for (const TreePlace place : stored_products(store.root, layout.params.primes)) {
@@ -64,6 +87,7 @@ void complete_public_key(const KeyWriting& writing, const Workshop& workshop, co
   }
 
   PartFile part(store, kPartName);
+  part.read_receipts(writing.ranges(), proof_name, [](u64, const ShardReader&) {});
   std::vector<Digest> leaves;
   Residue residue = ResidueRing::kZero;
   u64 modulus_bits = 0;
@@ -121,13 +145,21 @@ Node KeyWriting::public_key_node(const Stored& modulus, const Nodes& hints) cons
                       .place = Place::kAnywhere},
                      {modulus.node, part});
   });
+  const Nodes proofs(ranges(), [written = group_node("all ranges of N", Nodes{part} + receipts)](u64 range) {
+    return task_node({.name = proof_name(range),
+                      .operation = "read_key_range",
+                      .args = {{"range", range}},
+                      .stage = kStage,
+                      .place = Place::kAnywhere},
+                     {written});
+  });
   const Task complete{.name = kPublicKeyFile,
                       .operation = "complete_public_key",
                       .args = {{"modulus", modulus.node.name}},
                       .stage = kStage,
                       .work = 1,
                       .place = Place::kAnywhere};
-  const auto write = [=] { return Recipe{.inputs = Nodes{part} + receipts, .task = complete}; };
+  const auto write = [=] { return Recipe{.inputs = Nodes{part} + receipts + proofs, .task = complete}; };
   return {.name = kPublicKeyFile,
           .recipe = [=] { return Recipe{.inputs = hints + Nodes{modulus.node}, .then = write}; }};
 }
@@ -158,6 +190,7 @@ Meter KeyWriting::survey(const fs::path& run_dir) const {
 void KeyWriting::add_operations(Operations& operations, const Workshop& workshop, const Secret& seed,
                                 const fs::path& seed_file) const {
   operations["write_key_range"] = std::bind_front(write_range, *this, workshop);
+  operations["read_key_range"] = std::bind_front(read_range_back, *this, workshop);
   operations["complete_public_key"] = std::bind_front(complete_public_key, *this, workshop);
   operations["write_secret_key"] = std::bind_front(write_secret_key, layout, workshop.store, seed, seed_file);
   add_part_file_operations(operations, workshop.store);

@@ -18,7 +18,7 @@ Node whole_key(const KeyLayout& layout, const KeyWriting& writing, const Planner
   const auto tree = std::make_shared<ProductTree>(layout, planner, std::bind_front(hint_nodes, layout));
   const Nodes hints{group_node("all hints", hint_nodes(layout, {0, layout.params.primes}))};
   const Node public_key = writing.public_key_node(tree->root(), hints);
-  return group_node("key", hints + Nodes{public_key, KeyWriting::secret_key_node(public_key, hints)});
+  return group_node("key", {public_key, KeyWriting::secret_key_node(public_key, hints)});
 }
 
 // Only a warning: the primes may be found on other nodes and disks than those that multiply them.

@@ -56,7 +56,7 @@ void deliver(const Multiplication& job, const Store& store, bool force) {
   std::error_code ignored;
   if (fs::equivalent(part, job.out, ignored)) return;
   File file = File::open_for_update(part);
-  if (ftruncate(file.descriptor(), static_cast<off_t>(significant_bytes(file))) != 0)
+  if (ftruncate(file.descriptor(), static_cast<off_t>(significant_bytes(File::open(part)))) != 0)
     throw FileError("write", job.out, errno);
   file.sync_and_close();
   replace_text(store.path(kDeliveringFile), "", Access::kUmask);

@@ -81,7 +81,7 @@ File::File(const fs::path& path, int flags, Access access)
 }
 
 File File::open(const fs::path& path) { return {path, O_RDONLY, Access::kOwner}; }
-File File::open_for_update(const fs::path& path) { return {path, O_RDWR, Access::kOwner}; }
+File File::open_for_update(const fs::path& path) { return {path, O_WRONLY, Access::kOwner}; }
 File File::open_for_append(const fs::path& path) {
   return {path, O_WRONLY | O_CREAT | O_APPEND, Access::kUmask};
 }

@@ -29,6 +29,8 @@ enum class Access { kOwner, kUmask };
 class File {
  public:
   static File open(const fs::path& path);
+  // Never for reading too: an NFS client would then read and write back whole pages, over another node's
+  // bytes.
   static File open_for_update(const fs::path& path);
   static File open_for_append(const fs::path& path);
   static File create(const fs::path& path, Access access);  // Fails if it exists.

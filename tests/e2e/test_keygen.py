@@ -131,6 +131,14 @@ def test_products_too_large_for_a_worker_wait_for_the_big_node():
     assert modulus("run") == expected_modulus(512, 4096, dummy=True)
 
 
+def test_the_big_node_hands_back_what_it_cannot_hold():
+    args = seeded("keygen", "run", "--primes", 512, "--dummy", "--memory", "512KiB", "--big-levels", 1)
+    assert "large-memory node" in pqrsa(*args, status=75).stderr
+    assert "ordinary nodes" in refused(*args, "--as-big-node", status=75)
+    pqrsa(*args)
+    assert modulus("run") == expected_modulus(512, 4096, dummy=True)
+
+
 @pytest.mark.parametrize(
     "flags", ["--memory 64KiB", "--task-time 1ms", "--memory 256KiB --big-node absent --big-node-wait 2s"]
 )

@@ -147,8 +147,10 @@ def test_two_jobs_on_one_run_do_no_harm():
 
 def test_a_finished_run_is_left_alone():
     pqrsa(*seeded("keygen", "run", *TINY))
+    shutil.rmtree("run/hints")
     before = os.stat("run/key.pub"), os.stat("run/key.sec")
     pqrsa("resume", "run", ranks=2)
+    assert not Path("run/hints").exists()
     assert [s.st_mtime_ns for s in before] == [os.stat(f"run/key.{x}").st_mtime_ns for x in ("pub", "sec")]
 
 
@@ -183,6 +185,21 @@ def test_a_lost_copy_of_the_key_is_not_vouched_for_by_old_receipts():
     part.unlink()
     pqrsa("resume", "run")
     assert has_key("run")
+
+
+def test_the_key_is_read_back_before_it_is_published():
+    pqrsa(*seeded("keygen", "run", *TINY), env=faults(kill_before="key/read-"), status=-9)
+    flip(next(Path("run/work/key").glob(".*.part")), -20)
+    assert "does not match" in pqrsa("resume", "run").stderr
+    assert has_key("run")
+
+
+def test_a_wrong_operand_with_valid_tags_is_computed_again():
+    args = seeded("keygen", "run", "--primes", 4, "--prime-bits", 256, "--stored-level", 1)
+    pqrsa(*args, env=faults(kill_before="tree/02"), status=-9)
+    forge.shard("run", "work/tree/01/0001.h5", bytes(range(64)))
+    assert "01/0001.h5 does not have the residue" in pqrsa(*args).stderr
+    assert has_key("run", 4)
 
 
 @pytest.mark.parametrize("product", [1, 4])

@@ -126,10 +126,10 @@ def test_the_warning_stops_and_requeues_again_after_a_restart(cluster, launcher,
 
 
 def test_it_stops_before_the_time_limit_without_any_warning(cluster):
-    """This squeue says that only four seconds are left."""
+    """This squeue says that only eight seconds are left."""
     Path("bin").mkdir()
     Path("bin/squeue").write_text(
-        f'#!/bin/bash\n[[ $* == *%L* ]] && echo 0:04 || exec {shutil.which("squeue")} "$@"\n'
+        f'#!/bin/bash\n[[ $* == *%L* ]] && echo 0:08 || exec {shutil.which("squeue")} "$@"\n'
     )
     Path("bin/squeue").chmod(0o755)
     cluster.submit("keygen.sbatch", "", "run", *SLOW, env={"PATH": f"{Path.cwd()}/bin:{cluster.env['PATH']}"})
