@@ -85,7 +85,7 @@ one machine with {os.cpu_count()} CPUs, so a rank's "core" is less than one, and
 
 
 def terabyte_start() -> str:
-    command = f"pqrsa keygen run --key-size 1TiB --threads 1 --max-time 60s {SEED}"
+    command = f"pqrsa keygen run --key-size 1TiB --threads 1 --memory 256MiB --max-time 60s {SEED}"
     usage = measure(f"{MPIRUN} {command}", status=75)
     files = [path for path in Path("run").rglob("*") if path.is_file()]
     return f"""# The first minute of a 1 TiB key

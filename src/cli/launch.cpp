@@ -35,7 +35,9 @@ bool on_big_node(const Settings& settings) {
 
 u64 default_threads() {
   const u64 share = std::max<u64>(1, online_cpus() / ranks_on_this_node());
-  const u64 granted = slurm_number("SLURM_CPUS_PER_TASK");
+  const u64 per_task = slurm_number("SLURM_CPUS_PER_TASK");
+  const u64 granted =
+      per_task != 0 ? per_task : ceil_div(slurm_number("SLURM_CPUS_ON_NODE"), ranks_on_this_node());
   return std::min(allowed_cpus(), granted != 0 ? granted : share);
 }
 

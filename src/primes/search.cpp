@@ -4,13 +4,14 @@
 #include <deque>
 
 #include "arith/power.h"
+#include "base/clock.h"
 #include "base/threads.h"
 #include "primes/primality.h"
 
 namespace pqrsa {
 
 PrimeFinder::PrimeFinder(const Streams& streams, const SearchBudget& budget)
-    : streams_(streams), trial_(streams.prime_limbs()) {
+    : streams_(streams), trial_(streams.prime_limbs()), started_(steady_seconds() - budget.age_seconds) {
   const u64 threads = thread_count();
   parallel_for(threads, [&](u64 thread) {  // The costs are those of a thread that gets no help.
     if (thread == 0) costs_ = SieveCosts::measure(streams_, trial_);
@@ -19,6 +20,19 @@ PrimeFinder::PrimeFinder(const Streams& streams, const SearchBudget& budget)
              .primorial_bytes = budget.memory_bytes,
              .round_seconds = budget.round_seconds,
              .horizon_primes = std::max(1.0, budget.horizon_primes / real(threads))};
+}
+
+double PrimeFinder::round_seconds() const {
+  constexpr double kFirstRoundSeconds = 3;
+  constexpr double kShareOfAge = 0.25;
+  return std::min(limits_.round_seconds,
+                  std::max(kFirstRoundSeconds, kShareOfAge * (steady_seconds() - started_)));
+}
+
+SievePlan PrimeFinder::plan(u64 open_streams) const {
+  SieveLimits limits = limits_;
+  limits.round_seconds = round_seconds();
+  return plan_sieve(streams_, costs_, limits, open_streams);
 }
 
 // One thread's part of a search. It holds some streams, and takes more as they yield their primes.
@@ -36,11 +50,13 @@ class Search::Thread {
     const u64 fair_share = ceil_div(search_.open_.size(), threads_);
     SievePlan plan;
     u64 planned_for = 0;
+    double planned_seconds = 0;
     while (!search_.failed_) {
       const u64 untaken = search_.open_.size() - std::min<u64>(search_.open_.size(), search_.next_open_);
       const u64 within_reach = std::min(fair_share, held_.size() + untaken);
       if (within_reach == 0) return;
-      if (planned_for == 0 || within_reach < planned_for - planned_for / 8) {
+      if (within_reach < planned_for - planned_for / 8 || finder_.round_seconds() > 1.25 * planned_seconds) {
+        planned_seconds = finder_.round_seconds();
         planned_for = within_reach;
         plan = finder_.plan(within_reach);
         note_bounds(plan);

@@ -25,6 +25,7 @@ struct SearchBudget {
   u64 memory_bytes = 0;
   double round_seconds = 0;   // The most work that may be under way and not yet in the states.
   double horizon_primes = 0;  // About how many primes this rank will search for in all.
+  double age_seconds = 0;     // Plan as if it had been searching this long already.
 };
 
 // What a rank prepares once for all its searches of one key.
@@ -35,13 +36,18 @@ class PrimeFinder {
   const Streams& streams() const { return streams_; }
   const TrialDivision& trial() const { return trial_; }
   const SieveLimits& limits() const { return limits_; }
-  SievePlan plan(u64 open_streams) const { return plan_sieve(streams_, costs_, limits_, open_streams); }
+  SievePlan plan(u64 open_streams) const;
+
+  // Rounds start short and grow with the rank's age, so that primes come at once and a short job keeps most
+  // of its work.
+  double round_seconds() const;
 
  private:
   Streams streams_;
   TrialDivision trial_;
   SieveCosts costs_;
   SieveLimits limits_;
+  double started_;
 };
 
 class Search {

@@ -68,7 +68,8 @@ class RoundModel {
       reaching.push_back(plan);
       const double sieve_seconds = plan.seconds_per_prime * round / sieved;
       plan.seconds_per_prime += mean_ * surviving(bound) * costs_.test;
-      const bool in_time = plan.batch_log2.empty() || sieve_seconds <= limits_.round_seconds;
+      const bool in_time = plan.batch_log2.empty() ||
+                           std::max(sieve_seconds, building_seconds(bound)) <= limits_.round_seconds;
       if (in_time && plan.seconds_per_prime < best.seconds_per_prime) best = plan;
     }
     return best;

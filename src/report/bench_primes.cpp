@@ -88,8 +88,10 @@ struct Trial {
 
 // One batch as keygen does it, search and confirmation, of as many primes as take about `seconds`.
 Trial our_rate(const Streams& streams, u64 first, const BenchOptions& options) {
-  const PrimeFinder finder(
-      streams, {.memory_bytes = options.memory_bytes, .round_seconds = 300, .horizon_primes = 1e6});
+  const PrimeFinder finder(streams, {.memory_bytes = options.memory_bytes,
+                                     .round_seconds = 300,
+                                     .horizon_primes = 1e6,
+                                     .age_seconds = 3600});
   const u64 count =
       std::clamp<u64>(static_cast<u64>(options.seconds / finder.plan(64).seconds_per_prime), 1, u64{1} << 22);
   for (const u64 bound : finder.plan(count).batch_log2) primorial(bound);  // A rank builds these once.
