@@ -119,7 +119,7 @@ def tiles() -> str:
     ways = ["--memory 2GiB", "--memory 256MiB", "--memory 64MiB", "--memory 256MiB --seal true"]
     samples: dict[str, list[Usage]] = {way: [] for way in ways}
     moved, tasks, digests = {}, {}, set()
-    for _ in range(3):
+    for _ in range(7):
         for way in ways:
             samples[way].append(measure(f"{command} {way}"))
             moved[way] = moved_bytes("run")
@@ -129,13 +129,16 @@ def tiles() -> str:
     if len(digests) != 1:
         raise RuntimeError("the products differ")
     user = {way: statistics.median(usage.user for usage in samples[way]) for way in ways}
+    ratios = {
+        way: [a.user / b.user for a, b in zip(samples[way], samples[ways[0]], strict=True)] for way in ways
+    }
     gmp = json_output("pqrsa bench multiply --size 128MiB --json")["multiply"][0]["mpz_mul"]
     rows = [
         [
             f"`{way}`",
             tasks[way] or "in RAM",
             f"{user[way]:.2f}",
-            f"{user[way] / user[ways[0]]:.2f}",
+            f"{statistics.median(ratios[way]):.2f} ({min(ratios[way]):.1f} to {max(ratios[way]):.1f})",
             f"{statistics.median(usage.wall for usage in samples[way]):.1f}",
             f"{max(usage.resident_bytes for usage in samples[way]) / MIB:.0f}",
             f"{moved[way] / size:.1f}",
@@ -155,8 +158,8 @@ def tiles() -> str:
     ]
     return f"""# One product in RAM and as tiles
 
-2^30 by 2^30 bits: `{command}`. Times are medians of three, taken in
-turn, for the whole command, with its hashing and residue checks. All twelve products were equal. The last two columns are
+2^30 by 2^30 bits: `{command}`. Times are medians of seven, taken in
+turn, for the whole command, with its hashing and residue checks. The ratio is to the first row within each turn. All the products were equal. The last two columns are
 bytes for each byte of product: what tasks read and wrote, and the disk in use beside the operands, sampled every 100 ms.
 
 {table(headings, rows)}

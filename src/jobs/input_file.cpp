@@ -49,10 +49,7 @@ InputFile InputFile::of(const fs::path& path) {
     throw Error(Status::kUsage, path.string() + " is not a regular file",
                 "it is read in place, so a pipe or folder will not do");
   }
-  File::open(path);
-  return {.path = absolute_path(path),
-          .stamp = fmt::format("{} {} {}.{} {}.{}", status.st_size, status.st_ino, status.st_mtim.tv_sec,
-                               status.st_mtim.tv_nsec, status.st_ctim.tv_sec, status.st_ctim.tv_nsec)};
+  return {.path = absolute_path(path), .stamp = File::open(path).stamp()};
 }
 
 void InputFile::add_digest() { digest = digest_of(path); }

@@ -1,6 +1,7 @@
 #include "store/files.h"
 
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <linux/magic.h>
 #include <omp.h>
 #include <sys/stat.h>
@@ -95,6 +96,13 @@ u64 File::size() const {
   struct stat status {};
   if (fstat(fd_, &status) != 0) throw FileError("read", path_, errno);
   return status.st_size;
+}
+
+std::string File::stamp() const {
+  struct stat status {};
+  if (fstat(fd_, &status) != 0) throw FileError("read", path_, errno);
+  return fmt::format("{} {} {}.{} {}.{}", status.st_size, status.st_ino, status.st_mtim.tv_sec,
+                     status.st_mtim.tv_nsec, status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
 }
 
 u64 File::read_at(Bytes out, u64 offset) const {

@@ -42,6 +42,9 @@ class File {
   int descriptor() const { return fd_; }
   u64 size() const;
 
+  // Its size, inode and times: these change if the file does.
+  std::string stamp() const;
+
   // Returns how much was read, which is less than asked only at the end of the file.
   u64 read_at(Bytes out, u64 offset) const;
   u64 read(Bytes out) const;

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
+#include <mutex>
 
 #include "base/clock.h"
 #include "base/threads.h"
@@ -19,6 +21,37 @@ Secret shard_key(const Store& store, const std::string& name, const ShardHeader&
       fmt::format("pqrsa shard 1\nblock_limbs={}\nlimbs={}\nname={}\nsalt={}\nsealed={}\n",
                   header.block_limbs, header.limbs, name, to_hex(header.salt), header.sealed));
 }
+
+// Every task of a pass opens every tile of the pass before, and for small tiles HDF5 takes longer over that
+// than the reading does. So headers are remembered by their files' stamps. They are authenticated each time
+// all the same.
+class HeaderCache {
+ public:
+  std::optional<ShardHeader> read(const File& file, bool afresh) {
+    const std::string key = file.path().string() + " " + file.stamp();
+    std::unique_lock lock(mutex_);
+    if (!afresh && headers_.contains(key)) return headers_.at(key);
+    lock.unlock();
+    std::optional<ShardHeader> header = read_container(file.path(), file.size());
+    if (!header) return header;
+    const u64 bytes = kEntryBytes + header->tags.size() * sizeof(Tag) + header->note.size();
+    lock.lock();
+    if (bytes_ + bytes > kMostBytes) {
+      headers_.clear();
+      bytes_ = 0;
+    }
+    if (bytes <= kMostBytes) headers_[key] = *header;
+    bytes_ += bytes;
+    return header;
+  }
+
+ private:
+  static constexpr u64 kMostBytes = 4 * kMiB, kEntryBytes = 512;
+
+  std::mutex mutex_;
+  std::map<std::string, ShardHeader> headers_;
+  u64 bytes_ = 0;
+};
 
 }  // namespace
 
@@ -145,19 +178,20 @@ ShardReader::ShardReader(const Store& store, std::string name) : name_(std::move
   const IoTimer timer;
   for (int attempt = 0; attempt < kReadAttempts; ++attempt) {
     if (!store.await(name_)) throw BadShard::missing(name_);
-    if (open(store)) return;
+    if (open(store, attempt > 0)) return;
   }
   throw BadShard(name_, "is damaged");
 }
 
-bool ShardReader::open(const Store& store) {
+bool ShardReader::open(const Store& store, bool afresh) {
   try {
     file_ = std::make_unique<File>(File::open(store.path(name_)));
   } catch (const FileError& error) {
     if (error.code() == ENOENT || error.code() == ESTALE || error.code() == EIO) return false;
     throw;
   }
-  std::optional<ShardHeader> header = read_container(file_->path(), file_->size());
+  static HeaderCache cache;
+  std::optional<ShardHeader> header = cache.read(*file_, afresh);
   if (!header) return false;
   if (header->format != kShardFormat) {
     throw Error(Status::kUsage, fmt::format("{} has shard format {}", file_->path().string(), header->format),

@@ -80,7 +80,7 @@ class ShardReader {
   std::vector<u64> read_all() const;
 
  private:
-  bool open(const Store& store);
+  bool open(const Store& store, bool afresh);
   void read_block(BlockSeal& seal, Limbs out, u64 block) const;
 
   std::string name_;
