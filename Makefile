@@ -3,7 +3,6 @@
 VERSION := 0.1.0
 BUILD ?= build
 PREFIX ?= /usr/local
-CXXFLAGS ?= -g1
 
 .DEFAULT_GOAL := all
 .PHONY: all deps test demo results install dist lint clean FORCE

@@ -1,15 +1,20 @@
+import os
 import subprocess
 
 import pytest
-from e2e.program import BUILD
+from e2e.program import BUILD, ROOT
 
 
-def test_unit(googletest):
+def test_unit(googletest, require):
     result = subprocess.run(
-        [BUILD / "unit-tests", f"--gtest_filter={googletest}"], capture_output=True, text=True
+        [BUILD / "unit-tests", f"--gtest_filter={googletest}"],
+        capture_output=True,
+        text=True,
+        env=os.environ | {"PQRSA_SOURCE": str(ROOT)},
     )
     assert result.returncode == 0, result.stdout + result.stderr
     if "[  SKIPPED ]" in result.stdout:
+        require("vectors is absent" not in result.stdout, "../shared/vectors is absent")
         pytest.skip("this CPU lacks the kernel")
     assert "[  PASSED  ] 1 test" in result.stdout
 

@@ -59,7 +59,7 @@ Divisor::Divisor(ConstLimbs d, u64 step_limbs)
 // `value` is below d B^step. The quotient's estimate leaves out limbs of `value` worth under 1/B, has a
 // reciprocal that is off by less, and is a middle product, so it is within 2 of the quotient. Less 2, it
 // leaves a remainder in [0, 5d), which its value modulo B^wrap - 1 determines.
-void Divisor::reduce_step(Limbs rest, ConstLimbs value) const {
+Natural Divisor::reduce_step(Limbs rest, ConstLimbs value) const {
   const u64 dropped = d_.size() - std::min<u64>(2, d_.size());
   const u64 first = d_.size() + precision_limbs() - dropped;
   Natural quotient(step_limbs_ + 1);
@@ -79,18 +79,21 @@ void Divisor::reduce_step(Limbs rest, ConstLimbs value) const {
   for (int excess = 0; compare(difference, d_) >= 0; ++excess) {
     if (excess == 4) throw WrongResult("a reduction left too large a remainder");
     subtract_from(difference, d_);
+    add_to(quotient, std::array<u64, 1>{1});
   }
   assign(rest, difference);
+  return quotient;
 }
 
-Natural Divisor::reduce_vartime(ConstLimbs x) const {
+Natural Divisor::reduce_vartime(ConstLimbs x, Limbs quotient) const {
   x = trimmed(x);
   Natural rest(d_.size());
   if (compare(x, d_) < 0) {
     assign(rest, x);
   } else if (d_.size() < tuning.newton_limbs) {
-    Natural quotient(x.size() - d_.size() + 1);
-    mpn_tdiv_qr(quotient.data(), rest.data(), 0, x.data(), mp_size(x.size()), d_.data(), mp_size(d_.size()));
+    Natural whole(x.size() - d_.size() + 1);
+    mpn_tdiv_qr(whole.data(), rest.data(), 0, x.data(), mp_size(x.size()), d_.data(), mp_size(d_.size()));
+    if (!quotient.empty()) add_to(quotient, whole);
   } else {
     u64 left = x.size() - (d_.size() - 1);  // The limbs above these are below d.
     assign(rest, x.subspan(left));
@@ -99,7 +102,8 @@ Natural Divisor::reduce_vartime(ConstLimbs x) const {
       left -= step;
       assign(value.slice(0, step), x.subspan(left));
       assign(value.slice(step, d_.size()), rest);
-      reduce_step(rest, value.slice(0, step + d_.size()));
+      const Natural part = reduce_step(rest, value.slice(0, step + d_.size()));
+      if (!quotient.empty()) add_to(quotient.subspan(left), trimmed(part));
     }
   }
   return rest;

@@ -16,14 +16,16 @@ class Divisor {
   Divisor(ConstLimbs d, u64 step_limbs);
 
   // x mod d, in as many limbs as d has without its high zeros.
-  Natural reduce_vartime(ConstLimbs x) const;
+  // Adds the quotient to `quotient`, if that is not empty. It needs as many limbs as x has more than d, and
+  // one.
+  Natural reduce_vartime(ConstLimbs x, Limbs quotient = {}) const;
 
   // out = the first limbs after the point of x / d, within 4 units of the last, modulo 1.
   // It has at most `step_limbs` limbs.
   void fraction_vartime(Limbs out, ConstLimbs x) const;
 
  private:
-  void reduce_step(Limbs rest, ConstLimbs value) const;
+  Natural reduce_step(Limbs rest, ConstLimbs value) const;
   u64 precision_limbs() const { return step_limbs_ + 2; }
 
   ConstLimbs d_;

@@ -8,10 +8,7 @@
 namespace pqrsa {
 namespace {
 
-// A node's fraction has this many limbs more than the node. It is off by at most 4 units at the root and by
-// 2 more at each level, so a leaf times its fraction is within 2^-120 of the remainder: the first guard limb
-// of that product is all zeros or all ones, which checks the whole descent.
-constexpr u64 kGuardLimbs = 2;
+constexpr u64 kGuardLimbs = kFractionGuardLimbs;
 
 // Threads take whole nodes while there are enough of them, and otherwise share each product.
 void for_each_node(u64 count, const std::function<void(u64)>& body) {
@@ -75,22 +72,19 @@ u64 product_of_bytes(u64 total_limbs) {
   return 2 * total_limbs * kLimbBytes + multiply_scratch_bytes(half, half);
 }
 
-Natural remainders(ConstLimbs x, ConstLimbs leaves, u64 width_limbs) {
-  const u64 count = leaves.size() / width_limbs;
-  std::vector<Natural> products;
-  const auto level = [&](u64 k) { return k == 0 ? leaves : ConstLimbs(products[k - 1]); };
-  const u64 height = ceil_log2(count);
-  for (u64 k = 0; k < height; ++k) {
-    products.emplace_back(leaves.size());
-    multiply_pairs(products.back(), level(k), width_limbs << k);
+Tree::Tree(ConstLimbs leaves, u64 width_limbs) : leaves_(leaves), width_limbs_(width_limbs) {
+  for (u64 k = 0; width_limbs << k < leaves.size(); ++k) {
+    products_.emplace_back(leaves.size());
+    multiply_pairs(products_.back(), level(k), width_limbs << k);
   }
+}
 
-  Natural fractions(count * (width_limbs + kGuardLimbs));
-  const Limbs at_root = fractions.slice(0, leaves.size() + kGuardLimbs);
-  Divisor(level(height), at_root.size()).fraction_vartime(at_root, x);
-  Natural below(fractions.size());
-  for (u64 k = height; k-- > 0;) {
-    products.pop_back();
+Natural Tree::remainders(ConstLimbs fraction) const {
+  const ConstLimbs leaves = leaves_;
+  const u64 width_limbs = width_limbs_, count = leaves.size() / width_limbs;
+  Natural fractions(count * (width_limbs + kGuardLimbs)), below(fractions.size());
+  assign(fractions, fraction);
+  for (u64 k = products_.size(); k-- > 0;) {
     descend(below, fractions, level(k), width_limbs << k);
     fractions.swap(below);
   }
@@ -107,9 +101,40 @@ Natural remainders(ConstLimbs x, ConstLimbs leaves, u64 width_limbs) {
   return result;
 }
 
+// A node's sum has one limb more than the node, since it is below the node times its count of leaves.
+Natural Tree::combine(ConstLimbs values) const {
+  const u64 count = leaves_.size() / width_limbs_;
+  Natural sums(count * (width_limbs_ + 1)), above(sums.size());
+  for (u64 i = 0; i < count; ++i)
+    assign(sums.slice(i * (width_limbs_ + 1), width_limbs_ + 1),
+           values.subspan(i * width_limbs_, width_limbs_));
+  for (u64 k = 0, width = width_limbs_; k < products_.size(); ++k, width *= 2) {
+    for_each_node(ceil_div(leaves_.size(), 2 * width), [&](u64 j) {
+      const ConstLimbs left = clipped(level(k), 2 * j * width, width),
+                       right = clipped(level(k), (2 * j + 1) * width, width);
+      const ConstLimbs left_sum = sums.slice(2 * j * (width + 1), left.size() + 1);
+      const Limbs out = above.slice(j * (2 * width + 1), left.size() + right.size() + 1);
+      if (right.empty()) return assign(out, left_sum);
+      Natural other(out.size());
+      multiply(out, left_sum, right);
+      multiply(other, sums.slice((2 * j + 1) * (width + 1), right.size() + 1), left);
+      add_to(out, other);
+    });
+    sums.swap(above);
+  }
+  return copy_of(sums.slice(0, leaves_.size() + 1));
+}
+
+Natural remainders(ConstLimbs x, ConstLimbs leaves, u64 width_limbs) {
+  const Tree tree(leaves, width_limbs);
+  Natural fraction(leaves.size() + kGuardLimbs);
+  Divisor(tree.root(), fraction.size()).fraction_vartime(fraction, x);
+  return tree.remainders(fraction);
+}
+
 u64 remainders_bytes(u64 leaf_count, u64 width_limbs) {
-  // The stored levels, and the division at the root, which peaks at about 24 times the root.
-  return (ceil_log2(leaf_count) + 26) * leaf_count * width_limbs * kLimbBytes;
+  // The stored levels, and the division at the root, which peaks at about 32 times the root.
+  return (ceil_log2(leaf_count) + 34) * leaf_count * width_limbs * kLimbBytes;
 }
 
 }  // namespace pqrsa

@@ -20,11 +20,38 @@ Natural product_of(Natural leaves, u64 width_limbs, const std::function<void(u64
 // The memory that product_of needs, with its leaves.
 u64 product_of_bytes(u64 total_limbs);
 
-// x modulo each leaf, laid out as the leaves are, by a scaled remainder tree. No leaf may be zero.
-// Throws WrongResult if the arithmetic went wrong on the way down.
+// A node's fraction has this many limbs more than the node. It is off by at most 4 units at the root and by
+// 2 more at each level, so a leaf times its fraction is within 2^-120 of the remainder: the first guard limb
+// of that product is all zeros or all ones, which checks the whole descent.
+constexpr u64 kFractionGuardLimbs = 2;
+
+// Every level of a product tree. It keeps the span of the leaves, none of which may be zero.
+class Tree {
+ public:
+  Tree(ConstLimbs leaves, u64 width_limbs);
+
+  ConstLimbs root() const { return level(products_.size()); }
+
+  // x modulo each leaf, laid out as the leaves are, from the first root().size() + kFractionGuardLimbs limbs
+  // after the point of x / root(). Throws WrongResult if that or the arithmetic on the way down was wrong.
+  Natural remainders(ConstLimbs fraction) const;
+
+  // The sum of each value times the product of all the other leaves, in root().size() + 1 limbs. Values are
+  // laid out as the leaves are, and each is below its leaf.
+  Natural combine(ConstLimbs values) const;
+
+ private:
+  ConstLimbs level(u64 k) const { return k == 0 ? leaves_ : ConstLimbs(products_[k - 1]); }
+
+  ConstLimbs leaves_;
+  u64 width_limbs_;
+  std::vector<Natural> products_;
+};
+
+// x modulo each leaf, laid out as the leaves are, by a scaled remainder tree.
 Natural remainders(ConstLimbs x, ConstLimbs leaves, u64 width_limbs);
 
-// The memory that remainders needs beside its arguments.
+// The memory that remainders, or any use of a Tree, needs beside its arguments.
 u64 remainders_bytes(u64 leaf_count, u64 width_limbs);
 
 }  // namespace pqrsa

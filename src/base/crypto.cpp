@@ -1,6 +1,7 @@
 #include "base/crypto.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <openssl/crypto.h>
 #include <openssl/evp.h>
 #include <openssl/kdf.h>
@@ -82,14 +83,43 @@ Digest Sha256::finish() {
   return digest;
 }
 
+Shake256::Shake256() : context_(EVP_MD_CTX_new(), EVP_MD_CTX_free) {
+  CHECK(context_ && EVP_DigestInit_ex(context_.get(), EVP_shake256(), nullptr) == 1);
+}
+
+Shake256& Shake256::add(ConstBytes bytes) {
+  CHECK(EVP_DigestUpdate(context_.get(), bytes.data(), bytes.size()) == 1);
+  return *this;
+}
+
+void Shake256::finish(Bytes out) { CHECK(EVP_DigestFinalXOF(context_.get(), out.data(), out.size()) == 1); }
+
+bool equal_secrets(ConstBytes a, ConstBytes b) {
+  return a.size() == b.size() && CRYPTO_memcmp(a.data(), b.data(), a.size()) == 0;
+}
+
 Keystream::Keystream(const Secret& key) : context_(new_cipher(EVP_aes_256_ctr(), key)) {}
 
 void Keystream::read(Bytes out, u64 high, u64 low) {
   const std::array<u64, 2> counter{__builtin_bswap64(high), __builtin_bswap64(low)};
+  if (out.empty()) return;
   std::ranges::fill(out, 0);
   int length = 0;
   CHECK(EVP_EncryptInit_ex(context_.get(), nullptr, nullptr, nullptr, bytes_of(counter).data()) == 1 &&
         EVP_EncryptUpdate(context_.get(), out.data(), &length, out.data(), int_size(out.size())) == 1);
+}
+
+void Keystream::read_limbs(Limbs out, u64 high, u64 first) {
+  if (first % 2 != 0 && !out.empty()) {  // A block holds two limbs.
+    std::array<u64, 2> block{};
+    read(writable_bytes_of(block), high, first++ / 2);
+    out[0] = block[1];
+    out = out.subspan(1);
+  }
+  constexpr u64 kPieceLimbs = u64{1} << 15;
+  for (u64 at = 0; at < out.size(); at += kPieceLimbs) {
+    read(writable_bytes_of(out.subspan(at, std::min(kPieceLimbs, out.size() - at))), high, (first + at) / 2);
+  }
 }
 
 BlockSeal::BlockSeal(const Secret& key) : context_(new_cipher(EVP_aes_256_gcm(), key)) {}
@@ -99,6 +129,12 @@ void BlockSeal::process(u8* out, ConstBytes in, u64 index, bool encrypt) {
   int length = 0;
   CHECK(EVP_CipherInit_ex(context_.get(), nullptr, nullptr, nullptr, bytes_of(nonce).data(), encrypt) == 1);
   CHECK(in.empty() || EVP_CipherUpdate(context_.get(), out, &length, in.data(), int_size(in.size())) == 1);
+}
+
+void BlockSeal::update(Bytes piece) {
+  int length = 0;
+  CHECK(piece.empty() ||
+        EVP_CipherUpdate(context_.get(), piece.data(), &length, piece.data(), int_size(piece.size())) == 1);
 }
 
 Tag BlockSeal::make_tag() {

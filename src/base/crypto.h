@@ -48,6 +48,19 @@ class Sha256 {
   std::unique_ptr<evp_md_ctx_st, void (*)(evp_md_ctx_st*)> context_;
 };
 
+class Shake256 {
+ public:
+  Shake256();
+  Shake256& add(ConstBytes bytes);
+  void finish(Bytes out);
+
+ private:
+  std::unique_ptr<evp_md_ctx_st, void (*)(evp_md_ctx_st*)> context_;
+};
+
+// Secret: both. Public: their lengths, and the answer.
+bool equal_secrets(ConstBytes a, ConstBytes b);
+
 using CipherContext = std::unique_ptr<evp_cipher_ctx_st, void (*)(evp_cipher_ctx_st*)>;
 
 // AES-256-CTR with random access. One object serves one thread.
@@ -57,6 +70,9 @@ class Keystream {
 
   // The bytes from the big-endian counter high * 2^64 + low onwards.
   void read(Bytes out, u64 high, u64 low);
+
+  // Stream `high`, from its limb `first` on.
+  void read_limbs(Limbs out, u64 high, u64 first);
 
  private:
   CipherContext context_;
@@ -75,10 +91,14 @@ class BlockSeal {
   Tag sign(ConstBytes block, u64 index);
   [[nodiscard]] bool verify(ConstBytes block, u64 index, const Tag& tag);
 
+  // One long block, a piece at a time: begin, then update in place, then make or match its tag.
+  void begin(u64 index, bool encrypt) { process(nullptr, {}, index, encrypt); }
+  void update(Bytes piece);
+  Tag make_tag();
+  [[nodiscard]] bool match_tag(Tag tag);
+
  private:
   void process(u8* out, ConstBytes in, u64 index, bool encrypt);
-  Tag make_tag();
-  bool match_tag(Tag tag);
 
   CipherContext context_;
 };

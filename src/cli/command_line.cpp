@@ -79,6 +79,19 @@ class Command {
     });
   }
 
+  Command& resumable() {
+    value("--run", "DIR", "Keep the work here, so that it can be resumed [a temporary directory]");
+    return job_settings();
+  }
+
+  Command& key(const char* file) { return needs("--key", "FILE", file); }
+
+  Command& format() {
+    value("--format", "", "nist for the bytes of the NIST submission [pqrsa]")
+        .check(CLI::IsMember({"pqrsa", "nist"}));
+    return *this;
+  }
+
   Command& only_settings(const std::vector<std::string>& names) {
     return settings([&](const Option& option) { return std::ranges::count(names, option.name) != 0; });
   }
@@ -87,6 +100,74 @@ class Command {
   CLI::App& app_;
   Invocation& invocation_;
 };
+
+void add_key_commands(CLI::App& app, Invocation& invocation) {
+  const auto command = [&](const char* name, const char* summary, const char* examples) {
+    return Command(app, invocation, name, summary, examples);
+  };
+  command("encrypt", "Encrypt a file or pipe",
+          "  pqrsa encrypt --key key.pub --in letter --out letter.enc\n  tar c data | pqrsa encrypt --key "
+          "key.pub --in - --out data.enc")
+      .key("key.pub")
+      .needs("--in", "FILE", "What to encrypt; - is stdin")
+      .needs("--out", "FILE", "The ciphertext; - is stdout")
+      .format()
+      .resumable();
+  command("decrypt", "Decrypt a file or pipe",
+          "  pqrsa decrypt --key key.sec --in letter.enc --out letter\n"
+          "  srun --mpi=pmix pqrsa decrypt --key key.sec --in data.enc --out data.tar --run scratch/d")
+      .key("key.sec")
+      .needs("--in", "FILE", "The ciphertext; - is stdin")
+      .needs("--out", "FILE", "What was encrypted; - is stdout")
+      .format()
+      .resumable();
+  command("encap", "Make a shared secret, and its ciphertext",
+          "  pqrsa encap --key key.pub --out kem.bin --secret shared.key")
+      .key("key.pub")
+      .needs("--out", "FILE", "The ciphertext")
+      .needs("--secret", "FILE", "Gets the 32-byte secret")
+      .format()
+      .resumable();
+  command("decap", "Recover a shared secret", "  pqrsa decap --key key.sec --in kem.bin --secret shared.key")
+      .key("key.sec")
+      .needs("--in", "FILE", "The ciphertext")
+      .needs("--secret", "FILE", "Gets the 32-byte secret")
+      .format()
+      .resumable();
+  command("sign", "Sign a file or pipe", "  pqrsa sign --key key.sec --in letter --out letter.sig")
+      .key("key.sec")
+      .needs("--in", "FILE", "The message; - is stdin")
+      .needs("--out", "FILE", "The signature")
+      .format()
+      .resumable();
+  Command verify = command("verify", "Verify a signature",
+                           "  pqrsa verify --key key.pub --in letter --signature letter.sig\n"
+                           "  pqrsa verify --key key.pub --format nist --in signed --out letter");
+  verify.key("key.pub")
+      .needs("--in", "FILE", "The message; - is stdin")
+      .value("--signature", "FILE", "Its signature");
+  verify.value("--out", "FILE", "With --format nist: gets the message within the signed one");
+  verify.format().resumable();
+  command("blind", "Ask for a signature without showing the message",
+          "  pqrsa blind --key key.pub --in ballot --out request --state private.state")
+      .key("key.pub")
+      .needs("--in", "FILE", "The message; - is stdin")
+      .needs("--out", "FILE", "The request, for the signer")
+      .needs("--state", "FILE", "Keep this private, for unblind")
+      .resumable();
+  command("blind-sign", "Answer a blind request", "  pqrsa blind-sign --key key.sec --in request --out reply")
+      .key("key.sec")
+      .needs("--in", "FILE", "The request")
+      .needs("--out", "FILE", "The reply")
+      .resumable();
+  command("unblind", "Turn a reply into a signature",
+          "  pqrsa unblind --key key.pub --in reply --state private.state --out ballot.sig")
+      .key("key.pub")
+      .needs("--in", "FILE", "The reply")
+      .needs("--state", "FILE", "From blind")
+      .needs("--out", "FILE", "The signature")
+      .resumable();
+}
 
 void add_commands(CLI::App& app, Invocation& invocation) {
   const auto command = [&](const char* name, const char* summary, const char* examples) {
@@ -120,13 +201,31 @@ void add_commands(CLI::App& app, Invocation& invocation) {
       .toggle("--full", "Also test every prime again, with FLINT")
       .job_settings();
 
-  Command exporting = command("export", "Write a key's numbers as raw little-endian bytes",
-                              "  pqrsa export --key run/key.pub --format modulus --out n.bin\n"
-                              "  pqrsa export --key run/key.sec --format primes --out primes.bin");
-  exporting.needs("--key", "FILE", "key.pub for the modulus, key.sec for the primes")
+  Command exporting =
+      command("export", "Write a key's numbers as raw little-endian bytes, or in the NIST format",
+              "  pqrsa export --key run/key.pub --format modulus --out n.bin\n"
+              "  pqrsa export --key run/key.sec --format primes --out primes.bin");
+  exporting.needs("--key", "FILE", "key.pub for the public part, key.sec for the secret one")
       .needs("--out", "FILE", "The file to write");
-  exporting.value("--format", "", "What to write").required()->check(CLI::IsMember({"modulus", "primes"}));
-  exporting.only_settings({"seed_file", "force", "threads"});
+  exporting.value("--format", "", "What to write")
+      .required()
+      ->check(CLI::IsMember({"modulus", "primes", "nist"}));
+  exporting.only_settings({"seed_file", "force", "threads", "memory"});
+
+  Command importing = command("import", "Make key files from a key in the NIST format",
+                              "  pqrsa import --format nist --in sk.bin --out key --seed-file my.seed");
+  importing.value("--format", "", "What the file is").required()->check(CLI::IsMember({"nist"}));
+  importing.needs("--in", "FILE", "A public or a secret key")
+      .needs("--out", "DIR", "Gets key.pub, and key.sec for a secret key");
+  importing.only_settings({"seed_file", "force", "threads", "memory"});
+
+  command("info", "Say what a key, ciphertext or signature file is",
+          "  pqrsa info key.pub --verify\n  pqrsa info letter.enc --json")
+      .needs("FILE", "", "The file")
+      .toggle("--verify", "Check every block of a key, and name those that are damaged")
+      .toggle("--json", "Print JSON");
+
+  add_key_commands(app, invocation);
 
   command("multiply", "Multiply two files of raw little-endian bytes",
           "  pqrsa multiply a.bin b.bin --out c.bin\n"
@@ -134,8 +233,7 @@ void add_commands(CLI::App& app, Invocation& invocation) {
       .needs("A", "", "One operand")
       .needs("B", "", "The other")
       .needs("--out", "FILE", "The product, without zero bytes on top")
-      .job_settings()
-      .value("--run", "DIR", "Keep the work here, so that it can be resumed [a temporary directory]");
+      .resumable();
 
   Command bench = command("bench", "Time this machine beside the paper's method on GMP",
                           "  pqrsa bench\n  pqrsa bench primes --kernel avx2 --seconds 60 --json");
@@ -143,7 +241,8 @@ void add_commands(CLI::App& app, Invocation& invocation) {
   bench.value("--seconds", "N", "About how long each measurement takes [5]")
       .check(CLI::Range(0.001, 86400.0));
   bench.value("--size", "SIZE", "Time only operands of this size, from 1KiB to 4GiB");
-  bench.toggle("--json", "Print JSON").only_settings({"kernel", "prime_bits", "memory"});
+  bench.value("--key", "FILE", "For the suite paper: key.pub times encryption, key.sec decryption");
+  bench.toggle("--json", "Print JSON").only_settings({"kernel", "prime_bits", "memory", "seed_file"});
 }
 
 }  // namespace

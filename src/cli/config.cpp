@@ -1,5 +1,8 @@
 #include "cli/config.h"
 
+// On some malformed keys toml++ asserts just before it would report the error.
+#define TOML_ASSERT(condition) static_cast<void>(0)
+
 #include <fmt/format.h>
 #include <toml++/toml.h>
 

@@ -10,6 +10,7 @@
 #include "engine/session.h"
 #include "engine/signals.h"
 #include "huge/part_file.h"
+#include "jobs/input_file.h"
 #include "jobs/job_setup.h"
 #include "kernels/kernel.h"
 #include "mpi/transport.h"
@@ -104,6 +105,13 @@ WorkerSetup set_up_worker(const fs::path& run_dir, const Given& given, const std
           .operations = open_job(setup).operations};
 }
 
+std::vector<std::string> outputs_of(const Run& run) {
+  std::vector<std::string> outputs{run.manifest().params.value("out", ""),
+                                   run.manifest().params.value("second_out", "")};
+  std::erase(outputs, "");
+  return outputs;
+}
+
 // The mark also tells a second job on the run that the work folder is gone for a good reason.
 void mark_when_finished(Job& job, const Run& run) {
   job.goal = [goal = job.goal](const Fleet& fleet) {
@@ -115,12 +123,24 @@ void mark_when_finished(Job& job, const Run& run) {
   };
 }
 
-Ending lead(Transport& transport, const Run& run, const Given& given, double started) {
-  const JobSetup setup{run, with_resources(settings_for(run, given)), new_job_id(), transport.ranks()};
+Ending lead(Transport& transport, const PreparedRun& prepared, const Given& given, double started) {
+  const Run& run = prepared.run;
+  const JobSetup setup{run, with_resources(settings_for(run, given)), new_job_id(), transport.ranks(),
+                       prepared.pipe};
   const Settings& settings = setup.settings;
+  if (run.finished() && prepared.pipe) {
+    throw Error(Status::kUsage,
+                run.dir().string() + " is finished, and cannot tell whether the pipe holds the same input",
+                "name a new --run");
+  }
+  if (!run.finished() || !is_stream(run.manifest().params.value("in", "")))
+    refuse_changed_inputs(run.manifest().params);
   if (run.finished()) {
-    const std::string out = run.manifest().params.value("out", "");
-    if (out.empty() || file_exists(out)) return {};
+    const std::vector<std::string> outputs = outputs_of(run);
+    const auto gone = std::ranges::find_if(
+        outputs, [](const std::string& out) { return is_stream(out) || !file_exists(out); });
+    if (gone == outputs.end()) return {};
+    const std::string& out = *gone;
     throw Error(Status::kUsage,
                 fmt::format("{} is finished, and its output {} is gone", run.dir().string(), out),
                 "name a new --run to compute it again");
@@ -169,14 +189,15 @@ void wrap_up(const PreparedRun& prepared, Ending& ending) {
   }
   const bool decided = ending.next == "done" || ending.status == Status::kRejected;
   std::error_code ignored;
-  if ((prepared.temporary || ending.next == "done") && run.manifest().params.contains("out")) {
-    remove_part_files(fs::path(run.manifest().params.at("out").get<std::string>()).parent_path(),
-                      run.manifest().id);
+  for (const std::string& out : outputs_of(run)) {
+    if (prepared.temporary || ending.next == "done")
+      remove_part_files(fs::path(out).parent_path(), run.manifest().id);
   }
   if (prepared.temporary || (prepared.disposable && decided)) {
     fs::remove_all(run.dir(), ignored);
   } else if (ending.next == "done" && run.manifest().job != "keygen") {
     fs::remove(run.own_seed_file(), ignored);
+    fs::remove(run.dir() / kSpoolFile, ignored);
     fs::remove_all(run.dir() / kWorkFolder, ignored);
   }
   if (prepared.temporary && (ending.status == Status::kStopped || ending.status == Status::kStorage)) {
@@ -203,7 +224,7 @@ Status launch(const Given& given, const std::function<PreparedRun(bool one_node)
   try {
     set_thread_count(with_resources(interpret(given).settings).threads);
     prepared = prepare(transport->ranks() == ranks_on_this_node());
-    ending = lead(*transport, prepared->run, given, started);
+    ending = lead(*transport, *prepared, given, started);
   } catch (...) {
     const Error error = current_error();
     ending = {error.status(), "work", error.what(), error.hint()};

@@ -11,6 +11,7 @@ struct PreparedRun {
   bool temporary = false;   // Removed however the job ends.
   bool disposable = false;  // Removed once it has reached its verdict.
   bool was_finished = run.finished();
+  std::shared_ptr<const File> pipe;
 };
 
 // `prepare` runs on rank 0 alone, and is told whether all ranks share one node.

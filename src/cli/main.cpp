@@ -6,11 +6,12 @@
 
 #include "base/clock.h"
 #include "base/units.h"
-#include "cli/integer_commands.h"
-#include "cli/key_commands.h"
+#include "cli/computing.h"
+#include "cli/key_making.h"
 #include "cli/launch.h"
 #include "mpi/transport.h"
 #include "report/bench.h"
+#include "report/info.h"
 #include "report/report.h"
 #include "report/status.h"
 #include "report/timings.h"
@@ -30,6 +31,7 @@ void prepare_process() {
       [](std::size_t size) { return or_exit(std::malloc(size)); },
       [](void* old, std::size_t, std::size_t size) { return or_exit(std::realloc(old, size)); }, nullptr);
   std::signal(SIGXFSZ, SIG_IGN);  // A file-size limit then fails the write, as a full disk does.
+  std::signal(SIGPIPE, SIG_IGN);  // And so does a closed pipe, after which the job still tidies up.
   const rlimit none{0, 0};        // A core file would hold the seed.
   setrlimit(RLIMIT_CORE, &none);
 }
@@ -46,11 +48,21 @@ Status report_command(const Invocation& invocation) {
   return Status::kDone;
 }
 
+Status info_command(const Invocation& invocation) {
+  const Json info = file_info(invocation.argument("FILE"), invocation.has("--verify"));
+  fmt::print("{}", invocation.has("--json") ? to_text(info, 2) + "\n" : format_info(info));
+  if (info.value("damaged_blocks", Json::array()).empty()) return Status::kDone;
+  throw Error(Status::kRejected, invocation.argument("FILE") + " is damaged",
+              "copy those blocks, or the whole file, again");
+}
+
 Status bench_command(const Invocation& invocation) {
   const Choices choices = interpret(invocation.given);
   BenchOptions options{.kernel = choices.settings.kernel,
                        .prime_bits = choices.key.prime_bits,
                        .memory_bytes = with_resources(choices.settings).memory_bytes};
+  options.key = invocation.argument("--key");
+  options.seed_file = choices.settings.seed_file;
   if (invocation.has("--size"))
     options.size_bytes = std::clamp(parse_size(invocation.argument("--size")), kKiB, 4 * kGiB);
   if (invocation.has("--seconds")) options.seconds = std::stod(invocation.argument("--seconds"));
@@ -60,12 +72,15 @@ Status bench_command(const Invocation& invocation) {
 
 Status run(int argc, char** argv) {
   static const std::map<std::string, Status (*)(const Invocation&)> kCommands{
-      {"keygen", keygen_command}, {"resume", resume_command},    {"status", status_command},
-      {"report", report_command}, {"check", check_command},      {"export", export_command},
-      {"bench", bench_command},   {"multiply", multiply_command}};
+      {"keygen", keygen_command}, {"resume", resume_command},     {"status", status_command},
+      {"report", report_command}, {"check", check_command},       {"export", export_command},
+      {"bench", bench_command},   {"multiply", multiply_command}, {"import", import_command},
+      {"info", info_command}};
   try {
     const std::optional<Invocation> invocation = parse_command_line(argc, argv);
-    const Status status = invocation ? kCommands.at(invocation->command)(*invocation) : Status::kDone;
+    if (!invocation) return Status::kDone;
+    const auto command = kCommands.find(invocation->command);
+    const Status status = (command == kCommands.end() ? key_use_command : command->second)(*invocation);
     if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
       throw FileError("write", "standard output", errno);
     return status;

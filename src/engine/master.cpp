@@ -182,6 +182,10 @@ void Master::step(double now) {
   const bool review = now >= next_review_;
   if (!std::exchange(changed_, false) && !review) return;
   if (review) next_review_ = now + kReviewSeconds;
+  if (job_.survey_often && now >= next_survey_) {
+    next_survey_ = now + std::max(kReviewSeconds, options_.visibility_seconds / 2);
+    meters_ = job_.survey();
+  }
   if (review && end_of_reservations() <= unix_seconds()) {
     say("the large-memory node has not come within big_node_wait; going on without it");
     scheduler_->replan();

@@ -103,7 +103,7 @@ class Master {
   std::map<std::string, u64> work_added_;
   std::optional<Ending> ending_;
   bool changed_ = false;
-  double now_ = 0, next_review_ = 0;
+  double now_ = 0, next_review_ = 0, next_survey_ = 0;
   u64 cores_ = 0, busy_cores_ = 0;
   double idle_core_seconds_ = 0;
 };

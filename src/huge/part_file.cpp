@@ -8,13 +8,11 @@ namespace {
 std::string part_prefix(const std::string& run_id) { return ".pqrsa-" + run_id + "-"; }
 
 void create_part(const Store& store, const Task& task, TaskContext& context) {
-  const std::string part = fs::path(task.args.at("folder").get<std::string>()) /
-                           (part_prefix(store.run_id) + random_hex(4) + ".part");
+  const std::string part = fs::path(task.args.at("folder").get<std::string>()) / part_name(store.run_id);
   make_folders(store.path(part).parent_path());
   File file = File::create(store.path(part), Access::kUmask);
   const u64 bytes = task.args.at("bytes");
-  if (ftruncate(file.descriptor(), static_cast<off_t>(bytes)) != 0)
-    throw FileError("write", file.path(), errno);
+  file.resize(bytes);
   file.sync_and_close();
   context.publish(*write_shard(store, task.name, {}, {{"part", part}, {"bytes", bytes}}));
 }
@@ -33,6 +31,8 @@ Node part_file_node(const std::string& name, const std::string& stage, const fs:
                     .stage = stage,
                     .place = Place::kAnywhere});
 }
+
+std::string part_name(const std::string& run_id) { return part_prefix(run_id) + random_hex(4) + ".part"; }
 
 void remove_part_files(const fs::path& folder, const std::string& run_id) {
   std::error_code ignored;

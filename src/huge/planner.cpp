@@ -12,6 +12,9 @@ namespace {
 // Holds the Unix time at which the run began to wait for the large-memory node. It goes when that node comes.
 constexpr const char* kWaitFile = "work/big-node-wait";
 
+// What that node turned out to hold, for runs that were not told.
+constexpr const char* kCapacityFile = "work/big-node-memory";
+
 constexpr u64 kLeastSliceBytes = 48 * kKiB;
 
 // For the same memory, a tile task moves about four times the bytes that a whole product does.
@@ -46,7 +49,12 @@ Planner::Planner(const Fleet& fleet, const BigNodePolicy& policy, fs::path run_d
   }
   big_present_ = big_bytes != 0;
   big_node_alone_ = std::ranges::all_of(fleet, &WorkerInfo::big_only);
-  if (!big_present_) return;
+  if (!big_present_) {
+    if (policy_.memory_bytes == 0) std::ifstream(run_dir_ / kCapacityFile) >> policy_.memory_bytes;
+    return;
+  }
+  make_folders(run_dir_ / kWorkFolder);
+  replace_text(run_dir_ / kCapacityFile, std::to_string(big_bytes) + "\n", Access::kUmask);
   policy_.memory_bytes = big_bytes;
   if (ordinary_bytes_ == 0) ordinary_bytes_ = big_bytes;
   FolderShelf(run_dir_).remove(kWaitFile);

@@ -34,6 +34,7 @@ class Planner {
   // exist, since this may start the wait for that node. A product that is `tiled` already does not wait.
   bool place(Task& task, bool reserved, bool tiled) const;
 
+  u64 workers() const { return workers_; }
   bool big_node_alone() const { return big_node_alone_; }
 
   // The sizes of tile to try for a product that would take `whole_bytes` in memory: first one that every

@@ -9,11 +9,15 @@
 namespace pqrsa {
 namespace {
 
+// A job with many small products that no meter counts does not announce each.
+constexpr u64 kStatedScratchBytes = kGiB;
+
 void multiply_in_memory(const Workshop& workshop, const Task& task, TaskContext& context) {
   const Store& store = workshop.store;
-  Operand a(store, task.args.at("a")), b(store, task.args.at("b"));
-  Natural whole(a.limbs() + b.limbs());
-  multiply(whole, a.read(0, a.limbs()), b.read(0, b.limbs()));
+  Operand a(workshop, task.args.at("a")), b(workshop, task.args.at("b"));
+  const u64 a_limbs = task.args.at("a_limbs"), b_limbs = task.args.at("b_limbs");
+  Natural whole(a_limbs + b_limbs);
+  multiply(whole, a.read(0, a_limbs), b.read(0, b_limbs));
   const ConstLimbs product = whole.slice(0, task.args.at("limbs"));
   const Pedigree pedigree = workshop.of_product(a.pedigree(), b.pedigree());
   try {
@@ -27,7 +31,8 @@ void multiply_in_memory(const Workshop& workshop, const Task& task, TaskContext&
     return context.publish(*write_integer(store, task.name, product, pedigree), {{"products", 1}});
   PartFile part(store, part_name);
   part.file().write_at(bytes_of(product), 0);
-  const Json note = part.close(file_note(pedigree, part.file().path(), product.size_bytes()));
+  const Json note =
+      part.close(source_note(pedigree, Source::in_file(part.file().path(), 0, product.size_bytes())));
   context.publish(*write_shard(store, task.name, {}, note), {{"products", 1}});
 }
 
@@ -57,10 +62,12 @@ TilePlan settle_plan(const Planner& planner, const Task& whole, u64 long_limbs, 
   if (has_plan) FolderShelf(dir).remove(TileNames::all_of(whole.name));
   // Only a warning, since the operands' own scratch may be about to go.
   const u64 free = fs::space(dir).available;
-  say(fmt::format(
-      "{}: a product of {} in {} tasks of {}; it needs {} of scratch space{}", whole.name, size,
-      format_count(plan->all_tasks()), format_size(plan->memory_bytes()), format_size(plan->scratch_bytes()),
-      free < plan->scratch_bytes() ? fmt::format(", and only {} is free", format_size(free)) : ""));
+  if (whole.work != 0 || plan->scratch_bytes() >= kStatedScratchBytes)
+    say(fmt::format(
+        "{}: a product of {} in {} tasks of {}; it needs {} of scratch space{}", whole.name, size,
+        format_count(plan->all_tasks()), format_size(plan->memory_bytes()),
+        format_size(plan->scratch_bytes()),
+        free < plan->scratch_bytes() ? fmt::format(", and only {} is free", format_size(free)) : ""));
   const TilePlan published = publish_plan(dir, whole.name, *plan);
   return usable(published) ? published : *plan;
 }
@@ -108,7 +115,8 @@ Recipe product_recipe(const Planner& planner, const ProductSpec& spec, const Sto
     const Nodes target = spec.part ? Nodes{*spec.part} : Nodes{};
     Task task = spec.task;
     task.operation = "multiply";
-    task.args = {{"a", a.node.name}, {"b", b.node.name}, {"limbs", spec.limbs}, {"part", part}};
+    task.args = {{"a", a.node.name},   {"b", b.node.name},    {"a_limbs", a.limbs},
+                 {"b_limbs", b.limbs}, {"limbs", spec.limbs}, {"part", part}};
     task.memory_bytes = 2 * (a.limbs + b.limbs) * kLimbBytes + multiply_scratch_bytes(a.limbs, b.limbs);
     const fs::path tiles = planner.run_dir() / TileNames::all_of(task.name);
     if (planner.place(task, spec.for_big_node, file_exists(tiles))) return {.inputs = target, .task = task};

@@ -104,7 +104,7 @@ void RunWriter::publish(TaskContext& context) {
 }
 
 std::unique_ptr<ShardWriter> join_runs(const Workshop& workshop, const RunTarget& target,
-                                       const Pedigree& pedigree) {
+                                       const std::optional<Pedigree>& expected) {
   const SegmentLayout& layout = target.layout;
   const ResidueRing& ring = workshop.ring;
   std::vector<RunEnds> runs(layout.runs());
@@ -142,11 +142,13 @@ std::unique_ptr<ShardWriter> join_runs(const Workshop& workshop, const RunTarget
     }
     carry += u128{runs[run].carry[1]} << 64 | runs[run].carry[0];
   }
+  const Pedigree pedigree = expected.value_or(Pedigree{residue});
   if (residue != pedigree.residue) return nullptr;
   if (!part) return write_head(workshop.store, target.name, layout, patches, pedigree);
   write_patches(part->file(), patches);
-  return write_shard(workshop.store, target.name, {},
-                     part->close(file_note(pedigree, part->file().path(), layout.limbs * kLimbBytes)));
+  return write_shard(
+      workshop.store, target.name, {},
+      part->close(source_note(pedigree, Source::in_file(part->file().path(), 0, layout.limbs * kLimbBytes))));
 }
 
 }  // namespace pqrsa

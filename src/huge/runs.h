@@ -39,9 +39,9 @@ class RunWriter {
   Json runs_ = Json::array();
 };
 
-// The integer's head, ready to publish, or null if the runs do not add up to the pedigree's residue.
+// The integer's head, ready to publish, or null if the runs do not add up to the expected residue.
 std::unique_ptr<ShardWriter> join_runs(const Workshop& workshop, const RunTarget& target,
-                                       const Pedigree& pedigree);
+                                       const std::optional<Pedigree>& expected);
 
 // A store whose shards' blocks divide `slice_limbs`, so that reading one slice reads nothing else.
 Store aligned_to(Store store, u64 slice_limbs);

@@ -9,7 +9,7 @@ void Workshop::check(const std::string& name, ConstLimbs value, const Pedigree& 
 }
 
 void Workshop::suspect(const std::string& name, u64 limbs) const {
-  Operand operand(store, name);
+  Operand operand(*this, name);
   if (residue_of_range(0, limbs, [&](Limbs out, u64 first) { operand.read(out, first); }) !=
       operand.pedigree().residue) {
     FolderShelf(store.root).remove(parts_of(name));
@@ -29,37 +29,44 @@ Residue Workshop::residue_of_range(u64 first, u64 count, const std::function<voi
   return residue;
 }
 
-Json file_note(const Pedigree& pedigree, const fs::path& path, u64 bytes) {
+Json source_note(const Pedigree& pedigree, const Source& source) {
   Json note = pedigree;
-  note.update({{"file", fs::absolute(path).string()}, {"bytes", bytes}});
+  note["source"] = source;
   return note;
 }
 
-Operand::Operand(const Store& store, const std::string& name) : shards_(store, name) {
-  const Json& note = shards_.note();
-  if (!note.contains("file")) return;
-  file_.emplace(File::open(note.at("file").get<std::string>()));
-  file_bytes_ = note.at("bytes");
+SourceReader::SourceReader(const Workshop& workshop, Source source) : source_(std::move(source)) {
+  if (source_.stream.empty()) {
+    file_.emplace(File::open(source_.file));
+  } else {
+    key_ = workshop.streams.at(source_.stream);
+  }
 }
 
-void Operand::read(Limbs out, u64 first) {
-  file_ ? read_limbs(out, *file_, file_bytes_, first) : shards_.read(out, first);
+void SourceReader::read(Limbs out, u64 first) const {
+  const u64 bits = std::min(out.size() * kLimbBits, source_.bits - std::min(source_.bits, first * kLimbBits));
+  const Limbs present = out.first(ceil_div(bits, kLimbBits));
+  if (!file_) {
+    parallel_ranges(present.size(), [&](u64 from, u64 to) {
+      Keystream(key_).read_limbs(present.subspan(from, to - from), 0, first + from);
+    });
+  } else if (const Bytes bytes = writable_bytes_of(out).first(ceil_div(bits, 8));
+             file_->read_at(bytes, source_.offset_bytes + first * kLimbBytes) != bytes.size()) {
+    throw Error(Status::kUsage, source_.file + " became shorter while it was read",
+                "restore it, and run the command again");
+  }
+  if (bits % kLimbBits != 0) present.back() &= (u64{1} << bits % kLimbBits) - 1;
+  assign(out.subspan(present.size()), {});
+}
+
+Operand::Operand(const Workshop& workshop, const std::string& name) : shards_(workshop.store, name) {
+  if (shards_.note().contains("source")) source_.emplace(workshop, shards_.note().at("source"));
 }
 
 Natural Operand::read(u64 first, u64 count) {
   Natural x(count);
   read(x, first);
   return x;
-}
-
-void read_limbs(Limbs out, const File& file, u64 bytes, u64 first) {
-  const Bytes all = writable_bytes_of(out);
-  const u64 present = std::min(all.size(), bytes - std::min(bytes, first * kLimbBytes));
-  if (file.read_at(all.first(present), first * kLimbBytes) != present) {
-    throw Error(Status::kUsage, file.path().string() + " became shorter while it was read",
-                "restore it, and run the command again");
-  }
-  std::ranges::fill(all.subspan(present), 0);
 }
 
 }  // namespace pqrsa

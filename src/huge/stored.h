@@ -10,8 +10,31 @@ namespace pqrsa {
 
 struct Stored {
   Node node;
-  u64 limbs = 0;
+  u64 limbs = 0;      // Enough to hold it. Any more that it was stored with are zero.
+  bool keep = false;  // The step that it is given to does not delete it.
 };
+
+// The folder for the intermediate values of a stored integer, and one of them.
+inline std::string steps_of(const std::string& name) { return name + ".steps"; }
+inline std::string step_name(const std::string& name, const std::string& step) {
+  return steps_of(name) + "/" + step + ".h5";
+}
+
+// An integer that is read where it lies, as raw little-endian bytes in a file, or made as it is read, from a
+// keystream.
+struct Source {
+  u64 bits = 0;
+  std::string file;
+  u64 offset_bytes = 0;
+  bool is_key = false;  // The file is a key.pub.
+  std::string stream;   // The name of a keystream's key, in the workshop.
+
+  static Source in_file(const fs::path& path, u64 offset_bytes, u64 bytes) {
+    return {8 * bytes, fs::absolute(path), offset_bytes};
+  }
+  u64 limbs() const { return ceil_div(bits, kLimbBits); }
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Source, bits, file, offset_bytes, is_key, stream)
 
 // What a head says about its integer. Both parts are carried up from the leaves, never recomputed.
 struct Pedigree {
@@ -24,6 +47,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Pedigree, residue, origin)
 struct Workshop {
   Store store;
   ResidueRing ring;
+  std::map<std::string, Secret> streams;  // Tasks name these keys, so that none travels in a message.
 
   explicit Workshop(Store run_store) : store(std::move(run_store)), ring(store.secret) {}
 
@@ -42,28 +66,37 @@ struct Workshop {
   Residue residue_of_range(u64 first, u64 count, const std::function<void(Limbs, u64)>& read) const;
 };
 
-// The note of a head whose integer lies in a flat file, as raw little-endian bytes.
-Json file_note(const Pedigree& pedigree, const fs::path& path, u64 bytes);
+// The note of a head whose integer is a source.
+Json source_note(const Pedigree& pedigree, const Source& source);
 
-// Reads a stored integer, from its shards or from the file that its head names. One object serves one thread.
+class SourceReader {
+ public:
+  SourceReader(const Workshop& workshop, Source source);
+
+  // Limbs past the end read as zero.
+  void read(Limbs out, u64 first) const;
+
+ private:
+  Source source_;
+  std::optional<File> file_;
+  Secret key_;
+};
+
+// Reads a stored integer, from its shards or from the source that its head names. One object serves one
+// thread.
 class Operand {
  public:
-  Operand(const Store& store, const std::string& name);
+  Operand(const Workshop& workshop, const std::string& name);
 
-  u64 limbs() const { return file_ ? ceil_div(file_bytes_, kLimbBytes) : shards_.limbs(); }
   Pedigree pedigree() const { return shards_.note(); }
 
   // Limbs past the end read as zero.
-  void read(Limbs out, u64 first);
+  void read(Limbs out, u64 first) { source_ ? source_->read(out, first) : shards_.read(out, first); }
   Natural read(u64 first, u64 count);
 
  private:
   IntegerReader shards_;
-  std::optional<File> file_;
-  u64 file_bytes_ = 0;
+  std::optional<SourceReader> source_;
 };
-
-// Limbs of the first `bytes` bytes of a file.
-void read_limbs(Limbs out, const File& file, u64 bytes, u64 first);
 
 }  // namespace pqrsa

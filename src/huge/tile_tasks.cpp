@@ -93,9 +93,9 @@ class TileTask {
   // The tile holds this block of every line. The long operand's blocks are numbered first.
   void columns() const {
     const NttPlan block = plan_.block();
-    Operand operand(workshop_.store,
-                    index_ < plan_.blocks() ? product_.long_operand : product_.short_operand);
-    const u64 rows = ceil_div(operand.limbs(), plan_.matrix.row_limbs());
+    Operand operand(workshop_, index_ < plan_.blocks() ? product_.long_operand : product_.short_operand);
+    const u64 rows =
+        ceil_div(index_ < plan_.blocks() ? plan_.long_limbs : plan_.short_limbs, plan_.matrix.row_limbs());
     Natural digits(rows * block.row_limbs());
     for (u64 row = 0; row < rows; ++row) {
       operand.read(digits.slice(row * block.row_limbs(), block.row_limbs()),
@@ -154,8 +154,8 @@ class TileTask {
   // the high half for itself, and only a small carry passes between the two.
   void multiply_chunk() const {
     const u64 size = plan_.chunk_limbs, reach = plan_.short_limbs, first = index_ * size;
-    Operand long_operand(workshop_.store, product_.long_operand);
-    const Natural b = Operand(workshop_.store, product_.short_operand).read(0, reach);
+    Operand long_operand(workshop_, product_.long_operand);
+    const Natural b = Operand(workshop_, product_.short_operand).read(0, reach);
     Natural run(size + reach), edge(2 * reach);
     {
       const Natural chunk = long_operand.read(first, size);

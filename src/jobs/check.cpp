@@ -1,6 +1,7 @@
 #include "jobs/check.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "base/threads.h"
 #include "base/units.h"
@@ -118,7 +119,11 @@ class Inspection {
     }
     if (!hints) return;
     findings.checked = range.count;
-    findings.residue = residue_of_primes(ours_.ring, streams_, range.first, *hints);
+    const auto some = [&](u64 first, u64 count) {
+      return std::vector(hints->data() + (first - range.first),
+                         hints->data() + (first - range.first + count));
+    };
+    findings.residue = PrimeSource::from_hints(layout_.params, seed_, some).residue(ours_.ring, range);
     if (!full_ || layout_.params.dummy) return;
     std::mutex mutex;
     parallel_for(range.count, [&](u64 i) {

@@ -3,28 +3,14 @@
 #include <fmt/format.h>
 #include <sys/stat.h>
 
-#include "base/buffer.h"
-#include "base/threads.h"
-#include "engine/signals.h"
+#include "jobs/delivery.h"
 #include "store/flat_file.h"
 
 namespace pqrsa {
 namespace {
 
 std::string digest_of(const fs::path& path) {
-  const HashTree tree{"pqrsa input 1"};
-  const File file = File::open(path);
-  const u64 bytes = file.size();
-  std::vector<Digest> leaves(ceil_div(bytes, kHashBlockBytes));
-  parallel_ranges(leaves.size(), [&](u64 first, u64 last) {
-    Buffer<u8> block(std::min(bytes, kHashBlockBytes));
-    for (u64 i = first; i < last; ++i) {
-      if (stop_signal() != nullptr)
-        throw Error(Status::kStopped, fmt::format("stopped by {}", stop_signal()), "run the command again");
-      leaves[i] = tree.leaf(i, block.slice(0, file.read_at(block, i * kHashBlockBytes)));
-    }
-  });
-  return to_hex(tree.root("", bytes, leaves));
+  return to_hex(HashTree{"pqrsa input 1"}.of_stream(File::open(path), throw_if_signalled));
 }
 
 Error changed(const std::string& path) {
@@ -45,7 +31,7 @@ std::string absolute_path(const fs::path& path) {
 InputFile InputFile::of(const fs::path& path) {
   struct stat status {};
   if (stat(path.c_str(), &status) != 0) throw FileError("read", path, errno);
-  if (!S_ISREG(status.st_mode)) {
+  if (!S_ISREG(status.st_mode) || is_stream(path)) {
     throw Error(Status::kUsage, path.string() + " is not a regular file",
                 "it is read in place, so a pipe or folder will not do");
   }
@@ -56,6 +42,23 @@ void InputFile::add_digest() { digest = digest_of(path); }
 
 void InputFile::require_untouched() const {
   if (of(path).stamp != stamp) throw changed(path);
+}
+
+std::function<void()> watch_inputs(const std::vector<std::string>& paths) {
+  std::vector<InputFile> files;
+  for (const std::string& path : paths) {
+    if (!path.empty()) files.push_back(InputFile::of(path));
+  }
+  return [files] { std::ranges::for_each(files, &InputFile::require_untouched); };
+}
+
+void refuse_changed_inputs(const Json& params) {
+  if (params.contains("stamp")) {
+    const InputFile input = params;
+    if (!input.path.empty()) input.require_same_content();
+  } else if (params.is_structured()) {
+    for (const Json& part : params) refuse_changed_inputs(part);
+  }
 }
 
 void InputFile::require_same_content() const {

@@ -23,4 +23,11 @@ struct InputFile {
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(InputFile, path, stamp, digest)
 
+// A check that throws once one of these files has changed. A residue check would catch that, but not name
+// the cause.
+std::function<void()> watch_inputs(const std::vector<std::string>& paths);
+
+// Throws unless every InputFile within a run's parameters has the content that it had.
+void refuse_changed_inputs(const Json& params);
+
 }  // namespace pqrsa

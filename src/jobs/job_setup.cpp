@@ -1,6 +1,7 @@
 #include "jobs/job_setup.h"
 
 #include "jobs/check.h"
+#include "jobs/key_commands.h"
 #include "jobs/keygen.h"
 #include "jobs/multiply.h"
 
@@ -18,6 +19,8 @@ Store JobSetup::store_of(const Run& owner, const Secret& seed) const {
 Job open_job(const JobSetup& setup) {
   static const std::map<std::string, Job (*)(const JobSetup&)> kKinds{
       {"keygen", keygen_job}, {"check", check_job}, {"multiply", multiply_job}};
+  if (std::ranges::count(all_key_commands(), setup.run.manifest().job, &KeyCommand::name) != 0)
+    return key_use_job(setup);
   const auto kind = kKinds.find(setup.run.manifest().job);
   if (kind == kKinds.end()) {
     throw Error(Status::kUsage,

@@ -13,6 +13,10 @@ struct JobSetup {
   std::string job_id;
   u64 ranks = 1;
 
+  std::shared_ptr<const File> pipe;  // On rank 0, an input that is partly read.
+
+  bool may_replace() const { return settings.force || run.manifest().settings.contains("force"); }
+
   // Access to this run's shards, or another's.
   Store store_of(const Run& owner, const Secret& seed) const;
 };

@@ -72,17 +72,10 @@ HintSource stored_hints(const Store& store, const KeyLayout& layout) {
   };
 }
 
-std::vector<u64> pack_hints(std::span<const Hint> hints) {
-  std::vector<u64> limbs(ceil_div(hints.size_bytes(), kLimbBytes));
-  std::ranges::copy(bytes_of(hints), writable_bytes_of(limbs).begin());
-  return limbs;
-}
-
 std::vector<Hint> read_hints(const ShardReader& shard, u64 count) {
-  const std::vector<u64> limbs = shard.read_all();
-  CHECK(limbs.size() == ceil_div(count * sizeof(Hint), kLimbBytes));
-  std::vector<Hint> hints(count);
-  std::ranges::copy(bytes_of(limbs).first(count * sizeof(Hint)), writable_bytes_of(hints).begin());
+  std::vector<Hint> hints = from_limbs<Hint>(shard.read_all());
+  CHECK(hints.size() >= count);
+  hints.resize(count);
   return hints;
 }
 

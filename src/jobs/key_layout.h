@@ -35,7 +35,7 @@ struct KeyLayout {
 HintSource stored_hints(const Store& store, const KeyLayout& layout);
 
 // Hints as a shard holds them, four to a limb.
-std::vector<u64> pack_hints(std::span<const Hint> hints);
+
 std::vector<Hint> read_hints(const ShardReader& shard, u64 count);
 
 // A checksum that adds up over ranges, and changes if any one hint does.

@@ -37,9 +37,7 @@ void write_range(const KeyWriting& writing, const Workshop& workshop, const Task
   };
   const Residue residue =
       workshop.residue_of_range(first / kLimbBytes, ceil_div(end - first, kLimbBytes), copy);
-  std::vector<u64> table(leaves.size() * sizeof(Digest) / kLimbBytes);
-  std::ranges::copy(bytes_of(leaves), writable_bytes_of(table).begin());
-  context.publish(*write_shard(workshop.store, task.name, table,
+  context.publish(*write_shard(workshop.store, task.name, as_limbs(leaves),
                                part.close({{"residue", residue}, {"top_bit", top_bit}})));
 }
 
@@ -92,10 +90,7 @@ void complete_public_key(const KeyWriting& writing, const Workshop& workshop, co
   Residue residue = ResidueRing::kZero;
   u64 modulus_bits = 0;
   part.read_receipts(writing.ranges(), receipt_name, [&](u64, const ShardReader& receipt) {
-    const std::vector<u64> table = receipt.read_all();
-    const u64 before = leaves.size();
-    leaves.resize(before + table.size() * kLimbBytes / sizeof(Digest));
-    std::ranges::copy(bytes_of(table), writable_bytes_of(std::span(leaves).subspan(before)).begin());
+    std::ranges::copy(from_limbs<Digest>(receipt.read_all()), std::back_inserter(leaves));
     residue = workshop.ring.add(residue, receipt.note().at("residue"));
     modulus_bits = std::max<u64>(modulus_bits, receipt.note().at("top_bit"));
   });

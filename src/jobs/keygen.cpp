@@ -81,7 +81,8 @@ Job keygen_job(const JobSetup& setup) {
   };
   job.finish = [dir] { announce(dir); };
 
-  add_tree_operations(job.operations, workshop, streams, stored_hints(workshop.store, layout));
+  add_tree_operations(job.operations, workshop,
+                      PrimeSource::from_hints(layout.params, seed, stored_hints(workshop.store, layout)));
   before_each(job.operations, drop_primorials);  // The tree needs the memory that the sieve kept.
   add_batch_operations(job.operations, setup, workshop.store, streams);
   writing.add_operations(job.operations, workshop, seed, setup.run.manifest().seed_file);

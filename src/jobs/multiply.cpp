@@ -1,22 +1,22 @@
 #include "jobs/multiply.h"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include "arith/ntt_primes.h"
 #include "base/units.h"
 #include "huge/part_file.h"
 #include "huge/product.h"
-#include "huge/raw_file.h"
+#include "huge/ranges.h"
+#include "huge/source.h"
+#include "jobs/delivery.h"
 #include "jobs/input_file.h"
-#include "store/output.h"
 
 namespace pqrsa {
 namespace {
 
 constexpr const char* kProductName = "work/product.h5";
 constexpr const char* kPartName = "work/part.h5";
-constexpr std::array kOperandFolders{"work/a", "work/b"};
+constexpr std::array kOperandNames{"work/a.h5", "work/b.h5"};
 
 struct Multiplication {
   std::array<InputFile, 2> operands;
@@ -29,7 +29,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Multiplication, operands, bytes, out)
 
 Node product_node(const Multiplication& job, const Planner& planner, u64 range_limbs) {
   const auto operand = [&](u64 i) {
-    return raw_file(kOperandFolders[i], "residues", job.operands[i].path, job.bytes[i], range_limbs);
+    return from_source(kOperandNames[i], "residues", Source::in_file(job.operands[i].path, 0, job.bytes[i]),
+                       range_limbs);
   };
   const ProductSpec spec{
       .task = {.name = kProductName, .stage = "product", .level = 1, .work = job.limbs() + 1},
@@ -39,28 +40,6 @@ Node product_node(const Multiplication& job, const Planner& planner, u64 range_l
           part_file_node(kPartName, "product", fs::path(job.out).parent_path(), job.limbs() * kLimbBytes)};
   return {.name = kProductName,
           .recipe = [=, a = operand(0), b = operand(1)] { return product_recipe(planner, spec, a, b); }};
-}
-
-// Trims the checked product and gives it its name. A kill may have come between that and the end of the run.
-void deliver(const Multiplication& job, const Store& store, bool force) {
-  std::string part;
-  try {
-    part = ShardReader(store, kProductName).note().at("file");
-    if (!store.await(part) && !(store.has(kDeliveringFile) && file_exists(job.out)))
-      throw BadShard::missing(part);
-  } catch (const BadShard& error) {
-    FolderShelf(store.root).remove(kProductName);
-    throw Error(Status::kStorage, error.what(), "run the command again, which computes it again");
-  }
-  if (!file_exists(part)) return;
-  std::error_code ignored;
-  if (fs::equivalent(part, job.out, ignored)) return;
-  File file = File::open_for_update(part);
-  if (ftruncate(file.descriptor(), static_cast<off_t>(significant_bytes(File::open(part)))) != 0)
-    throw FileError("write", job.out, errno);
-  file.sync_and_close();
-  replace_text(store.path(kDeliveringFile), "", Access::kUmask);
-  publish_output(part, job.out, force);
 }
 
 }  // namespace
@@ -75,6 +54,8 @@ Manifest multiply_manifest(const fs::path& a, const fs::path& b, const fs::path&
                 fmt::format("the product would have {}", format_size(job.bytes[0] + job.bytes[1])),
                 fmt::format("the largest is {}", format_size(kMostProductBits / 8)));
   }
+  if (is_stream(out) || out == "-")
+    throw Error(Status::kUsage, "the product is written in place, so a pipe will not do", "name a file");
   check_output(out, settings.force);
   for (InputFile& operand : job.operands) {
     std::error_code ignored;
@@ -85,7 +66,7 @@ Manifest multiply_manifest(const fs::path& a, const fs::path& b, const fs::path&
     }
     operand.add_digest();
   }
-  return {.job = "multiply", .params = job, .layout = {{"segment_size", settings.segment_bytes}}};
+  return {.job = "multiply", .params = job};
 }
 
 void refuse_other_operands(const Run& run, const fs::path& a, const fs::path& b, const fs::path& out) {
@@ -100,41 +81,38 @@ void refuse_other_operands(const Run& run, const fs::path& a, const fs::path& b,
               "name a new --run for other files");
 }
 
-void refuse_changed_operands(const Run& run) {
-  const Multiplication job = run.manifest().params;
-  for (const InputFile& operand : job.operands) operand.require_same_content();
-}
-
 Job multiply_job(const JobSetup& setup) {
   const Multiplication multiplication = setup.run.manifest().params;
   const Workshop workshop(setup.store_of(setup.run, setup.run.seed({})));
   const u64 range_limbs = workshop.store.options.segment_limbs;
   const fs::path dir = setup.run.dir();
-  const bool force = setup.settings.force || setup.run.manifest().settings.contains("force");
+  const auto watch = watch_inputs({multiplication.operands[0].path, multiplication.operands[1].path});
+  const Delivery delivery(workshop.store, {multiplication.out}, setup.may_replace(), watch);
 
   Job job;
   job.goal = [=, policy = setup.settings.big_node_policy()](const Fleet& fleet) {
-    if (!file_exists(dir / kDeliveringFile)) check_output(multiplication.out, force);
+    delivery.check_outputs();
     return product_node(multiplication, Planner(fleet, policy, dir), range_limbs);
   };
   job.survey = [=] {
     const u64 limbs = multiplication.limbs();
     Meter residues{.stage = "residues", .total = limbs};
     for (u64 i = 0; i < 2; ++i)
-      residues.done += raw_file_progress(dir, kOperandFolders[i], multiplication.bytes[i], range_limbs);
+      residues.done +=
+          ranges_progress(dir, kOperandNames[i], ceil_div(multiplication.bytes[i], kLimbBytes), range_limbs);
     return std::vector{residues, Meter{.stage = "product",
                                        .total = limbs + 1,
                                        .done = product_progress(dir, kProductName, limbs + 1)}};
   };
-  job.finish = [=] { deliver(multiplication, workshop.store, force); };
+  job.finish = [=] {
+    delivery.complete(kProductName, multiplication.out, "",
+                      [](const File& part) { part.resize(significant_bytes(File::open(part.path()))); });
+  };
 
-  add_raw_file_operations(job.operations, workshop);
+  add_source_operations(job.operations, workshop);
   add_product_operations(job.operations, workshop);
   add_part_file_operations(job.operations, workshop.store);
-  // The residue check would catch a file that changes under the job, but could not name the cause.
-  const std::array now{InputFile::of(multiplication.operands[0].path),
-                       InputFile::of(multiplication.operands[1].path)};
-  before_each(job.operations, [now] { std::ranges::for_each(now, &InputFile::require_untouched); });
+  before_each(job.operations, watch);
   return job;
 }
 

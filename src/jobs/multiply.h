@@ -9,9 +9,8 @@ namespace pqrsa {
 Manifest multiply_manifest(const fs::path& a, const fs::path& b, const fs::path& out,
                            const Settings& settings, bool resumable);
 
-// Throws unless the run multiplies these files, as they were when it was created, into `out`.
+// Throws unless the run multiplies these files into `out`.
 void refuse_other_operands(const Run& run, const fs::path& a, const fs::path& b, const fs::path& out);
-void refuse_changed_operands(const Run& run);
 
 Job multiply_job(const JobSetup& setup);
 

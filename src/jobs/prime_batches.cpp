@@ -88,7 +88,7 @@ class BatchWorker {
     std::vector<Hint> hints(states.size());
     std::ranges::transform(states, hints.begin(),
                            [](u64 state) { return StreamState::unpack(state).hint(); });
-    context.publish(*write_shard(store_, task.name, pack_hints(hints), {{"host", host_name()}}),
+    context.publish(*write_shard(store_, task.name, as_limbs(hints), {{"host", host_name()}}),
                     details(states));
   }
 
@@ -104,7 +104,7 @@ class BatchWorker {
       throw BadShard(found_name(batch),
                      fmt::format("from {} has a wrong hint for stream {}", finder_host, *wrong));
     }
-    context.publish(*write_shard(store_, task.name, pack_hints(hints),
+    context.publish(*write_shard(store_, task.name, as_limbs(hints),
                                  {{"found_by", finder_host}, {"confirmed_by", host_name()}}));
   }
 

@@ -12,8 +12,6 @@
 namespace pqrsa {
 namespace {
 
-constexpr const char* kTreeFolder = "work/tree";
-
 // A product's work goes by its primes, so each full level weighs the same. The unit is fine enough to share
 // among tiles.
 u64 product_work(u64 count) { return count * kMostPrimeBits; }
@@ -25,29 +23,43 @@ u64 subtree_work(u64 count) {
 }
 
 // Multiplies a range of primes in memory, and times each level.
-void multiply_leaves(const Workshop& workshop, const Streams& streams, const HintSource& source,
-                     const Task& task, TaskContext& context) {
+void multiply_leaves(const Workshop& workshop, const PrimeSource& source, const Task& task,
+                     TaskContext& context) {
   double wall = steady_seconds(), cpu = cpu_seconds(), io = io_seconds();
   const PrimeRange range = task.args.at("range");
-  const std::vector<Hint> hints = source(range.first, range.count);
+
   // From a second regeneration, so that a fault in the first cannot reach both sides of the check.
-  const Pedigree pedigree{residue_of_primes(workshop.ring, streams, range.first, hints),
-                          origin_of(range.first, hints)};
+  const Pedigree pedigree{source.residue(workshop.ring, range), source.origin(range)};
   Json levels = Json::array();
-  const Natural product =
-      product_of(regenerate_primes(streams, range.first, hints), streams.prime_limbs(), [&](u64 level) {
-        const double wall_now = steady_seconds(), cpu_now = cpu_seconds();
-        levels.push_back({{"level", level},
-                          {"products", ceil_div(range.count, u64{1} << (level - 1)) / 2},
-                          {"wall_seconds", wall_now - std::exchange(wall, wall_now)},
-                          {"cpu_seconds", cpu_now - std::exchange(cpu, cpu_now)},
-                          {"io_seconds", io_seconds() - io},
-                          {"peak_bytes", task_peak_bytes()}});
-        io = io_seconds();
-      });
+  const Natural product = product_of(source.primes(range), source.params.prime_limbs(), [&](u64 level) {
+    const double wall_now = steady_seconds(), cpu_now = cpu_seconds();
+    levels.push_back({{"level", level},
+                      {"products", ceil_div(range.count, u64{1} << (level - 1)) / 2},
+                      {"wall_seconds", wall_now - std::exchange(wall, wall_now)},
+                      {"cpu_seconds", cpu_now - std::exchange(cpu, cpu_now)},
+                      {"io_seconds", io_seconds() - io},
+                      {"peak_bytes", task_peak_bytes()}});
+    io = io_seconds();
+  });
   const ConstLimbs value = product.slice(0, task.args.at("limbs"));
   workshop.check(task.name, value, pedigree);
   context.publish(*write_integer(workshop.store, task.name, value, pedigree), {{"fused", levels}});
+}
+
+// The nodes for which a folder has a name with this suffix.
+std::vector<TreePlace> list_places(const fs::path& run_dir, const std::string& folder, u64 primes,
+                                   const std::string& suffix) {
+  std::vector<TreePlace> places;
+  for (const fs::path& of_level : list_folder(run_dir / folder)) {
+    const u64 level = std::strtoull(of_level.filename().c_str(), nullptr, 10);
+    if (level > ceil_log2(primes) || !fs::is_directory(of_level)) continue;
+    for (const fs::path& path : list_folder(of_level)) {
+      const TreePlace place{level, std::strtoull(path.filename().c_str(), nullptr, 10)};
+      if (place.index <= (primes - 1) >> level && run_dir / (place.name(folder) + suffix) == path)
+        places.push_back(place);
+    }
+  }
+  return places;
 }
 
 }  // namespace
@@ -63,13 +75,15 @@ TreePlace TreePlace::child(u64 side, u64 primes) const {
   return {lowest, below.first >> lowest};
 }
 
-std::string TreePlace::name() const { return fmt::format("{}/{:02}/{:04}.h5", kTreeFolder, level, index); }
+std::string TreePlace::name(const std::string& folder) const {
+  return fmt::format("{}/{:02}/{:04}.h5", folder, level, index);
+}
 
 Stored ProductTree::at(TreePlace place) const {
   const auto tree = shared_from_this();
   const u64 primes = layout_.params.primes;
   const auto children = [=]() -> Nodes {
-    if (place.level == 0) return {};
+    if (place.level == 0 || tree->keep_) return {product_scratch(place.name())};
     return {product_scratch(place.name()), tree->at(place.child(0, primes)).node,
             tree->at(place.child(1, primes)).node};
   };
@@ -100,57 +114,41 @@ Recipe ProductTree::recipe(TreePlace place) const {
   return {.inputs = hints_(range), .task = task};
 }
 
-std::vector<TreePlace> stored_products(const fs::path& run_dir, u64 primes, const std::string& suffix) {
-  std::vector<TreePlace> places;
-  for (const fs::path& folder : list_folder(run_dir / kTreeFolder)) {
-    const u64 level = std::strtoull(folder.filename().c_str(), nullptr, 10);
-    if (level > ceil_log2(primes) || !fs::is_directory(folder)) continue;
-    for (const fs::path& path : list_folder(folder)) {
-      const TreePlace place{level, std::strtoull(path.filename().c_str(), nullptr, 10)};
-      if (place.index <= (primes - 1) >> level && run_dir / (place.name() + suffix) == path)
-        places.push_back(place);
-    }
-  }
-  return places;
+std::vector<TreePlace> stored_products(const fs::path& run_dir, u64 primes) {
+  return list_places(run_dir, kTreeFolder, primes, "");
 }
 
-Meter survey_tree(const fs::path& run_dir, u64 primes) {
-  Meter meter{.stage = "tree", .total = subtree_work(primes)};
-  std::vector<TreePlace> places = stored_products(run_dir, primes);
-  if (file_exists(run_dir / kPublicKeyFile)) places = {TreePlace::root(primes)};
-  // In this order a node comes just before its descendants, which add nothing to it.
+std::vector<TreePlace> highest_stored(const fs::path& run_dir, const std::string& folder, u64 primes) {
+  std::vector<TreePlace> places = list_places(run_dir, folder, primes, "");
+  // In this order a node comes just before its descendants.
   std::ranges::sort(places, {},
                     [&](TreePlace place) { return std::pair(place.range(primes).first, ~place.level); });
+  std::vector<TreePlace> highest;
   u64 covered = 0;
   for (const TreePlace place : places) {
     const PrimeRange range = place.range(primes);
     if (range.first < covered) continue;
-    meter.done += subtree_work(range.count);
+    highest.push_back(place);
     covered = range.first + range.count;
   }
-  for (const TreePlace place : stored_products(run_dir, primes, product_scratch("").name)) {
+  return highest;
+}
+
+Meter survey_tree(const fs::path& run_dir, u64 primes) {
+  Meter meter{.stage = "tree", .total = subtree_work(primes)};
+  for (const TreePlace place : highest_stored(run_dir, kTreeFolder, primes))
+    meter.done += subtree_work(place.range(primes).count);
+  for (const TreePlace place : list_places(run_dir, kTreeFolder, primes, product_scratch("").name)) {
     if (file_exists(run_dir / place.name())) continue;
     meter.done += product_progress(run_dir, place.name(), product_work(place.range(primes).count));
   }
+  if (file_exists(run_dir / kPublicKeyFile)) meter.done = meter.total;
   return meter;
 }
 
-void add_tree_operations(Operations& operations, const Workshop& workshop, const Streams& streams,
-                         const HintSource& hints) {
-  operations["multiply_leaves"] = std::bind_front(multiply_leaves, workshop, streams, hints);
+void add_tree_operations(Operations& operations, const Workshop& workshop, const PrimeSource& source) {
+  operations["multiply_leaves"] = std::bind_front(multiply_leaves, workshop, source);
   add_product_operations(operations, workshop);
-}
-
-Residue residue_of_primes(const ResidueRing& ring, const Streams& streams, u64 first,
-                          std::span<const Hint> hints) {
-  constexpr u64 kPiecePrimes = 4096;
-  Residue residue = ResidueRing::kOne;
-  for (u64 done = 0; done < hints.size(); done += kPiecePrimes) {
-    const Natural primes = regenerate_primes(
-        streams, first + done, hints.subspan(done, std::min(kPiecePrimes, hints.size() - done)));
-    residue = ring.multiply(residue, ring.product_of(primes, streams.prime_limbs()));
-  }
-  return residue;
 }
 
 }  // namespace pqrsa

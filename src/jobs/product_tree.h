@@ -3,9 +3,11 @@
 #pragma once
 
 #include "huge/product.h"
-#include "jobs/key_layout.h"
+#include "jobs/prime_source.h"
 
 namespace pqrsa {
+
+constexpr const char* kTreeFolder = "work/tree";
 
 struct TreePlace {
   u64 level = 0, index = 0;
@@ -14,14 +16,15 @@ struct TreePlace {
 
   PrimeRange range(u64 primes) const;
   TreePlace child(u64 side, u64 primes) const;
-  std::string name() const;
+  std::string name(const std::string& folder = kTreeFolder) const;
 };
 
 class ProductTree : public std::enable_shared_from_this<ProductTree> {
  public:
-  // `hints` gives the nodes that must exist before a range of primes can be regenerated.
-  ProductTree(KeyLayout layout, Planner planner, std::function<Nodes(PrimeRange)> hints)
-      : layout_(std::move(layout)), planner_(std::move(planner)), hints_(std::move(hints)) {}
+  // `hints` gives the nodes that must exist before a range of primes can be regenerated. With `keep`, a node
+  // does not delete its children.
+  ProductTree(KeyLayout layout, Planner planner, std::function<Nodes(PrimeRange)> hints, bool keep = false)
+      : layout_(std::move(layout)), planner_(std::move(planner)), hints_(std::move(hints)), keep_(keep) {}
 
   Stored at(TreePlace place) const;
   Stored root() const { return at(TreePlace::root(layout_.params.primes)); }
@@ -32,17 +35,17 @@ class ProductTree : public std::enable_shared_from_this<ProductTree> {
   KeyLayout layout_;
   Planner planner_;
   std::function<Nodes(PrimeRange)> hints_;
+  bool keep_;
 };
 
-// The nodes that a run has stored, or for which it has a name with this suffix.
-std::vector<TreePlace> stored_products(const fs::path& run_dir, u64 primes, const std::string& suffix = {});
+// The products that a run has stored.
+std::vector<TreePlace> stored_products(const fs::path& run_dir, u64 primes);
+
+// Of the nodes stored in a folder, those that lie below no other.
+std::vector<TreePlace> highest_stored(const fs::path& run_dir, const std::string& folder, u64 primes);
+
 Meter survey_tree(const fs::path& run_dir, u64 primes);
 
-void add_tree_operations(Operations& operations, const Workshop& workshop, const Streams& streams,
-                         const HintSource& hints);
-
-// The product of the primes' residues. They are regenerated a few at a time.
-Residue residue_of_primes(const ResidueRing& ring, const Streams& streams, u64 first,
-                          std::span<const Hint> hints);
+void add_tree_operations(Operations& operations, const Workshop& workshop, const PrimeSource& source);
 
 }  // namespace pqrsa

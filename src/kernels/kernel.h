@@ -16,6 +16,9 @@ constexpr u64 kMostLanes = 8;
 struct LaneCode {
   u64 lanes;
   void (*power)(const PowerJob& job);  // Null where GMP does better.
+  // The same for `base`, which is each lane's own times R. The result is not times R. `table` is scratch for
+  // kPowerTableEntries numbers.
+  void (*windowed_power)(const PowerJob& job, const double* base, double* table);
   NttCode ntt;
 };
 

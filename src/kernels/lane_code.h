@@ -23,7 +23,10 @@ constexpr NttCode ntt_code(u64 crossover_limbs) {
 // `pqrsa bench crossover` measures the crossover.
 template <class Lanes>
 constexpr LaneCode lane_code(u64 crossover_limbs) {
-  return {.lanes = Lanes::kWidth, .power = PowerLanes<Lanes>::run, .ntt = ntt_code<Lanes>(crossover_limbs)};
+  return {.lanes = Lanes::kWidth,
+          .power = PowerLanes<Lanes>::run,
+          .windowed_power = PowerLanes<Lanes>::run_windowed,
+          .ntt = ntt_code<Lanes>(crossover_limbs)};
 }
 
 }  // namespace pqrsa

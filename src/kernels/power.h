@@ -1,4 +1,4 @@
-// The contract of the lane kernel for modular powers of a small base, one number to a lane.
+// The contract of the lane kernel for modular powers, one number to a lane.
 //
 // A number is 192 balanced digits in base B = 2^22. Montgomery reduction takes McLaughlin's form, with
 // R = B^192 + 2 and Q = B^192 + 1:
@@ -47,8 +47,10 @@ struct PowerTwiddles {
 
 const PowerTwiddles& power_twiddles();
 
-// Digit j of lane k is at [j * lanes + k]. Exponents: secret only as far as the moduli are; the kernel's
-// time depends on neither.
+constexpr u64 kPowerWindowBits = 4;
+constexpr u64 kPowerTableEntries = u64{1} << kPowerWindowBits;
+
+// Digit j of lane k is at [j * lanes + k]. Secret: every digit and exponent. Public: exponent_bits.
 struct PowerJob {
   const PowerTwiddles* twiddles;
   double* value;                // In: R mod N. Out: congruent to base^exponent * R mod N.
@@ -56,7 +58,7 @@ struct PowerJob {
   const double* inverse;        // -1/N mod R, at most R/2 in size.
   const u64* const* exponents;  // One for each lane, each of at least exponent_bits.
   u64 exponent_bits;
-  double base;  // 2 or 3.
+  double base;  // 2 or 3, unless each lane is given its own.
 };
 
 }  // namespace pqrsa

@@ -12,38 +12,29 @@ template <class Lanes>
 class PowerLanes {
  public:
   static void run(const PowerJob& job) {
-    const Ring<1> mod_q{job.twiddles->mod_q};
-    const Ring<2> mod_r{job.twiddles->mod_r};
-    Number a, m, inverse, modulus;
-    load(a, job.value);
-    load(inverse, job.inverse);
-    load(modulus, job.modulus);
-    mod_r.transform(inverse);
-    mod_q.transform(modulus);
+    Ladder ladder(job);
+    for (u64 bit = job.exponent_bits; bit-- > 0;) ladder.square(step_factor(job, bit));
+    store(job.value, ladder.a);
+  }
 
-    for (u64 bit = job.exponent_bits; bit-- > 0;) {
-      mod_r.begin(m, a);
-      mod_r.inner_pass(m, [](Point* x, int, const Twiddle*) {
-        LANE_UNROLL for (int k = 0; k < 4; ++k) x[k] = square(x[k]);
-      });
-      mod_r.end(m, all(kUnscale));
-
-      mod_r.begin(m, m);
-      mod_r.inner_pass(m, [&inverse](Point* x, int i, const Twiddle*) {
-        LANE_UNROLL for (int k = 0; k < 4; ++k) x[k] = times(x[k], inverse.at[i + k]);
-      });
-      mod_r.end(m, all(kUnscale));
-
-      mod_q.begin(m, m);
-      mod_q.begin(a, a);
-      mod_q.inner_pass(a, [&m, &modulus](Point* x, int i, const Twiddle* w) {
-        Point y[4] = {m.at[i], m.at[i + 1], m.at[i + 2], m.at[i + 3]};
-        forward4(y, w);
-        LANE_UNROLL for (int k = 0; k < 4; ++k) x[k] = times_plus(y[k], modulus.at[i + k], square(x[k]));
-      });
-      mod_q.end(a, step_factor(job, bit));
+  static void run_windowed(const PowerJob& job, const double* base, double* table) {
+    constexpr u64 kEntry = kPowerDigits * kWidth;
+    Ladder ladder(job);
+    Number factor;
+    load(factor, base);
+    for (u64 k = 0; k < kPowerTableEntries; ++k) {
+      if (k > 0) ladder.multiply(factor);
+      store(table + k * kEntry, ladder.a);
     }
-    for (int j = 0; j < kPowerDigits; ++j) Lanes::store(job.value + j * kWidth, digit(a.at, j));
+    load(ladder.a, table);
+    for (u64 window = (job.exponent_bits + kPowerWindowBits - 1) / kPowerWindowBits; window-- > 0;) {
+      for (u64 k = 0; k < kPowerWindowBits; ++k) ladder.square(all(kUnscale));
+      select(factor, table, job, window * kPowerWindowBits);
+      ladder.multiply(factor);
+    }
+    for (int j = 0; j < kPowerDigits; ++j) digit(factor.at, j) = all(j == 0 ? 1 : 0);
+    ladder.multiply(factor);
+    store(job.value, ladder.a);
   }
 
  private:
@@ -84,6 +75,35 @@ class PowerLanes {
 
   static void load(Number& out, const double* digits) {
     for (int j = 0; j < kPowerDigits; ++j) digit(out.at, j) = Lanes::load(digits + j * kWidth);
+  }
+
+  static void store(double* digits, Number& in) {
+    for (int j = 0; j < kPowerDigits; ++j) Lanes::store(digits + j * kWidth, digit(in.at, j));
+  }
+
+  // Each lane gets the entry that its window names, as the sum of every entry times 0 or 1.
+  LANE_PASS static void select(Number& out, const double* table, const PowerJob& job, u64 bit) {
+    static_assert(64 % kPowerWindowBits == 0);
+    double weights[kPowerTableEntries][kWidth];
+    for (u64 lane = 0; lane < kWidth; ++lane) {
+      const u64 window = job.exponents[lane][bit / 64] >> (bit % 64) & (kPowerTableEntries - 1);
+      for (u64 k = 0; k < kPowerTableEntries; ++k) {
+        u64 equal = ((window ^ k) - 1) >> 63;
+        asm("" : "+r"(equal));  // So that the compiler cannot make a branch of it.
+        weights[k][lane] = static_cast<int>(equal);
+      }
+    }
+    constexpr int kTogether = 8;
+    for (int j = 0; j < kPowerDigits; j += kTogether) {
+      Vector sums[kTogether];
+      LANE_UNROLL for (Vector& sum : sums) sum = all(0);
+      for (u64 k = 0; k < kPowerTableEntries; ++k) {
+        const double* digits = table + (k * kPowerDigits + j) * kWidth;
+        LANE_UNROLL for (int i = 0; i < kTogether; ++i) sums[i] =
+            mul_add(Lanes::load(digits + i * kWidth), Lanes::load(weights[k]), sums[i]);
+      }
+      LANE_UNROLL for (int i = 0; i < kTogether; ++i) digit(out.at, j + i) = sums[i];
+    }
   }
 
   // The base where the exponent's bit is set, and 1 elsewhere, with the transform's scale taken out.
@@ -215,6 +235,68 @@ class PowerLanes {
         digit(a, 16 * k) = split(digit(a, 16 * k) + in, out);
         digit(a, 16 * k + 1) = digit(a, 16 * k + 1) + (out - all(kRound));
       }
+    }
+  };
+
+  // Montgomery products of the running value `a`.
+  struct Ladder {
+    Ring<1> mod_q;
+    Ring<2> mod_r;
+    Number a, m, inverse, modulus;  // The last two are transformed.
+
+    explicit Ladder(const PowerJob& job) : mod_q{job.twiddles->mod_q}, mod_r{job.twiddles->mod_r} {
+      load(a, job.value);
+      load(inverse, job.inverse);
+      load(modulus, job.modulus);
+      mod_r.transform(inverse);
+      mod_q.transform(modulus);
+    }
+
+    // a = a^2 / R mod N, times 96 * factor.
+    LANE_INLINE void square(Vector factor) {
+      const auto squared = [](Point * x, int, const Twiddle*) __attribute__((always_inline)) {
+        LANE_UNROLL for (int k = 0; k < 4; ++k) x[k] = PowerLanes::square(x[k]);
+      };
+      mod_r.begin(m, a);
+      mod_r.inner_pass(m, squared);
+      reduce(squared, factor);
+    }
+
+    // a = a b / R mod N.
+    void multiply(const Number& b) {
+      Number other;
+      const auto by_other = [&other](Point * x, int i, const Twiddle* w) __attribute__((always_inline)) {
+        Point y[4] = {other.at[i], other.at[i + 1], other.at[i + 2], other.at[i + 3]};
+        forward4(y, w);
+        LANE_UNROLL for (int k = 0; k < 4; ++k) x[k] = times(x[k], y[k]);
+      };
+      mod_r.begin(other, b);
+      mod_r.begin(m, a);
+      mod_r.inner_pass(m, by_other);
+      mod_q.begin(other, b);
+      reduce(by_other, all(kUnscale));
+    }
+
+    // m holds the product modulo R, after its inner pass. `product` makes it again from a, modulo Q.
+    template <class Product>
+    LANE_INLINE void reduce(Product product, Vector factor) {
+      mod_r.end(m, all(kUnscale));
+      mod_r.begin(m, m);
+      mod_r.inner_pass(m, [this](Point* x, int i, const Twiddle*) {
+        LANE_UNROLL for (int k = 0; k < 4; ++k) x[k] = times(x[k], inverse.at[i + k]);
+      });
+      mod_r.end(m, all(kUnscale));
+
+      mod_q.begin(m, m);
+      mod_q.begin(a, a);
+      mod_q.inner_pass(
+          a, [ this, product ](Point * x, int i, const Twiddle* w) __attribute__((always_inline)) {
+            product(x, i, w);
+            Point y[4] = {m.at[i], m.at[i + 1], m.at[i + 2], m.at[i + 3]};
+            forward4(y, w);
+            LANE_UNROLL for (int k = 0; k < 4; ++k) x[k] = times_plus(y[k], modulus.at[i + k], x[k]);
+          });
+      mod_q.end(a, factor);
     }
   };
 };

@@ -13,7 +13,7 @@ namespace {
 
 using Suite = std::pair<const char*, BenchResult (*)(const BenchOptions&)>;
 constexpr std::array kSuites{Suite{"primes", bench_primes}, Suite{"multiply", bench_multiply},
-                             Suite{"crossover", bench_crossover}};
+                             Suite{"crossover", bench_crossover}, Suite{"paper", bench_paper}};
 
 }  // namespace
 
@@ -50,7 +50,7 @@ std::string run_benchmarks(const std::string& suite, const BenchOptions& options
   std::string text = fmt::format("{}, one thread; commit {}, GMP {}\n", cpu_name(),
                                  build.at("commit").get<std::string>(), build.at("gmp").get<std::string>());
   for (const auto& [name, run] : kSuites) {
-    if (!suite.empty() && suite != name) continue;
+    if (suite.empty() ? run == bench_paper : suite != name) continue;
     const BenchResult result = run(options);
     json[name] = result.json;
     text += "\n" + result.table.text();

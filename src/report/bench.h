@@ -2,6 +2,10 @@
 // Every benchmark checks its answers.
 #pragma once
 
+#include <gmpxx.h>
+
+#include <filesystem>
+
 #include "base/json.h"
 #include "kernels/kernel.h"
 #include "report/table.h"
@@ -14,6 +18,7 @@ struct BenchOptions {
   u64 memory_bytes = 0;
   u64 size_bytes = 0;  // Of an operand, in place of the usual sizes.
   double seconds = 5;
+  std::filesystem::path key, seed_file;
 
   // Those to list. One that this CPU cannot run is reported as not measured.
   std::vector<const Kernel*> kernels() const;
@@ -37,9 +42,16 @@ BenchResult bench_primes(const BenchOptions& options);
 BenchResult bench_multiply(const BenchOptions& options);
 BenchResult bench_crossover(const BenchOptions& options);
 
+BenchResult bench_paper(const BenchOptions& options);
+
+// The baselines' trees, on mpz alone. The leaves come first.
+using MpzTree = std::vector<std::vector<mpz_class>>;
+MpzTree mpz_product_tree(const std::vector<mpz_class>& leaves);
+std::vector<mpz_class> mpz_remainder_tree(const mpz_class& x, const MpzTree& tree);
+
 std::vector<std::string> bench_suites();
 
-// With no `suite`, runs all.
+// With no `suite`, runs all that need no key.
 std::string run_benchmarks(const std::string& suite, const BenchOptions& options, bool as_json);
 
 }  // namespace pqrsa

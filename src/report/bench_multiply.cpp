@@ -17,11 +17,7 @@ constexpr int kRounds = 3;
 
 Natural random_operand(u64 limbs, u64 which) {
   Natural x(limbs);
-  Keystream stream(Secret{});
-  constexpr u64 kPieceLimbs = u64{1} << 20;
-  for (u64 at = 0; at < limbs; at += kPieceLimbs) {
-    stream.read(writable_bytes_of(x.slice(at, std::min(kPieceLimbs, limbs - at))), which, at);
-  }
+  Keystream(Secret{}).read_limbs(x, which, 0);
   return x;
 }
 

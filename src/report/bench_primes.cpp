@@ -1,6 +1,7 @@
 // Primes per core-hour. The number of candidates that a prime takes varies widely, so each method is timed by
 // the candidates that it settles, and that is converted by the expected number for one prime.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <numeric>
 
@@ -20,20 +21,7 @@ constexpr u64 kRecheckEvery = 1000;
 
 // Batch smoothness detection as in the paper, on mpz alone: a product tree, a remainder tree and gcds.
 std::vector<mpz_class> paper_sieve(const std::vector<mpz_class>& numbers, const mpz_class& primorial) {
-  std::vector<std::vector<mpz_class>> tree{numbers};
-  while (tree.back().size() > 1) {
-    const std::vector<mpz_class>& below = tree.back();
-    std::vector<mpz_class> above;
-    for (u64 i = 0; i < below.size(); i += 2)
-      above.emplace_back(i + 1 < below.size() ? below[i] * below[i + 1] : below[i]);
-    tree.push_back(std::move(above));
-  }
-  std::vector<mpz_class> rests{primorial};
-  for (auto level = tree.rbegin(); level != tree.rend(); ++level) {
-    std::vector<mpz_class> below;
-    for (u64 i = 0; i < level->size(); ++i) below.emplace_back(rests[i / 2] % (*level)[i]);
-    rests = std::move(below);
-  }
+  const std::vector<mpz_class> rests = mpz_remainder_tree(primorial, mpz_product_tree(numbers));
   std::vector<mpz_class> survivors;
   for (u64 i = 0; i < numbers.size(); ++i) {
     if (gcd(rests[i], numbers[i]) == 1) survivors.push_back(numbers[i]);

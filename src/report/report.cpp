@@ -1,6 +1,7 @@
 #include "report/report.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <set>
 
@@ -29,7 +30,7 @@ struct Section {
 const std::vector<Section>& sections() {
   using enum Kind;
   static const std::vector<Section> all{{"levels",
-                                         "Time per product-tree level, summed over its products (fused: "
+                                         "Time per tree level, summed over its products (fused: "
                                          "multiplied in memory, many levels to a task)",
                                          {{"level", "Level", kCount},
                                           {"products", "Products", kCount},
@@ -39,6 +40,7 @@ const std::vector<Section>& sections() {
                                           {"peak_bytes", "Peak memory", kBytes},
                                           {"fused", "Fused", kFlag},
                                           {"tile_tasks", "Tile tasks", kCount},
+                                          {"stage", "Stage", kText},
                                           {"hosts", "Hosts", kHosts}}},
                                         {"hosts",
                                          "Prime search by host",

@@ -81,10 +81,10 @@ class Sums {
     struct Sum : Record::Level {
       std::set<std::string> hosts;
     };
-    std::map<u64, Sum> sums;
+    std::map<std::string, std::map<u64, Sum>> sums;
     for_each_record([&](const Record& record) {
       for (const Record::Level& level : record.levels) {
-        Sum& sum = sums[level.level];
+        Sum& sum = sums[record.stage][level.level];
         sum.products += level.products;
         sum.tiles += level.tiles;
         sum.wall += level.wall;
@@ -96,16 +96,19 @@ class Sums {
       }
     });
     Json rows = Json::array();
-    for (const auto& [level, sum] : sums) {
-      rows.push_back({{"level", level},
-                      {"products", sum.products},
-                      {"wall_seconds", sum.wall},
-                      {"cpu_seconds", sum.cpu},
-                      {"io_seconds", sum.io},
-                      {"peak_bytes", sum.peak_bytes},
-                      {"hosts", sum.hosts},
-                      {"fused", sum.fused},
-                      {"tile_tasks", sum.tiles}});
+    for (const Json& stage : stages()) {
+      for (const auto& [level, sum] : sums[stage.at("stage")]) {
+        rows.push_back({{"stage", stage.at("stage")},
+                        {"level", level},
+                        {"products", sum.products},
+                        {"wall_seconds", sum.wall},
+                        {"cpu_seconds", sum.cpu},
+                        {"io_seconds", sum.io},
+                        {"peak_bytes", sum.peak_bytes},
+                        {"hosts", sum.hosts},
+                        {"fused", sum.fused},
+                        {"tile_tasks", sum.tiles}});
+      }
     }
     return rows;
   }

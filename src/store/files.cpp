@@ -53,6 +53,12 @@ u64 transfer(const char* action, const fs::path& path, u64 size, std::atomic<u64
   return done;
 }
 
+int open_descriptor(const fs::path& path, int flags, Access access) {
+  if (path == kStandardInput || path == kStandardOutput)
+    return dup(path == kStandardInput ? STDIN_FILENO : STDOUT_FILENO);
+  return open(path.c_str(), flags | O_CLOEXEC, access == Access::kOwner ? 0600 : 0666);
+}
+
 void sync_folder_of(const fs::path& path) {
   const fs::path folder = path.has_parent_path() ? path.parent_path() : ".";
   const int fd = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -77,7 +83,7 @@ FileError::FileError(const std::string& action, const fs::path& path, int code)
       code_(code) {}
 
 File::File(const fs::path& path, int flags, Access access)
-    : fd_(::open(path.c_str(), flags | O_CLOEXEC, access == Access::kOwner ? 0600 : 0666)), path_(path) {
+    : fd_(open_descriptor(path, flags, access)), path_(path) {
   if (fd_ < 0) throw FileError(flags == O_RDONLY ? "read" : "write", path, errno);
 }
 
@@ -103,6 +109,16 @@ std::string File::stamp() const {
   if (fstat(fd_, &status) != 0) throw FileError("read", path_, errno);
   return fmt::format("{} {} {}.{} {}.{}", status.st_size, status.st_ino, status.st_mtim.tv_sec,
                      status.st_mtim.tv_nsec, status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
+}
+
+bool File::is_regular() const { return !is_stream(path_); }
+
+void File::resize(u64 bytes) const {
+  if (ftruncate(fd_, static_cast<off_t>(bytes)) != 0) throw FileError("write", path_, errno);
+}
+
+void File::seek(u64 offset) const {
+  if (lseek(fd_, static_cast<off_t>(offset), SEEK_SET) < 0) throw FileError("seek in", path_, errno);
 }
 
 u64 File::read_at(Bytes out, u64 offset) const {
@@ -133,6 +149,22 @@ void File::sync_and_close() {
   const IoTimer timer;
   if (fsync(fd_) != 0 && errno != EINVAL) throw FileError("write", path_, errno);  // A pipe gives EINVAL.
   if (close(std::exchange(fd_, -1)) != 0) throw FileError("write", path_, errno);
+}
+
+bool is_stream(const fs::path& path) {
+  std::error_code ignored;
+  return path == kStandardInput || path == kStandardOutput || fs::is_other(path, ignored);
+}
+
+u64 copy_bytes(const File& to, const File& from, u64 bytes, const std::function<void()>& poll) {
+  std::vector<u8> piece(std::min(bytes, kMiB));
+  u64 done = 0;
+  while (const u64 size = from.read(Bytes(piece).first(std::min(piece.size(), bytes - done)))) {
+    poll();
+    to.write(Bytes(piece).first(size));
+    done += size;
+  }
+  return done;
 }
 
 TemporaryName::~TemporaryName() { unlink(path_.c_str()); }

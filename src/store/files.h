@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -25,6 +26,13 @@ class FileError : public Error {
 
 enum class Access { kOwner, kUmask };
 
+// These two stand for the process's own descriptors, whatever those are.
+constexpr const char* kStandardInput = "/dev/stdin";
+constexpr const char* kStandardOutput = "/dev/stdout";
+
+// True for those, and for a pipe or device: it can be read or written only once, from start to end.
+bool is_stream(const fs::path& path);
+
 // Reads and writes at an offset are safe from many threads.
 class File {
  public:
@@ -39,8 +47,11 @@ class File {
   ~File();
 
   const fs::path& path() const { return path_; }
-  int descriptor() const { return fd_; }
+
   u64 size() const;
+  bool is_regular() const;
+  void resize(u64 bytes) const;
+  void seek(u64 offset) const;
 
   // Its size, inode and times: these change if the file does.
   std::string stamp() const;
@@ -61,6 +72,10 @@ class File {
   int fd_;
   fs::path path_;
 };
+
+// Copies up to `bytes` from one file's position to the other's, and returns how many. `poll` may throw, to
+// stop it.
+u64 copy_bytes(const File& to, const File& from, u64 bytes, const std::function<void()>& poll);
 
 // A name that is unlinked when this goes out of scope.
 class TemporaryName {

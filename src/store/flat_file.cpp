@@ -69,6 +69,19 @@ Digest HashTree::root(std::string_view context, u64 body_bytes, std::span<const 
   return hash.add(bytes_of(leaves)).finish();
 }
 
+Digest HashTree::of_stream(const File& file, const std::function<void()>& poll) const {
+  constexpr u64 kMostBlocksAtOnce = 8;
+  Buffer<u8> piece(std::min(thread_count(), kMostBlocksAtOnce) * kHashBlockBytes);
+  std::vector<Digest> all;
+  u64 bytes = 0;
+  for (u64 size = piece.size(); size == piece.size(); bytes += size) {
+    poll();
+    size = file.read(piece);
+    std::ranges::copy(leaves(all.size(), piece.slice(0, size)), std::back_inserter(all));
+  }
+  return root("", bytes, all);
+}
+
 HashedBody::HashedBody(File file, u64 header_bytes, u64 body_bytes, HashTree tree, std::string_view context,
                        const std::string& root_hex)
     : file_(std::move(file)),
@@ -88,8 +101,7 @@ HashedBody::HashedBody(File file, u64 header_bytes, u64 body_bytes, HashTree tre
 
 bool HashedBody::read_block(Bytes out, u64 block) const {
   throw_if_interrupted();
-  return file_.read_at(out, offset_bytes_ + block * kHashBlockBytes) == out.size() &&
-         tree_.leaf(block, out) == table_[block];
+  return file_.read_at(out, offset_of(block)) == out.size() && tree_.leaf(block, out) == table_[block];
 }
 
 void HashedBody::read(Bytes out, u64 first) const {
@@ -112,14 +124,23 @@ void HashedBody::read(Bytes out, u64 first) const {
   });
 }
 
-std::vector<u64> HashedBody::damaged_blocks(u64 first, u64 count) const {
+void HashedBody::copy_to(const File& out, u64 bytes) const {
+  Buffer<u8> piece(std::min(bytes, 16 * kHashBlockBytes));
+  for (u64 at = 0; at < bytes; at += piece.size()) {
+    const Bytes part = piece.slice(0, std::min(piece.size(), bytes - at));
+    read(part, at);
+    out.write(part);
+  }
+}
+
+std::vector<u64> HashedBody::damaged_blocks() const {
   std::vector<u64> damaged;
   std::mutex mutex;
-  parallel_for(std::min(count, table_.size() - first), [&](u64 i) {
-    Buffer<u8> block(block_bytes(first + i));
-    if (read_block(block, first + i)) return;
+  parallel_for(table_.size(), [&](u64 i) {
+    Buffer<u8> block(block_bytes(i));
+    if (read_block(block, i)) return;
     const std::lock_guard lock(mutex);
-    damaged.push_back(first + i);
+    damaged.push_back(i);
   });
   std::ranges::sort(damaged);
   return damaged;

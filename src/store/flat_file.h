@@ -36,6 +36,9 @@ struct HashTree {
   std::vector<Digest> leaves(u64 first, ConstBytes bytes) const;
 
   Digest root(std::string_view context, u64 body_bytes, std::span<const Digest> leaves) const;
+
+  // The root for all that is left of a file or pipe, with no context. `poll` may throw, to stop it.
+  Digest of_stream(const File& file, const std::function<void()>& poll) const;
 };
 
 // A body that follows its header and the table of its leaves, so that any part can be checked alone.
@@ -53,13 +56,16 @@ class HashedBody {
   // Bytes past the end read as zero. Throws if a block is damaged. Safe from many threads.
   void read(Bytes out, u64 first) const;
 
-  // Among `count` blocks from `first`.
-  std::vector<u64> damaged_blocks(u64 first = 0, u64 count = UINT64_MAX) const;
+  // Writes the first `bytes` of it.
+  void copy_to(const File& out, u64 bytes) const;
 
- private:
+  std::vector<u64> damaged_blocks() const;
+  u64 offset_of(u64 block) const { return offset_bytes_ + block * kHashBlockBytes; }
   u64 block_bytes(u64 block) const {
     return std::min(kHashBlockBytes, body_bytes_ - block * kHashBlockBytes);
   }
+
+ private:
   bool read_block(Bytes out, u64 block) const;
 
   File file_;

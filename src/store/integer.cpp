@@ -9,7 +9,6 @@
 namespace pqrsa {
 namespace {
 
-constexpr u64 kPatchLimbs = sizeof(Patch) / kLimbBytes;
 constexpr u64 kMostOpenSegments = 128;
 
 }  // namespace
@@ -28,9 +27,7 @@ std::unique_ptr<ShardWriter> write_head(const Store& store, const std::string& n
                                         const SegmentLayout& layout, const std::vector<Patch>& patches,
                                         Json note) {
   note["layout"] = layout;
-  std::vector<u64> table(patches.size() * kPatchLimbs);
-  std::ranges::copy(bytes_of(patches), writable_bytes_of(table).begin());
-  return write_shard(store, name, table, note);
+  return write_shard(store, name, as_limbs(patches), note);
 }
 
 std::unique_ptr<ShardWriter> write_integer(const Store& store, const std::string& name, ConstLimbs value,
@@ -51,9 +48,7 @@ IntegerReader::IntegerReader(const Store& store, std::string name)
   layout_.limbs = head_.limbs();
   if (!head_.note().contains("layout")) return;
   layout_ = head_.note().at("layout");
-  patches_.resize(head_.limbs() / kPatchLimbs);
-  const std::vector<u64> table = head_.read_all();
-  std::ranges::copy(bytes_of(table), writable_bytes_of(patches_).begin());
+  patches_ = from_limbs<Patch>(head_.read_all());
 }
 
 const ShardReader& IntegerReader::segment(u64 index) {

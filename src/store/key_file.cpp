@@ -3,12 +3,19 @@
 #include <fmt/format.h>
 
 #include "store/seed.h"
+#include "store/shard.h"
 
 namespace pqrsa {
 namespace {
 
 std::string public_context(const KeyInfo& info) {
   return fmt::format("modulus_bits={}\n{}", info.modulus_bits, info.params.lines());
+}
+
+KeyInfo described(const KeyParams& params, u64 modulus_bits, std::span<const Digest> leaves) {
+  KeyInfo info{params, modulus_bits, {}};
+  info.fingerprint = to_hex(PublicKey::hash_tree().root(public_context(info), params.key_bytes(), leaves));
+  return info;
 }
 
 HashTree secret_tree() { return {"pqrsa secret key 1"}; }
@@ -22,6 +29,33 @@ std::string secret_context(Json fields) {
 
 std::string secret_mac(const Secret& seed, const std::string& digest) {
   return to_hex(seed.derive(fmt::format("pqrsa secret key mac 1\ndigest={}\n", digest)).bytes);
+}
+
+// XORs limbs [first, first + limbs.size()) of an imported key's primes with their keystream.
+void mask_primes(Limbs limbs, u64 first, const Secret& seed, const std::string& salt) {
+  Natural mask(limbs.size());
+  Keystream(seed.derive(fmt::format("pqrsa imported primes 1\nsalt={}\n", salt))).read_limbs(mask, 0, first);
+  std::ranges::transform(limbs, mask, limbs.begin(), std::bit_xor<u64>());
+}
+
+// `block` gives the body, kHashBlockBytes at a time.
+void write_secret(const File& file, Json fields, const Secret& seed, const fs::path& seed_file,
+                  u64 body_bytes, const std::function<std::vector<u64>(u64 first_byte, u64 bytes)>& block) {
+  fields["seed_check"] = seed_check(seed);
+  fields["seed_file"] = seed_file.string();
+  fields["digest"] = fields["mac"] = to_hex(Digest{});  // Their length fixes where the body starts.
+  const u64 header_bytes = format_header(kSecretKeyKind, fields).size();
+  std::vector<Digest> leaves;
+  for (u64 at = 0; at < body_bytes; at += kHashBlockBytes) {
+    const u64 size = std::min(kHashBlockBytes, body_bytes - at);
+    const std::vector<u64> limbs = block(at, size);
+    leaves.push_back(secret_tree().leaf(leaves.size(), bytes_of(limbs).first(size)));
+    file.write_at(bytes_of(limbs).first(size), header_bytes + HashedBody::table_bytes(body_bytes) + at);
+  }
+  fields["digest"] = to_hex(secret_tree().root(secret_context(fields), body_bytes, leaves));
+  fields["mac"] = secret_mac(seed, fields["digest"]);
+  file.write_at(bytes_of(format_header(kSecretKeyKind, fields)), 0);
+  file.write_at(bytes_of(leaves), header_bytes);
 }
 
 template <class Make>
@@ -68,10 +102,14 @@ PublicKey PublicKey::open(const fs::path& path) {
   });
 }
 
+KeyInfo PublicKey::describe(const KeyParams& params, ConstLimbs modulus) {
+  return described(params, bit_length(modulus),
+                   hash_tree().leaves(0, bytes_of(modulus).first(params.key_bytes())));
+}
+
 KeyInfo PublicKey::complete(const File& file, const KeyParams& params, u64 modulus_bits,
                             std::span<const Digest> leaves) {
-  KeyInfo info{params, modulus_bits, {}};
-  info.fingerprint = to_hex(hash_tree().root(public_context(info), params.key_bytes(), leaves));
+  KeyInfo info = described(params, modulus_bits, leaves);
   const std::string header = format_header(kPublicKeyKind, info.to_json());
   CHECK(header.size() + leaves.size_bytes() == body_offset_bytes(params));
   file.write_at(bytes_of(header), 0);
@@ -82,33 +120,37 @@ KeyInfo PublicKey::complete(const File& file, const KeyParams& params, u64 modul
 SecretKey SecretKey::open(const fs::path& path) {
   return open_key(path, kSecretKeyKind, [](File file, const FlatHeader& header, const KeyInfo& info) {
     for (const char* name : {"seed_check", "seed_file", "mac"}) header.fields.at(name).get<std::string>();
+    const u64 entry_bytes =
+        header.fields.contains("salt") ? info.params.prime_limbs() * kLimbBytes : sizeof(Hint);
     return SecretKey(info, header.fields,
-                     HashedBody(std::move(file), header.bytes, info.params.primes * sizeof(Hint),
+                     HashedBody(std::move(file), header.bytes, info.params.primes * entry_bytes,
                                 secret_tree(), secret_context(header.fields), header.fields.at("digest")));
   });
 }
 
 void SecretKey::write(const File& file, const KeyInfo& info, const Secret& seed, const fs::path& seed_file,
                       const HintSource& hints) {
-  const u64 count = info.params.primes;
-  Json fields = info.to_json();
-  fields["seed_check"] = seed_check(seed);
-  fields["seed_file"] = seed_file.string();
-  fields["digest"] = fields["mac"] = to_hex(Digest{});  // Their length fixes where the body starts.
-  const u64 header_bytes = format_header(kSecretKeyKind, fields).size();
-  const u64 offset = header_bytes + HashedBody::table_bytes(count * sizeof(Hint));
+  write_secret(file, info.to_json(), seed, seed_file, info.params.primes * sizeof(Hint),
+               [&](u64 at, u64 bytes) { return as_limbs(hints(at / sizeof(Hint), bytes / sizeof(Hint))); });
+}
 
-  constexpr u64 kBlockHints = kHashBlockBytes / sizeof(Hint);
-  std::vector<Digest> leaves;
-  for (u64 first = 0; first < count; first += kBlockHints) {
-    const std::vector<Hint> block = hints(first, std::min(kBlockHints, count - first));
-    leaves.push_back(secret_tree().leaf(leaves.size(), bytes_of(block)));
-    file.write_at(bytes_of(block), offset + first * sizeof(Hint));
-  }
-  fields["digest"] = to_hex(secret_tree().root(secret_context(fields), count * sizeof(Hint), leaves));
-  fields["mac"] = secret_mac(seed, fields["digest"]);
-  file.write_at(bytes_of(format_header(kSecretKeyKind, fields)), 0);
-  file.write_at(bytes_of(leaves), header_bytes);
+void SecretKey::write_primes(const File& file, const KeyInfo& info, const Secret& seed,
+                             const fs::path& seed_file, ConstLimbs primes) {
+  Json fields = info.to_json();
+  fields["salt"] = random_hex(sizeof(Digest));
+  write_secret(file, fields, seed, seed_file, primes.size_bytes(), [&](u64 at, u64 bytes) {
+    std::vector<u64> block = as_limbs(primes.subspan(at / kLimbBytes, bytes / kLimbBytes));
+    mask_primes(block, at / kLimbBytes, seed, fields["salt"]);
+    return block;
+  });
+}
+
+Natural SecretKey::primes(const Secret& seed, u64 first, u64 count) const {
+  const u64 width = info_.params.prime_limbs();
+  Natural primes(count * width);
+  body_.read(writable_bytes_of(primes), first * width * kLimbBytes);
+  mask_primes(primes, first * width, seed, fields_.at("salt"));
+  return primes;
 }
 
 std::vector<Hint> SecretKey::hints(u64 first, u64 count) const {

@@ -35,6 +35,9 @@ struct PublicKey {
   static HashTree hash_tree();
   static u64 body_offset_bytes(const KeyParams& params);
 
+  // What a key with this N, at its nominal size, would say of itself.
+  static KeyInfo describe(const KeyParams& params, ConstLimbs modulus);
+
   // Writes the header and the table before a body that is already in place.
   static KeyInfo complete(const File& file, const KeyParams& params, u64 modulus_bits,
                           std::span<const Digest> leaves);
@@ -48,6 +51,12 @@ class SecretKey {
   static SecretKey open(const fs::path& path);
   static void write(const File& file, const KeyInfo& info, const Secret& seed, const fs::path& seed_file,
                     const HintSource& hints);
+
+  // An imported key has no streams, so its primes are stored whole, encrypted under the seed.
+  static void write_primes(const File& file, const KeyInfo& info, const Secret& seed,
+                           const fs::path& seed_file, ConstLimbs primes);
+  bool holds_primes() const { return fields_.contains("salt"); }
+  Natural primes(const Secret& seed, u64 first, u64 count) const;
 
   const KeyInfo& info() const { return info_; }
   const HashedBody& body() const { return body_; }

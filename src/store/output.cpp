@@ -9,6 +9,7 @@ Error already_exists(const fs::path& path) {
 }
 
 File create_beside(const fs::path& temporary, const fs::path& path, Access access, bool force) {
+  if (is_stream(path)) return File::open_for_update(path);
   check_output(path, force);
   try {
     return File::create(temporary, access);
@@ -20,6 +21,7 @@ File create_beside(const fs::path& temporary, const fs::path& path, Access acces
 }  // namespace
 
 void check_output(const fs::path& path, bool force) {
+  if (is_stream(path)) return;
   if (!file_exists(fs::absolute(path).parent_path())) throw FileError("write", path, ENOENT);
   if (!file_exists(path)) return;
   if (!fs::is_regular_file(path)) {
@@ -28,20 +30,17 @@ void check_output(const fs::path& path, bool force) {
   if (!force) throw already_exists(path);
 }
 
-void publish_output(const fs::path& from, const fs::path& to, bool force) {
-  if (force) return replace_file(from, to);
-  if (!publish_file(from, to)) throw already_exists(to);
-}
-
-Output::Output(const fs::path& path, Access access, bool force)
+Output::Output(const fs::path& path, Access access, bool force, const std::string& hidden_name)
     : path_(path),
       force_(force),
-      temporary_(temporary_beside(path)),
+      temporary_(hidden_name.empty() ? temporary_beside(path) : path.parent_path() / hidden_name),
       file_(create_beside(temporary_.path(), path, access, force)) {}
 
 void Output::commit() {
   file_.sync_and_close();
-  publish_output(temporary_.path(), path_, force_);
+  if (is_stream(path_)) return;
+  if (force_) return replace_file(temporary_.path(), path_);
+  if (!publish_file(temporary_.path(), path_)) throw already_exists(path_);
 }
 
 }  // namespace pqrsa

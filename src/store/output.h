@@ -1,4 +1,4 @@
-// A file that the user asked for. It appears whole or not at all.
+// A file that the user asked for. It appears whole or not at all, unless it is a stream.
 #pragma once
 
 #include "store/files.h"
@@ -8,12 +8,10 @@ namespace pqrsa {
 // Throws if `path` exists and may not be replaced, or its folder is missing.
 void check_output(const fs::path& path, bool force);
 
-// Gives a synced file its final name.
-void publish_output(const fs::path& from, const fs::path& to, bool force);
-
 class Output {
  public:
-  Output(const fs::path& path, Access access, bool force);
+  // Until it is committed it lies beside `path`, under `hidden_name` or a random one.
+  Output(const fs::path& path, Access access, bool force, const std::string& hidden_name = {});
 
   const File& file() const { return file_; }
   void commit();

@@ -62,7 +62,10 @@ Run Run::create(const fs::path& dir, Manifest manifest, const fs::path& seed_fil
   Json json = run.manifest_;
   json["format"] = kRunFormat;
   json["digest"] = digest_of(run.manifest_);
-  return publish_text(dir / kManifestFile, to_text(json, 2) + "\n", Access::kUmask) ? run : open(dir);
+  return publish_text(dir / kManifestFile, to_text(json, 2) + "\n",
+                      run.manifest_.job == "keygen" ? Access::kUmask : Access::kOwner)
+             ? run
+             : open(dir);
 }
 
 void Run::require_job(const std::string& job) const {

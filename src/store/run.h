@@ -13,6 +13,8 @@ constexpr const char* kTimingsFolder = "timings";
 
 constexpr const char* kFinishedFile = "jobs/finished";
 
+constexpr const char* kSpoolFile = "piped-input";  // The start of a ciphertext that came through a pipe.
+
 // Exists from just before a job's output gets its name, so that a resumed job takes that file for its own.
 constexpr const char* kDeliveringFile = "work/delivering";
 

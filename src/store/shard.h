@@ -64,6 +64,21 @@ class ShardWriter {
   std::vector<u64> partial_block_;
 };
 
+// Plain values as the limbs of a shard, padded with zeros, and the way back.
+template <class Container>
+std::vector<u64> as_limbs(const Container& values) {
+  std::vector<u64> limbs(ceil_div(bytes_of(values).size(), kLimbBytes));
+  std::ranges::copy(bytes_of(values), writable_bytes_of(limbs).begin());
+  return limbs;
+}
+
+template <class Value>
+std::vector<Value> from_limbs(ConstLimbs limbs) {
+  std::vector<Value> values(limbs.size_bytes() / sizeof(Value));
+  std::ranges::copy(bytes_of(limbs).first(values.size() * sizeof(Value)), writable_bytes_of(values).begin());
+  return values;
+}
+
 // A complete shard, ready to publish.
 std::unique_ptr<ShardWriter> write_shard(const Store& store, const std::string& name, ConstLimbs limbs,
                                          const Json& note);

@@ -26,3 +26,8 @@ def public_key(path, modulus):
     fields["fingerprint"] = reader.tree_hash(label, context.encode(), body).hex()
     header = f"{label}\n{reader.compact(fields)}".ljust(511) + "\n"
     Path(path).write_bytes(header.encode() + reader.leaves(label, body) + body)
+
+
+def carrier(path, kind, key, integer, rest=b""):
+    header = f"pqrsa {kind} 1\n{reader.compact({'key': key.fingerprint})}".ljust(511) + "\n"
+    Path(path).write_bytes(header.encode() + integer.to_bytes(-(-key.modulus_bits // 8), "little") + rest)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import struct
 from pathlib import Path
 from types import SimpleNamespace
@@ -99,3 +100,53 @@ def shard(run, name, seed):
     blocks = (limbs[at : at + block] for at in range(0, len(limbs), block))
     plain = b"".join(unseal(i, data, tags[16 * i : 16 * i + 16]) for i, data in enumerate(blocks))
     return plain, json.loads(unseal(2**64 - 1, note, tags[-16:]))
+
+
+def carrier(path, kind, key):
+    """The header's fields, the integer, and what follows it."""
+    fields, rest = split(path, kind)
+    assert fields["key"] == key.fingerprint
+    size = -(-key.modulus_bits // 8)
+    return fields, int.from_bytes(rest[:size], "little"), rest[size:]
+
+
+def cube_root(c, factors):
+    n = math.prod(factors)
+    return sum(pow(c, (2 * p - 1) // 3, p) * (n // p) * pow(n // p, -1, p) for p in factors) % n
+
+
+def shared_value(x, kind, key):
+    body = x.to_bytes(-(-key.modulus_bits // 8), "little")
+    return tree_hash("pqrsa kem 1", streams.lines({"key": key.fingerprint, "kind": kind}).encode(), body)
+
+
+def confirmation(shared):
+    return streams.derive(shared, "pqrsa confirmation 1\n")
+
+
+def open_kem(path, kind, key, factors):
+    _, c, rest = carrier(path, kind, key)
+    shared = shared_value(cube_root(c, factors), kind, key)
+    assert rest[:32] == confirmation(shared)
+    return shared, rest[32:]
+
+
+def decap(path, key, factors):
+    return streams.derive(open_kem(path, "encapsulation", key, factors)[0], "pqrsa secret 1\n")
+
+
+def decrypt(path, key, factors):
+    shared, rest = open_kem(path, "ciphertext", key, factors)
+    cipher, size = AESGCM(streams.derive(shared, f"pqrsa file 1\nsalt={rest[:32].hex()}\n")), 2**16 + 16
+    chunks = [rest[at : at + size] for at in range(32, len(rest), size)]
+    assert len(chunks[-1]) < size
+    return b"".join(cipher.decrypt(word(i) + bytes(4), chunk, None) for i, chunk in enumerate(chunks))
+
+
+def verify(path, key, message):
+    fields, s, rest = carrier(path, "signature", key)
+    digest = tree_hash("pqrsa message 1", b"", message)
+    hash_key = streams.derive(digest, "pqrsa signature 1\n" + streams.lines(fields))
+    bits = key.modulus_bits - 1
+    m = int.from_bytes(streams.keystream(hash_key, 0, -(-bits // 8)), "little") % 2**bits
+    return rest == b"" and s < key.modulus and pow(s, 3, key.modulus) == m

@@ -2,9 +2,13 @@
 
 #include <cstdlib>
 
+#include "base/machine.h"
 #include "store/files.h"
 
 namespace pqrsa {
+
+// The top of the source tree: PQRSA_SOURCE, or else the working directory.
+inline fs::path source_folder() { return environment("PQRSA_SOURCE").value_or("."); }
 
 // A folder that lasts as long as a test.
 class TestFolder {

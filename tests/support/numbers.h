@@ -36,9 +36,12 @@ class EveryKernel : public testing::TestWithParam<const Kernel*> {
   void TearDown() override { use_kernel(find_kernel("auto")); }
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument names a type.
 #define ON_EVERY_KERNEL(Suite)                                         \
   using Suite = EveryKernel;                                           \
   INSTANTIATE_TEST_SUITE_P(, Suite, testing::ValuesIn(test_kernels()), \
                            [](const auto& each) { return std::string(each.param->name); })
+
+// NOLINTEND(bugprone-macro-parentheses)
 
 }  // namespace pqrsa

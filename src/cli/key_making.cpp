@@ -1,6 +1,7 @@
-#include "cli/key_commands.h"
+#include "cli/key_making.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include "base/threads.h"
@@ -8,7 +9,7 @@
 #include "jobs/check.h"
 #include "jobs/export.h"
 #include "jobs/keygen.h"
-#include "jobs/multiply.h"
+#include "jobs/nist_keys.h"
 
 namespace pqrsa {
 namespace {
@@ -66,7 +67,7 @@ Run create_key_run(const fs::path& dir, const Given& given) {
     }
     fs::remove(dir / name);
   }
-  const Run run = Run::create(dir, manifest, choices.settings.seed_file);
+  Run run = Run::create(dir, manifest, choices.settings.seed_file);
   const fs::path within = fs::relative(run.manifest().seed_file, dir);
   if (!within.empty() && *within.begin() != "..") {
     say(
@@ -93,7 +94,7 @@ Status resume_command(const Invocation& invocation) {
   return launch(invocation.given, [&](bool) {
     const Run run = Run::open(invocation.argument("RUN"));
     if (run.manifest().job == "keygen") refuse_other_parameters(run, invocation.given, false);
-    if (run.manifest().job == "multiply" && !run.finished()) refuse_changed_operands(run);
+
     return PreparedRun{.run = run, .disposable = run.manifest().job == "check"};
   });
 }
@@ -113,12 +114,23 @@ Status check_command(const Invocation& invocation) {
   });
 }
 
+Status import_command(const Invocation& invocation) {
+  const Settings settings = with_resources(interpret(invocation.given).settings);
+  set_thread_count(settings.threads);
+  const KeyInfo info = import_nist(invocation.argument("--out"), invocation.argument("--in"), settings);
+  fmt::print("{}\nfingerprint: {}\n", info.params.describe(), info.fingerprint);
+  return Status::kDone;
+}
+
 Status export_command(const Invocation& invocation) {
   const Settings settings = with_resources(interpret(invocation.given).settings);
   set_thread_count(settings.threads);
   const fs::path key = invocation.argument("--key"), out = invocation.argument("--out");
+  refuse_to_replace_key(out, key, settings.seed_file);
   if (invocation.argument("--format") == "modulus") {
     export_modulus(out, key, settings.force);
+  } else if (invocation.argument("--format") == "nist") {
+    export_nist(out, key, settings);
   } else {
     export_primes(out, key, settings.seed_file, settings.force);
   }

@@ -1,4 +1,4 @@
-// The commands that make, check and export a key.
+// The commands that make, check, import and export a key.
 #pragma once
 
 #include "cli/command_line.h"
@@ -8,6 +8,7 @@ namespace pqrsa {
 Status keygen_command(const Invocation& invocation);
 Status resume_command(const Invocation& invocation);
 Status check_command(const Invocation& invocation);
+Status import_command(const Invocation& invocation);
 Status export_command(const Invocation& invocation);
 
 }  // namespace pqrsa

@@ -1,0 +1,38 @@
+// The arguments and results of the lane kernel for powers, as limbs. Secret: every value. Public: their
+// lengths.
+#pragma once
+
+#include <array>
+
+#include "arith/natural.h"
+#include "kernels/kernel.h"
+
+namespace pqrsa {
+
+// R = 2^4224 + 2.
+const mpz_class& montgomery_radix();
+
+// One number below R for each lane of the active kernel. A lane that is never set holds zero.
+struct LaneNumbers {
+  alignas(64) std::array<double, kPowerDigits * kMostLanes> digits{};
+
+  void set(u64 lane, ConstLimbs x);
+};
+
+class LanePowers {
+ public:
+  // `inverse` is -1/N mod R, and `one` is R mod N.
+  void set(u64 lane, ConstLimbs modulus, ConstLimbs inverse, ConstLimbs one, ConstLimbs exponent);
+
+  PowerJob job(u64 exponent_bits, u64 base);
+
+  // A non-negative number, of one limb more than R's digits fill, that is congruent to the lane's result.
+  Natural result(u64 lane, ConstLimbs modulus) const;
+
+ private:
+  LaneNumbers value_, modulus_, inverse_;
+  std::array<std::array<u64, kPowerMostBits / kLimbBits>, kMostLanes> exponents_{};
+  std::array<const u64*, kMostLanes> exponent_of_{};
+};
+
+}  // namespace pqrsa

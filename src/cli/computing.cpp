@@ -1,0 +1,120 @@
+#include "cli/computing.h"
+
+#include "cli/launch.h"
+#include "jobs/key_commands.h"
+#include "jobs/multiply.h"
+
+namespace pqrsa {
+namespace {
+
+// The directory of --run, or a temporary one that is made when it is first needed and goes unless a run takes
+// it.
+class RunPlace {
+ public:
+  RunPlace(const Invocation& invocation, bool one_node)
+      : given_(invocation.given),
+        settings_(interpret(given_).settings),
+        dir_(invocation.argument("--run")),
+        temporary_(dir_.empty()) {
+    if (!temporary_ || (one_node && !settings_.init_only)) return;
+    throw Error(
+        Status::kUsage,
+        one_node ? "--init-only needs a run" : "ranks on several nodes need a run directory that all can see",
+        "add --run DIR");
+  }
+  RunPlace(const RunPlace&) = delete;
+  ~RunPlace() {
+    std::error_code ignored;
+    if (temporary_ && !taken_ && !dir_.empty()) fs::remove_all(dir_, ignored);
+  }
+
+  const Settings& settings() const { return settings_; }
+  bool resumable() const { return !temporary_; }
+  bool has_run() const { return !temporary_ && Run::exists(dir_); }
+
+  const fs::path& dir() {
+    if (dir_.empty()) dir_ = temporary_run_dir();
+    return dir_;
+  }
+
+  void create(Manifest manifest) {
+    manifest.layout = {{"segment_size", settings_.segment_bytes}};
+    manifest.settings = remembered(given_);
+    if (settings_.force) manifest.settings["force"] = "true";
+    Run::create(dir(), std::move(manifest), {});
+  }
+
+  PreparedRun take() {
+    taken_ = true;
+    return {.run = Run::open(dir_), .temporary = temporary_};
+  }
+
+ private:
+  const Given& given_;
+  Settings settings_;
+  fs::path dir_;
+  bool temporary_, taken_ = false;
+};
+
+KeyArguments key_arguments(const Invocation& invocation) {
+  const auto stream = [&](const char* name, const char* standard) {
+    return invocation.argument(name) == "-" ? standard : invocation.argument(name);
+  };
+  KeyArguments arguments{.command = invocation.command,
+                         .nist = invocation.argument("--format") == "nist",
+                         .key = invocation.argument("--key"),
+                         .in = stream("--in", kStandardInput),
+                         .out = stream("--out", kStandardOutput),
+                         .secret = stream("--secret", kStandardOutput),
+                         .signature = invocation.argument("--signature"),
+                         .state = invocation.argument("--state")};
+  if (arguments.command == "verify" &&
+      (arguments.signature.empty() != arguments.nist || arguments.out.empty() == arguments.nist)) {
+    throw Error(Status::kUsage,
+                arguments.nist ? "verify --format nist takes --out, and no --signature"
+                               : "verify takes --signature, and no --out",
+                "see `pqrsa verify --help`");
+  }
+  return arguments;
+}
+
+}  // namespace
+
+Status multiply_command(const Invocation& invocation) {
+  return launch(invocation.given, [&](bool one_node) {
+    const fs::path a = invocation.argument("A"), b = invocation.argument("B"),
+                   out = invocation.argument("--out");
+    RunPlace place(invocation, one_node);
+    if (!place.has_run()) place.create(multiply_manifest(a, b, out, place.settings(), place.resumable()));
+    refuse_other_operands(Run::open(place.dir()), a, b, out);
+    return place.take();
+  });
+}
+
+Status key_use_command(const Invocation& invocation) {
+  const KeyArguments arguments = key_arguments(invocation);
+  return launch(invocation.given, [&](bool one_node) {
+    RunPlace place(invocation, one_node);
+    for (const std::string& out :
+         {arguments.out, arguments.secret, arguments.command == "blind" ? arguments.state : ""}) {
+      if (!out.empty() && !place.has_run()) check_output(out, place.settings().force);
+    }
+    KeyRequest request = examine(arguments, place.settings(), [&] {
+      make_folders(place.dir());
+      return place.dir() / kSpoolFile;
+    });
+    if (!place.has_run()) {
+      for (InputFile* input : {&request.use.carrier, &request.use.file}) {
+        // A plaintext's digest would confirm a guess at it, so that file is known by its stamp alone.
+        if (place.resumable() && !input->path.empty() && arguments.command != "encrypt") input->add_digest();
+      }
+      place.create({.job = arguments.command, .params = request.use});
+    }
+    refuse_other_use(Run::open(place.dir()), arguments.command, request.use);
+    PreparedRun prepared = place.take();
+    prepared.pipe = request.pipe;
+    return prepared;
+  });
+}
+
+}  // namespace pqrsa

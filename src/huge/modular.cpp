@@ -1,0 +1,153 @@
+#include "huge/modular.h"
+
+#include <fmt/format.h>
+
+#include "arith/divide.h"
+
+namespace pqrsa {
+namespace {
+
+// The peak memory of the two tasks below, in multiples of N and of the reciprocal.
+constexpr u64 kProductMemoryShare = 36;
+constexpr u64 kReciprocalMemoryShare = 12;
+
+constexpr u64 kGuardLimbs = 4;  // As in arith/divide.cpp.
+constexpr u64 kLeastNewtonLimbs = 16;
+
+// The most that a product of two factors has beyond N's length.
+u64 quotient_limbs(u64 n_limbs) { return n_limbs + 2 * kFactorExcessLimbs + 1; }
+
+i64 as_shift(u64 limbs) { return static_cast<i64>(limbs); }
+
+void reciprocal_in_memory(const Workshop& workshop, const Task& task, TaskContext& context) {
+  Natural x = reciprocal(
+      Operand(workshop, task.args.at("n")).read(task.args.at("first").get<u64>(), task.args.at("count")),
+      task.args.at("precision"));
+  const i64 bias = task.args.at("bias");
+  (bias < 0 ? subtract_from : add_to)(x, std::array<u64, 1>{static_cast<u64>(std::abs(bias))});
+  context.publish(*write_integer(workshop.store, task.name, x, Pedigree{workshop.ring.of(x)}));
+}
+
+// Each reduction is checked by residues: the product's is carried from its factors, and is that of q N + r.
+void product_in_memory(const Workshop& workshop, const Task& task, TaskContext& context) {
+  const ResidueRing& ring = workshop.ring;
+  Operand modulus(workshop, task.args.at("n"));
+  const Natural n = modulus.read(0, task.args.at("n_limbs"));
+  const Divisor divisor(n, quotient_limbs(n.size()));
+  Natural value;
+  Residue residue{};
+  for (const Json& entry : task.args.at("factors")) {
+    Natural factor;
+    Residue of_factor = residue;
+    if (!entry.is_null()) {
+      Operand operand(workshop, entry.at("name"));
+      factor = operand.read(0, entry.at("limbs"));
+      of_factor = operand.pedigree().residue;
+    }
+    if (value.size() == 0) {
+      value = std::move(factor);
+      residue = of_factor;
+      continue;
+    }
+    const ConstLimbs other = entry.is_null() ? value : factor;
+    Natural product(value.size() + other.size()), quotient(quotient_limbs(n.size()));
+    multiply(product, value, other);
+    assign(quotient, {});
+    value = divisor.reduce_vartime(product, quotient);
+    residue = ring.subtract(ring.multiply(residue, of_factor),
+                            ring.multiply(ring.of(quotient), modulus.pedigree().residue));
+  }
+  workshop.check(task.name, value, {residue});
+  context.publish(*write_integer(workshop.store, task.name, value, Pedigree{residue}));
+}
+
+// arith/divide.h's reciprocal, plus `bias`. Each step starts from an estimate that is too small, so its error
+// has a known sign.
+Stored stored_reciprocal(const Graph& graph, const std::string& name, const Stored& n, u64 precision,
+                         i64 bias) {
+  const u64 top = std::min(n.limbs, precision + kGuardLimbs),
+            memory = kReciprocalMemoryShare * (precision + kGuardLimbs) * kLimbBytes;
+  if (precision <= kLeastNewtonLimbs || graph.planner().fits_ordinary_worker(memory)) {
+    const Json args{{"n", n.node.name},
+                    {"first", n.limbs - top},
+                    {"count", top},
+                    {"precision", precision},
+                    {"bias", bias}};
+    return {task_node(graph.task(name, "reciprocal", args, memory), {n.node}), precision + 2};
+  }
+  const u64 half = precision / 2 + 2;
+  const auto step = [&](const char* which) { return step_name(name, which); };
+  const Stored y = stored_reciprocal(
+      graph, fs::path(name).replace_filename(fmt::format("reciprocal-{}.h5", half)), n, half, -4);
+  const Stored d = top == n.limbs ? n : graph.slice(step("top"), n, n.limbs - top, top);
+  const Term excess{graph.product(step("unit"), d, kept(y)), as_shift(precision + 2) - as_shift(top + half),
+                    true};
+  const Stored error = graph.sum(step("error"), {.limbs = precision - half + 3, .terms = {excess}});
+  const Stored correction = graph.product(step("correction"), kept(y), error);
+  return graph.sum(name, {.limbs = precision + 2,
+                          .terms = {{y, as_shift(precision - half)}, {correction, -as_shift(half + 2)}},
+                          .constant = bias});
+}
+
+}  // namespace
+
+Modulus::Modulus(const Graph& graph, const std::string& folder, const Stored& n, u64 fraction_limbs)
+    : n_(kept(n)),
+      precision_limbs_(std::max(quotient_limbs(n.limbs), fraction_limbs) + 2),
+      reciprocal_(kept(stored_reciprocal(graph.in_stage("reciprocal"), folder + "/reciprocal.h5", n_,
+                                         precision_limbs_, 3))) {}
+
+// Both the value's top and the reciprocal are rounded up, by less than 1/B of a quotient's unit each. So the
+// estimate is the quotient or one more, and the rest is above -N.
+Stored Modulus::reduce(const Graph& graph, const std::string& name, const Stored& value) const {
+  const auto step = [&](const char* which) { return step_name(name, which); };
+  const u64 dropped = n_.limbs - 2, limbs = quotient_limbs(n_.limbs);
+  const Stored top = graph.slice(step("top"), kept(value), dropped, limbs + 2, 1);
+  const Stored quotient = graph.slice(step("quotient"), graph.product(step("scaled"), top, reciprocal_),
+                                      precision_limbs_ + 2, limbs);
+  const Stored multiple = graph.product(step("multiple"), quotient, n_);
+  const Stored rest =
+      graph.sum(step("rest"), {.limbs = n_.limbs + 1, .terms = {{kept(value)}, {kept(multiple), 0, true}}});
+  const Term correction{.value = n_, .if_negative = true};
+  return graph.sum(name, {.limbs = n_.limbs,
+                          .terms = {{rest}, correction},
+                          .estimate = reciprocal_.node.name,
+                          .equals = {{value}, {multiple, 0, true}, correction}});
+}
+
+Stored Modulus::product(const Graph& graph, const std::string& name,
+                        const std::vector<std::optional<Stored>>& factors) const {
+  std::vector<Stored> operands;
+  Json list = Json::array();
+  for (const std::optional<Stored>& factor : factors) {
+    CHECK(!factor || factor->limbs <= n_.limbs + kFactorExcessLimbs);
+    if (factor) operands.push_back(*factor);
+    list.push_back(factor ? Json{{"name", factor->node.name}, {"limbs", factor->limbs}} : Json());
+  }
+  const u64 memory = kProductMemoryShare * n_.limbs * kLimbBytes;
+  if (graph.planner().fits_ordinary_worker(memory)) {
+    const Task task = graph.task(name, "modular_product",
+                                 {{"n", n_.node.name}, {"n_limbs", n_.limbs}, {"factors", list}}, memory);
+    return {task_node(task, nodes_of(operands) + Nodes{n_.node}, spent_of(operands)), n_.limbs};
+  }
+  Stored value = kept(operands[0]);
+  for (u64 i = 1; i < factors.size(); ++i) {
+    const std::string next = i + 1 == factors.size() ? name : fmt::format("{}.{}.h5", name, i);
+    value = reduce(graph, next,
+                   graph.product(step_name(next, "product"), value, kept(factors[i].value_or(value))));
+  }
+  return also_spending(value, spent_of(operands));
+}
+
+Stored Modulus::fraction(const Graph& graph, const std::string& name, const Stored& x, u64 limbs) const {
+  CHECK(limbs + 2 <= precision_limbs_);
+  return graph.slice(name, graph.product(step_name(name, "scaled"), x, reciprocal_),
+                     n_.limbs + precision_limbs_ - limbs, limbs);
+}
+
+void add_modular_operations(Operations& operations, const Workshop& workshop) {
+  operations["reciprocal"] = std::bind_front(reciprocal_in_memory, workshop);
+  operations["modular_product"] = std::bind_front(product_in_memory, workshop);
+}
+
+}  // namespace pqrsa

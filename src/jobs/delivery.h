@@ -1,0 +1,42 @@
+// Handing a job's results to the user, on rank 0, once the graph is done.
+#pragma once
+
+#include "huge/stored.h"
+#include "store/output.h"
+
+namespace pqrsa {
+
+// Throws if a signal has asked the job to stop. The passes that rank 0 makes alone call it as they go.
+void throw_if_signalled();
+
+class Delivery {
+ public:
+  // `watch` runs just before each output gets its name, and throws if an input has changed.
+  Delivery(Store store, std::vector<std::string> outputs, bool force, std::function<void()> watch)
+      : store_(std::move(store)), outputs_(std::move(outputs)), force_(force), watch_(std::move(watch)) {}
+
+  // Throws if an output is in the way. Once delivery has begun, even in an earlier job, the outputs are the
+  // run's own.
+  void check_outputs() const;
+
+  // Where the part file for an output belongs.
+  static fs::path part_folder(const std::string& out);
+
+  // Gives `out` the part file that the shard `head` names, with `start` before its integer and whatever
+  // `finish` adds after.
+  void complete(const std::string& head, const std::string& out, std::string_view start,
+                const std::function<void(const File&)>& finish) const;
+
+  // For an output that needs no part file. It appears only if `write` returns.
+  void write(const std::string& out, Access access, const std::function<void(const File&)>& write) const;
+
+ private:
+  void begin() const;
+
+  Store store_;
+  std::vector<std::string> outputs_;
+  bool force_;
+  std::function<void()> watch_;
+};
+
+}  // namespace pqrsa

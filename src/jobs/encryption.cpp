@@ -1,0 +1,92 @@
+// RSA-KEM, and the encryption of files under it.
+#include <fmt/format.h>
+
+#include "huge/scans.h"
+#include "jobs/key_commands.h"
+
+namespace pqrsa {
+namespace {
+
+constexpr const char* kValueStream = "value";
+constexpr const char* kSharedName = "work/shared.h5";
+
+// The shared value is bound to the kind of file, so neither can be passed off as the other.
+void hash_value(KeyMath& math, const KeyInfo& info, const Stored& x, const std::string& kind) {
+  math.then(hashing(math.graph().in_stage("hash"), kSharedName, x, info.modulus_bytes(), {"pqrsa kem 1"},
+                    fmt::format("key={}\nkind={}\n", info.fingerprint, kind)));
+}
+
+void write_secret(const KeyContext& context, const Secret& shared) {
+  context.delivery.write(context.use.second_out, Access::kOwner,
+                         [&](const File& out) { out.write(shared.derive("pqrsa secret 1\n").bytes); });
+}
+
+// `rest` adds what follows the confirmation.
+KeyJob sending(const std::string& kind, void (*rest)(const KeyContext&, const Secret&, const File&)) {
+  return {.open =
+              [](KeyContext& context) {
+                context.workshop.streams[kValueStream] = context.randomness.derive("kem value");
+              },
+          .plan =
+              [kind](KeyMath& math, const KeyContext& context) {
+                const Stored x = math.stream(kValueStream, context.info.modulus_bits - 1);
+                math.write_out(math.cube(x));
+                hash_value(math, context.info, x, kind);
+              },
+          .finish =
+              [kind, rest](const KeyContext& context) {
+                const Secret shared = hashed(context.workshop.store, kSharedName);
+                context.deliver(carrier_header(kind, context.info), [&](const File& out) {
+                  out.write(confirmation_of(shared).bytes);
+                  rest(context, shared, out);
+                });
+              }};
+}
+
+// Nothing about the root is tested but its hash.
+KeyJob receiving(const std::string& kind, void (*rest)(const KeyContext&, const Secret&, const File&)) {
+  return {.plan =
+              [kind](KeyMath& math, const KeyContext& context) {
+                hash_value(math, context.info, math.root(math.input()), kind);
+              },
+          .finish =
+              [rest](const KeyContext& context) {
+                const Secret shared = hashed(context.workshop.store, kSharedName);
+                const std::shared_ptr<const File> in = context.after_integer();
+                Digest confirmation{};
+                if (in->read(confirmation) != confirmation.size() ||
+                    !equal_secrets(confirmation, confirmation_of(shared).bytes))
+                  throw context.inauthentic();
+                rest(context, shared, *in);
+              }};
+}
+
+}  // namespace
+
+KeyJob encap_job() {
+  return sending(kEncapsulationKind, [](const KeyContext& context, const Secret& shared, const File&) {
+    write_secret(context, shared);
+  });
+}
+
+KeyJob decap_job() {
+  return receiving(kEncapsulationKind, [](const KeyContext& context, const Secret& shared, const File&) {
+    write_secret(context, shared);
+  });
+}
+
+KeyJob encrypt_job() {
+  return sending(kCiphertextKind, [](const KeyContext& context, const Secret& shared, const File& out) {
+    seal_stream(out, File::open(context.use.in), shared, throw_if_signalled);
+  });
+}
+
+KeyJob decrypt_job() {
+  return receiving(kCiphertextKind, [](const KeyContext& context, const Secret& shared, const File& in) {
+    context.delivery.write(context.use.out, Access::kOwner, [&](const File& out) {
+      if (!open_stream(out, in, shared, throw_if_signalled)) throw context.inauthentic();
+    });
+  });
+}
+
+}  // namespace pqrsa

@@ -1,0 +1,176 @@
+#include "jobs/key_commands.h"
+
+#include <fmt/format.h>
+
+#include "base/units.h"
+#include "jobs/export.h"
+#include "store/nist.h"
+
+namespace pqrsa {
+namespace {
+
+constexpr std::array kCommands{
+    KeyCommand{"encap", false, "standard", "", encap_job, nist_encap_job},
+    KeyCommand{"decap", true, "standard", kEncapsulationKind, decap_job, nist_decap_job},
+    KeyCommand{"encrypt", false, "standard", "", encrypt_job, nist_encrypt_job},
+    KeyCommand{"decrypt", true, "standard", kCiphertextKind, decrypt_job, nist_decrypt_job},
+    KeyCommand{"sign", true, "standard", "", sign_job, nist_sign_job},
+    KeyCommand{"verify", false, "", kSignatureKind, verify_job, nist_verify_job},
+    KeyCommand{"blind", false, "blind", "", blind_job, nullptr},
+    KeyCommand{"blind-sign", true, "blind", kRequestKind, blind_sign_job, nullptr},
+    KeyCommand{"unblind", false, "blind", kReplyKind, unblind_job, nullptr},
+};
+
+constexpr u64 kMostGcmBytes = (u64{1} << 36) - 32;
+
+void require_suitable(const KeyInfo& info, const KeyCommand& command, const KeyArguments& arguments) {
+  if (info.params.dummy && command.name != "encap") {
+    throw Error(Status::kUsage,
+                arguments.key + " is a dummy key, under which nothing can be decrypted or signed",
+                "make a key without --dummy; only encap takes this one, as a rehearsal");
+  }
+  if (!command.usage.empty() && info.params.usage != command.usage) {
+    throw Error(Status::kUsage,
+                fmt::format("{} needs a key with --usage {}, and {} is {}", command.name, command.usage,
+                            arguments.key, info.params.usage),
+                "a blind signer takes cube roots for anyone, so its key serves only blind, blind-sign, "
+                "unblind and verify");
+  }
+  if (arguments.nist) require_nist_key(info);
+}
+
+std::string digest_of_message(const std::string& path) {
+  return to_hex(HashTree{"pqrsa message 1"}.of_stream(File::open(path), throw_if_signalled));
+}
+
+std::string path_or_stream(const std::string& path) {
+  return path.empty() || is_stream(path) ? path : absolute_path(path);
+}
+
+// An output that is also an input, or the other output, would destroy it even where --force was meant for
+// something else.
+void require_distinct(const KeyArguments& arguments, const KeyUse& use, const fs::path& seed_file) {
+  for (const std::string* out : {&use.out, &use.second_out}) {
+    if (out->empty() || is_stream(*out)) continue;
+    refuse_to_replace_key(*out, use.key, seed_file);
+    for (const std::string& other : {arguments.in, use.file.path, out == &use.out ? use.second_out : ""}) {
+      std::error_code ignored;
+      if (other != *out && !fs::equivalent(other, *out, ignored)) continue;
+      throw Error(Status::kUsage, *out + " is named twice, once as an output",
+                  "give each output a name of its own");
+    }
+  }
+}
+
+void examine_nist(KeyUse& use, const KeyCommand& command, const KeyArguments& arguments,
+                  const KeyInfo& info) {
+  if (command.name == "encap") return;
+  (command.carrier.empty() ? use.file : use.carrier) = InputFile::of(arguments.in);
+  const u64 bytes = File::open(arguments.in).size(), integer_bytes = info.params.key_bytes();
+  if (command.name == "encrypt" && bytes > kMostGcmBytes) {
+    throw Error(Status::kUsage, "the NIST format encrypts at most 64 GiB", "leave out --format nist");
+  }
+  if (command.name == "decrypt" && is_stream(use.out)) {
+    throw Error(Status::kUsage,
+                "the NIST format is authenticated only at its end, so it cannot be decrypted into a pipe",
+                "name a file");
+  }
+  if (command.carrier.empty()) return;
+  const u64 tail = bytes - integer_bytes;
+  const bool fits = command.name == "verify" ? tail >= kNistRandomBytes
+                                             : tail == 0 || (command.name == "decrypt" &&
+                                                             tail >= sizeof(Tag) && tail <= kMostGcmBytes);
+  if (bytes < integer_bytes || !fits) throw Rejected(arguments.in, "it is truncated or extended");
+}
+
+void examine_carrier(KeyRequest& request, const KeyCommand& command, const std::string& path,
+                     const KeyInfo& info, const std::function<fs::path()>& spool) {
+  KeyUse& use = request.use;
+  const auto file = std::make_shared<const File>(File::open(path));
+  const bool piped = command.name == "decrypt" && is_stream(path);
+  if (!piped) use.carrier = InputFile::of(path);
+  const auto fields = read_carrier_header(*file, std::string(command.carrier), info);
+  if (fields.contains("salt")) use.salt = to_hex(fields.at("salt").bytes);
+  if (!piped) return;
+  const fs::path copy = spool();
+  Output output(copy, Access::kOwner, true);
+  output.file().write(bytes_of(carrier_header(kCiphertextKind, info)));
+  if (copy_bytes(output.file(), *file, info.modulus_bytes(), throw_if_signalled) != info.modulus_bytes())
+    throw Rejected(path, "it is truncated or extended");
+  output.commit();
+  use.carrier = InputFile::of(copy);
+  use.in = path;
+  request.pipe = file;
+}
+
+}  // namespace
+
+std::span<const KeyCommand> all_key_commands() { return kCommands; }
+
+const KeyCommand& key_command(std::string_view name) {
+  const auto* command = std::ranges::find(kCommands, name, &KeyCommand::name);
+  CHECK(command != kCommands.end());
+  return *command;
+}
+
+KeyRequest examine(const KeyArguments& arguments, const Settings& settings,
+                   const std::function<fs::path()>& spool) {
+  const KeyCommand& command = key_command(arguments.command);
+  KeyInfo info;
+  if (command.needs_secret) {
+    const SecretKey key = SecretKey::open(arguments.key);
+    key.unlock(settings.seed_file);
+    info = key.info();
+  } else {
+    info = PublicKey::open(arguments.key).info;
+  }
+  require_suitable(info, command, arguments);
+
+  KeyRequest request{
+      {.nist = arguments.nist, .key = absolute_path(arguments.key), .fingerprint = info.fingerprint},
+      nullptr};
+  KeyUse& use = request.use;
+  use.out = path_or_stream(arguments.out);
+  use.second_out = path_or_stream(command.name == "blind" ? arguments.state : arguments.secret);
+  if (command.name == "unblind") {
+    use.file = InputFile::of(arguments.state);
+    read_carrier_header(File::open(arguments.state), kStateKind, info);
+  }
+  require_distinct(arguments, use, settings.seed_file);
+  if (arguments.nist) {
+    examine_nist(use, command, arguments, info);
+    return request;
+  }
+  if (!command.carrier.empty())
+    examine_carrier(request, command, command.name == "verify" ? arguments.signature : arguments.in, info,
+                    spool);
+  if (command.name == "encrypt") {
+    use.in = path_or_stream(arguments.in);
+    if (is_stream(use.in)) {
+      request.pipe = std::make_shared<const File>(File::open(use.in));
+    } else {
+      use.file = InputFile::of(use.in);
+    }
+  }
+  if (command.name == "sign" || command.name == "verify" || command.name == "blind")
+    use.digest = digest_of_message(arguments.in);
+  return request;
+}
+
+void refuse_other_use(const Run& run, const std::string& command, const KeyUse& use) {
+  run.require_job(command);
+  const KeyUse stored = run.manifest().params;
+  const auto require_same = [&](const char* what, const auto& a, const auto& b) {
+    if (a == b) return;
+    throw Error(Status::kUsage, fmt::format("{} was created with another {}", run.dir().string(), what),
+                "repeat the first command, or name a new --run");
+  };
+  require_same("format", stored.nist, use.nist);
+  require_same("key", std::tie(stored.key, stored.fingerprint), std::tie(use.key, use.fingerprint));
+  require_same("output", std::tie(stored.out, stored.second_out), std::tie(use.out, use.second_out));
+  require_same("input",
+               std::tie(stored.carrier.path, stored.file.path, stored.in, stored.digest, stored.salt),
+               std::tie(use.carrier.path, use.file.path, use.in, use.digest, use.salt));
+}
+
+}  // namespace pqrsa

@@ -1,0 +1,96 @@
+// What the jobs that use a key share: their parameters, and the pieces that each is put together from.
+#pragma once
+
+#include "jobs/delivery.h"
+#include "jobs/input_file.h"
+#include "jobs/job_setup.h"
+#include "jobs/private_key.h"
+#include "store/carrier.h"
+
+namespace pqrsa {
+
+// The parameters of such a run. Paths are absolute, and empty where the command has none.
+struct KeyUse {
+  bool nist = false;
+  std::string key, fingerprint;
+  InputFile carrier;  // Holds the integer that comes in.
+  InputFile file;     // The message, where the job reads it more than once, or a blind state.
+  std::string in;     // What rank 0 reads from start to end while it delivers.
+  std::string out, second_out;
+  std::string digest;  // Of a message that is signed.
+  std::string salt;    // Of a signature that is verified.
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KeyUse, nist, key, fingerprint, carrier, file, in, out, second_out, digest,
+                                   salt)
+
+// The arithmetic that a job is written in, on the master.
+class KeyMath {
+ public:
+  KeyMath(const Graph& graph, const KeyUse& use, const KeyInfo& info, bool has_secret);
+
+  const Graph& graph() const { return graph_; }
+
+  // The first bits of a keystream in the workshop.
+  Stored stream(const std::string& name, u64 bits) const;
+  static std::string stream_name(const std::string& name);
+
+  // The carrier's integer. The job rejects it unless it is below N.
+  Stored input();
+
+  Stored product(const std::vector<std::optional<Stored>>& factors, const std::string& name = "result") const;
+  Stored cube(const Stored& x) const { return product({x, kSquare, x}, "cube"); }
+
+  // Checked before anything later is begun.
+  Stored root(const Stored& c, bool inverse = false);
+
+  // Ends the job, rejecting the carrier with `problem`, unless the two are equal.
+  void require_equal(const Stored& a, const Stored& b, const std::string& problem);
+
+  void write_out(const Stored& x);
+  void then(const Node& node) { steps_.push_back(node); }
+
+  // All that was asked for, each step after the one before.
+  Node goal() const;
+
+ private:
+  void require(const Node& comparison, int sign, const std::string& problem);
+
+  Graph graph_;
+  KeyUse use_;
+  KeyInfo info_;
+  std::optional<PrivateKey> private_key_;
+  Modulus modulus_;
+  std::vector<Node> steps_;
+};
+
+// What a rank has open for such a job.
+struct KeyContext {
+  KeyUse use;
+  KeyInfo info;
+  Workshop workshop;
+  Secret randomness;  // The run's. Each use derives its own from it.
+  Delivery delivery;
+  std::shared_ptr<const File> pipe;  // On rank 0, the rest of a ciphertext that is not a file.
+
+  // Gives the output its name, with `start` before what write_out wrote, and what `finish` adds after.
+  void deliver(
+      std::string_view start, const std::function<void(const File&)>& finish = [](const File&) {}) const;
+
+  // The carrier, at the first byte after its integer.
+  std::shared_ptr<const File> after_integer() const;
+
+  // For every fault that shows only after the private-key operation, so that none can be told from another.
+  Rejected inauthentic() const;
+};
+
+// One command. `open` runs first on every rank, and may add keystreams to the workshop.
+struct KeyJob {
+  std::function<void(KeyContext&)> open;
+  std::function<void(KeyMath&, const KeyContext&)> plan;
+  std::function<void(const KeyContext&)> finish;
+  std::function<void(const KeyContext&, const Task&, TaskContext&)> own_task;  // The operation "own".
+};
+
+Job key_use_job(const JobSetup& setup);
+
+}  // namespace pqrsa

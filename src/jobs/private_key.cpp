@@ -1,0 +1,255 @@
+#include "jobs/private_key.h"
+
+#include <bit>
+
+#include "arith/roots.h"
+#include "arith/tree.h"
+#include "huge/scans.h"
+#include "huge/source.h"
+
+namespace pqrsa {
+namespace {
+
+// All that a faulty root could have come from lies in this folder, since the product tree is checked as it is
+// made.
+const std::string kFolder = "work/root";
+const std::string kCofactorFolder = kFolder + "/cofactors";
+const std::string kFractionFolder = kFolder + "/fractions";
+const std::string kRootsFolder = kFolder + "/interpolated";
+const std::string kBlindedName = kFolder + "/blinded.h5";
+
+const std::string kCheckFolder = kFolder + "/check";
+
+u64 leaf_bytes(const KeyParams& params, u64 count) {
+  return remainders_bytes(count, params.prime_limbs()) + 4 * count * params.prime_limbs() * kLimbBytes;
+}
+
+// A leaf task makes its subtree again from the primes, which costs less than storing it. Larger leaves mean
+// fewer stored levels; smaller ones share out better, and lose less to a kill.
+u64 leaf_level(const KeyParams& params, const Planner& planner) {
+  constexpr u64 kUsualLeafBytes = 8 * kMiB, kMostLeaves = 4096, kLeavesPerWorker = 4, kLeastSharedPrimes = 64;
+  u64 count = std::max(kUsualLeafBytes / kLimbBytes / params.prime_limbs(), params.primes / kMostLeaves);
+  if (planner.workers() > 1)
+    count =
+        std::min(count, std::max(kLeastSharedPrimes, params.primes / (kLeavesPerWorker * planner.workers())));
+  u64 level = std::min<u64>(std::bit_width(count) - 1, ceil_log2(params.primes));
+  while (level > 0 && !planner.fits_ordinary_worker(leaf_bytes(params, u64{1} << level))) --level;
+  return level;
+}
+
+void publish_sum(const Workshop& workshop, const Task& task, TaskContext& context, const Natural& sum,
+                 Json details) {
+  const ConstLimbs value = sum.slice(0, task.args.at("limbs"));
+  context.publish(*write_integer(workshop.store, task.name, value, Pedigree{workshop.ring.of(value)}),
+                  std::move(details));
+}
+
+void sum_cofactors(const Workshop& workshop, const PrimeSource& source, const Task& task,
+                   TaskContext& context) {
+  const u64 width = source.params.prime_limbs();
+  const Natural primes = source.primes(task.args.at("range"));
+  Natural ones(primes.size());
+  for (u64 i = 0; i < ones.size(); ++i) ones[i] = i % width == 0 ? 1 : 0;
+  publish_sum(workshop, task, context, Tree(primes, width).combine(ones), Json::object());
+}
+
+// Its three parts are timed as the stages that they belong to.
+void take_roots(const Workshop& workshop, const PrimeSource& source, const Task& task, TaskContext& context) {
+  const Natural primes = source.primes(task.args.at("range"));
+  const Tree tree(primes, source.params.prime_limbs());
+  Natural values;
+  try {
+    values = tree.remainders(
+        Operand(workshop, task.args.at("fraction")).read(0, primes.size() + kFractionGuardLimbs));
+  } catch (const WrongResult&) {  // The fault may lie anywhere on the way down.
+    FolderShelf(workshop.store.root).remove(kFractionFolder);
+    FolderShelf(workshop.store.root).remove(kFolder + "/reciprocal.h5");
+    throw BadShard::missing(task.args.at("fraction"), "failed its check at the leaves");
+  }
+  context.account({{"stage", "remainders"}, {"from", 0}});
+  values = inverse_cube_roots(values, primes, source.params.prime_bits);
+  context.account({{"level", 0}, {"from", 1}});
+  publish_sum(workshop, task, context, tree.combine(values), {{"stage", "interpolation"}, {"from", 2}});
+}
+
+void check_root(const Workshop& workshop, const Task& task, TaskContext& context) {
+  if (compared(workshop.store, task.args.at("comparison")) == 0)
+    return context.publish(*write_shard(workshop.store, task.name, {}, Json::object()));
+  FolderShelf(workshop.store.root).remove(kFolder);
+  throw BadShard::missing(kRootName, "is not the root");
+}
+
+}  // namespace
+
+// The three trees above the leaves. Each node's steps are made only when the scheduler comes to it.
+class PrivateKey::Trees : public std::enable_shared_from_this<Trees> {
+ public:
+  Trees(const Graph& graph, const KeyInfo& info)
+      : graph_(graph),
+        params_(info.params),
+        leaf_level_(leaf_level(params_, graph.planner())),
+        products_(std::make_shared<ProductTree>(
+            KeyLayout{params_, 0, leaf_level_}, graph.planner(), [](PrimeRange) { return Nodes(); }, true)) {}
+
+  TreePlace top() const { return TreePlace::root(params_.primes); }
+  Stored product(TreePlace place) const { return kept(products_->at(place)); }
+  u64 fraction_limbs(TreePlace place) const { return width(place) + kFractionGuardLimbs; }
+
+  Stored cofactors(TreePlace place) const {
+    return on_demand(place.name(kCofactorFolder), sum_limbs(place),
+                     [self = shared_from_this(), place](const std::string& name) {
+                       const Graph graph = self->graph_.in_stage("cofactors", place.level);
+                       if (self->is_leaf(place)) return self->leaf(graph, name, "sum_cofactors", place, {});
+                       return self->combine(graph, name, place,
+                                            [&](TreePlace child) { return self->cofactors(child); });
+                     });
+  }
+
+  // `fraction` is the blinded number over this node. A node's own fraction, and its children's products, go
+  // when the node exists.
+  Stored roots(TreePlace place, const Stored& fraction) const {
+    return on_demand(place.name(kRootsFolder), sum_limbs(place),
+                     [self = shared_from_this(), place, fraction](const std::string& name) {
+                       if (self->is_leaf(place))
+                         return self->leaf(self->graph_.in_stage("roots", place.level), name, "take_roots",
+                                           place, {fraction});
+                       const auto below = [&](TreePlace child) {
+                         return self->roots(child, self->descend(place, child, fraction));
+                       };
+                       Stored sum = self->combine(self->graph_.in_stage("interpolation", place.level), name,
+                                                  place, below);
+                       // The walk goes no further down until this fraction exists, or it would list the whole
+                       // tree while it waits.
+                       sum.node.recipe = [fraction, recipe = sum.node.recipe] {
+                         return Recipe{.inputs = {fraction.node}, .then = recipe};
+                       };
+                       return also_spending(sum, {fraction.node, self->product(self->child(place, 0)).node,
+                                                  self->product(self->child(place, 1)).node});
+                     });
+  }
+
+ private:
+  static Stored on_demand(const std::string& name, u64 limbs,
+                          std::function<Stored(const std::string&)> make) {
+    const auto shared = std::make_shared<const decltype(make)>(std::move(make));
+    return {{.name = name,
+             .recipe = [=] { return (*shared)(name).node.recipe(); },
+             .spent = [=] { return (*shared)(name).node.spent(); }},
+            limbs};
+  }
+
+  bool is_leaf(TreePlace place) const { return place.level <= leaf_level_; }
+  TreePlace child(TreePlace place, u64 side) const { return place.child(side, params_.primes); }
+  u64 width(TreePlace place) const { return place.range(params_.primes).count * params_.prime_limbs(); }
+  u64 sum_limbs(TreePlace place) const {
+    return params_.product_limbs(place.range(params_.primes).count) + 1;
+  }
+
+  Stored leaf(const Graph& graph, const std::string& name, const std::string& operation, TreePlace place,
+              const std::vector<Stored>& fraction) const {
+    const PrimeRange range = place.range(params_.primes);
+    Task task = graph.task(name, operation, {{"range", range}, {"limbs", sum_limbs(place)}},
+                           leaf_bytes(params_, range.count));
+    task.work = range.count;
+    if (!fraction.empty()) task.args["fraction"] = fraction[0].node.name;
+    return {task_node(task, nodes_of(fraction), nodes_of(fraction)), sum_limbs(place)};
+  }
+
+  // Each child's sum, times the other child's product.
+  Stored combine(const Graph& graph, const std::string& name, TreePlace place,
+                 const std::function<Stored(TreePlace)>& sum_of) const {
+    const TreePlace left = child(place, 0), right = child(place, 1);
+    const std::vector<Term> terms{{graph.product(step_name(name, "left"), sum_of(left), product(right))},
+                                  {graph.product(step_name(name, "right"), sum_of(right), product(left))}};
+    return graph.sum(name, {.limbs = sum_limbs(place), .terms = terms, .equals = terms});
+  }
+
+  // x / child = (x / parent) * sibling, modulo 1.
+  Stored descend(TreePlace parent, TreePlace to, const Stored& fraction) const {
+    const Graph graph = graph_.in_stage("remainders", parent.level);
+    const TreePlace sibling =
+        child(parent, to.range(params_.primes).first == parent.range(params_.primes).first ? 1 : 0);
+    const std::string name = to.name(kFractionFolder);
+    return graph.slice(name, graph.product(step_name(name, "scaled"), kept(fraction), product(sibling)),
+                       width(sibling), fraction_limbs(to));
+  }
+
+  Graph graph_;
+  KeyParams params_;
+  u64 leaf_level_;
+  std::shared_ptr<const ProductTree> products_;
+};
+
+PrivateKey::PrivateKey(const Graph& graph, const KeyInfo& info)
+    : graph_(graph),
+      trees_(std::make_shared<Trees>(graph, info)),
+      modulus_(graph, kFolder, {trees_->product(trees_->top()).node, info.modulus_limbs()},
+               trees_->fraction_limbs(trees_->top())) {}
+
+const Modulus& PrivateKey::modulus() const { return modulus_; }
+
+PrivateKey::Root PrivateKey::root(const Stored& input, bool inverse) const {
+  const Modulus& n = modulus_;
+  const Stored c = kept(input);
+  const TreePlace top = trees_->top();
+  // D is below N, and the interpolated sum is below N times the count of primes.
+  const auto within = [](Stored x, u64 limbs) { return Stored{std::move(x.node), std::min(x.limbs, limbs)}; };
+
+  const Graph blinding = graph_.in_stage("blinding");
+  const Source random{.bits = (n.n().limbs + 2) * kLimbBits, .stream = kBlindingStream};
+  const Stored r = kept(from_source(kFolder + "/random.h5", blinding.stage(), random, graph_.range_limbs()));
+  const Stored t =
+      n.product(blinding, kFolder + "/scale.h5", {within(trees_->cofactors(top), n.n().limbs), r});
+  const Stored u = inverse ? n.product(blinding, kBlindedName, {t, kSquare, t, c})
+                           : n.product(blinding, kBlindedName, {c, t, kSquare, t});
+
+  const Stored fraction =
+      n.fraction(graph_.in_stage("remainders"), top.name(kFractionFolder), u, trees_->fraction_limbs(top));
+  const Stored z = within(trees_->roots(top, fraction), n.n().limbs + 1);
+
+  const Graph unblinding = graph_.in_stage("unblinding"), checking = graph_.in_stage("check");
+  Stored x =
+      kept(inverse ? n.product(unblinding, kRootName, {z, r}) : n.product(unblinding, kRootName, {z, r, c}));
+  // A root that has to be made again is checked again.
+  x.node.recipe = [dir = graph_.planner().run_dir(), recipe = x.node.recipe] {
+    FolderShelf(dir).remove(kCheckFolder);
+    return recipe();
+  };
+  const std::string again = kCheckFolder + "/again.h5";
+  const Stored c_again =
+      inverse ? n.product(checking, again, {x, c, kSquare, x}) : n.product(checking, again, {x, kSquare, x});
+  const Node same = comparison(checking, kCheckFolder + "/same.h5", c_again, c);
+  return {x, task_node(checking.task(kRootCheckName, "check_root", {{"comparison", same.name}}), {same},
+                       {c_again.node})};
+}
+
+std::vector<Meter> survey_private_key(const fs::path& run_dir, u64 primes) {
+  const auto by_leaves = [&](const char* stage, const std::string& folder) {
+    Meter meter{stage, "primes", primes};
+    for (const TreePlace place : highest_stored(run_dir, folder, primes))
+      meter.done += place.range(primes).count;
+    return meter;
+  };
+  const auto step = [&](const char* stage, const std::string& name) {
+    return Meter{stage, "", 1, file_exists(run_dir / name) ? 1U : 0U};
+  };
+  std::vector<Meter> meters{survey_tree(run_dir, primes),   by_leaves("cofactors", kCofactorFolder),
+                            step("blinding", kBlindedName), by_leaves("roots", kRootsFolder),
+                            step("unblinding", kRootName),  step("check", kRootCheckName)};
+  // What an earlier stage made is deleted as a later one uses it.
+  const bool descending = file_exists(run_dir / kFractionFolder);
+  for (u64 i = meters.size(); i-- > 0;) {
+    if (descending && i < 3) meters[i].done = meters[i].total;
+    if (i + 1 < meters.size() && meters[i + 1].done == meters[i + 1].total) meters[i].done = meters[i].total;
+  }
+  return meters;
+}
+
+void add_private_operations(Operations& operations, const Workshop& workshop, const PrimeSource& source) {
+  add_tree_operations(operations, workshop, source);
+  operations["sum_cofactors"] = std::bind_front(sum_cofactors, workshop, source);
+  operations["take_roots"] = std::bind_front(take_roots, workshop, source);
+  operations["check_root"] = std::bind_front(check_root, workshop);
+}
+
+}  // namespace pqrsa

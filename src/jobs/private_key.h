@@ -1,0 +1,47 @@
+// The private-key operation, with no inversion.
+//
+// Interpolating y_i, the sum of y_i N/p_i, gives y_i D modulo p_i, where D is the sum of every N/p_i. So with
+// a random r, interpolating the inverse cube roots of v (rD)^3 gives v^(-1/3) / r. The primes meet only that
+// blinded number.
+#pragma once
+
+#include "huge/modular.h"
+#include "jobs/product_tree.h"
+
+namespace pqrsa {
+
+// The name of r's keystream in the workshop.
+constexpr const char* kBlindingStream = "root blinding";
+
+// Where the root is stored, and the mark that this copy of it passed its check.
+constexpr const char* kRootName = "work/root/value.h5";
+constexpr const char* kRootCheckName = "work/root/check/passed.h5";
+
+class PrivateKey {
+ public:
+  PrivateKey(const Graph& graph, const KeyInfo& info);
+
+  // N, made again from the primes.
+  const Modulus& modulus() const;
+
+  // For c below N: its cube root, or 1 over that; 0 modulo any prime that divides c.
+  // It may be used only once the check exists, since one faulty root factors N.
+  struct Root {
+    Stored value;
+    Node check;
+  };
+  Root root(const Stored& c, bool inverse) const;
+
+ private:
+  class Trees;
+
+  Graph graph_;
+  std::shared_ptr<const Trees> trees_;
+  Modulus modulus_;
+};
+
+std::vector<Meter> survey_private_key(const fs::path& run_dir, u64 primes);
+
+void add_private_operations(Operations& operations, const Workshop& workshop, const PrimeSource& source);
+
+}  // namespace pqrsa

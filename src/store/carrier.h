@@ -1,0 +1,42 @@
+// Files that carry one integer modulo a key's N: ciphertexts, signatures, and the messages of blind signing.
+// docs/formats.md specifies them.
+#pragma once
+
+#include "store/key_file.h"
+
+namespace pqrsa {
+
+constexpr const char* kEncapsulationKind = "encapsulation";
+constexpr const char* kCiphertextKind = "ciphertext";
+constexpr const char* kSignatureKind = "signature";
+constexpr const char* kRequestKind = "blind request";
+constexpr const char* kReplyKind = "blind reply";
+constexpr const char* kStateKind = "blind state";
+
+// A fault in such a file.
+class Rejected : public Error {
+ public:
+  Rejected(const fs::path& path, const std::string& problem,
+           const std::string& hint = "ask its sender for another copy")
+      : Error(Status::kRejected, path.string() + " is rejected: " + problem, hint) {}
+};
+
+// Always kHeaderUnitBytes long. The other fields are 32 bytes each, in hex.
+std::string carrier_header(const std::string& kind, const KeyInfo& key, Json fields = Json::object());
+
+// Reads the header, and rejects a file of another kind or key, or a regular file of a wrong length.
+// Returns its fields other than the key.
+std::map<std::string, Secret> read_carrier_header(const File& file, const std::string& kind,
+                                                  const KeyInfo& key);
+
+// What follows the integer in both kinds of ciphertext: it shows that the sender knew the shared value.
+Secret confirmation_of(const Secret& shared);
+
+// Encrypts all of `in` under a new salt, a chunk at a time. `poll` may throw, to stop it.
+void seal_stream(const File& out, const File& in, const Secret& shared, const std::function<void()>& poll);
+
+// Writes each chunk only once it is authenticated. False if any is not, or the stream ends anywhere but after
+// its last.
+bool open_stream(const File& out, const File& in, const Secret& shared, const std::function<void()>& poll);
+
+}  // namespace pqrsa
