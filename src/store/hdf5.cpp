@@ -34,6 +34,17 @@ class Handle {
   herr_t (*closer_)(hid_t);
 };
 
+// HDF5 2 can overwrite errno on its way out, so the file itself is asked, with a write of its own.
+int cause_of_failed_write(const fs::path& path, int reported) {
+  try {
+    const File file = File::open_for_update(path);
+    file.write_at(std::vector<u8>(64 * kKiB), file.size());
+  } catch (const FileError& error) {
+    return error.code();
+  }
+  return reported == 0 || reported == ENOENT ? EIO : reported;
+}
+
 // Default builds of HDF5 are not thread-safe, and after a failed write it can crash at any later call or at
 // exit. So calls take one lock, its exit handler is off, and a failed write ends its use by this process.
 class Library {
@@ -53,9 +64,9 @@ class Library {
       return work();
     } catch (const CallFailed& failure) {
       if (!writes) throw;
-      if (failure.code == ENOENT) throw FileError("write", path, ENOENT);
-      write_error_ = failure.code != 0 ? failure.code : EIO;
-      throw FileError("write", path, write_error_);
+      const int code = cause_of_failed_write(path, failure.code);
+      if (code != ENOENT) write_error_ = code;
+      throw FileError("write", path, code);
     }
   }
 
