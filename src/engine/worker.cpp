@@ -106,6 +106,10 @@ class Worker::Thread : public TaskContext {
                  {"name", error.name()},
                  {"absent", error.absent()},
                  {"error", error_to_json(error)}};
+    } catch (const FileError& error) {
+      // Another job on the run may have published or deleted the file just now. If not, the retries fail too.
+      if (error.code() != ENOENT && error.code() != ESTALE) throw;
+      outcome = {{"type", "bad"}, {"name", ""}, {"absent", true}, {"error", error_to_json(error)}};
     }
     post(std::move(outcome));
   }
