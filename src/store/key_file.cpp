@@ -91,14 +91,14 @@ u64 PublicKey::body_offset_bytes(const KeyParams& params) {
 }
 
 PublicKey PublicKey::open(const fs::path& path) {
-  return open_key(path, kPublicKeyKind, [&](File file, const FlatHeader& header, const KeyInfo& info) {
-    const KeyParams& params = info.params;
-    if (info.to_json() != header.fields || info.modulus_bits > params.primes * params.prime_bits ||
-        info.modulus_bits <= params.primes * (params.prime_bits - 1)) {
+  return open_key(path, kPublicKeyKind, [&](File file, const FlatHeader& header, const KeyInfo& found) {
+    const KeyParams& params = found.params;
+    if (found.to_json() != header.fields || found.modulus_bits > params.primes * params.prime_bits ||
+        found.modulus_bits <= params.primes * (params.prime_bits - 1)) {
       throw DamagedFile(path, "its header does not describe a key");
     }
-    return PublicKey{info, HashedBody(std::move(file), header.bytes, params.key_bytes(), hash_tree(),
-                                      public_context(info), info.fingerprint)};
+    return PublicKey{found, HashedBody(std::move(file), header.bytes, params.key_bytes(), hash_tree(),
+                                      public_context(found), found.fingerprint)};
   });
 }
 
