@@ -112,6 +112,10 @@ std::unique_ptr<Transport> connect_ranks() {
     throw Error(Status::kUsage, "srun started " + tasks + " tasks that cannot reach each other",
                 "launch with `srun --mpi=pmix`, or with mpirun");
   }
+  if (const auto size = environment("PMI_SIZE"); transport->ranks() == 1 && size.value_or("1") != "1") {
+    throw Error(Status::kUsage, "the launcher started " + *size + " ranks that cannot reach each other",
+                "launch with the mpirun of the MPI that pqrsa was built with");
+  }
   return transport;
 }
 

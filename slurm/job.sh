@@ -1,6 +1,9 @@
 # shellcheck shell=bash
 # shellcheck disable=SC2154 # The template sets `templates`.
-# What keygen.sbatch and bigmem.sbatch share: launch, stop in time, and arrange what the run needs next.
+# What keygen.sbatch and bigmem.sbatch share: a job, and then what the run needs next.
+
+# shellcheck source=slurm/launch.sh
+source "$templates/launch.sh"
 
 note() { echo "pqrsa: $*" >&2; }
 
@@ -8,52 +11,6 @@ note() { echo "pqrsa: $*" >&2; }
 status_field() { pqrsa status --json -- "$run" | sed -En "s/^  \"$1\": (\"(.*)\"|([0-9]+)),?\$/\\2\\3/p"; }
 
 useful_time() { pqrsa report --format csv --table time -- "$run" | sed -n '2s/,.*//p'; }
-
-job_field() { squeue --noheader --jobs="$SLURM_JOB_ID" --format="$1" 2>/dev/null | head -n 1; }
-
-# Prints the seconds that the ranks may use, or nothing if there is no limit. Slurm's warning signal is a second
-# line of defence: it comes up to a minute early, and not at all if the user's options replace it.
-usable_seconds() {
-    [[ $(job_field %L) =~ ^(([0-9]+)-)?(([0-9]+):)?([0-9]+):([0-9]+)$ ]] || return 0
-    local m=("${BASH_REMATCH[@]}")
-    local left=$((((10#0${m[2]} * 24 + 10#0${m[4]}) * 60 + 10#${m[5]}) * 60 + 10#${m[6]}))
-    echo $((left > 240 ? left - 60 : left * 3 / 4 + 1))
-}
-
-# Sets `launcher`.
-choose_launcher() {
-    local kind=${PQRSA_LAUNCHER:-}
-    if [[ -z $kind ]]; then
-        if [[ ${SLURM_NTASKS:-$SLURM_JOB_NUM_NODES} == 1 ]]; then
-            kind=none
-        elif srun --mpi=list 2>&1 | grep -q pmix; then
-            kind=srun
-        else
-            kind=mpirun
-        fi
-    fi
-    case $kind in
-    none) launcher=() ;;
-    # Slurm 22.05 to 23.02 do not pass --cpus-per-task on by themselves.
-    srun) launcher=(srun --mpi=pmix --kill-on-bad-exit=1 ${SLURM_CPUS_PER_TASK:+"--cpus-per-task=$SLURM_CPUS_PER_TASK"}) ;;
-    mpirun) launcher=(mpirun --bind-to none -n "${SLURM_NTASKS:-$SLURM_JOB_NUM_NODES}") ;;
-    *) read -ra launcher <<<"$kind" ;;
-    esac
-}
-
-# Runs a command and passes on the signals that only this shell gets. Sets `status`.
-# A trap runs only while the shell is in `wait`, which each signal cuts short.
-supervise() {
-    "$@" &
-    child=$!
-    [[ -z $warned$cancelled ]] || kill -USR1 "$child"
-    while wait "$child"; status=$?; ((status > 128)) && kill -0 "$child" 2>/dev/null; do :; done
-    if ((status > 128)); then
-        wait "$child" 2>/dev/null
-        status=$?
-    fi
-    child=''
-}
 
 job_name() { echo "pqrsa-$1-$(status_field id | cut -c 1-12)"; }
 
@@ -96,14 +53,13 @@ remember_shape() {
 
 # pqrsa_job keygen|bigmem ARGUMENTS... Never returns.
 pqrsa_job() {
-    local role=$1 extra=() seconds next child='' warned='' cancelled='' status run launcher before
+    local role=$1 extra=() seconds next status run launcher before
     shift
     if [[ -z ${SLURM_JOB_ID:-} ]]; then
         note "submit this file with sbatch"
         exit 2
     fi
-    trap 'warned=yes; [[ -z $child ]] || kill -USR1 "$child"' USR1
-    trap 'cancelled=yes; [[ -z $child ]] || kill -USR1 "$child"' TERM
+    catch_signals
     export PQRSA_SLURM_DIR=${PQRSA_SLURM_DIR:-$(dirname "$(job_field %o)")}
 
     run=$(pqrsa keygen --init-only "$@") || exit
@@ -129,7 +85,7 @@ pqrsa_job() {
         note "the job failed with status $status, and is not requeued; submit it again to continue"
         exit "$status"
     fi
-    if [[ -n $cancelled || $(job_field %T) == COMPLETING || $(job_field %T) == CANCELLED ]]; then
+    if [[ $next == stopped ]] || is_cancelled; then
         exit 75
     elif [[ $role == keygen && $next == big-node ]]; then
         if ! submit bigmem bigmem 0 "$@"; then

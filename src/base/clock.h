@@ -29,6 +29,15 @@ double seconds_of(Work&& work) {
   return steady_seconds() - start;
 }
 
+// The mean time of as many calls as take about `seconds`, and at least one.
+template <class Work>
+double mean_seconds(double seconds, const Work& work) {
+  const double start = steady_seconds();
+  double calls = 0;
+  for (; calls == 0 || steady_seconds() - start < seconds; ++calls) work();
+  return (steady_seconds() - start) / calls;
+}
+
 // The least of a few timings, which is the one that noise touched least.
 template <class Work>
 double least_seconds_of(int repeats, Work&& work) {

@@ -60,6 +60,11 @@ bool same_host(const std::string& a, const std::string& b) {
   return a.substr(0, a.find('.')) == b.substr(0, b.find('.'));
 }
 
+std::string slurm_attempt() {
+  const std::optional<std::string> id = environment("SLURM_JOB_ID");
+  return id ? *id + "." + environment("SLURM_RESTART_COUNT").value_or("0") : "";
+}
+
 std::string cpu_name() {
   const auto field = [](const char* name) { return proc_field("/proc/cpuinfo", name); };
   if (field("model name").empty()) return std::string(system_names().machine) + " " + field("CPU part");

@@ -16,6 +16,8 @@ std::string host_name();
 // True if two names are equal up to their first dots.
 bool same_host(const std::string& a, const std::string& b);
 
+// Slurm's job ID, a dot, and how often the job was requeued. Empty outside Slurm.
+std::string slurm_attempt();
 std::string cpu_name();
 
 // The CPUs that this process may run on, and those of the whole node.

@@ -5,6 +5,7 @@
 #include <CLI/CLI.hpp>
 
 #include "cli/config.h"
+#include "jobs/key_commands.h"
 #include "mpi/transport.h"
 #include "report/bench.h"
 #include "report/provenance.h"
@@ -16,7 +17,8 @@ namespace {
 constexpr const char* kOverview = R"(Examples:
   pqrsa keygen run --key-size 64KiB --seed-file my.seed
   mpirun -n 3 --bind-to none pqrsa keygen run --key-size 1MiB --seed-file my.seed
-  sbatch slurm/keygen.sbatch run --config config/1GiB.toml --seed-file ~/my.seed
+  pqrsa plan --config cluster.toml
+  pqrsa submit /scratch/me/run --config cluster.toml
   pqrsa status run
   pqrsa report run --format latex
 
@@ -57,8 +59,10 @@ class Command {
 
   Command& settings(const std::function<bool(const Option&)>& wanted) {
     value("--config", "FILE", "A TOML file of settings; flags override it");
+    if (invocation_.submitted) toggle("--dry-run", "Print the job scripts and commands, and change nothing");
     for (const Option& option : all_options()) {
-      if (!wanted(option)) continue;
+      const bool of_cluster = invocation_.submitted || app_.get_name() == "plan";
+      if (option.scope == Scope::kCluster ? !of_cluster : !wanted(option)) continue;
       const auto keep = [&given = invocation_.given, &option](const std::string& text) {
         given[option.name] = {text, option.flag()};
       };
@@ -83,6 +87,8 @@ class Command {
     value("--run", "DIR", "Keep the work here, so that it can be resumed [a temporary directory]");
     return job_settings();
   }
+
+  void hide() { app_.group(""); }
 
   Command& key(const char* file) { return needs("--key", "FILE", file); }
 
@@ -169,6 +175,51 @@ void add_key_commands(CLI::App& app, Invocation& invocation) {
       .resumable();
 }
 
+void add_cluster_commands(CLI::App& app, Invocation& invocation) {
+  const auto command = [&](const char* name, const char* summary, const char* examples) {
+    return Command(app, invocation, name, summary, examples);
+  };
+  Command plan = command("plan", "Forecast a job on a cluster, and see that it fits",
+                         "  pqrsa plan --config cluster.toml\n  pqrsa plan --config cluster.toml --job "
+                         "decrypt --json\n  pqrsa plan --key-size 1MiB");
+  plan.value("--job", "", "What to forecast; sign is as decrypt, and verify as encrypt [keygen]")
+      .check(CLI::IsMember({"keygen", "encrypt", "decrypt"}));
+  plan.value("--key", "FILE", "Take the key's size from this file");
+  plan.value("--seconds", "N", "About how long to measure this machine, for classes with no bench file [5]")
+      .check(CLI::Range(0.001, 86400.0));
+  plan.toggle("--json", "Print JSON")
+      .only_settings({"key_size", "primes", "prime_bits", "dummy", "threads", "memory", "scratch", "kernel",
+                      "big_memory", "big_levels", "task_time", "checkpoint_interval", "batch_parts",
+                      "batch_primes", "stored_level", "segment_size"});
+
+  command("submit", "Have Slurm work on a run until it is done",
+          "  pqrsa submit /scratch/me/run --config cluster.toml --dry-run\n"
+          "  pqrsa submit /scratch/me/run --config cluster.toml\n"
+          "  pqrsa submit decrypt --key key.sec --in a.enc --out a --run /scratch/me/d --config cluster.toml "
+          "--durable ~/d")
+      .needs("RUN", "", "A run of any kind, or a new one for a key; or any job's command, with its arguments")
+      .settings([](const Option&) { return true; });
+
+  command("stop", "End all of a run's jobs cleanly, queued ones too", "  pqrsa stop run")
+      .run()
+      .only_settings({"durable"});
+
+  Command doctor =
+      command("doctor", "Look for the usual mistakes, inside an allocation",
+              "  srun --nodes=2 --cpus-per-task=8 --mpi=pmix pqrsa doctor /scratch/me --config cluster.toml");
+  doctor.value("DIR", "", "The run, or the directory that it will be in [.]");
+  doctor.toggle("--json", "Print JSON")
+      .only_settings({"threads", "memory", "kernel", "durable", "seed_file", "visibility_delay"});
+
+  Command tend = command("tend", "What a submitted job's script calls",
+                         "  pqrsa tend durable/slurm standard.0 begin 3600");
+  tend.needs("FOLDER", "", "The campaign's")
+      .needs("PLACE", "", "The job's")
+      .needs("MOMENT", "", "begin or end")
+      .needs("VALUE", "", "The seconds that the job has, or its ranks' exit status")
+      .hide();
+}
+
 void add_commands(CLI::App& app, Invocation& invocation) {
   const auto command = [&](const char* name, const char* summary, const char* examples) {
     return Command(app, invocation, name, summary, examples);
@@ -189,6 +240,8 @@ void add_commands(CLI::App& app, Invocation& invocation) {
       .run()
       .toggle("--json", "Print JSON");
 
+  add_cluster_commands(app, invocation);
+
   Command report = command("report", "Print a run's timings",
                            "  pqrsa report run\n  pqrsa report run --format csv --table hosts\n"
                            "  pqrsa report run --format latex > tables.tex");
@@ -197,6 +250,12 @@ void add_commands(CLI::App& app, Invocation& invocation) {
 
   command("check", "Verify a run's shards and key",
           "  pqrsa check run\n  srun --mpi=pmix pqrsa check run --full")
+      .run()
+      .toggle("--full", "Also test every prime again, with FLINT")
+      .job_settings();
+
+  command("repair", "Find missing or damaged shards, and compute only those again",
+          "  pqrsa repair run\n  srun --mpi=pmix pqrsa repair run --full")
       .run()
       .toggle("--full", "Also test every prime again, with FLINT")
       .job_settings();
@@ -236,19 +295,39 @@ void add_commands(CLI::App& app, Invocation& invocation) {
       .resumable();
 
   Command bench = command("bench", "Time this machine beside the paper's method on GMP",
-                          "  pqrsa bench\n  pqrsa bench primes --kernel avx2 --seconds 60 --json");
+                          "  pqrsa bench\n  pqrsa bench primes --kernel avx2 --seconds 60\n  srun "
+                          "--cpus-per-task=64 pqrsa bench rates --json > standard.json");
   bench.value("SUITE", "", "Only this benchmark [all]").check(CLI::IsMember(bench_suites()));
   bench.value("--seconds", "N", "About how long each measurement takes [5]")
       .check(CLI::Range(0.001, 86400.0));
   bench.value("--size", "SIZE", "Time only operands of this size, from 1KiB to 4GiB");
   bench.value("--key", "FILE", "For the suite paper: key.pub times encryption, key.sec decryption");
-  bench.toggle("--json", "Print JSON").only_settings({"kernel", "prime_bits", "memory", "seed_file"});
+  bench.toggle("--json", "Print JSON")
+      .only_settings({"kernel", "prime_bits", "memory", "threads", "seed_file"});
+}
+
+// `submit COMMAND ...` is that command, with submit's flags too. Those may come before its name.
+std::vector<std::string> without_submit(std::vector<std::string> words) {
+  auto word = words.begin() + 1;
+  while (word < words.end() && word->starts_with("--"))
+    word += *word == "--dry-run" || word->find('=') != std::string::npos || word + 1 == words.end() ? 1 : 2;
+  if (word == words.end()) return words;
+  if (*word != "keygen" && *word != "resume" && *word != "multiply" &&
+      std::ranges::count(all_key_commands(), *word, &KeyCommand::name) == 0)
+    return words;
+  words[0] = *word;
+  words.erase(word);
+  return words;
 }
 
 }  // namespace
 
 std::optional<Invocation> parse_command_line(int argc, char** argv) {
   Invocation invocation;
+  std::vector<std::string> words(argv + 1, argv + argc);
+  invocation.submitted = !words.empty() && words[0] == "submit";
+  if (invocation.submitted) words = without_submit(words);
+  std::ranges::reverse(words);  // As CLI11 takes them.
   CLI::App app("Post-quantum RSA on a cluster", "pqrsa");
   app.footer(kOverview);
   app.require_subcommand(0, 1);
@@ -258,7 +337,7 @@ std::optional<Invocation> parse_command_line(int argc, char** argv) {
                                                 build.at("commit").get<std::string>()));
   add_commands(app, invocation);
   try {
-    app.parse(argc, argv);
+    app.parse(words);
   } catch (const CLI::Success& request) {
     if (launched_rank().value_or(0) == 0) app.exit(request);
     return std::nullopt;
@@ -268,8 +347,11 @@ std::optional<Invocation> parse_command_line(int argc, char** argv) {
                 fmt::format("see `pqrsa {}--help`", chosen.empty() ? "" : chosen[0]->get_name() + " "));
   }
   if (invocation.command.empty()) throw Error(Status::kUsage, "no command given", "see `pqrsa --help`");
-  if (invocation.has("--config"))
-    invocation.given = merge(invocation.given, read_config(invocation.argument("--config")));
+  if (invocation.has("--config")) {
+    const Config config = read_config(invocation.argument("--config"));
+    invocation.given = merge(invocation.given, config.given);
+    invocation.classes = config.classes;
+  }
   interpret(invocation.given);
   return invocation;
 }

@@ -9,6 +9,8 @@ struct Invocation {
   std::string command;
   std::map<std::string, std::string> arguments;  // The command's own, by name; a switch is "true".
   Given given;                                   // Settings, from flags and the config.
+  std::vector<NodeClass> classes;
+  bool submitted = false;  // The command is a job for Slurm to run.
 
   std::string argument(const std::string& name) const {
     return arguments.contains(name) ? arguments.at(name) : std::string();

@@ -16,6 +16,7 @@ class RunPlace {
         settings_(interpret(given_).settings),
         dir_(invocation.argument("--run")),
         temporary_(dir_.empty()) {
+    if (!temporary_) find_run(dir_, settings_);
     if (!temporary_ || (one_node && !settings_.init_only)) return;
     throw Error(
         Status::kUsage,
@@ -80,20 +81,20 @@ KeyArguments key_arguments(const Invocation& invocation) {
 
 }  // namespace
 
-Status multiply_command(const Invocation& invocation) {
-  return launch(invocation.given, [&](bool one_node) {
+Preparation prepare_multiply(const Invocation& invocation) {
+  return [&](bool one_node) {
     const fs::path a = invocation.argument("A"), b = invocation.argument("B"),
                    out = invocation.argument("--out");
     RunPlace place(invocation, one_node);
     if (!place.has_run()) place.create(multiply_manifest(a, b, out, place.settings(), place.resumable()));
     refuse_other_operands(Run::open(place.dir()), a, b, out);
     return place.take();
-  });
+  };
 }
 
-Status key_use_command(const Invocation& invocation) {
+Preparation prepare_key_use(const Invocation& invocation) {
   const KeyArguments arguments = key_arguments(invocation);
-  return launch(invocation.given, [&](bool one_node) {
+  return [&invocation, arguments](bool one_node) {
     RunPlace place(invocation, one_node);
     for (const std::string& out :
          {arguments.out, arguments.secret, arguments.command == "blind" ? arguments.state : ""}) {
@@ -114,7 +115,7 @@ Status key_use_command(const Invocation& invocation) {
     PreparedRun prepared = place.take();
     prepared.pipe = request.pipe;
     return prepared;
-  });
+  };
 }
 
 }  // namespace pqrsa

@@ -2,10 +2,11 @@
 #pragma once
 
 #include "cli/command_line.h"
+#include "cli/launch.h"
 
 namespace pqrsa {
 
-Status multiply_command(const Invocation& invocation);
-Status key_use_command(const Invocation& invocation);
+Preparation prepare_multiply(const Invocation& invocation);
+Preparation prepare_key_use(const Invocation& invocation);
 
 }  // namespace pqrsa

@@ -7,9 +7,11 @@
 #include <toml++/toml.h>
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 
 #include "base/machine.h"
+#include "cli/node_classes.h"
 
 namespace pqrsa {
 namespace {
@@ -27,15 +29,23 @@ u64 edit_distance(std::string_view a, std::string_view b) {
   return row.back();
 }
 
-std::string suggestion_for(const std::string& key) {
-  const auto distance = [&](const Option& option) { return edit_distance(key.substr(0, 64), option.name); };
-  const Option& nearest = *std::ranges::min_element(all_options(), {}, distance);
-  if (distance(nearest) <= 1 + nearest.name.size() / 3)
-    return fmt::format("did you mean '{}'?", nearest.name);
-  return "the keys are the flags of `pqrsa keygen --help`, with underscores for dashes";
+template <class Key>
+Error unknown_key(const std::string& place, const std::string& key, std::span<const Key> keys,
+                  const std::string& otherwise) {
+  const auto distance = [&](const Key& known) { return edit_distance(key.substr(0, 64), known.name); };
+  const Key& nearest = *std::ranges::min_element(keys, {}, distance);
+  return {Status::kUsage, fmt::format("{}: unknown key '{}'", place, key),
+          distance(nearest) <= 1 + nearest.name.size() / 3 ? fmt::format("did you mean '{}'?", nearest.name)
+                                                           : otherwise};
 }
 
 std::string text_of(const toml::node& value, const std::string& origin) {
+  if (value.is_array() && (origin.ends_with(" modules") || origin.ends_with(" stages"))) {
+    std::string words;
+    for (const toml::node& item : *value.as_array())
+      words += (words.empty() ? "" : " ") + text_of(item, origin);
+    return words;
+  }
   if (value.is_string()) return value.as_string()->get();
   if (value.is_integer()) return std::to_string(value.as_integer()->get());
   if (value.is_floating_point()) return fmt::format("{}", value.as_floating_point()->get());
@@ -44,9 +54,53 @@ std::string text_of(const toml::node& value, const std::string& origin) {
               "put its value in double quotes");
 }
 
-fs::path resolve(const std::string& text, const fs::path& config) {
-  if (text.starts_with("~/")) return fs::path(environment("HOME").value_or("~")) / text.substr(2);
-  return text.empty() ? fs::path() : config.parent_path() / text;
+std::string value_of(const std::string& name, const toml::node& value, const std::string& origin,
+                     const fs::path& config) {
+  std::string text = text_of(value, origin);
+  if (text.empty() ||
+      (name != "seed_file" && name != "durable" && name != "from" && name != "binary" && name != "bench"))
+    return text;
+  if (text.find('$') != std::string::npos && !file_exists(config.parent_path() / text)) {
+    throw Error(Status::kUsage, origin + " has a $, and a config expands no variables",
+                "write the path out; it may begin with ~/");
+  }
+  return text.starts_with("~/") ? fs::path(environment("HOME").value_or("~")) / text.substr(2)
+                                : config.parent_path() / text;
+}
+
+std::string place_of(const fs::path& path, const toml::key& key) {
+  return fmt::format("{}:{}", path.string(), key.source().begin.line);
+}
+
+NodeClass read_class(const fs::path& path, const toml::key& name, const toml::node& section) {
+  NodeClass nodes;
+  const auto naming = [](const std::string& origin, const std::function<void()>& work) {
+    try {
+      work();
+    } catch (const Error& error) {
+      throw Error(error.status(), origin + ": " + error.what(), error.hint());
+    }
+  };
+  naming(place_of(path, name), [&] {
+    if (!section.is_table())
+      throw Error(Status::kUsage, "this class of nodes has no name",
+                  "head each with one, as in [nodes.standard]");
+    nodes.name = class_name(std::string(name.str()));
+  });
+  for (const auto& [key, value] : *section.as_table()) {
+    const std::string word(key.str()), origin = place_of(path, key) + ": " + word;
+    const auto known = std::ranges::find(all_class_keys(), word, &ClassKey::name);
+    if (known == all_class_keys().end() && find_option(word) != nullptr) {
+      throw Error(Status::kUsage, origin + " is not a key of a class of nodes",
+                  "move it above the first section");
+    }
+    if (known == all_class_keys().end())
+      throw unknown_key(place_of(path, key), word, all_class_keys(),
+                        "docs/config.md lists the keys of a class");
+    const std::string text = value_of(word, value, origin, path);
+    naming(origin, [&] { known->apply(nodes, text); });
+  }
+  return nodes;
 }
 
 toml::table parse(const fs::path& path) {
@@ -63,24 +117,29 @@ toml::table parse(const fs::path& path) {
 
 }  // namespace
 
-Given read_config(const fs::path& path) {
-  Given given;
+Config read_config(const fs::path& path) {
+  Config config;
+  std::multimap<u64, NodeClass> by_line;
   for (const auto& [key, value] : parse(path)) {
-    const std::string name(key.str());
-    const std::string place = fmt::format("{}:{}", path.string(), key.source().begin.line);
-    if (value.is_table()) {
+    const std::string name(key.str()), place = place_of(path, key);
+    if (name == "nodes" && value.is_table()) {
+      for (const auto& [which, section] : *value.as_table())
+        by_line.emplace(which.source().begin.line, read_class(path, which, section));
+      continue;
+    }
+    if (value.is_table() || value.is_array_of_tables()) {
       throw Error(Status::kUsage, fmt::format("{}: unknown section [{}]", place, name),
-                  "write the keys without a section");
+                  "write the keys without a section; only classes of nodes have one, as in [nodes.standard]");
     }
-    if (find_option(name) == nullptr) {
-      throw Error(Status::kUsage, fmt::format("{}: unknown key '{}'", place, name), suggestion_for(name));
-    }
+    if (find_option(name) == nullptr)
+      throw unknown_key(place, name, all_options(),
+                        "the keys are the flags of `pqrsa submit --help`, with underscores for dashes");
     const std::string origin = fmt::format("{}: {}", place, name);
-    const std::string text = text_of(value, origin);
-    given[name] = {name == "seed_file" ? resolve(text, path).string() : text, origin};
+    config.given[name] = {value_of(name, value, origin, path), origin};
   }
-  interpret(given);  // A mistake is reported even where a flag overrides it.
-  return given;
+  interpret(config.given);  // A mistake is reported even where a flag overrides it.
+  for (const auto& entry : by_line) config.classes.push_back(entry.second);
+  return config;
 }
 
 }  // namespace pqrsa

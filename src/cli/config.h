@@ -1,11 +1,16 @@
-// Config files: TOML, with the keys of options.h.
+// Config files: TOML, with the keys of options.h, and a section for each class of nodes.
 #pragma once
 
 #include "cli/options.h"
 
 namespace pqrsa {
 
-// A relative seed_file is taken from the config's own folder.
-Given read_config(const fs::path& path);
+struct Config {
+  Given given;
+  std::vector<NodeClass> classes;  // In the file's order.
+};
+
+// Relative paths are taken from the config's own folder.
+Config read_config(const fs::path& path);
 
 }  // namespace pqrsa

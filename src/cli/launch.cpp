@@ -7,6 +7,7 @@
 #include "base/machine.h"
 #include "base/threads.h"
 #include "engine/journal.h"
+#include "engine/notices.h"
 #include "engine/session.h"
 #include "engine/signals.h"
 #include "huge/part_file.h"
@@ -16,6 +17,7 @@
 #include "mpi/transport.h"
 #include "primes/primality.h"
 #include "report/provenance.h"
+#include "store/durable.h"
 
 namespace pqrsa {
 namespace {
@@ -25,43 +27,6 @@ constexpr double kLastToLeaveSeconds = 0.2;
 
 // For another job to get from naming its output to marking the run finished.
 constexpr double kDeliverySeconds = 1;
-
-u64 slurm_number(const char* name) {
-  return std::strtoull(environment(name).value_or("").c_str(), nullptr, 10);
-}
-
-bool on_big_node(const Settings& settings) {
-  return settings.as_big_node || (!settings.big_node.empty() && same_host(settings.big_node, host_name()));
-}
-
-u64 default_threads() {
-  const u64 share = std::max<u64>(1, online_cpus() / ranks_on_this_node());
-  const u64 per_task = slurm_number("SLURM_CPUS_PER_TASK");
-  const u64 granted =
-      per_task != 0 ? per_task : ceil_div(slurm_number("SLURM_CPUS_ON_NODE"), ranks_on_this_node());
-  return std::min(allowed_cpus(), granted != 0 ? granted : share);
-}
-
-u64 default_memory_bytes() {
-  const u64 per_node = slurm_number("SLURM_MEM_PER_NODE");
-  const u64 granted =
-      kMiB *
-      (per_node != 0 ? per_node : slurm_number("SLURM_MEM_PER_CPU") * slurm_number("SLURM_CPUS_ON_NODE"));
-  const u64 limit = granted != 0 ? std::min(granted, memory_limit_bytes()) : memory_limit_bytes();
-  return limit / 5 * 4 / ranks_on_this_node();
-}
-
-void warn_if_bound(const Settings& given, u64 threads) {
-  const u64 granted = slurm_number("SLURM_CPUS_PER_TASK");
-  const bool under_mpirun = environment("OMPI_COMM_WORLD_SIZE") && !environment("SLURM_JOB_ID");
-  const u64 offered = under_mpirun ? online_cpus() / ranks_on_this_node() : granted;
-  const u64 wanted = given.threads != 0 ? threads : offered;
-  if (wanted <= allowed_cpus() || allowed_cpus() == online_cpus()) return;
-  say(
-      fmt::format("warning: on {}, a rank that could use {} threads is bound to {} CPU{}\n"
-                  "hint: give mpirun `--bind-to none`, or srun `--cpus-per-task`",
-                  host_name(), wanted, allowed_cpus(), allowed_cpus() == 1 ? "" : "s"));
-}
 
 Settings settings_for(const Run& run, const Given& given) {
   return interpret(merge(given, recall(run.manifest().settings, run.dir()))).settings;
@@ -84,7 +49,9 @@ WorkerSetup set_up_worker(const fs::path& run_dir, const Given& given, const std
   const Run run = Run::open(run_dir);
   const JobSetup setup{run, with_resources(settings_for(run, given)), job_id, ranks};
   const Settings& settings = setup.settings;
-  if (first) warn_if_bound(before, settings.threads);
+  if (const auto problem = binding_problem(before); problem && first)
+    say(Error(problem->status(), fmt::format("warning: on {}, {}", host_name(), problem->what()),
+              problem->hint()));
   if (!file_exists(run.own_seed_file())) {  // Rank 0 has read it, and may have only just written it.
     const Store anywhere{.options = {.visibility_seconds = settings.visibility_in(run_dir)}};
     const bool of_key = run.manifest().job == "keygen" && !settings.seed_file.empty();
@@ -97,6 +64,7 @@ WorkerSetup set_up_worker(const fs::path& run_dir, const Given& given, const std
   return {.info = {.host = host_name(),
                    .cpu = cpu_name(),
                    .kernel = std::string(active_kernel().name),
+                   .node_class = settings.node_class,
                    .threads = settings.threads,
                    .memory_bytes = task_memory_bytes(settings.memory_bytes),
                    .slice_bytes = time_slice_bytes(slice_seconds(settings), speed),
@@ -121,13 +89,17 @@ void mark_when_finished(Job& job, const Run& run) {
     if (!run.finished()) finish();
     run.mark_finished();
   };
+  job.delivers = run.manifest().job != "check";
 }
 
 Ending lead(Transport& transport, const PreparedRun& prepared, const Given& given, double started) {
   const Run& run = prepared.run;
-  const JobSetup setup{run, with_resources(settings_for(run, given)), new_job_id(), transport.ranks(),
-                       prepared.pipe};
+  const JobSetup setup{run,           with_resources(settings_for(run, given)),
+                       new_job_id(),  transport.ranks(),
+                       prepared.pipe, prepared.lost};
   const Settings& settings = setup.settings;
+  if (!settings.durable_dir.empty() && !prepared.temporary && !prepared.disposable)
+    link_to_durable(run.dir(), settings.durable_dir);
   if (run.finished() && prepared.pipe) {
     throw Error(Status::kUsage,
                 run.dir().string() + " is finished, and cannot tell whether the pipe holds the same input",
@@ -151,19 +123,29 @@ Ending lead(Transport& transport, const PreparedRun& prepared, const Given& give
     fmt::print("{}\n", run.dir().string());
     return {.next = "work"};
   }
+  if (!settings.unattended) lift_stop(run.dir());
+
+  const double lease_seconds = settings.lease_in(run.dir());
   SessionOptions options{.run_dir = run.dir(),
+                         .durable_dir = durable_of(run.dir()),
                          .job_id = setup.job_id,
                          .provenance = build_provenance(),
                          .started = started,
                          .max_seconds = settings.max_seconds,
-                         .stop_grace_seconds = settings.stop_grace_seconds,
+                         .patience = {settings.stop_grace_seconds, settings.hang_seconds},
                          .master = {.visibility_seconds = settings.visibility_in(run.dir()),
-                                    .straggler_seconds = settings.straggler_seconds}};
+                                    .straggler_seconds = settings.straggler_seconds,
+                                    .task_seconds = settings.task_seconds,
+                                    .hang_seconds = settings.hang_seconds,
+                                    .lease_seconds = lease_seconds,
+                                    // Long enough to see whether the other jobs are alive.
+                                    .idle_seconds = std::max(settings.idle_seconds, 1.5 * lease_seconds),
+                                    .unattended = settings.unattended}};
   options.provenance["mpi"] = mpi_version();
   options.invitation = {{"type", "join"},
                         {"run", fs::absolute(run.dir()).lexically_normal()},
                         {"job", setup.job_id},
-                        {"stop_grace", settings.stop_grace_seconds}};
+                        {"patience", options.patience}};
   return lead_session(transport, job, options, [=, dir = run.dir()] {
     return set_up_worker(dir, given, setup.job_id, setup.ranks, true);
   });
@@ -172,11 +154,12 @@ Ending lead(Transport& transport, const PreparedRun& prepared, const Given& give
 void follow(Transport& transport, const Given& given) {
   std::optional<Message> first;
   while (!(first = transport.receive())) sleep_seconds(0.001);
-  const Json invitation = first->body;
-  if (invitation.at("type") != "join") return;
-  join_session(transport, invitation.at("stop_grace"), [=, ranks = transport.ranks()] {
-    return set_up_worker(invitation.at("run").get<std::string>(), given, invitation.at("job"), ranks, false);
-  });
+  for (Json invitation = first->body; invitation.at("type") == "join";) {
+    invitation = join_session(transport, invitation.at("patience"), [=, ranks = transport.ranks()] {
+      return set_up_worker(invitation.at("run").get<std::string>(), given, invitation.at("job"), ranks,
+                           false);
+    });
+  }
 }
 
 // Tidies up after the job, and completes the message for one that was stopped.
@@ -204,6 +187,10 @@ void wrap_up(const PreparedRun& prepared, Ending& ending) {
     ending.hint = "nothing is kept without --run DIR, which also puts the scratch files there";
   }
   if (ending.status != Status::kStopped || !ending.hint.empty()) return;
+  if (ending.idle) {
+    ending.hint = "they go on without this one";
+    return;
+  }
   ending.hint = prepared.disposable ? "run the command again to continue"
                                     : fmt::format("finished work is kept; continue with `pqrsa resume {}`",
                                                   run.dir().string());
@@ -211,7 +198,16 @@ void wrap_up(const PreparedRun& prepared, Ending& ending) {
 
 }  // namespace
 
-Status launch(const Given& given, const std::function<PreparedRun(bool one_node)>& prepare) {
+bool find_run(const fs::path& dir, const Settings& settings) {
+  const fs::path durable = settings.durable_dir.empty() ? durable_of(dir) : settings.durable_dir;
+  if (durable.empty() || !holds_run(durable)) return Run::exists(dir);
+  const bool purged = !Run::exists(dir);
+  link_to_durable(dir, durable);
+  if (purged) say(fmt::format("{} is restored from {}", dir.string(), durable.string()));
+  return true;
+}
+
+Status launch(const Given& given, const Preparation& prepare) {
   const double started = steady_seconds();
   catch_stop_signals();
   std::unique_ptr<Transport> transport = connect_ranks();
@@ -225,6 +221,12 @@ Status launch(const Given& given, const std::function<PreparedRun(bool one_node)
     set_thread_count(with_resources(interpret(given).settings).threads);
     prepared = prepare(transport->ranks() == ranks_on_this_node());
     ending = lead(*transport, *prepared, given, started);
+    const bool goes_on = prepared->then && ending.status == Status::kDone && !ending.unanswered;
+    if (std::optional<PreparedRun> next = goes_on ? prepared->then() : std::nullopt) {
+      wrap_up(*prepared, ending);
+      prepared = std::move(next);
+      ending = lead(*transport, *prepared, given, started);
+    }
   } catch (...) {
     const Error error = current_error();
     ending = {error.status(), "work", error.what(), error.hint()};
@@ -248,14 +250,6 @@ fs::path temporary_run_dir() {
   std::string pattern = fs::temp_directory_path() / "pqrsa-XXXXXX";
   if (mkdtemp(pattern.data()) == nullptr) throw FileError("create", pattern, errno);
   return pattern;
-}
-
-Settings with_resources(Settings settings) {
-  if (settings.threads == 0) settings.threads = default_threads();
-  if (on_big_node(settings) && settings.big_memory_bytes != 0)
-    settings.memory_bytes = settings.big_memory_bytes;
-  if (settings.memory_bytes == 0) settings.memory_bytes = default_memory_bytes();
-  return settings;
 }
 
 }  // namespace pqrsa

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
+#include "cli/resources.h"
 #include "store/run.h"
 
 namespace pqrsa {
@@ -12,16 +13,21 @@ struct PreparedRun {
   bool disposable = false;  // Removed once it has reached its verdict.
   bool was_finished = run.finished();
   std::shared_ptr<const File> pipe;
+  std::shared_ptr<std::vector<std::string>> lost;  // As in JobSetup.
+  std::function<std::optional<PreparedRun>()>
+      then;  // A job that the same ranks do next, if this one is done.
 };
 
-// `prepare` runs on rank 0 alone, and is told whether all ranks share one node.
+// It runs on rank 0 alone, and is told whether all ranks share one node.
+using Preparation = std::function<PreparedRun(bool one_node)>;
+
+// Whether there is a run, once what a purge took has been put back from its durable directory.
+bool find_run(const fs::path& dir, const Settings& settings);
+
 // Rank 0 reports any failure and returns the job's status; the others return Status::kDone.
-Status launch(const Given& given, const std::function<PreparedRun(bool one_node)>& prepare);
+Status launch(const Given& given, const Preparation& prepare);
 
 // A new private directory for a job that one process does without --run.
 fs::path temporary_run_dir();
-
-// This rank's threads and memory, where the user left them open.
-Settings with_resources(Settings settings);
 
 }  // namespace pqrsa

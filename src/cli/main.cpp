@@ -6,7 +6,9 @@
 
 #include "base/clock.h"
 #include "base/units.h"
+#include "cli/cluster_commands.h"
 #include "cli/computing.h"
+#include "cli/doctor.h"
 #include "cli/key_making.h"
 #include "cli/launch.h"
 #include "mpi/transport.h"
@@ -60,7 +62,8 @@ Status bench_command(const Invocation& invocation) {
   const Choices choices = interpret(invocation.given);
   BenchOptions options{.kernel = choices.settings.kernel,
                        .prime_bits = choices.key.prime_bits,
-                       .memory_bytes = with_resources(choices.settings).memory_bytes};
+                       .memory_bytes = with_resources(choices.settings).memory_bytes,
+                       .threads = with_resources(choices.settings).threads};
   options.key = invocation.argument("--key");
   options.seed_file = choices.settings.seed_file;
   if (invocation.has("--size"))
@@ -70,17 +73,42 @@ Status bench_command(const Invocation& invocation) {
   return Status::kDone;
 }
 
-Status run(int argc, char** argv) {
+// `submit RUN` continues any run, or makes a key's.
+Preparation prepare_job(const Invocation& invocation) {
+  static const std::map<std::string, Preparation (*)(const Invocation&)> kJobs{
+      {"keygen", prepare_keygen},
+      {"resume", prepare_resume},
+      {"check", prepare_check},
+      {"repair", prepare_check},
+      {"multiply", prepare_multiply}};
+  if (invocation.command == "submit") {
+    return [&](bool one_node) {
+      return (find_run(invocation.argument("RUN"), interpret(invocation.given).settings)
+                  ? prepare_resume
+                  : prepare_keygen)(invocation)(one_node);
+    };
+  }
+  const auto job = kJobs.find(invocation.command);
+  return (job == kJobs.end() ? prepare_key_use : job->second)(invocation);
+}
+
+Status perform(const Invocation& invocation) {
   static const std::map<std::string, Status (*)(const Invocation&)> kCommands{
-      {"keygen", keygen_command}, {"resume", resume_command},     {"status", status_command},
-      {"report", report_command}, {"check", check_command},       {"export", export_command},
-      {"bench", bench_command},   {"multiply", multiply_command}, {"import", import_command},
-      {"info", info_command}};
+      {"status", status_command}, {"report", report_command}, {"export", export_command},
+      {"bench", bench_command},   {"import", import_command}, {"info", info_command},
+      {"plan", plan_command},     {"stop", stop_command},     {"doctor", doctor_command},
+      {"tend", tend_command}};
+  if (const auto command = kCommands.find(invocation.command); command != kCommands.end())
+    return command->second(invocation);
+  const Preparation prepare = prepare_job(invocation);
+  return invocation.submitted ? submit_command(invocation, prepare) : launch(invocation.given, prepare);
+}
+
+Status run(int argc, char** argv) {
   try {
     const std::optional<Invocation> invocation = parse_command_line(argc, argv);
     if (!invocation) return Status::kDone;
-    const auto command = kCommands.find(invocation->command);
-    const Status status = (command == kCommands.end() ? key_use_command : command->second)(*invocation);
+    const Status status = perform(*invocation);
     if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
       throw FileError("write", "standard output", errno);
     return status;

@@ -1,51 +1,14 @@
 #include "cli/options.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 
 #include "base/units.h"
+#include "cli/values.h"
 
 namespace pqrsa {
 namespace {
-
-using Text = const std::string&;
-
-u64 count_in(Text text, u64 least, u64 most) {
-  const u64 value = parse_count(text);
-  if (value >= least && value <= most) return value;
-  throw Error(Status::kUsage, fmt::format("{} is out of range", value),
-              fmt::format("choose from {} to {}", least, most));
-}
-
-u64 size_in(Text text, u64 least, u64 most = UINT64_MAX) {
-  const u64 value = parse_size(text);
-  if (value >= least && value <= most) return value;
-  throw Error(
-      Status::kUsage, fmt::format("{} is too {}", format_size(value), value < least ? "small" : "large"),
-      value < least ? fmt::format("give at least {}, and a unit: a plain number is bytes", format_size(least))
-                    : fmt::format("give at most {}", format_size(most)));
-}
-
-double positive_duration(Text text) {
-  const double seconds = parse_duration(text);
-  if (seconds == 0) throw Error(Status::kUsage, "the duration is zero", "give a longer one, or leave it out");
-  return seconds;
-}
-
-std::string one_of(Text text, const std::vector<std::string>& allowed) {
-  if (std::ranges::count(allowed, text) != 0) return text;
-  throw Error(Status::kUsage, fmt::format("'{}' is unknown", text),
-              fmt::format("choose one of {}", fmt::join(allowed, ", ")));
-}
-
-bool truth(Text text) { return one_of(text, {"true", "false"}) == "true"; }
-
-std::string not_empty(Text text) {
-  if (text.empty()) throw Error(Status::kUsage, "the value is empty", "give one, or leave the setting out");
-  return text;
-}
 
 std::vector<Option> make_options() {
   using enum Scope;
@@ -64,10 +27,17 @@ std::vector<Option> make_options() {
       {"dummy", "", kKey, kCommon, "Multiply random numbers instead of primes, as a rehearsal",
        [](Choices& c, Text t) { c.key.dummy = truth(t); }},
 
+      {"from", "RUN", kKey, kCommon, "Make a smaller key from the primes that this run has found",
+       [](Choices& c, Text t) { c.settings.from_run = not_empty(t); }},
+
       {"threads", "N", kJob, kCommon, "Threads for each rank [its share of the node]",
        [](Choices& c, Text t) { c.settings.threads = count_in(t, 1, 4096); }},
       {"memory", "SIZE", kJob, kCommon, "Memory for each rank [its share of 80% of the limit]",
        [](Choices& c, Text t) { c.settings.memory_bytes = size_in(t, 64 * kKiB); }},
+      {"scratch", "SIZE", kRun, kCommon, "The most disk that the run may hold; less costs time [no limit]",
+       [](Choices& c, Text t) { c.settings.scratch_bytes = size_in(t, 64 * kKiB); }},
+      {"durable", "DIR", kJob, kCommon, "Keep the seed, hints and timings here, safe from a purge of the run",
+       [](Choices& c, Text t) { c.settings.durable_dir = one_line(t); }},
       {"kernel", "NAME", kJob, kCommon, "auto, avx512, avx2 or portable [auto]",
        [](Choices& c, Text t) {
          c.settings.kernel = one_of(t, {"auto", "avx512", "avx2", "portable"});
@@ -86,6 +56,13 @@ std::vector<Option> make_options() {
        "This job holds the large-memory node, and leaves primes and tiles to others",
        [](Choices& c, Text t) { c.settings.as_big_node = truth(t); }},
 
+      {"primes_only", "", kJob, kRare, "Stop, with status 75, when all the primes are found",
+       [](Choices& c, Text t) { c.settings.primes_only = truth(t); }},
+      {"unattended", "", kJob, kRare,
+       "One job of many: it leaves a stopped run stopped, and bars a faulty node",
+       [](Choices& c, Text t) { c.settings.unattended = truth(t); }},
+      {"node_class", "NAME", kJob, kRare, "What reports call this job's nodes",
+       [](Choices& c, Text t) { c.settings.node_class = one_line(t); }},
       {"big_memory", "SIZE", kRun, kRare, "Memory for a rank on the large-memory node",
        [](Choices& c, Text t) { c.settings.big_memory_bytes = size_in(t, 64 * kKiB); }},
       {"big_levels", "K", kRun, kRare, "Send the top K levels to that node in any case [0]",
@@ -102,6 +79,15 @@ std::vector<Option> make_options() {
        [](Choices& c, Text t) { c.settings.visibility_seconds = parse_duration(t); }},
       {"straggler_time", "DURATION", kRun, kRare, "A younger task is never given to a second worker [30s]",
        [](Choices& c, Text t) { c.settings.straggler_seconds = parse_duration(t); }},
+      {"hang_time", "DURATION", kRun, kRare, "A worker that stands still this long loses its task [10m]",
+       [](Choices& c, Text t) { c.settings.hang_seconds = positive_duration(t); }},
+      {"lease_time", "DURATION", kRun, kRare,
+       "A job that is silent this long loses its tasks [30s more than visibility_delay]",
+       [](Choices& c, Text t) { c.settings.lease_seconds = std::max(1.0, positive_duration(t)); }},
+      {"idle_time", "DURATION", kRun, kRare, "A job leaves when others have held all the work this long [2m]",
+       [](Choices& c, Text t) { c.settings.idle_seconds = parse_duration(t); }},
+      {"batch_parts", "N", kRun, kRare, "Tasks that share one batch's search, for thousands of ranks [1]",
+       [](Choices& c, Text t) { c.settings.batch_parts = count_in(t, 1, 1024); }},
       {"stop_grace", "DURATION", kRun, kRare, "How long a stopping job waits for its tasks [20s]",
        [](Choices& c, Text t) { c.settings.stop_grace_seconds = positive_duration(t); }},
       {"recheck_every", "N", kRun, kRare, "Search one stream in N twice [1000]",
@@ -119,6 +105,38 @@ std::vector<Option> make_options() {
        [](Choices& c, Text t) { c.settings.batch_primes = count_in(t, 1, u64{1} << 40); }},
       {"stored_level", "K", kLayout, kRare, "The lowest tree level that is stored [by the key's size]",
        [](Choices& c, Text t) { c.settings.stored_level = count_in(t, 1, 64); }},
+
+      {"account", "NAME", kCluster, kCommon, "Slurm's account",
+       [](Choices& c, Text t) { c.cluster.words.account = one_line(t); }},
+      {"partition", "NAME", kCluster, kCommon, "Slurm's partition",
+       [](Choices& c, Text t) { c.cluster.words.partition = one_line(t); }},
+      {"qos", "NAME", kCluster, kCommon, "Slurm's quality of service",
+       [](Choices& c, Text t) { c.cluster.words.qos = one_line(t); }},
+      {"constraint", "TEXT", kCluster, kCommon, "The features that nodes must have",
+       [](Choices& c, Text t) { c.cluster.words.constraint = one_line(t); }},
+      {"modules", "NAMES", kCluster, kCommon, "What each job loads",
+       [](Choices& c, Text t) { c.cluster.words.modules = one_line(t); }},
+      {"launcher", "TEXT", kCluster, kRare, "srun, mpirun, none, or a whole command [srun if it has PMIx]",
+       [](Choices& c, Text t) { c.cluster.words.launcher = one_line(t); }},
+      {"mail", "ADDRESS", kCluster, kCommon, "Who hears when a job fails, or the run gives up",
+       [](Choices& c, Text t) { c.cluster.mail = one_line(t); }},
+      {"max_jobs", "N", kCluster, kCommon, "The most jobs in the queue at once; half of them run [100]",
+       [](Choices& c, Text t) { c.cluster.max_jobs = count_in(t, 2, 100'000); }},
+      {"max_core_hours", "N", kCluster, kCommon,
+       "Stop when the submitted jobs have used this many [no limit]",
+       [](Choices& c, Text t) { c.cluster.max_core_hours = count_in(t, 1, u64{1} << 40); }},
+      {"give_up_after", "N", kCluster, kRare, "Jobs in a row that may make no progress [8]",
+       [](Choices& c, Text t) { c.cluster.give_up_after = count_in(t, 1, 1000); }},
+      {"retry_delay", "DURATION", kCluster, kRare, "The wait after such a job, doubled each time [10m]",
+       [](Choices& c, Text t) { c.cluster.retry_seconds = positive_duration(t); }},
+      {"bandwidth", "SIZE/s", kCluster, kCommon, "Of the whole filesystem [no limit]",
+       [](Choices& c, Text t) { c.cluster.bandwidth_bytes = bytes_a_second(t); }},
+      {"node_bandwidth", "SIZE/s", kCluster, kCommon, "Of one node to it [as bench measured]",
+       [](Choices& c, Text t) { c.cluster.node_bandwidth_bytes = bytes_a_second(t); }},
+      {"quota", "SIZE", kCluster, kCommon, "The scratch space that you may use [no limit]",
+       [](Choices& c, Text t) { c.cluster.quota_bytes = size_in(t, kKiB); }},
+      {"max_files", "N", kCluster, kRare, "The files that you may have there [1000000]",
+       [](Choices& c, Text t) { c.cluster.max_files = count_in(t, 1, u64{1} << 40); }},
   };
 }
 

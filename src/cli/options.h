@@ -4,6 +4,7 @@
 #include <map>
 #include <span>
 
+#include "cluster/description.h"
 #include "jobs/settings.h"
 #include "primes/key_params.h"
 
@@ -14,12 +15,14 @@ enum class Scope {
   kLayout,  // Fixed when the run is created.
   kRun,     // The run remembers it, as a default for later jobs.
   kJob,
+  kCluster,  // For plan and submit.
 };
 
 struct Choices {
   KeyParams key;
   std::optional<u64> key_bytes;
   Settings settings;
+  Cluster cluster;  // Without its classes of nodes.
 };
 
 struct Option {

@@ -33,6 +33,17 @@ class BetterElsewhere : public Error {
   BetterElsewhere() : Error(Status::kStopped, "better done on another host") {}
 };
 
+// A shard that holds a wrong result, and the host that is known to have computed it.
+class WrongShard : public BadShard {
+ public:
+  WrongShard(const std::string& shard, const std::string& problem, std::string host)
+      : BadShard(shard, problem), host_(std::move(host)) {}
+  const std::string& host() const { return host_; }
+
+ private:
+  std::string host_;
+};
+
 // The master sets this argument when a task must not throw BetterElsewhere.
 constexpr const char* kStayArg = "stay";
 
@@ -53,8 +64,11 @@ struct Job {
   // On the master. None of these may read a shard, except `finish`.
   std::function<Node(const Fleet&)> goal;
   std::function<std::vector<Meter>()> survey;
-  bool survey_often = false;     // For a job whose tasks do not add up to its meters.
-  std::function<void()> finish;  // After the goal exists and the workers have stopped.
+  bool survey_often = false;       // For a job whose tasks do not add up to its meters.
+  std::function<void()> finish;    // After the goal exists and the workers have stopped.
+  bool delivers = false;           // `finish` is real work, so jobs take turns at it.
+  bool partial = false;            // The goal is only part of the run, whose work folder stays.
+  u64 scratch_bytes = UINT64_MAX;  // What the recipes may hold on disk at once.
 
   // On each worker.
   Operations operations;

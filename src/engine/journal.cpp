@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <csignal>
 #include <fstream>
+#include <map>
 
 #include "base/clock.h"
 #include "base/machine.h"
@@ -13,8 +14,8 @@
 namespace pqrsa {
 namespace {
 
-// A job is given this long past its last beat, for slow filesystems and clocks that disagree.
-constexpr double kSilenceSeconds = 120;
+constexpr const char* kPastFolder = "jobs/past";
+constexpr u64 kRecentJobs = 32;
 
 fs::path status_path(const fs::path& run_dir, const std::string& job_id) {
   return run_dir / kJobsFolder / (job_id + ".json");
@@ -31,6 +32,21 @@ std::optional<JobStatus> read_status(const fs::path& path) {
   return std::nullopt;
 }
 
+// A job that was filed away and then woke is in both folders. The later one counts.
+std::vector<JobStatus> read_statuses(const std::vector<fs::path>& folders) {
+  std::map<std::string, JobStatus> by_id;
+  for (const fs::path& folder : folders) {
+    for (const fs::path& path : list_folder(folder)) {
+      if (path.extension() != ".json") continue;
+      if (std::optional<JobStatus> status = read_status(path)) by_id[path.stem()] = std::move(*status);
+    }
+  }
+  std::vector<JobStatus> statuses;
+  statuses.reserve(by_id.size());
+  for (auto& entry : by_id) statuses.push_back(std::move(entry.second));
+  return statuses;
+}
+
 File open_timings(const fs::path& run_dir, const std::string& job_id) {
   make_folders(run_dir / kJobsFolder);
   make_folders(run_dir / kTimingsFolder);
@@ -45,7 +61,7 @@ const Meter& JobStatus::current() const {
 }
 
 bool JobStatus::alive() const {
-  if (!running || unix_seconds() - updated > kSilenceSeconds + beat_seconds) return false;
+  if (!running || unix_seconds() - updated > lease_seconds + beat_seconds) return false;
   return process_namespace != pqrsa::process_namespace() || kill(static_cast<pid_t>(pid), 0) == 0 ||
          errno == EPERM;
 }
@@ -72,13 +88,23 @@ void Journal::beat(const JobStatus& status) const {
   if (out) fs::rename(temporary.path(), path, ignored);
 }
 
+std::optional<JobStatus> read_job_status(const fs::path& run_dir, const std::string& job_id) {
+  const fs::path path = status_path(run_dir, job_id);
+  const std::optional<JobStatus> recent = read_status(path);
+  return recent ? recent : read_status(run_dir / kPastFolder / path.filename());
+}
+
 std::vector<JobStatus> read_job_statuses(const fs::path& run_dir) {
-  std::vector<JobStatus> statuses;
-  for (const fs::path& path : list_folder(run_dir / kJobsFolder)) {
-    if (path.extension() != ".json") continue;
-    if (std::optional<JobStatus> status = read_status(path)) statuses.push_back(std::move(*status));
-  }
-  return statuses;
+  return read_statuses({run_dir / kPastFolder, run_dir / kJobsFolder});
+}
+
+std::vector<JobStatus> read_recent_statuses(const fs::path& run_dir) {
+  return read_statuses({run_dir / kJobsFolder});
+}
+
+u64 count_past_jobs(const fs::path& run_dir) {
+  std::error_code ignored;
+  return std::distance(fs::directory_iterator(run_dir / kPastFolder, ignored), {});
 }
 
 void read_timings(const fs::path& run_dir,
@@ -94,11 +120,19 @@ void read_timings(const fs::path& run_dir,
   }
 }
 
-void remove_dead_temporaries(const fs::path& run_dir) {
+void sweep_dead_jobs(const fs::path& run_dir) {
+  std::error_code ignored;
   for (const fs::path& folder : list_folder(run_dir / temporaries_of(""))) {
-    const std::optional<JobStatus> status = read_status(status_path(run_dir, folder.filename()));
-    std::error_code ignored;
+    const std::optional<JobStatus> status = read_job_status(run_dir, folder.filename());
     if (status && !status->alive()) fs::remove_all(folder, ignored);
+  }
+  std::vector<JobStatus> dead = read_recent_statuses(run_dir);
+  std::erase_if(dead, std::mem_fn(&JobStatus::alive));
+  std::ranges::sort(dead, std::greater(), &JobStatus::updated);
+  for (u64 i = kRecentJobs; i < dead.size(); ++i) {
+    const fs::path path = status_path(run_dir, dead[i].id);
+    fs::create_directory(run_dir / kPastFolder, ignored);
+    fs::rename(path, run_dir / kPastFolder / path.filename(), ignored);
   }
 }
 

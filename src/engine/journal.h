@@ -11,15 +11,22 @@ constexpr u64 kJournalFormat = 1;
 struct JobStatus {
   u64 format = kJournalFormat;
   std::string id, host, process_namespace;
+  std::string slurm_attempt;  // As slurm_attempt() gives it.
   i64 pid = 0;
   double started = 0, updated = 0;  // Unix time.
   double seconds = 0;               // Since it started, by a steady clock.
   double beat_seconds = 0;          // How often it is written.
+  double lease_seconds = 120;       // How long past a beat it counts as alive.
   bool running = true;
+  bool idle = false;  // It left because other jobs held all the work.
   std::string next = "work";
   double waits_until = 0;  // When the run stops waiting for the large-memory node.
   std::string error;
+  Status status = Status::kDone;
   u64 ranks = 0, cores = 0;
+  u64 records = 0;     // Of useful work.
+  u64 disk_bytes = 0;  // Of the whole run, if this job has measured it.
+  double disk_measured = 0;
   double idle_core_seconds = 0;
   std::vector<Meter> meters;
   double rate = 0;           // Of the current stage, in its unit a second.
@@ -34,7 +41,8 @@ struct JobStatus {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(JobStatus, format, id, host, process_namespace, pid, started,
                                                 updated, seconds, beat_seconds, running, next, waits_until,
                                                 error, ranks, cores, idle_core_seconds, meters, rate,
-                                                seconds_left)
+                                                seconds_left, slurm_attempt, lease_seconds, idle, status,
+                                                records, disk_bytes, disk_measured)
 
 // Sorts by starting time. Slurm's job ID would not do, since a requeued job keeps it.
 std::string new_job_id();
@@ -54,12 +62,16 @@ class Journal {
   File timings_;
 };
 
-// Oldest first. Files and lines that a crash has torn are passed over.
+// Files and lines that a crash has torn are passed over.
+std::optional<JobStatus> read_job_status(const fs::path& run_dir, const std::string& job_id);
+// Oldest first. The recent ones are all that live and the last few that ended, however long the run.
 std::vector<JobStatus> read_job_statuses(const fs::path& run_dir);
+std::vector<JobStatus> read_recent_statuses(const fs::path& run_dir);
+u64 count_past_jobs(const fs::path& run_dir);
 void read_timings(const fs::path& run_dir,
                   const std::function<void(const std::string& job, const Json&)>& visit);
 
-// Deletes the temporary files of jobs that are no longer alive.
-void remove_dead_temporaries(const fs::path& run_dir);
+// Deletes the temporary files of jobs that are no longer alive, and files away all but the last few of those.
+void sweep_dead_jobs(const fs::path& run_dir);
 
 }  // namespace pqrsa

@@ -6,13 +6,14 @@
 
 #include "base/clock.h"
 #include "base/units.h"
+#include "engine/notices.h"
 
 namespace pqrsa {
 namespace {
 
-constexpr u64 kMostFailures = 4;        // Of one task for one reason, in one job.
-constexpr double kStragglerFactor = 3;  // Times the mean of its kind.
+// A review looks at every rank, so a large job has fewer.
 constexpr double kReviewSeconds = 0.25;
+constexpr double kReviewedRanksPerSecond = 2000;
 constexpr double kLingerSeconds = 60;  // A reservation that ends this soon is waited out.
 
 }  // namespace
@@ -22,19 +23,25 @@ Master::Master(const Job& job, Shelf& shelf, u64 ranks, MasterOptions options, M
       shelf_(shelf),
       options_(options),
       hooks_(std::move(hooks)),
-      seats_(ranks),
+      crew_(ranks),
       meters_(job.survey()) {}
 
 void Master::set_time(double now) {
-  idle_core_seconds_ += real(cores_ - busy_cores_) * (now - now_);
-  now_ = now;
+  const double gap = now - std::exchange(now_, now);
+  idle_core_seconds_ += real(crew_.cores() - crew_.busy_cores()) * gap;
+  if (gap < std::min(options_.lease_seconds, options_.hang_seconds) / 2) return;
+  // The master itself was frozen. Its workers are not at fault, and other jobs may have moved on.
+  for (u64 rank = 0; rank < crew_.size(); ++rank) crew_[rank].heard = now;
+  last_busy_ = now;
+  if (gap >= options_.lease_seconds) replan();
 }
 
 void Master::receive(const Message& message, double now) {
   set_time(now);
   const Json& body = message.body;
   const std::string type = body.at("type");
-  Seat& seat = seats_.at(message.from);
+  Seat& seat = crew_[message.from];
+  seat.heard = now;
   if (type == "hello" || type == "unfit") {
     greet(message.from, body);
   } else if (type == "progress") {
@@ -49,6 +56,7 @@ void Master::receive(const Message& message, double now) {
         {{"type", "task"}, {"rank", message.from}, {"at", now_}, {"idle_core_seconds", idle_core_seconds_}});
     try {
       hooks_.record(record);
+      ++records_;
     } catch (const Error& error) {  // The shard is worth more than its timing.
       end({error.status(), "work", error.what(), error.hint()});
     }
@@ -59,103 +67,95 @@ void Master::receive(const Message& message, double now) {
     stop(body.at("signal"));
   } else if (type == "bye") {
     if (!std::exchange(seat.left, true)) ++left_;
-  } else {
+  } else if (type != "pulse") {
     conclude(message.from, type, body);
   }
 }
 
 void Master::greet(u64 rank, const Json& body) {
   ++answered_;
+  crew_[rank].answered = true;
   if (body.contains("error")) {
-    say(fmt::format("{} (rank {}) gets no work: {}", body.at("host").get<std::string>(), rank,
-                    body.at("error").at("message").get<std::string>()));
+    const std::string host = body.at("host"), problem = body.at("error").at("message");
+    say(fmt::format("{} (rank {}) gets no work: {}", host, rank, problem));
+    if (options_.unattended) blame(host, problem);
     return;
   }
-  const WorkerInfo& info = seats_[rank].info.emplace(body.at("worker"));
-  cores_ += info.threads;
+  const WorkerInfo info = body.at("worker");
+  crew_.join(rank, info);
   idle_core_seconds_ += real(info.threads) * now_;  // Starting up is idle time.
-  idle_.push_back(rank);
   hooks_.record({{"type", "worker"}, {"rank", rank}, {"worker", info}});
+  if (barred_.contains(info.host)) {
+    say(fmt::format("{} (rank {}) gets no work: it is barred, since {}", info.host, rank,
+                    barred_.at(info.host)));
+    crew_.bar(rank);
+  }
+  changed_ = true;
 }
 
-// Plans depend on the workers' memory, so they wait until every rank has answered.
+// Plans depend on the workers' memory, so they wait for every rank to answer, and change when one is barred.
 void Master::begin() {
-  Fleet fleet;
-  for (const Seat& seat : seats_) {
-    if (seat.info) fleet.push_back(*seat.info);
+  const Fleet fleet = crew_.fleet();
+  if (fleet.empty() && crew_.any(std::mem_fn(&Seat::barred))) {
+    return end({Status::kRejected, "work", "every node of this job is barred for a wrong result",
+                fmt::format("resume on other nodes; to let one back, delete its file in the run's {}",
+                            kBarredFolder)});
   }
   if (fleet.empty())
     return end(
         {Status::kRejected, "work", "no rank passed its self-test", "try --kernel portable, or other nodes"});
-  scheduler_.emplace(shelf_, job_.goal(fleet), options_.visibility_seconds);
-  // Ordinary workers come first, which leaves the large-memory node free for its own tasks.
-  idle_.sort([&](u64 a, u64 b) { return !seats_[a].info->big && seats_[b].info->big; });
+  if (scheduler_) {
+    scheduler_->replan(job_.goal(fleet));
+  } else {
+    scheduler_.emplace(shelf_, job_.goal(fleet),
+                       SchedulerOptions{options_.visibility_seconds, job_.scratch_bytes, hooks_.leases});
+  }
+  crew_.put_big_node_last();
+  last_busy_ = now_;
+  changed_ = true;
+}
+
+void Master::replan() {
+  if (!scheduler_ || ending_) return;
+  scheduler_->replan();
+  meters_ = job_.survey();
   changed_ = true;
 }
 
 void Master::conclude(u64 rank, const std::string& outcome, const Json& body) {
-  Seat& seat = seats_[rank];
-  CHECK(seat.task && seat.info);
-  const Task task = *std::exchange(seat.task, std::nullopt);
-  busy_cores_ -= seat.info->threads;
-  idle_.push_back(rank);
+  const Seat& seat = crew_[rank];
+  const Task task = crew_.end_task(rank);
   changed_ = true;
   if (outcome == "done" || outcome == "elsewhere") {  // Messages and the publication itself lose no work.
     idle_core_seconds_ += real(seat.info->threads) * (now_ - seat.started - seat.recorded_seconds);
   }
   const auto running = running_.find(task.name);
-  if (running == running_.end() || running->second.erase(rank) == 0) return;  // A duplicate that lost.
-
+  if (running == running_.end() || !running->second.contains(rank)) return;  // A duplicate that lost.
   if (outcome == "done") {
-    for (const u64 other : running->second) hooks_.send(other, {{"type", "cancel"}});
+    for (const u64 other : running->second) {
+      if (other != rank) hooks_.send(other, {{"type", "cancel"}});
+    }
     running_.erase(running);
     troubles_.erase(task.name);
     Durations& durations = durations_[{task.stage, task.level}];
     durations = {durations.sum + now_ - seat.started, durations.count + 1};
-    work_added_[task.stage] += task.work - seat.work_done;
+    work_added_[task.stage] += task.work - std::min(task.work, seat.work_done);
     for (Meter& meter : meters_) meter.done += meter.stage == task.stage ? task.work : 0;
     return scheduler_->complete(task.name);
   }
+  withdraw(rank, task.name);
   if (outcome == "interrupted") {  // Its checkpoint holds what it did.
     for (Meter& meter : meters_) meter.done += meter.stage == task.stage && ending_ ? seat.work_done : 0;
-  }
-  if (running->second.empty()) {
-    running_.erase(running);
-    scheduler_->give_back(task.name);
   }
   if (outcome == "elsewhere" || outcome == "wrong") {
     troubles_[task.name].avoid_host = seat.info->host;
     troubles_[task.name].since = now_;
   }
-  if (outcome == "wrong") count_failure(rank, task, body.at("error"));
-  if (outcome == "bad" && count_failure(rank, task, body.at("error"))) {
-    const std::string name = body.at("name");
-    if (!head_of(name).empty()) shelf_.set_aside(head_of(name));
-    if (body.at("absent") == false) shelf_.set_aside(name);
-    scheduler_->replan();
-    meters_ = job_.survey();
-  }
-}
-
-// Returns whether to try again.
-bool Master::count_failure(u64 rank, const Task& task, const Json& error) {
-  const std::string message = error.at("message");
-  const std::string& host = seats_[rank].info->host;
-  if (++troubles_[task.name].failures[message] == kMostFailures) {
-    fail(rank, host, error);
-    return false;
-  }
-  say(fmt::format("{} (rank {}): {}; computing it again", host, rank, message));
-  return true;
-}
-
-void Master::fail(u64 rank, const std::string& host, const Json& error) {
-  const std::string where = seats_.size() == 1 ? "" : fmt::format("{} (rank {}): ", host, rank);
-  end({error.at("status"), "work", where + error.at("message").get<std::string>(), error.at("hint")});
+  if (outcome == "wrong" || outcome == "bad") after_failure(rank, task, body);
 }
 
 bool Master::is_big_job() const {
-  return std::ranges::any_of(seats_, [](const Seat& seat) { return seat.info && seat.info->big_only; });
+  return crew_.any([](const Seat& seat) { return seat.info && seat.info->big_only; });
 }
 
 // A job that is stopped in the large-memory node's work leaves the run waiting for that node.
@@ -169,20 +169,25 @@ void Master::end(Ending ending) {
     return;
   }
   ending_ = std::move(ending);
-  for (u64 rank = 0; rank < seats_.size(); ++rank) hooks_.send(rank, {{"type", "end"}});
+  for (u64 rank = 0; rank < crew_.size(); ++rank) hooks_.send(rank, {{"type", "end"}});
 }
 
 void Master::step(double now) {
   set_time(now);
-  if (!ending_ && !scheduler_ && answered_ == seats_.size()) begin();
+  if (!ending_ && !scheduler_ &&
+      (answered_ == crew_.size() || (now > options_.hang_seconds && !crew_.idle().empty())))
+    begin();
   // What is spent would otherwise wait out its delay in every job that a full disk ends early.
-  if (ending_ && ending_->status == Status::kStorage && scheduler_) scheduler_->advance_time(INFINITY);
+  if (ending_ && ending_->status == Status::kStorage && scheduler_) scheduler_->settle_all();
   if (ending_ || !scheduler_) return;
-  scheduler_->advance_time(now);
+  if (scheduler_->advance_time(now)) changed_ = true;
   const bool review = now >= next_review_;
   if (!std::exchange(changed_, false) && !review) return;
-  if (review) next_review_ = now + kReviewSeconds;
-  if (job_.survey_often && now >= next_survey_) {
+  if (review) {
+    next_review_ = now + std::max(kReviewSeconds, real(crew_.size()) / kReviewedRanksPerSecond);
+    give_up_on_silent();
+  }
+  if ((job_.survey_often || scheduler_->shared()) && now >= next_survey_) {
     next_survey_ = now + std::max(kReviewSeconds, options_.visibility_seconds / 2);
     meters_ = job_.survey();
   }
@@ -192,8 +197,8 @@ void Master::step(double now) {
   }
   dispatch();
   if (scheduler_->done()) return end({});
-  if (busy_cores_ == 0 && end_of_reservations() > unix_seconds() + kLingerSeconds)
-    return end_for_want_of_workers();
+  if (!crew_.working()) return wait_or_leave();
+  last_busy_ = now;
   if (review) duplicate_stragglers();
 }
 
@@ -206,72 +211,46 @@ double Master::end_of_reservations() const {
 }
 
 void Master::dispatch() {
-  for (auto rank = idle_.begin(); rank != idle_.end();) {
+  for (auto rank = crew_.idle().begin(); rank != crew_.idle().end();) {
     if (scheduler_->ready().empty() && scheduler_->walked()) return;
-    const WorkerInfo& worker = *seats_[*rank].info;
+    const WorkerInfo& worker = *crew_[*rank].info;
     std::optional<Task> task =
         scheduler_->take([&](const Task& ready) { return worker.may_take(ready) && !avoids(ready, worker); });
-    if (!task) {
-      ++rank;
-      continue;
-    }
-    assign(*rank, std::move(*task));
-    rank = idle_.erase(rank);
+    rank = task ? assign(rank, std::move(*task)) : std::next(rank);
   }
 }
 
-// Another host is preferred, but a slow one is not waited for when there is nothing else to do.
-bool Master::avoids(const Task& task, const WorkerInfo& worker) const {
-  const auto trouble = troubles_.find(task.name);
-  if (trouble == troubles_.end() || trouble->second.avoid_host != worker.host) return false;
-  const bool overdue = scheduler_->walked() && now_ - trouble->second.since > options_.straggler_seconds;
-  return !overdue && has_other_host(task, worker.host);
-}
-
-bool Master::has_other_host(const Task& task, const std::string& host) const {
-  return std::ranges::any_of(seats_, [&](const Seat& seat) {
-    return seat.info && seat.info->host != host && seat.info->may_take(task);
-  });
-}
-
-void Master::assign(u64 rank, Task task) {
-  Seat& seat = seats_[rank];
-  if (troubles_.contains(task.name) || !has_other_host(task, seat.info->host)) task.args[kStayArg] = true;
-  hooks_.send(rank, {{"type", "task"}, {"task", task}});
-  running_[task.name].insert(rank);
-  busy_cores_ += seat.info->threads;
-  seat.task = std::move(task);
-  seat.started = now_;
-  seat.recorded_seconds = 0;
-  seat.work_at_start.reset();
-  seat.work_done = 0;
-}
-
-// An idle worker repeats a task that is taking far longer than its kind; the first to publish wins.
-void Master::duplicate_stragglers() {
-  for (const auto& [name, ranks] : running_) {
-    if (idle_.empty()) return;
-    const Seat& slow = seats_[*ranks.begin()];
-    const auto kind = durations_.find({slow.task->stage, slow.task->level});
-    if (ranks.size() > 1 || kind == durations_.end()) continue;
-    const double usual = kind->second.sum / kind->second.count;
-    if (now_ - slow.started < std::max(options_.straggler_seconds, kStragglerFactor * usual)) continue;
-    const auto helper =
-        std::ranges::find_if(idle_, [&](u64 rank) { return seats_[rank].info->may_take(*slow.task); });
-    if (helper == idle_.end()) continue;
-    Task task = *slow.task;
+Master::IdleRank Master::assign(IdleRank rank, Task task) {
+  if (troubles_.contains(task.name) || !has_other_host(task, crew_[*rank].info->host))
     task.args[kStayArg] = true;
-    assign(*helper, std::move(task));
-    idle_.erase(helper);
+  hooks_.send(*rank, {{"type", "task"}, {"task", task}});
+  running_[task.name].insert(*rank);
+  return crew_.begin_task(rank, std::move(task), now_);
+}
+
+// No task is running, and none can be handed out.
+void Master::wait_or_leave() {
+  if (scheduler_->awaits_scratch() || end_of_reservations() <= unix_seconds() + kLingerSeconds) return;
+  if (crew_.any(std::mem_fn(&Seat::hung)) && (crew_.idle().empty() || !scheduler_->ready().empty())) {
+    return end({Status::kStopped, "work", "the ranks that could do the work that is left are hung", ""});
   }
+  const std::list<Task>& foreign = scheduler_->foreign();
+  if (foreign.empty()) return end_for_want_of_workers();
+  // The large-memory node waits only to see whether its own task's holder is dead.
+  const bool reserved = std::ranges::count(foreign, Place::kBigNode, &Task::place) != 0;
+  const bool may_wait = !is_big_job() || reserved;
+  if (may_wait && now_ - last_busy_ < options_.idle_seconds) return;
+  end({.status = Status::kStopped,
+       .next = reserved ? "big-node" : "work",
+       .message = "other jobs hold all the work that can be done now",
+       .idle = true});
 }
 
 void Master::end_for_want_of_workers() {
   const std::list<Task>& ready = scheduler_->ready();
   CHECK(!ready.empty());
   const bool big_job = is_big_job();
-  const bool has_big =
-      std::ranges::any_of(seats_, [](const Seat& seat) { return seat.info && seat.info->big; });
+  const bool has_big = crew_.any([](const Seat& seat) { return seat.fit() && seat.info->big; });
   for (const Task& task : ready) {
     if (task.place == Place::kBigNode ? !has_big : task.place == Place::kOrdinary && big_job) continue;
     return end({Status::kStorage, "work",
@@ -293,7 +272,7 @@ std::vector<Meter> Master::meters() const {
     for (const auto& [name, ranks] : running_) {
       u64 furthest = 0;
       for (const u64 rank : ranks) {
-        if (seats_[rank].task->stage == meter.stage) furthest = std::max(furthest, seats_[rank].work_done);
+        if (crew_[rank].task->stage == meter.stage) furthest = std::max(furthest, crew_[rank].work_done);
       }
       meter.done += furthest;
     }

@@ -2,32 +2,43 @@
 // It is driven by messages and the time alone, so tests can run it against simulated workers.
 #pragma once
 
+#include <cmath>
 #include <map>
 #include <set>
 
+#include "engine/crew.h"
 #include "engine/job.h"
 #include "engine/scheduler.h"
 #include "engine/transport.h"
 
 namespace pqrsa {
 
+// docs/config.md describes the settings behind these.
 struct MasterOptions {
   double visibility_seconds = 0;
   double straggler_seconds = 30;  // A task younger than this is never given to a second worker.
+  double task_seconds = INFINITY;
+  double hang_seconds = INFINITY;
+  double lease_seconds = INFINITY;
+  double idle_seconds = INFINITY;
+  bool unattended = false;  // Other jobs will come, so even this one's only node may be barred.
 };
 
 struct MasterHooks {
   std::function<void(u64 rank, const Json&)> send;
   std::function<void(const Json&)> record;  // Appends to the run's timings.
+  std::function<void(const std::string& host, const std::string& reason)> bar;  // Tells the other jobs.
+  Leases* leases = nullptr;
 };
 
-// Why a job ended, and what the run needs next: "work", "big-node" or "done".
+// Why a job ended, and what the run needs next: "work", "big-node", "stopped" or "done".
 struct Ending {
   Status status = Status::kDone;
   std::string next = "done";
   std::string message, hint;
   double waits_until = 0;   // For "big-node": the Unix time after which ordinary workers may go on.
   bool unanswered = false;  // Some rank is frozen, so the others cannot leave in order.
+  bool idle = false;        // Other jobs hold all the work.
 };
 
 class Master {
@@ -41,9 +52,13 @@ class Master {
   // Asks every worker to stop. The first ending stands, unless a later one is a failure.
   void end(Ending ending);
   void stop(const std::string& cause);
+  // Gives the host no more work.
+  void dismiss(const std::string& host, const std::string& reason);
+  // Looks again at which shards exist.
+  void replan();
 
   const std::optional<Ending>& ending() const { return ending_; }
-  bool all_left() const { return left_ == seats_.size(); }
+  bool all_left() const { return left_ == crew_.size(); }
 
   // The job's meters, with the work of running tasks counted as far as they have come.
   std::vector<Meter> meters() const;
@@ -51,19 +66,12 @@ class Master {
   // Work that this job has added to a stage.
   u64 work_added(const std::string& stage) const;
 
-  u64 cores() const { return cores_; }
+  u64 cores() const { return crew_.cores(); }
+  u64 records() const { return records_; }
   double idle_core_seconds() const { return idle_core_seconds_; }
   u64 frontier_size() const { return scheduler_ ? scheduler_->frontier_size() : 0; }
 
  private:
-  struct Seat {
-    std::optional<WorkerInfo> info;
-    std::optional<Task> task;
-    double started = 0, recorded_seconds = 0;
-    std::optional<u64> work_at_start;
-    u64 work_done = 0;
-    bool left = false;
-  };
   struct Trouble {
     std::map<std::string, u64> failures;  // By message.
     std::string avoid_host;
@@ -73,29 +81,37 @@ class Master {
     double sum = 0, count = 0;
   };
 
+  using IdleRank = std::list<u64>::const_iterator;
+
   void set_time(double now);
   void greet(u64 rank, const Json& body);
   void begin();
   void conclude(u64 rank, const std::string& outcome, const Json& body);
-  bool count_failure(u64 rank, const Task& task, const Json& error);
-  void fail(u64 rank, const std::string& host, const Json& error);
   bool is_big_job() const;
   void dispatch();
+  IdleRank assign(IdleRank rank, Task task);
+  double end_of_reservations() const;
+  void wait_or_leave();
+  void end_for_want_of_workers();
+
+  // In master_troubles.cpp.
+  void after_failure(u64 rank, const Task& task, const Json& body);
+  void fail(u64 rank, const std::string& host, const Json& error);
+  void blame(const std::string& host, const std::string& reason);
+  bool withdraw(u64 rank, const std::string& task);
   bool avoids(const Task& task, const WorkerInfo& worker) const;
   bool has_other_host(const Task& task, const std::string& host) const;
-  void assign(u64 rank, Task task);
+  void give_up_on_silent();
   void duplicate_stragglers();
-  double end_of_reservations() const;
-  void end_for_want_of_workers();
 
   const Job& job_;
   Shelf& shelf_;
   MasterOptions options_;
   MasterHooks hooks_;
-  std::vector<Seat> seats_;
-  u64 answered_ = 0, left_ = 0;
+  Crew crew_;
+  u64 answered_ = 0, left_ = 0, records_ = 0;
   std::optional<Scheduler> scheduler_;
-  std::list<u64> idle_;
+  std::map<std::string, std::string> barred_;     // Hosts, and why.
   std::map<std::string, std::set<u64>> running_;  // The ranks at each task.
   std::map<std::string, Trouble> troubles_;
   std::map<std::pair<std::string, u64>, Durations> durations_;  // By stage and level.
@@ -103,8 +119,7 @@ class Master {
   std::map<std::string, u64> work_added_;
   std::optional<Ending> ending_;
   bool changed_ = false;
-  double now_ = 0, next_review_ = 0, next_survey_ = 0;
-  u64 cores_ = 0, busy_cores_ = 0;
+  double now_ = 0, next_review_ = 0, next_survey_ = 0, last_busy_ = 0;
   double idle_core_seconds_ = 0;
 };
 

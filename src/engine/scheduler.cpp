@@ -8,15 +8,20 @@ namespace {
 // A worker that can take none of the ready tasks makes the walk go on, but not without end. Tasks reserved
 // for the large-memory node do not count: they wait on purpose.
 constexpr u64 kMostReady = 1024;
+// Other jobs' tasks are looked at in turn, this many at a time, which spares the metadata server.
+constexpr u64 kForeignAtOnce = 256;
+constexpr double kLeastLookSeconds = 0.05;
+constexpr double kLooksPerVisibility = 16;
 
 }  // namespace
 
-Scheduler::Scheduler(Shelf& shelf, Node goal, double visibility_seconds)
-    : shelf_(shelf), goal_(std::move(goal)), visibility_seconds_(visibility_seconds) {
+Scheduler::Scheduler(Shelf& shelf, Node goal, const SchedulerOptions& options)
+    : shelf_(shelf), goal_(std::move(goal)), options_(options) {
   start();
 }
 
 void Scheduler::start() {
+  scratch_free_ = options_.scratch_bytes;
   done_ = exists(goal_);
   if (!done_) enter(goal_);
 }
@@ -49,6 +54,7 @@ void Scheduler::walk_one_step() {
     enter(std::move(input));
   }
   ++entry.awaited;
+  entry.inputs.push_back(input_name);
   frontier_.at(input_name).dependants.push_back(name);
 }
 
@@ -59,13 +65,32 @@ void Scheduler::proceed(const std::string& name) {
     entry.recipe = Recipe(entry.recipe.then());
     entry.next_input = 0;
     entry.walked = false;
-    unwalked_.push_back(name);
+    entry.inputs.clear();
+    if (!admit(name)) unadmitted_.push_back(name);
   } else if (!entry.recipe.task) {
     finish(name);
   } else if (!running_.contains(name)) {
     ready_.push_back(*entry.recipe.task);
     if (ready_.back().place == Place::kBigNode) ++ready_reserved_;
   }
+}
+
+bool Scheduler::admit(const std::string& name) {
+  const Recipe::Scratch& scratch = frontier_.at(name).recipe.scratch;
+  if (std::min(scratch.needed_bytes, options_.scratch_bytes) > scratch_free_) return false;
+  if (const u64 held = std::min(scratch.held_bytes, scratch_free_); held != 0) {
+    scratch_held_[name] += held;
+    scratch_free_ -= held;
+  }
+  unwalked_.push_back(name);
+  return true;
+}
+
+void Scheduler::free_scratch(const std::string& name) {
+  const auto held = scratch_held_.extract(name);
+  if (!held) return;
+  scratch_free_ += held.mapped();
+  unadmitted_.remove_if([&](const std::string& other) { return !frontier_.contains(other) || admit(other); });
 }
 
 void Scheduler::finish(const std::string& name) {
@@ -80,8 +105,42 @@ void Scheduler::finish(const std::string& name) {
   }
 }
 
+// Another job may have made this node, used it and deleted it, so the nodes that it leads to count as well.
+// They are looked at from below, which is the order in which they go.
+bool Scheduler::skip_if_made(const std::string& name) {
+  std::string made;
+  for (const Entry* entry = &frontier_.at(name);; entry = &frontier_.at(entry->dependants.front())) {
+    if (entry->node.stored && shelf_.has(entry->node.name)) made = entry->node.name;
+    if (!shared_ || entry->dependants.empty()) break;
+  }
+  if (made.empty()) return false;
+  if (made != name) drop_inputs(made);
+  finish(made);
+  if (made == name) return true;
+  const auto gone = [&](const std::string& node) { return !frontier_.contains(node); };
+  std::erase_if(unwalked_, gone);
+  unadmitted_.remove_if(gone);
+  for (std::list<Task>* tasks : {&ready_, &foreign_})
+    tasks->remove_if([&](const Task& task) { return gone(task.name); });
+  ready_reserved_ = std::ranges::count(ready_, Place::kBigNode, &Task::place);
+  return true;
+}
+
+// Forgets the nodes that were needed for this one alone.
+void Scheduler::drop_inputs(const std::string& name) {
+  for (const std::string& input : std::exchange(frontier_.at(name).inputs, {})) {
+    const auto entry = frontier_.find(input);
+    if (entry == frontier_.end() || std::erase(entry->second.dependants, name) == 0 ||
+        !entry->second.dependants.empty())
+      continue;
+    drop_inputs(input);
+    frontier_.erase(input);
+    free_scratch(input);
+  }
+}
+
 void Scheduler::note_existing(const Node& node) {
-  settling_.emplace_back(now_ + visibility_seconds_, Node{node.name, {}, node.spent, node.stored});
+  settling_.emplace_back(now_ + options_.visibility_seconds, Node{node.name, {}, node.spent, node.stored});
 }
 
 std::optional<Task> Scheduler::take(const std::function<bool(const Task&)>& acceptable) {
@@ -97,11 +156,16 @@ std::optional<Task> Scheduler::take(const std::function<bool(const Task&)>& acce
     Task task = std::move(*found);
     ready_.erase(found);
     if (task.place == Place::kBigNode) --ready_reserved_;
-    if (!shelf_.has(task.name)) {
+    // The lease comes first, since its last holder published before it let go.
+    if (options_.leases != nullptr && !options_.leases->claim(task.name, now_)) {
+      shared_ = true;
+      foreign_.push_back(std::move(task));
+    } else if (!skip_if_made(task.name)) {
       running_.insert(task.name);
       return task;
+    } else if (options_.leases != nullptr) {
+      options_.leases->release(task.name);
     }
-    finish(task.name);  // Another job, or a task from before a replan, has made it.
     found = std::ranges::find_if(ready_, acceptable);
   }
   return std::nullopt;
@@ -113,34 +177,73 @@ bool Scheduler::stop_running(const std::string& name) {
   return running_.erase(name) != 0 && entry != frontier_.end() && entry->second.has_its_inputs();
 }
 
+// The lease stays until the shard is visible to all.
 void Scheduler::complete(const std::string& name) {
-  if (stop_running(name)) finish(name);
+  stop_running(name) ? finish(name) : note_existing(named(name));
 }
 
 void Scheduler::give_back(const std::string& name) {
+  if (options_.leases != nullptr) options_.leases->release(name);
   if (stop_running(name)) proceed(name);
+}
+
+void Scheduler::replan(Node goal) {
+  goal_ = std::move(goal);
+  replan();
 }
 
 void Scheduler::replan() {
   frontier_.clear();
   unwalked_.clear();
   ready_.clear();
+  foreign_.clear();
   ready_reserved_ = 0;
+  unadmitted_.clear();
+  scratch_held_.clear();
   known_.clear();
-  settling_.clear();  // What was spent may be needed again.
+  for (auto& entry : settling_) entry.second.spent = {};  // What was spent may be needed again.
   start();
 }
 
-void Scheduler::advance_time(double now) {
+bool Scheduler::look_at_foreign() {
+  next_look_ = now_ + std::max(kLeastLookSeconds, options_.visibility_seconds / kLooksPerVisibility);
+  bool changed = false;
+  for (u64 left = std::min(foreign_.size(), kForeignAtOnce); left > 0 && !foreign_.empty(); --left) {
+    const std::string name = foreign_.front().name;
+    if (options_.leases->held_by_another(name, now_) && !shelf_.has(name)) {
+      foreign_.splice(foreign_.end(), foreign_, foreign_.begin());
+      continue;
+    }
+    foreign_.pop_front();
+    if (!skip_if_made(name)) proceed(name);
+    changed = true;
+  }
+  return changed;
+}
+
+bool Scheduler::advance_time(double now) {
   now_ = now;
-  while (!settling_.empty() && settling_.front().first <= now) {
-    const Node node = std::move(settling_.front().second);
-    settling_.pop_front();
-    if (node.stored) known_.erase(node.name);
-    if (!node.spent) continue;
-    const Nodes spent = node.spent();
+  const u64 waiting = unadmitted_.size();
+  while (!settling_.empty() && settling_.front().first <= now) settle_first();
+  const bool admitted = unadmitted_.size() != waiting;
+  return (now >= next_look_ && look_at_foreign()) || admitted;
+}
+
+void Scheduler::settle_all() {
+  while (!settling_.empty()) settle_first();
+}
+
+void Scheduler::settle_first() {
+  const Node node = std::move(settling_.front().second);
+  settling_.pop_front();
+  if (node.stored) known_.erase(node.name);
+  if (options_.leases != nullptr && !running_.contains(node.name)) options_.leases->release(node.name);
+  // Another job may have found the node damaged since, and need these to make it again.
+  if (const Nodes spent = node.spent ? node.spent() : Nodes();
+      spent.size() != 0 && (!node.stored || shelf_.has(node.name))) {
     for (u64 i = 0; i < spent.size(); ++i) discard(spent[i]);
   }
+  if (!frontier_.contains(node.name)) free_scratch(node.name);
 }
 
 // From the bottom up, so that what a kill leaves behind can still be reached from above.

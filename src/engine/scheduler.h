@@ -10,17 +10,23 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "engine/leases.h"
 #include "engine/task.h"
 #include "store/shelf.h"
 
 namespace pqrsa {
 
+struct SchedulerOptions {
+  double visibility_seconds = 0;   // Spent shards are deleted this long after what was made from them exists.
+  u64 scratch_bytes = UINT64_MAX;  // What recipes may hold at once.
+  Leases* leases = nullptr;
+};
+
 class Scheduler {
  public:
-  // Spent shards are deleted `visibility_seconds` after what was made from them exists.
-  Scheduler(Shelf& shelf, Node goal, double visibility_seconds);
+  Scheduler(Shelf& shelf, Node goal, const SchedulerOptions& options);
 
-  // The oldest ready task that `acceptable` allows, which then counts as running.
+  // The oldest ready task that `acceptable` allows and no other job holds, which then counts as running.
   std::optional<Task> take(const std::function<bool(const Task&)>& acceptable);
 
   // Either ends a task that was taken: its shard exists, or it is ready again.
@@ -29,12 +35,22 @@ class Scheduler {
 
   // Forgets the frontier, after a shard turned out bad or missing. Running tasks go on.
   void replan();
+  void replan(Node goal);
 
-  // Deletes what is due. Times are in seconds, on any one clock.
-  void advance_time(double now);
+  // Deletes what is due, and looks at what other jobs hold. Times are in seconds, on any one clock.
+  // Returns whether that may have made a task ready.
+  bool advance_time(double now);
+  // Deletes all that is spent, without waiting.
+  void settle_all();
 
   bool done() const { return done_; }
   const std::list<Task>& ready() const { return ready_; }
+  // Ready, but leased to other jobs.
+  const std::list<Task>& foreign() const { return foreign_; }
+  // Whether another job has been met on this run.
+  bool shared() const { return shared_; }
+  // Whether a recipe waits for scratch space that time alone will free.
+  bool awaits_scratch() const { return !unadmitted_.empty() && !settling_.empty(); }
   u64 frontier_size() const { return frontier_.size(); }
 
   // Whether the walk has met everything that it can reach until another task completes.
@@ -47,7 +63,7 @@ class Scheduler {
     u64 next_input = 0;
     u64 awaited = 0;
     bool walked = false;
-    std::vector<std::string> dependants;
+    std::vector<std::string> dependants, inputs;
 
     bool has_its_inputs() const { return walked && awaited == 0; }
   };
@@ -57,20 +73,29 @@ class Scheduler {
   void enter(Node node);
   void walk_one_step();
   void proceed(const std::string& name);
+  bool admit(const std::string& name);
+  void free_scratch(const std::string& name);
   void finish(const std::string& name);
+  bool skip_if_made(const std::string& name);
+  void drop_inputs(const std::string& name);
+  bool look_at_foreign();
   bool stop_running(const std::string& name);
   void note_existing(const Node& node);
+  void settle_first();
   void discard(const Node& node);
 
   Shelf& shelf_;
   Node goal_;
-  double visibility_seconds_;
-  double now_ = 0;
-  bool done_ = false;
+  SchedulerOptions options_;
+  double now_ = 0, next_look_ = 0;
+  bool done_ = false, shared_ = false;
   std::unordered_map<std::string, Entry> frontier_;  // Nodes that are needed and do not exist yet.
   std::vector<std::string> unwalked_;                // Those with inputs not yet looked at; a stack.
-  std::list<Task> ready_;
+  std::list<Task> ready_, foreign_;
   u64 ready_reserved_ = 0;
+  std::list<std::string> unadmitted_;  // Nodes whose recipes wait for scratch space.
+  std::unordered_map<std::string, u64> scratch_held_;
+  u64 scratch_free_ = 0;
   std::unordered_set<std::string> running_;
   std::unordered_set<std::string> known_;         // Complete groups, and shards too new to be visible here.
   std::deque<std::pair<double, Node>> settling_;  // Nodes that exist, and when to delete what they spent.

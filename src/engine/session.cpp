@@ -1,11 +1,12 @@
 #include "engine/session.h"
 
-#include <unistd.h>
+#include <fmt/format.h>
 
 #include "base/clock.h"
-#include "base/machine.h"
-#include "engine/progress.h"
+#include "engine/notices.h"
+#include "engine/reporter.h"
 #include "engine/signals.h"
+#include "store/durable.h"
 
 namespace pqrsa {
 namespace {
@@ -13,15 +14,13 @@ namespace {
 // A blocking receive burns a core, so ranks poll: often when an answer is due, and otherwise seldom.
 constexpr double kEagerPollSeconds = 0.001;
 constexpr double kLazyPollSeconds = 0.02;
-constexpr double kDisplaySeconds = 0.25;
-constexpr double kSweepSeconds = 300;
 constexpr double kAnswerSeconds = 10;  // For a rank to report that it has left its task behind.
 
 // Relays between a rank's worker and the master, and speaks for a worker that cannot.
 class WorkerLink {
  public:
-  WorkerLink(std::function<WorkerSetup()> set_up, double grace_seconds)
-      : worker_(std::move(set_up)), grace_seconds_(grace_seconds) {}
+  WorkerLink(std::function<WorkerSetup()> set_up, const Patience& patience)
+      : worker_(std::move(set_up)), patience_(patience) {}
 
   void deliver(const Json& message) {
     if (message.at("type") == "end" && !ending_since_) ending_since_ = steady_seconds();
@@ -33,7 +32,12 @@ class WorkerLink {
     if (stop_signal() != nullptr && !std::exchange(signalled_, true)) {
       messages.push_back({{"type", "signal"}, {"signal", stop_signal()}});
     }
-    if (ending_since_ && steady_seconds() - *ending_since_ > grace_seconds_ &&
+    if (steady_seconds() >= next_pulse_ && !ending_since_) {
+      next_pulse_ = steady_seconds() + patience_.hang_seconds / 4;
+      const double used = worker_.thread_seconds();
+      if (std::exchange(thread_seconds_, used) != used) messages.push_back({{"type", "pulse"}});
+    }
+    if (ending_since_ && steady_seconds() - *ending_since_ > patience_.stop_grace_seconds &&
         !std::exchange(gave_up_, true)) {
       messages.push_back({{"type", "bye"}});
     }
@@ -44,82 +48,41 @@ class WorkerLink {
 
  private:
   Worker worker_;
-  double grace_seconds_;
+  Patience patience_;
+  double next_pulse_ = 0, thread_seconds_ = 0;
   std::optional<double> ending_since_;
   bool signalled_ = false;
   bool gave_up_ = false;
 };
 
-// Keeps the job's status file and its progress display current.
-class Reporter {
- public:
-  Reporter(const SessionOptions& options, const Journal& journal, const Master& master, u64 ranks)
-      : run_dir_(options.run_dir), journal_(journal), master_(master) {
-    status_.id = options.job_id;
-    status_.host = host_name();
-    status_.process_namespace = process_namespace();
-    status_.pid = getpid();
-    status_.started = unix_seconds() - (steady_seconds() - options.started);
-    status_.beat_seconds = std::max(0.5, options.master.visibility_seconds / 8);
-    status_.ranks = ranks;
-  }
-
-  void step(double now) {
-    if (now < next_display_) return;
-    next_display_ = now + kDisplaySeconds;
-    refresh(now);
-    display_.show(status_);
-    if (now >= next_beat_) {
-      next_beat_ = now + status_.beat_seconds;
-      journal_.beat(status_);
-    }
-    if (now >= next_sweep_) {
-      next_sweep_ = now + kSweepSeconds;
-      remove_dead_temporaries(run_dir_);
-    }
-  }
-
-  void finish(double now, const Ending& ending) {
-    refresh(now);
-    status_.running = false;
-    status_.next = ending.next;
-    status_.waits_until = ending.waits_until;
-    if (ending.status != Status::kDone && ending.status != Status::kStopped) status_.error = ending.message;
-    journal_.beat(status_);
-  }
-
- private:
-  void refresh(double now) {
-    status_.updated = unix_seconds();
-    status_.seconds = now;
-    status_.cores = master_.cores();
-    status_.idle_core_seconds = master_.idle_core_seconds();
-    status_.meters = master_.meters();
-    const Meter& meter = status_.current();
-    if (meter.stage != stage_) {
-      stage_ = meter.stage;
-      stage_since_ = now;
-      stage_work_ = master_.work_added(stage_);
-    }
-    const u64 added = master_.work_added(stage_) - stage_work_;
-    status_.rate = added == 0 ? 0 : real(added) / (now - stage_since_);
-    status_.seconds_left = added == 0 ? -1 : real(meter.total - meter.done) / status_.rate;
-  }
-
-  fs::path run_dir_;
-  const Journal& journal_;
-  const Master& master_;
-  JobStatus status_;
-  ProgressDisplay display_;
-  std::string stage_;
-  double stage_since_ = 0;
-  u64 stage_work_ = 0;
-  double next_display_ = 0, next_beat_ = 0, next_sweep_ = 0;
-};
-
 Ending failure() {
   const Error error = current_error();
   return {error.status(), "work", error.what(), error.hint()};
+}
+
+// What other jobs, the user and the site may have done to the run.
+void look_at_run(Master& master, const SessionOptions& options) {
+  if (!options.durable_dir.empty() && link_to_durable(options.run_dir, options.durable_dir)) {
+    say(fmt::format("{} was purged, and is restored from {}", options.run_dir.string(),
+                    options.durable_dir.string()));
+    master.replan();
+  }
+  for (const auto& [host, reason] : barred_hosts(options.run_dir)) master.dismiss(host, reason);
+  if (const auto reason = stop_reason(options.run_dir); reason && !master.ending())
+    master.end({Status::kStopped, "stopped", *reason, ""});
+}
+
+// A job that waits its turn finds the run finished, or takes over from one that died.
+void finish_job(const Job& job, Leases& leases, Reporter& reporter, const std::function<double()>& now) {
+  constexpr double kPauseSeconds = 0.02;
+  if (!job.delivers) return job.finish();
+  const std::jthread beating([&](const std::stop_token& token) {
+    for (; !token.stop_requested(); sleep_seconds(kPauseSeconds)) reporter.beat(now());
+  });
+  for (; !leases.claim("delivery", now()); sleep_seconds(kPauseSeconds)) {
+    if (stop_signal() != nullptr) throw Error(Status::kStopped, fmt::format("stopped by {}", stop_signal()));
+  }
+  job.finish();
 }
 
 }  // namespace
@@ -130,21 +93,27 @@ Ending lead_session(Transport& transport, const Job& job, const SessionOptions& 
   Journal journal(options.run_dir, options.job_id);
   journal.record({{"type", "job"}, {"format", kJournalFormat}, {"provenance", options.provenance}});
   FolderShelf shelf(options.run_dir);
+  Leases leases(options.run_dir, options.job_id, options.master.lease_seconds);
   std::optional<WorkerLink> own;
   Master master(
       job, shelf, transport.ranks(), options.master,
       {.send = [&](u64 rank,
                    const Json& body) { rank == 0 ? own->deliver(body) : transport.send(rank, body); },
-       .record = [&](const Json& record) { journal.record(record); }});
-  Reporter reporter(options, journal, master, transport.ranks());
+       .record = [&](const Json& record) { journal.record(record); },
+       .bar = std::bind_front(bar_host, options.run_dir),
+       .leases = &leases});
+  Reporter reporter(options.run_dir,
+                    {.id = options.job_id, .started = unix_seconds() - now(), .ranks = transport.ranks()},
+                    options.master, journal, master);
   for (u64 rank = 1; rank < transport.ranks(); ++rank) transport.send(rank, options.invitation);
-  own.emplace(std::move(set_up), options.stop_grace_seconds);
+  own.emplace(std::move(set_up), options.patience);
 
   std::deque<Message> inbox;
   for (double deadline = INFINITY; !master.all_left() && now() < deadline;) {
     for (Json& body : own->collect(transport.ranks() > 1)) inbox.push_back({0, std::move(body)});
     while (std::optional<Message> message = transport.receive()) inbox.push_back(std::move(*message));
     try {
+      if (reporter.step(now())) look_at_run(master, options);
       while (!inbox.empty()) {
         const Message message = std::move(inbox.front());
         inbox.pop_front();
@@ -153,24 +122,26 @@ Ending lead_session(Transport& transport, const Job& job, const SessionOptions& 
       if (options.max_seconds > 0 && now() >= options.max_seconds) {
         master.stop("--max-time");
       }
-      reporter.step(now());
       master.step(now());
     } catch (...) {
       master.end(failure());
     }
-    if (master.ending()) deadline = std::min(deadline, now() + options.stop_grace_seconds + kAnswerSeconds);
+    if (master.ending())
+      deadline = std::min(deadline, now() + options.patience.stop_grace_seconds + kAnswerSeconds);
   }
   own.reset();
 
   Ending ending = master.ending().value();
   try {
     if (ending.status == Status::kDone) {
-      job.finish();
-      shelf.remove(kWorkFolder);
+      finish_job(job, leases, reporter, now);
+      if (job.partial) ending.next = "work";
+      if (!job.partial) shelf.remove(kWorkFolder);
     }
   } catch (...) {
     ending = failure();
   }
+  leases.release_all();
   shelf.remove(temporaries_of(options.job_id));
   const double ended = now();
   master.step(ended);
@@ -179,12 +150,12 @@ Ending lead_session(Transport& transport, const Job& job, const SessionOptions& 
   return ending;
 }
 
-void join_session(Transport& transport, double stop_grace_seconds, std::function<WorkerSetup()> set_up) {
-  WorkerLink link(std::move(set_up), stop_grace_seconds);
+Json join_session(Transport& transport, const Patience& patience, std::function<WorkerSetup()> set_up) {
+  WorkerLink link(std::move(set_up), patience);
   while (true) {
     for (const Json& body : link.collect(link.waiting())) transport.send(0, body);
     while (const std::optional<Message> message = transport.receive()) {
-      if (message->body.at("type") == "release") return;
+      if (message->body.at("type") == "release" || message->body.at("type") == "join") return message->body;
       link.deliver(message->body);
     }
   }

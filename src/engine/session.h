@@ -6,14 +6,22 @@
 
 namespace pqrsa {
 
+// How long each rank bears with its worker.
+struct Patience {
+  double stop_grace_seconds = 20;  // A task that has not stopped by then is left behind.
+  double hang_seconds = 600;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Patience, stop_grace_seconds, hang_seconds)
+
 struct SessionOptions {
   fs::path run_dir;
+  fs::path durable_dir;  // Empty if the run has none.
   std::string job_id;
-  Json provenance;                 // The first record of the job's timings.
-  Json invitation;                 // The first message to each other rank.
-  double started = 0;              // When the process did, by the steady clock.
-  double max_seconds = 0;          // Zero for no limit.
-  double stop_grace_seconds = 20;  // A task that has not stopped by then is left behind.
+  Json provenance;         // The first record of the job's timings.
+  Json invitation;         // The first message to each other rank.
+  double started = 0;      // When the process did, by the steady clock.
+  double max_seconds = 0;  // Zero for no limit.
+  Patience patience;
   MasterOptions master;
 };
 
@@ -21,8 +29,8 @@ struct SessionOptions {
 Ending lead_session(Transport& transport, const Job& job, const SessionOptions& options,
                     std::function<WorkerSetup()> set_up);
 
-// Any other rank: runs a worker until the master releases it.
-void join_session(Transport& transport, double stop_grace_seconds, std::function<WorkerSetup()> set_up);
+// Any other rank: runs a worker until the master releases it or invites it anew, and returns that message.
+Json join_session(Transport& transport, const Patience& patience, std::function<WorkerSetup()> set_up);
 
 // Rank 0 calls this last, however the job went.
 void release_ranks(Transport& transport);

@@ -54,6 +54,12 @@ struct Recipe {
   Nodes inputs;
   std::optional<Task> task;
   std::function<Recipe()> then;
+
+  // A recipe that `then` gives waits until that much of the job's scratch budget is free. It holds some of it
+  // until its node exists and what that spent is deleted.
+  struct Scratch {
+    u64 needed_bytes = 0, held_bytes = 0;
+  } scratch;
 };
 
 struct Node {
@@ -73,7 +79,7 @@ Node task_node(Task task, Nodes inputs = {}, Nodes spent = {});
 Node group_node(std::string name, Nodes members, Nodes spent = {});
 
 struct WorkerInfo {
-  std::string host, cpu, kernel;
+  std::string host, cpu, kernel, node_class;
   u64 threads = 1;
   u64 memory_bytes = 0;
   u64 slice_bytes = UINT64_MAX;  // The memory of the largest product that it finishes in its time slice.
@@ -82,8 +88,8 @@ struct WorkerInfo {
 
   bool may_take(const Task& task) const;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(WorkerInfo, host, cpu, kernel, threads, memory_bytes,
-                                                slice_bytes, big, big_only)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(WorkerInfo, host, cpu, kernel, node_class, threads,
+                                                memory_bytes, slice_bytes, big, big_only)
 
 using Fleet = std::vector<WorkerInfo>;
 

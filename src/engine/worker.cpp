@@ -1,5 +1,7 @@
 #include "engine/worker.h"
 
+#include <pthread.h>
+
 #include "base/clock.h"
 #include "base/machine.h"
 #include "base/threads.h"
@@ -20,6 +22,34 @@ struct Usage {
 };
 
 }  // namespace
+
+Json outcome_of(const Operations& operations, const Task& task, TaskContext& context) {
+  const auto bad = [](const Error& error, const std::string& name, bool absent, const std::string& culprit) {
+    return Json{{"type", "bad"},
+                {"name", name},
+                {"absent", absent},
+                {"culprit", culprit},
+                {"error", error_to_json(error)}};
+  };
+  try {
+    operations.at(task.operation)(task, context);
+    return {{"type", "done"}};
+  } catch (const Interrupted&) {
+    return {{"type", "interrupted"}};
+  } catch (const BetterElsewhere&) {
+    return {{"type", "elsewhere"}};
+  } catch (const WrongResult& error) {
+    return {{"type", "wrong"}, {"error", error_to_json(error)}};
+  } catch (const WrongShard& error) {
+    return bad(error, error.name(), false, error.host());
+  } catch (const BadShard& error) {
+    return bad(error, error.name(), error.absent(), "");
+  } catch (const FileError& error) {
+    // Another job on the run may have published or deleted the file just now. If not, the retries fail too.
+    if (error.code() != ENOENT && error.code() != ESTALE) throw;
+    return bad(error, "", true, "");
+  }
+}
 
 class Worker::Thread : public TaskContext {
  public:
@@ -92,26 +122,7 @@ class Worker::Thread : public TaskContext {
     begin_task_peak();
     since_ = Usage();
     next_progress_ = 0;
-    Json outcome{{"type", "done"}};
-    try {
-      operations.at(task.operation)(task, *this);
-    } catch (const Interrupted&) {
-      outcome = {{"type", "interrupted"}};
-    } catch (const BetterElsewhere&) {
-      outcome = {{"type", "elsewhere"}};
-    } catch (const WrongResult& error) {
-      outcome = {{"type", "wrong"}, {"error", error_to_json(error)}};
-    } catch (const BadShard& error) {
-      outcome = {{"type", "bad"},
-                 {"name", error.name()},
-                 {"absent", error.absent()},
-                 {"error", error_to_json(error)}};
-    } catch (const FileError& error) {
-      // Another job on the run may have published or deleted the file just now. If not, the retries fail too.
-      if (error.code() != ENOENT && error.code() != ESTALE) throw;
-      outcome = {{"type", "bad"}, {"name", ""}, {"absent", true}, {"error", error_to_json(error)}};
-    }
-    post(std::move(outcome));
+    post(outcome_of(operations, task, *this));
   }
 
   std::shared_ptr<Mailbox> mailbox_;
@@ -155,6 +166,11 @@ std::deque<Json> Worker::collect(double seconds) {
   mailbox_->changed.wait_for(lock, std::chrono::duration<double>(seconds),
                              [&] { return !mailbox_->out.empty(); });
   return std::exchange(mailbox_->out, {});
+}
+
+double Worker::thread_seconds() {
+  clockid_t clock{};
+  return pthread_getcpuclockid(thread_.native_handle(), &clock) == 0 ? read_clock(clock) : 0;
 }
 
 bool Worker::waiting() const {

@@ -15,6 +15,9 @@ struct WorkerSetup {
   Operations operations;
 };
 
+// Performs a task, and returns the message that tells the master how it went. Throws what must end the job.
+Json outcome_of(const Operations& operations, const Task& task, TaskContext& context);
+
 class Worker {
  public:
   // `set_up` runs on the worker's thread. If it throws WrongResult, the job goes on without this rank.
@@ -28,6 +31,8 @@ class Worker {
 
   // Whether it is waiting for the master, which makes prompt delivery worth the CPU time.
   bool waiting() const;
+  // The CPU time of its thread, which stands still if it hangs.
+  double thread_seconds();
 
  private:
   class Thread;

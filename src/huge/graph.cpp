@@ -48,6 +48,7 @@ u64 add_up(Limbs out, u64 first, const Workshop& workshop, const Task& task) {
   for (const Summand& summand : counted(workshop, task, "terms")) {
     const i64 from = static_cast<i64>(first) - summand.shift;
     const u64 zeros = std::min<u64>(out.size(), std::max<i64>(0, -from));
+    if (!summand.negate && (zeros == out.size() || from >= static_cast<i64>(summand.limbs))) continue;
     assign(term.slice(0, zeros), {});
     Operand(workshop, summand.name).read(term.slice(zeros, out.size() - zeros), std::max<i64>(0, from));
     if (summand.negate) mpn_com(term.data(), term.data(), mp_size(term.size()));
@@ -58,6 +59,10 @@ u64 add_up(Limbs out, u64 first, const Workshop& workshop, const Task& task) {
 }
 
 std::optional<Pedigree> expected_of(const Workshop& workshop, const Task& task) {
+  if (const std::vector<std::string> factors = task.args.at("factors"); !factors.empty()) {
+    return workshop.of_product(ShardReader(workshop.store, factors[0]).note(),
+                               ShardReader(workshop.store, factors[1]).note());
+  }
   if (task.args.at("equals").empty()) return std::nullopt;
   Residue residue = ResidueRing::kZero;
   for (const Summand& summand : counted(workshop, task, "equals")) {
@@ -67,6 +72,8 @@ std::optional<Pedigree> expected_of(const Workshop& workshop, const Task& task) 
   }
   return Pedigree{residue};
 }
+
+bool is_one_task(const RunTarget& target) { return target.layout.segments == 1 && target.part.empty(); }
 
 void sum_run(const Workshop& workshop, const Task& task, TaskContext& context) {
   const RunTarget target = task.args.at("target");
@@ -81,12 +88,12 @@ void sum_run(const Workshop& workshop, const Task& task, TaskContext& context) {
 void sum_whole(const Workshop& workshop, const Task& task, TaskContext& context) {
   const RunTarget target = task.args.at("target");
   const std::optional<Pedigree> expected = expected_of(workshop, task);
-  if (target.layout.segments == 1) {
+  if (is_one_task(target)) {
     Natural value(target.layout.limbs);
     add_up(value, 0, workshop, task);
     const Pedigree pedigree{workshop.ring.of(value)};
     if (!expected || expected->residue == pedigree.residue)
-      return context.publish(*write_integer(workshop.store, task.name, value, pedigree));
+      return context.publish(*write_integer(workshop.store, task.name, value, expected.value_or(pedigree)));
   } else if (const auto head = join_runs(workshop, target, expected)) {
     return context.publish(*head);
   }
@@ -101,6 +108,7 @@ void sum_whole(const Workshop& workshop, const Task& task, TaskContext& context)
   for (const Summand& summand : counted(workshop, task, "equals")) {
     if (workshop.store.has(summand.name)) workshop.suspect(summand.name, summand.limbs);
   }
+  for (const Json& factor : task.args.at("factors")) workshop.suspect(factor, target.layout.limbs);
   throw BadShard::missing(task.name, "failed its residue check");
 }
 
@@ -128,7 +136,7 @@ Stored Graph::product(const std::string& name, const Stored& a, const Stored& b)
   const auto recipe = std::make_shared<const Recipe>(product_recipe(*planner_, spec, a, b));
   return {{.name = name,
            .recipe = [recipe] { return *recipe; },
-           .spent = [spent = Nodes{product_scratch(name)} + spent_of({a, b})] { return spent; }},
+           .spent = [spent = product_scratch(name) + spent_of({a, b})] { return spent; }},
           spec.limbs};
 }
 
@@ -140,28 +148,32 @@ Stored Graph::sum(const std::string& name, const Sum& sum, u64 work) const {
   const u64 run_limbs =
       std::max({std::min(by_memory, segment_limbs_), ceil_div(sum.limbs, kMostRuns), kLeastRunLimbs});
   const RunTarget target{
-      name, {sum.limbs, run_limbs, ceil_div(sum.limbs, run_limbs), fmt::format("sum{}", run_limbs)}, ""};
+      name,
+      {sum.limbs, run_limbs, ceil_div(sum.limbs, run_limbs), fmt::format("sum{}", run_limbs)},
+      sum.part ? sum.part->name : ""};
   Task whole = task(name, "sum",
                     {{"target", target},
                      {"terms", summands_of(sum.terms)},
                      {"constant", sum.constant},
                      {"estimate", sum.estimate},
+                     {"factors", sum.factors},
                      {"equals", summands_of(sum.equals)}},
                     std::min(run_limbs, sum.limbs) * kBytesPerLimb);
-  const Nodes runs(target.layout.segments == 1 ? 0 : target.layout.segments, [whole, target](u64 index) {
+  const Nodes part = sum.part ? Nodes{*sum.part} : Nodes{};
+  const Nodes runs(is_one_task(target) ? 0 : target.layout.segments, [whole, target, part](u64 index) {
     Task run = whole;
     run.name = target.layout.segment_name(target.name, index);
     run.operation = "sum_run";
     run.args["index"] = index;
-    return task_node(run);
+    return task_node(run, part);
   });
   whole.work = work;
   std::vector<Stored> operands;
   for (const auto* list : {&sum.terms, &sum.equals}) {
     for (const Term& term : *list) operands.push_back(term.value);
   }
-  const auto recipe = std::make_shared<const Recipe>(
-      Recipe{.inputs = nodes_of(operands), .then = [=] { return Recipe{.inputs = runs, .task = whole}; }});
+  const auto recipe = std::make_shared<const Recipe>(Recipe{
+      .inputs = nodes_of(operands), .then = [=] { return Recipe{.inputs = part + runs, .task = whole}; }});
   return {{.name = name,
            .recipe = [recipe] { return *recipe; },
            .spent = [spent = spent_of(operands) + Nodes{named(steps_of(name))}] { return spent; }},
@@ -181,6 +193,11 @@ Nodes spent_of(const std::vector<Stored>& values) {
   std::vector<Stored> spent = values;
   std::erase_if(spent, std::mem_fn(&Stored::keep));
   return nodes_of(spent);
+}
+
+Stored after(const Nodes& before, Stored x) {
+  x.node.recipe = [before, recipe = x.node.recipe] { return Recipe{.inputs = before, .then = recipe}; };
+  return x;
 }
 
 Stored also_spending(Stored x, const Nodes& spent) {

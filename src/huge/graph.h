@@ -29,6 +29,8 @@ struct Sum {
       estimate;  // An unchecked integer that went into the terms. It is made again if the check below fails.
   std::vector<Term>
       equals;  // If any, the result is checked against the residue of their sum, without shifts.
+  std::vector<std::string> factors;  // Or against that of the product of these two, which must exist.
+  std::optional<Node> part;          // A part file to receive it instead of shards.
 };
 
 class Graph {
@@ -62,6 +64,8 @@ class Graph {
 Nodes nodes_of(const std::vector<Stored>& values);
 Nodes spent_of(const std::vector<Stored>& values);
 
+// x, which is now not begun until these exist.
+Stored after(const Nodes& before, Stored x);
 // x, which now also deletes these when it exists.
 Stored also_spending(Stored x, const Nodes& spent);
 

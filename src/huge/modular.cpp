@@ -65,8 +65,7 @@ void product_in_memory(const Workshop& workshop, const Task& task, TaskContext& 
 // has a known sign.
 Stored stored_reciprocal(const Graph& graph, const std::string& name, const Stored& n, u64 precision,
                          i64 bias) {
-  const u64 top = std::min(n.limbs, precision + kGuardLimbs),
-            memory = kReciprocalMemoryShare * (precision + kGuardLimbs) * kLimbBytes;
+  const u64 top = std::min(n.limbs, precision + kGuardLimbs), memory = reciprocal_bytes(precision);
   if (precision <= kLeastNewtonLimbs || graph.planner().fits_ordinary_worker(memory)) {
     const Json args{{"n", n.node.name},
                     {"first", n.limbs - top},
@@ -90,6 +89,12 @@ Stored stored_reciprocal(const Graph& graph, const std::string& name, const Stor
 }
 
 }  // namespace
+
+u64 modular_product_bytes(u64 n_limbs) { return kProductMemoryShare * n_limbs * kLimbBytes; }
+
+u64 reciprocal_bytes(u64 precision_limbs) {
+  return kReciprocalMemoryShare * (precision_limbs + kGuardLimbs) * kLimbBytes;
+}
 
 Modulus::Modulus(const Graph& graph, const std::string& folder, const Stored& n, u64 fraction_limbs)
     : n_(kept(n)),
@@ -124,7 +129,7 @@ Stored Modulus::product(const Graph& graph, const std::string& name,
     if (factor) operands.push_back(*factor);
     list.push_back(factor ? Json{{"name", factor->node.name}, {"limbs", factor->limbs}} : Json());
   }
-  const u64 memory = kProductMemoryShare * n_.limbs * kLimbBytes;
+  const u64 memory = modular_product_bytes(n_.limbs);
   if (graph.planner().fits_ordinary_worker(memory)) {
     const Task task = graph.task(name, "modular_product",
                                  {{"n", n_.node.name}, {"n_limbs", n_.limbs}, {"factors", list}}, memory);

@@ -8,6 +8,10 @@ namespace pqrsa {
 // A factor may have this many limbs more than N.
 constexpr u64 kFactorExcessLimbs = 3;
 
+// The memory for a product modulo an N of this length, and for a reciprocal of this precision, as one task.
+u64 modular_product_bytes(u64 n_limbs);
+u64 reciprocal_bytes(u64 precision_limbs);
+
 class Modulus {
  public:
   // N's top limb is not zero. `folder` gets its reciprocal, if any step needs one, good for fractions of that

@@ -37,8 +37,9 @@ u64 time_slice_bytes(double seconds, double product_bytes_per_second) {
   return static_cast<u64>(std::clamp(kMemoryPerProductByte * product_bytes, real(kLeastSliceBytes), 0x1p62));
 }
 
-Planner::Planner(const Fleet& fleet, const BigNodePolicy& policy, fs::path run_dir)
-    : policy_(policy), run_dir_(std::move(run_dir)), workers_(fleet.size()) {
+Planner::Planner(const Fleet& fleet, const BigNodePolicy& policy, fs::path run_dir,
+                 const ScratchPolicy& scratch)
+    : policy_(policy), scratch_(scratch), run_dir_(std::move(run_dir)), workers_(fleet.size()) {
   u64 big_bytes = 0;
   for (const WorkerInfo& worker : fleet) {
     u64& largest = worker.big ? big_bytes : ordinary_bytes_;
@@ -58,6 +59,12 @@ Planner::Planner(const Fleet& fleet, const BigNodePolicy& policy, fs::path run_d
   policy_.memory_bytes = big_bytes;
   if (ordinary_bytes_ == 0) ordinary_bytes_ = big_bytes;
   FolderShelf(run_dir_).remove(kWaitFile);
+}
+
+Planner Planner::unbounded() const {
+  Planner planner = *this;
+  planner.scratch_.product_bytes = UINT64_MAX;
+  return planner;
 }
 
 double Planner::end_of_wait() const {

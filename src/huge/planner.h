@@ -19,12 +19,24 @@ struct BigNodePolicy {
   double wait_seconds = 0;
 };
 
+struct ScratchPolicy {
+  u64 product_bytes =
+      UINT64_MAX;  // For the products under way, with their results and without their operands.
+  u64 segment_limbs = 0;
+
+  bool bounded() const { return product_bytes != UINT64_MAX; }
+};
+
 class Planner {
  public:
-  Planner(const Fleet& fleet, const BigNodePolicy& policy, fs::path run_dir);
+  Planner(const Fleet& fleet, const BigNodePolicy& policy, fs::path run_dir,
+          const ScratchPolicy& scratch = {});
 
   const BigNodePolicy& policy() const { return policy_; }
   const fs::path& run_dir() const { return run_dir_; }
+  const ScratchPolicy& scratch() const { return scratch_; }
+  // For steps within one that has the scratch budget to itself.
+  Planner unbounded() const;
 
   // Within both the memory and the time slice of one.
   bool fits_ordinary_worker(u64 memory_bytes) const { return memory_bytes <= ordinary_bytes_; }
@@ -45,6 +57,7 @@ class Planner {
   double end_of_wait() const;
 
   BigNodePolicy policy_;
+  ScratchPolicy scratch_;
   fs::path run_dir_;
   u64 workers_;
   bool big_present_ = false, big_node_alone_ = false;

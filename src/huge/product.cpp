@@ -4,6 +4,8 @@
 
 #include "arith/multiply.h"
 #include "base/units.h"
+#include "huge/graph.h"
+#include "huge/split.h"
 #include "huge/tile_tasks.h"
 
 namespace pqrsa {
@@ -36,14 +38,16 @@ void multiply_in_memory(const Workshop& workshop, const Task& task, TaskContext&
   context.publish(*write_shard(store, task.name, {}, note), {{"products", 1}});
 }
 
-// Follows the plan that stands if some worker here can, and otherwise publishes a new one.
-TilePlan settle_plan(const Planner& planner, const Task& whole, u64 long_limbs, u64 short_limbs, u64 limbs) {
+// Follows the plan that stands if some worker here can, and otherwise publishes a new one. Nothing if the
+// scratch budget has no room for tiles.
+std::optional<TilePlan> settle_plan(const Planner& planner, const Task& whole, u64 long_limbs,
+                                    u64 short_limbs, u64 limbs) {
   const std::vector<u64> budgets = planner.tile_budgets(whole.memory_bytes);
   const fs::path& dir = planner.run_dir();
   const auto usable = [&](const TilePlan& plan) {
     return std::tie(plan.long_limbs, plan.short_limbs, plan.product_limbs) ==
                std::tie(long_limbs, short_limbs, limbs) &&
-           plan.memory_bytes() <= budgets.back();
+           plan.memory_bytes() <= budgets.back() && plan.peak_bytes() <= planner.scratch().product_bytes;
   };
   const bool has_plan = file_exists(dir / TileNames::plan_of(whole.name));
   if (const auto standing = read_plan(dir, whole.name); standing && usable(*standing)) return *standing;
@@ -60,6 +64,7 @@ TilePlan settle_plan(const Planner& planner, const Task& whole, u64 long_limbs, 
                             format_size(least_memory_for_tiles(long_limbs, short_limbs))));
   }
   if (has_plan) FolderShelf(dir).remove(TileNames::all_of(whole.name));
+  if (!usable(*plan)) return std::nullopt;
   // Only a warning, since the operands' own scratch may be about to go.
   const u64 free = fs::space(dir).available;
   if (whole.work != 0 || plan->scratch_bytes() >= kStatedScratchBytes)
@@ -119,7 +124,13 @@ Recipe product_recipe(const Planner& planner, const ProductSpec& spec, const Sto
                  {"b_limbs", b.limbs}, {"limbs", spec.limbs}, {"part", part}};
     task.memory_bytes = 2 * (a.limbs + b.limbs) * kLimbBytes + multiply_scratch_bytes(a.limbs, b.limbs);
     const fs::path tiles = planner.run_dir() / TileNames::all_of(task.name);
-    if (planner.place(task, spec.for_big_node, file_exists(tiles))) return {.inputs = target, .task = task};
+    const auto holding = [&](u64 bytes, Recipe recipe) {
+      if (planner.scratch().bounded()) recipe.scratch = {bytes, bytes};
+      return recipe;
+    };
+    const bool begun = file_exists(tiles) || file_exists(planner.run_dir() / steps_of(task.name));
+    if (planner.place(task, spec.for_big_node, begun))
+      return holding(spec.limbs * kLimbBytes, {.inputs = target, .task = task});
     if (planner.big_node_alone()) {  // Tiles are for many workers. The folder tells them not to wait for this
                                      // one.
       make_folders(tiles);
@@ -128,13 +139,17 @@ Recipe product_recipe(const Planner& planner, const ProductSpec& spec, const Sto
     }
 
     const Stored &longer = a.limbs >= b.limbs ? a : b, &shorter = a.limbs >= b.limbs ? b : a;
-    const TilePlan plan = settle_plan(planner, task, longer.limbs, shorter.limbs, spec.limbs);
-    return tiled_recipe(task, {task.name, longer.node.name, shorter.node.name, part, plan}, target);
+    const std::optional<TilePlan> plan = settle_plan(planner, task, longer.limbs, shorter.limbs, spec.limbs);
+    if (!plan) return split_recipe(planner, spec, a, b);
+    return holding(plan->peak_bytes(),
+                   tiled_recipe(task, {task.name, longer.node.name, shorter.node.name, part, *plan}, target));
   };
   return {.inputs = {a.node, b.node}, .then = choose};
 }
 
-Node product_scratch(const std::string& name) { return named(TileNames::all_of(name)); }
+Nodes product_scratch(const std::string& name) {
+  return {named(TileNames::all_of(name)), named(steps_of(name))};
+}
 
 u64 product_progress(const fs::path& run_dir, const std::string& name, u64 work) {
   const std::optional<TilePlan> plan = read_plan(run_dir, name);
@@ -154,6 +169,7 @@ u64 product_progress(const fs::path& run_dir, const std::string& name, u64 work)
 void add_product_operations(Operations& operations, const Workshop& workshop) {
   operations["multiply"] = std::bind_front(multiply_in_memory, workshop);
   add_tile_operations(operations, workshop);
+  add_sum_operations(operations, workshop);
 }
 
 }  // namespace pqrsa

@@ -1,5 +1,5 @@
-// The product of two stored integers: one task where it fits a worker, and otherwise tiles. Both publish the
-// same integer.
+// The product of two stored integers: one task where it fits a worker, otherwise tiles, and in pieces if
+// those outgrow the scratch budget. All publish the same integer.
 #pragma once
 
 #include "huge/planner.h"
@@ -17,7 +17,7 @@ struct ProductSpec {
 Recipe product_recipe(const Planner& planner, const ProductSpec& spec, const Stored& a, const Stored& b);
 
 // What the product leaves to be deleted, beside its operands.
-Node product_scratch(const std::string& name);
+Nodes product_scratch(const std::string& name);
 
 // Of the work of a product that does not exist yet, how much its tiles have done.
 u64 product_progress(const fs::path& run_dir, const std::string& name, u64 work);

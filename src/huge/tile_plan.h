@@ -52,6 +52,8 @@ struct TilePlan {
 
   // The most that its tiles and the product hold on disk at once.
   u64 scratch_bytes() const;
+  // The same where spent tiles wait out a visibility delay.
+  u64 peak_bytes() const { return scratch_bytes() + (chunk_limbs != 0 ? 0 : product_limbs * kLimbBytes); }
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TilePlan, scheme, long_limbs, short_limbs, product_limbs, chunk_limbs,
                                    matrix, block_values, task_lines)
@@ -66,6 +68,8 @@ struct TileNames {
   static std::string all_of(const std::string& product) { return product + ".tiles"; }
   static std::string plan_of(const std::string& product) { return all_of(product) + "/plan.json"; }
 
+  // Exists once the product has failed its check.
+  std::string doubt() const { return all_of(product) + "/doubted"; }
   std::string folder(Pass pass) const;
   std::string tile(Pass pass, u64 task) const;
 };

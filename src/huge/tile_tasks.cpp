@@ -19,13 +19,40 @@ class TileTask {
         names_(product_.names()),
         index_(task.args.at("index")) {}
 
+  // A product's check cannot tell which tile was wrong. So when it is done again, each tile is computed
+  // twice, once without the vector units, and a node that disagrees with itself is found out.
   void perform() {
+    if (!workshop_.store.has(names_.doubt())) return compute();
+    const std::unique_ptr<const Kernel, void (*)(const Kernel*)> usual(
+        &active_kernel(), [](const Kernel* kernel) { use_kernel(*kernel); });
+    use_kernel(find_kernel("portable"));
+    seen_.emplace();
+    compute();
+    use_kernel(*usual);
+    seen_.emplace();
+    compute();
+  }
+
+ private:
+  void compute() {
     if (plan_.chunk_limbs != 0) return multiply_chunk();
     const Pass pass = task_.args.at("pass");
     pass == Pass::kColumns ? columns() : (pass == Pass::kRows ? rows() : runs());
   }
 
- private:
+  ConstLimbs witnessed(ConstLimbs limbs) const {
+    if (seen_) seen_->add(bytes_of(limbs));
+    return limbs;
+  }
+
+  bool may_publish() const {
+    if (!seen_) return true;
+    const Digest digest = seen_->finish();
+    const std::optional<Digest> first = std::exchange(first_digest_, digest);
+    if (first && digest != *first) throw WrongResult(task_.name + " came out two ways");
+    return first.has_value();
+  }
+
   // Lines of a block, `stride` values apart in memory, from line `first` of the matrix on.
   struct Lines {
     double* values;
@@ -64,7 +91,7 @@ class TileTask {
                      [](double* values, u8* bytes, u64 size, const NttPrime& prime) {
                        active_kernel().code->ntt.pack(bytes, values, size, prime);
                      });
-      tile.append(packed.slice(0, count * plan_.slice_limbs()));
+      tile.append(witnessed(packed.slice(0, count * plan_.slice_limbs())));
     }
   }
 
@@ -86,6 +113,7 @@ class TileTask {
     const Store store = aligned_to(workshop_.store, plan_.slice_limbs());
     ShardWriter tile(store, task_.name, slices * plan_.slice_limbs());
     fill(tile);
+    if (!may_publish()) return;
     tile.close(Json::object());
     context_.publish(tile);
   }
@@ -142,6 +170,8 @@ class TileTask {
     const u64 run_limbs = block.row_limbs(), stride = run_limbs + kNttCarryLimbs;
     Natural runs(block.used_rows * stride);
     recombine({runs, 0, stride, plan_.matrix.length()}, planes.data(), block);
+    witnessed(runs);
+    if (!may_publish()) return;
     RunWriter writer(workshop_, product_.target(), index_);
     for (u64 at = 0; at < runs.size(); at += stride) {
       writer.add(runs.slice(at, run_limbs), u128{runs[at + run_limbs + 1]} << 64 | runs[at + run_limbs]);
@@ -167,6 +197,9 @@ class TileTask {
       multiply(edge, long_operand.read(first - reach, reach), b);
       carry += add_to(run.slice(0, size), edge.slice(reach, reach));
     }
+    witnessed(run.slice(0, size));
+    witnessed({&carry, 1});
+    if (!may_publish()) return;
     RunWriter writer(workshop_, product_.target(), index_);
     writer.add(run.slice(0, size), carry);
     writer.publish(context_);
@@ -179,6 +212,8 @@ class TileTask {
   const TilePlan& plan_;
   TileNames names_;
   u64 index_;
+  mutable std::optional<Sha256> seen_;
+  mutable std::optional<Digest> first_digest_;
 };
 
 // No tile can be checked alone, so a product that fails is done again from its operands.
@@ -193,6 +228,7 @@ void join_tiles(const Workshop& workshop, const Task& task, TaskContext& context
   // In the order of the passes, so that a kill here cannot leave a wrong tile with nothing made from it.
   FolderShelf shelf(store.root);
   const TileNames names = product.names();
+  publish_text(store.path(names.doubt()), "", Access::kUmask);
   shelf.remove(names.folder(Pass::kColumns));
   shelf.remove(names.folder(Pass::kRows));
   for (u64 k = 0; k < product.plan.tasks(Pass::kRuns); ++k) shelf.remove(names.tile(Pass::kRuns, k));

@@ -1,205 +1,153 @@
 #include "jobs/check.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
-#include "base/threads.h"
 #include "base/units.h"
 #include "jobs/input_file.h"
+#include "jobs/inspection.h"
 #include "jobs/product_tree.h"
-#include "primes/primality.h"
 
 namespace pqrsa {
 namespace {
 
 constexpr u64 kMostProblemsShown = 50;
+constexpr u64 kShardsInPart = 64;
 
-// What one task found. The residue is modulo the check's own primes, which are new each time.
-struct Findings {
-  std::vector<std::string> problems;
-  u64 checked = 0;
-  Residue residue = ResidueRing::kZero;
-};
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Findings, problems, checked, residue)
+std::string receipt_name(const std::string& kind, const Json& part) {
+  constexpr u64 kDigits = 24;
+  return fmt::format("{}/{}/{}.h5", kWorkFolder, kind,
+                     to_hex(Sha256().add(to_text(part)).finish()).substr(0, kDigits));
+}
 
-// The run under check. Its parts are batches of primes, ranges of N, and stored products.
-class Inspection {
+void list_shards(std::vector<std::string>& names, const Store& store, const std::string& folder) {
+  if (folder == temporaries_of("") || folder == kDamagedFolder) return;
+  for (const fs::path& path : list_folder(store.path(folder))) {
+    const std::string name = folder + path.filename().string();
+    std::error_code ignored;
+    if (fs::is_directory(fs::symlink_status(path, ignored))) {
+      list_shards(names, store, name + "/");
+    } else if (path.extension() == ".h5") {
+      names.push_back(name);
+    }
+  }
+}
+
+// Reads all of a shard, and sees that a head has its segments.
+void check_shard(const Store& store, const std::string& name) {
+  try {
+    const ShardReader shard(store, name);
+    Natural piece(std::min(shard.limbs(), 8 * kMiB / kLimbBytes));
+    for (u64 at = 0; at < shard.limbs(); at += piece.size())
+      shard.read(piece.slice(0, std::min(piece.size(), shard.limbs() - at)), at);
+    const auto layout = shard.note().value("layout", SegmentLayout{});
+    for (u64 k = 0; k < layout.segments; ++k) {
+      if (!store.has(layout.segment_name(name, k))) throw BadShard::missing(layout.segment_name(name, k));
+    }
+  } catch (const BadShard&) {
+    if (store.has(name)) throw;  // Else a job has spent it.
+  }
+}
+
+class Check {
  public:
-  explicit Inspection(const JobSetup& setup)
-      : target_(Run::open(setup.run.manifest().params.at("run").get<std::string>())),
-        layout_(KeyLayout::of(target_)),
-        seed_(target_.seed(setup.settings.seed_file)),
-        seed_file_(setup.settings.seed_file),
-        streams_(Streams::of(seed_, layout_.params)),
-        theirs_(setup.store_of(target_, seed_)),
-        ours_(setup.store_of(setup.run, setup.run.seed({}))),
-        full_(setup.run.manifest().params.at("full")),
-        finished_(setup.run.manifest().params.at("finished")),
-        range_bytes_(round_up(theirs_.store.options.segment_limbs * kLimbBytes, kHashBlockBytes)) {
-    theirs_.store.options.visibility_seconds = 0;  // A job may be deleting what it has spent.
+  explicit Check(const JobSetup& setup)
+      : target_{Run::open(setup.run.manifest().params.at("run").get<std::string>()), setup.settings,
+                setup.job_id},
+        theirs_(open_store(target_)),
+        ours_(open_store(setup)),
+        lost_(setup.lost) {
+    theirs_.options.visibility_seconds = 0;  // A job may be deleting what it has spent.
+    if (target_.run.manifest().job != "keygen") return;
+    const Json& params = setup.run.manifest().params;
+    key_.emplace(target_, Workshop(theirs_), Workshop(ours_), params.at("full"), params.at("finished"));
   }
 
-  // The parts of each kind. Only the master asks.
-  std::map<std::string, std::vector<Json>> parts() const {
-    std::map<std::string, std::vector<Json>> parts{{"batch", {}}, {"range", {}}, {"product", {}}};
-    for (u64 batch = 0; batch < layout_.batches(); ++batch) parts["batch"].push_back({batch});
-    for (u64 at = 0; finished_ && at < layout_.params.key_bytes(); at += range_bytes_)
-      parts["range"].push_back({at});
-    for (const TreePlace place : stored_products(target_.dir(), layout_.params.primes)) {
-      parts["product"].push_back({place.level, place.index});
+  // Only the master asks. A key's products are read with their residues, and need not be read again.
+  Parts parts() const {
+    Parts parts = key_ ? key_->parts() : Parts();
+    std::set<std::string> products;
+    for (const Json& place : parts["product"]) products.insert(TreePlace{place[0], place[1]}.name());
+    std::vector<std::string> names;
+    list_shards(names, theirs_, std::string(kWorkFolder) + "/");
+    std::erase_if(names, [&](const std::string& name) {
+      return products.contains(name) || products.contains(head_of(name));
+    });
+    for (u64 i = 0; i < names.size(); ++i) {
+      if (i % kShardsInPart == 0) parts["shards"].push_back(Json::array());
+      parts["shards"].back().push_back(names[i]);
     }
     return parts;
-  }
-
-  static std::string receipt_name(const std::string& kind, const Json& part) {
-    return fmt::format("{}/{}/{}.h5", kWorkFolder, kind, fmt::join(part.get<std::vector<u64>>(), "-"));
   }
 
   void perform(const Task& task, TaskContext& context) const {
     const Json& part = task.args.at("part");
     Findings findings;
-    note_damage(findings, [&] {
-      if (task.args.at("kind") == "batch") check_batch(findings, part[0]);
-      if (task.args.at("kind") == "range") check_range(findings, part[0]);
-      if (task.args.at("kind") == "product") check_product(findings, {part[0], part[1]});
-    });
-    context.publish(*write_shard(ours_.store, task.name, {}, findings));
+    if (task.args.at("kind") != "shards") {
+      key_->check(findings, task.args.at("kind"), part);
+    } else {
+      for (const Json& name : part) findings.attempt(name, [&] { check_shard(theirs_, name); });
+      findings.checked = part.size();
+    }
+    context.publish(*write_shard(ours_, task.name, {}, findings));
   }
 
-  void conclude(const std::map<std::string, std::vector<Json>>& parts) const {
+  void conclude(const Parts& parts) const {
     Findings all;
-    std::map<std::string, u64> checked;
-    Residue of_primes = ResidueRing::kOne, of_modulus = ResidueRing::kZero;
+    std::map<std::string, std::vector<Findings>> by_kind;
     for (const auto& [kind, list] : parts) {
       for (const Json& part : list) {
-        const Findings findings = ShardReader(ours_.store, receipt_name(kind, part)).note();
-        std::ranges::copy(findings.problems, std::back_inserter(all.problems));
-        checked[kind] += findings.checked;
-        if (kind == "batch") of_primes = ours_.ring.multiply(of_primes, findings.residue);
-        if (kind == "range") of_modulus = ours_.ring.add(of_modulus, findings.residue);
+        const Findings& findings =
+            by_kind[kind].emplace_back(ShardReader(ours_, receipt_name(kind, part)).note());
+        all.problems.insert(findings.problems.begin(), findings.problems.end());
+        all.lost.insert(findings.lost.begin(), findings.lost.end());
+        all.checked += findings.checked;
       }
     }
-    if (finished_) note_damage(all, [&] { check_key_files(all); });
-    if (finished_ && all.problems.empty() && of_primes != of_modulus) {
-      all.problems.emplace_back("N is not the product of the key's primes");
+    const std::string verdict =
+        key_ ? key_->conclude(all, by_kind)
+             : fmt::format("{} shards are whole; the run is not finished", format_count(all.checked));
+    if (all.problems.empty()) return fmt::print("ok: {}\n", verdict);
+    u64 shown = 0;
+    for (const std::string& problem : all.problems) {
+      if (++shown <= kMostProblemsShown) fmt::print("{}\n", problem);
     }
-    if (!all.problems.empty()) reject(all.problems);
-    const bool tested = full_ && !layout_.params.dummy;
-    fmt::print(
-        "ok: {} of {} {}, {}\n", format_count(checked["batch"]), format_count(layout_.params.primes),
-        tested ? "primes tested again" : "hints read",
-        finished_ ? "the key files are whole, and N matches the product of its factors"
-                  : fmt::format("{} stored products are whole; the run is not finished", checked["product"]));
+    const std::string dir = target_.run.dir();
+    if (lost_) return set_aside(all.lost);
+    throw Error(
+        Status::kRejected,
+        fmt::format("{} failed its check, with {} problem{}", dir, shown, shown == 1 ? "" : "s"),
+        fmt::format("`pqrsa repair {}` computes again what is lost; add --full if this check had it", dir));
   }
 
  private:
-  static void note_damage(Findings& findings, const std::function<void()>& work) {
-    try {
-      work();
-    } catch (const BadShard& error) {
-      findings.problems.emplace_back(error.what());
-    } catch (const Error& error) {
-      if (error.status() != Status::kUsage) throw;  // The others are this job's own trouble.
-      findings.problems.emplace_back(error.what());
+  // An integer goes whole, since any of its segments may be the wrong one.
+  void set_aside(const std::set<std::string>& names) const {
+    FolderShelf shelf(theirs_.root);
+    for (const std::string& name : names) {
+      const std::string whole = head_of(name).empty() || !shelf.has(head_of(name)) ? name : head_of(name);
+      shelf.set_aside(whole);
+      shelf.remove(whole);
+      lost_->push_back(whole);
     }
+    if (!key_) fmt::print("repaired: those are set aside, and the next job on the run computes them again\n");
   }
 
-  void check_batch(Findings& findings, u64 batch) const {
-    const PrimeRange range = layout_.batch(batch);
-    const std::string name = KeyLayout::hints_name(batch);
-    std::optional<std::vector<Hint>> hints;
-    if (layout_.params.dummy || theirs_.store.has(name)) {
-      note_damage(findings, [&] { hints = stored_hints(theirs_.store, layout_)(range.first, range.count); });
-    }
-    if (finished_) {
-      const auto in_key = SecretKey::open(theirs_.store.path(kSecretKeyFile)).hints(range.first, range.count);
-      if (hints && in_key != *hints)
-        findings.problems.push_back(fmt::format("{} and {} differ", name, kSecretKeyFile));
-      hints = in_key;
-    }
-    if (!hints) return;
-    findings.checked = range.count;
-    const auto some = [&](u64 first, u64 count) {
-      return std::vector(hints->data() + (first - range.first),
-                         hints->data() + (first - range.first + count));
-    };
-    findings.residue = PrimeSource::from_hints(layout_.params, seed_, some).residue(ours_.ring, range);
-    if (!full_ || layout_.params.dummy) return;
-    std::mutex mutex;
-    parallel_for(range.count, [&](u64 i) {
-      throw_if_interrupted();
-      const Natural prime = regenerate_primes(streams_, range.first + i, std::span(*hints).subspan(i, 1));
-      if (bit_length(prime) == streams_.prime_bits && to_mpz(prime) % 3 == 2 &&
-          independent_test_vartime(prime))
-        return;
-      const std::lock_guard lock(mutex);
-      findings.problems.push_back(
-          fmt::format("{} gives a number for stream {} that is not prime", name, range.first + i));
-    });
-  }
-
-  void check_range(Findings& findings, u64 first) const {
-    const PublicKey key = PublicKey::open(theirs_.store.path(kPublicKeyFile));
-    const u64 limbs = ceil_div(std::min(range_bytes_, key.modulus.bytes() - first), kLimbBytes);
-    findings.residue = ours_.residue_of_range(first / kLimbBytes, limbs, [&](Limbs out, u64 at) {
-      key.modulus.read(writable_bytes_of(out), at * kLimbBytes);
-    });
-  }
-
-  void check_product(Findings& findings, TreePlace place) const {
-    try {
-      IntegerReader product(theirs_.store, place.name());
-      const Residue residue =
-          theirs_.residue_of_range(0, product.limbs(), std::bind_front(&IntegerReader::read, &product));
-      const Pedigree pedigree = product.note();
-      if (residue != pedigree.residue) throw BadShard(place.name(), "fails its residue check");
-      if (pedigree.origin !=
-          origin_of(stored_hints(theirs_.store, layout_), place.range(layout_.params.primes))) {
-        throw BadShard(place.name(), "was made from hints that have changed");
-      }
-      findings.checked = 1;
-    } catch (const BadShard&) {
-      if (theirs_.store.has(place.name())) throw;
-    }
-  }
-
-  void check_key_files(Findings& findings) const {
-    const SecretKey secret = SecretKey::open(theirs_.store.path(kSecretKeyFile));
-    secret.unlock(seed_file_);
-    const KeyInfo info = PublicKey::open(theirs_.store.path(kPublicKeyFile)).info;
-    if (info.to_json() != secret.info().to_json() || info.params.lines() != layout_.params.lines()) {
-      findings.problems.push_back(
-          fmt::format("{} and {} are not both this run's key", kPublicKeyFile, kSecretKeyFile));
-    }
-  }
-
-  [[noreturn]] void reject(std::vector<std::string> problems) const {
-    std::ranges::sort(problems);
-    problems.erase(std::unique(problems.begin(), problems.end()), problems.end());
-    for (u64 i = 0; i < std::min(problems.size(), kMostProblemsShown); ++i) fmt::print("{}\n", problems[i]);
-    throw Error(
-        Status::kRejected,
-        fmt::format("{} failed its check, with {} problem{}", target_.dir().string(), problems.size(),
-                    problems.size() == 1 ? "" : "s"),
-        "delete the files named and run `pqrsa resume`, which computes them again; if a prime or N is "
-        "wrong, delete key.pub and key.sec too");
-  }
-
-  Run target_;
-  KeyLayout layout_;
-  Secret seed_;
-  fs::path seed_file_;
-  Streams streams_;
-  Workshop theirs_, ours_;
-  bool full_, finished_;
-  u64 range_bytes_;
+  JobSetup target_;
+  Store theirs_, ours_;
+  std::shared_ptr<std::vector<std::string>> lost_;
+  std::optional<KeyInspection> key_;
 };
 
 }  // namespace
 
 Manifest check_manifest(const Run& target, bool full) {
-  KeyLayout::of(target);
   const fs::path& dir = target.dir();
+  if (target.finished()) {
+    throw Error(
+        Status::kUsage,
+        fmt::format("{} is a finished run of {}, which keeps no shards", dir.string(), target.manifest().job),
+        "its output was checked before it was delivered");
+  }
   return {.job = "check",
           .params = {{"run", absolute_path(dir)},
                      {"id", target.manifest().id},
@@ -209,11 +157,11 @@ Manifest check_manifest(const Run& target, bool full) {
 }
 
 Job check_job(const JobSetup& setup) {
-  const auto inspection = std::make_shared<const Inspection>(setup);
-  const auto parts = std::make_shared<std::map<std::string, std::vector<Json>>>();
+  const auto check = std::make_shared<const Check>(setup);
+  const auto parts = std::make_shared<Parts>();
   Job job;
   job.survey = [=, dir = setup.run.dir()] {
-    if (parts->empty()) *parts = inspection->parts();
+    if (parts->empty()) *parts = check->parts();
     Meter meter{.stage = "check", .unit = "parts"};
     for (const auto& [kind, list] : *parts) {
       meter.total += list.size();
@@ -226,7 +174,7 @@ Job check_job(const JobSetup& setup) {
     for (const auto& of_kind : *parts) {
       all = all + Nodes(of_kind.second.size(), [parts, kind = of_kind.first](u64 i) {
               const Json& part = parts->at(kind)[i];
-              return task_node({.name = Inspection::receipt_name(kind, part),
+              return task_node({.name = receipt_name(kind, part),
                                 .operation = "check",
                                 .args = {{"kind", kind}, {"part", part}},
                                 .stage = "check",
@@ -236,8 +184,8 @@ Job check_job(const JobSetup& setup) {
     }
     return group_node("verdict", all);
   };
-  job.finish = [=] { inspection->conclude(*parts); };
-  job.operations["check"] = std::bind_front(&Inspection::perform, inspection);
+  job.finish = [=] { check->conclude(*parts); };
+  job.operations["check"] = std::bind_front(&Check::perform, check);
   return job;
 }
 

@@ -1,5 +1,5 @@
-// Checking a key's run, finished or not. It is a job with a run of its own, and changes nothing that it
-// checks.
+// Checking a run, finished or not. It is a job with a run of its own. Unless it repairs, it changes nothing
+// that it checks.
 #pragma once
 
 #include "jobs/job_setup.h"
@@ -9,7 +9,8 @@ namespace pqrsa {
 // With `full`, every prime is tested again.
 Manifest check_manifest(const Run& target, bool full);
 
-// Its `finish` prints the verdict, and throws with Status::kRejected if anything is wrong.
+// Its `finish` prints the verdict. If anything is wrong it throws with Status::kRejected, or, if the setup
+// has a list for what is lost, sets those files aside and lists them.
 Job check_job(const JobSetup& setup);
 
 }  // namespace pqrsa

@@ -44,7 +44,10 @@ void Delivery::complete(const std::string& head, const std::string& out, std::st
     throw Error(Status::kStorage, error.what(), "run the command again, which computes it again");
   }
   CHECK(start.size() == part.offset_bytes);
-  if (is_stream(out)) {
+  // An earlier attempt may only be frozen, and wake to write its own ending. So the part file serves one
+  // attempt, and any other makes a copy.
+  const fs::path claim = store_.path(kWorkFolder) / ("claim" + fs::path(part.file).filename().string());
+  if (is_stream(out) || !publish_text(claim, "", Access::kUmask)) {
     return write(out, Access::kUmask, [&](const File& stream) {
       stream.write(bytes_of(start));
       const File file = File::open(part.file);
@@ -55,7 +58,6 @@ void Delivery::complete(const std::string& head, const std::string& out, std::st
   }
   File file = File::open_for_update(part.file);
   file.write(bytes_of(start));
-  file.resize(part.offset_bytes + part.bits / 8);
   file.seek(part.offset_bytes + part.bits / 8);
   finish(file);
   file.sync_and_close();

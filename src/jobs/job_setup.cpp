@@ -6,6 +6,13 @@
 #include "jobs/multiply.h"
 
 namespace pqrsa {
+namespace {
+
+bool uses_key(const Run& run) {
+  return std::ranges::count(all_key_commands(), run.manifest().job, &KeyCommand::name) != 0;
+}
+
+}  // namespace
 
 Store JobSetup::store_of(const Run& owner, const Secret& seed) const {
   const u64 segment_bytes = owner.manifest().layout.at("segment_size");
@@ -16,11 +23,16 @@ Store JobSetup::store_of(const Run& owner, const Secret& seed) const {
                       .visibility_seconds = settings.visibility_in(owner.dir())});
 }
 
+Store open_store(const JobSetup& setup) {
+  const Run& run = setup.run;
+  if (uses_key(run)) return setup.store_of(run, key_use_secret(setup));
+  return setup.store_of(run, run.seed(run.manifest().job == "keygen" ? setup.settings.seed_file : ""));
+}
+
 Job open_job(const JobSetup& setup) {
   static const std::map<std::string, Job (*)(const JobSetup&)> kKinds{
       {"keygen", keygen_job}, {"check", check_job}, {"multiply", multiply_job}};
-  if (std::ranges::count(all_key_commands(), setup.run.manifest().job, &KeyCommand::name) != 0)
-    return key_use_job(setup);
+  if (uses_key(setup.run)) return key_use_job(setup);
   const auto kind = kKinds.find(setup.run.manifest().job);
   if (kind == kKinds.end()) {
     throw Error(Status::kUsage,

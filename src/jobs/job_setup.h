@@ -14,6 +14,8 @@ struct JobSetup {
   u64 ranks = 1;
 
   std::shared_ptr<const File> pipe;  // On rank 0, an input that is partly read.
+  // On rank 0, for a repair: the check lists here what it has set aside, and the next job makes only those.
+  std::shared_ptr<std::vector<std::string>> lost;
 
   bool may_replace() const { return settings.force || run.manifest().settings.contains("force"); }
 
@@ -22,5 +24,7 @@ struct JobSetup {
 };
 
 Job open_job(const JobSetup& setup);
+// The shards of a run of any kind.
+Store open_store(const JobSetup& setup);
 
 }  // namespace pqrsa

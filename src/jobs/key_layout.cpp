@@ -46,8 +46,12 @@ KeyLayout KeyLayout::choose(const KeyParams& params, const Settings& settings) {
 KeyLayout KeyLayout::of(const Run& run) {
   const Manifest& manifest = run.manifest();
   run.require_job("keygen");
-  return {KeyParams::from_json(manifest.params), manifest.layout.at("batch_primes"),
-          manifest.layout.at("stored_level")};
+  return {KeyParams::from_json(manifest.params),
+          manifest.layout.at("batch_primes"),
+          manifest.layout.at("stored_level"),
+          1,
+          run.dir(),
+          manifest.settings.value("from", "")};
 }
 
 PrimeRange KeyLayout::batch(u64 index) const {

@@ -17,7 +17,9 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PrimeRange, first, count)
 struct KeyLayout {
   KeyParams params;
   u64 batch_primes = 0;
-  u64 stored_level = 0;  // Levels up to this one are fused in memory.
+  u64 stored_level = 0;        // Levels up to this one are fused in memory.
+  u64 batch_parts = 1;         // Tasks that share the search of one batch. This may differ between jobs.
+  fs::path run_dir, from_dir;  // The run, and the one whose primes it takes. Either may be empty.
 
   // Fills in what `settings` leaves open. The choice depends on the key alone, not on the machine.
   static KeyLayout choose(const KeyParams& params, const Settings& settings);

@@ -7,6 +7,7 @@
 #include "huge/scans.h"
 #include "huge/source.h"
 #include "jobs/key_commands.h"
+#include "jobs/scratch.h"
 
 namespace pqrsa {
 namespace {
@@ -44,11 +45,11 @@ std::string carrier_name(const KeyUse& use) { return use.in.empty() ? use.carrie
 
 }  // namespace
 
-KeyMath::KeyMath(const Graph& graph, const KeyUse& use, const KeyInfo& info, bool has_secret)
+KeyMath::KeyMath(const Graph& graph, const KeyUse& use, const KeyInfo& info, bool has_secret, u64 tree_bytes)
     : graph_(graph),
       use_(use),
       info_(info),
-      private_key_(has_secret ? std::optional(PrivateKey(graph, info)) : std::nullopt),
+      private_key_(has_secret ? std::optional(PrivateKey(graph, info, tree_bytes)) : std::nullopt),
       modulus_(private_key_ ? private_key_->modulus() : public_modulus(graph, use, info)) {}
 
 std::string KeyMath::stream_name(const std::string& name) { return in_work(name); }
@@ -116,20 +117,27 @@ Rejected KeyContext::inauthentic() const {
   return {carrier_name(use), "it was altered, or not made for this key"};
 }
 
+// With key.sec the shards hold factors of N, so the run's own secret must not be enough to open them.
+Secret key_use_secret(const JobSetup& setup) {
+  Secret own = setup.run.seed({});
+  if (!key_command(setup.run.manifest().job).needs_secret) return own;
+  const KeyUse use = setup.run.manifest().params;
+  return SecretKey::open(use.key)
+      .unlock(setup.settings.seed_file)
+      .derive(fmt::format("pqrsa private run 1\nsecret={}\n", to_hex(own.bytes)));
+}
+
 Job key_use_job(const JobSetup& setup) {
   const KeyUse use = setup.run.manifest().params;
   const KeyCommand& command = key_command(setup.run.manifest().job);
   const KeyJob parts = command.job(use.nist);
-  Secret secret = setup.run.seed({});
+  const Secret secret = key_use_secret(setup);
   KeyInfo info;
   std::optional<PrimeSource> primes;
   if (command.needs_secret) {
     const auto key = std::make_shared<const SecretKey>(SecretKey::open(use.key));
-    const Secret seed = key->unlock(setup.settings.seed_file);
     info = key->info();
-    primes = PrimeSource::from_key(key, seed);
-    // The shards hold factors of N, so the run's own secret must not be enough to open them.
-    secret = seed.derive(fmt::format("pqrsa private run 1\nsecret={}\n", to_hex(secret.bytes)));
+    primes = PrimeSource::from_key(key, key->unlock(setup.settings.seed_file));
   } else {
     info = PublicKey::open(use.key).info;
   }
@@ -148,7 +156,9 @@ Job key_use_job(const JobSetup& setup) {
   if (parts.open) parts.open(*context);
   const Workshop& workshop = context->workshop;
 
-  Job job;
+  const ScratchShares shares =
+      ScratchNeed::of_key_use(info.params, command.needs_secret).share_out(setup.settings.scratch_bytes);
+  Job job{.scratch_bytes = shares.product_bytes};
   job.goal = [=, policy = setup.settings.big_node_policy(), has_secret = command.needs_secret,
               memory_bytes = setup.settings.memory_bytes](const Fleet& fleet) {
     if (is_stream(use.in) && !context->pipe)
@@ -159,8 +169,8 @@ Job key_use_job(const JobSetup& setup) {
                   "give more --memory");
     }
     context->delivery.check_outputs();
-    KeyMath math(Graph(Planner(fleet, policy, store.root), store.options.segment_limbs), use, info,
-                 has_secret);
+    const Planner planner(fleet, policy, store.root, {shares.product_bytes, store.options.segment_limbs});
+    KeyMath math(Graph(planner, store.options.segment_limbs), use, info, has_secret, shares.tree_bytes);
     parts.plan(math, *context);
     return math.goal();
   };
@@ -184,7 +194,6 @@ Job key_use_job(const JobSetup& setup) {
 
   add_source_operations(job.operations, workshop);
   add_product_operations(job.operations, workshop);
-  add_sum_operations(job.operations, workshop);
   add_modular_operations(job.operations, workshop);
   add_scan_operations(job.operations, workshop);
   if (primes) add_private_operations(job.operations, workshop, *primes);

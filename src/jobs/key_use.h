@@ -26,7 +26,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KeyUse, nist, key, fingerprint, carrier, file
 // The arithmetic that a job is written in, on the master.
 class KeyMath {
  public:
-  KeyMath(const Graph& graph, const KeyUse& use, const KeyInfo& info, bool has_secret);
+  KeyMath(const Graph& graph, const KeyUse& use, const KeyInfo& info, bool has_secret, u64 tree_bytes);
 
   const Graph& graph() const { return graph_; }
 
@@ -90,6 +90,9 @@ struct KeyJob {
   std::function<void(const KeyContext&)> finish;
   std::function<void(const KeyContext&, const Task&, TaskContext&)> own_task;  // The operation "own".
 };
+
+// What seals the shards of such a run, and gives its randomness.
+Secret key_use_secret(const JobSetup& setup);
 
 Job key_use_job(const JobSetup& setup);
 

@@ -109,7 +109,7 @@ void write_secret_key(const KeyLayout& layout, const Store& store, const Secret&
   if (info.params.lines() != layout.params.lines()) {
     throw DamagedFile(store.path(kPublicKeyFile), "it is another key than this run's");
   }
-  const TemporaryName temporary(store.new_temporary());
+  const TemporaryName temporary(store.new_temporary(task.name));
   try {
     File file = File::create(temporary.path(), Access::kOwner);
     SecretKey::write(file, info, seed, seed_file, stored_hints(store, layout));

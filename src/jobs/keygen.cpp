@@ -1,13 +1,16 @@
 #include "jobs/keygen.h"
 
 #include <fmt/format.h>
+#include <set>
 
 #include "arith/tree.h"
 #include "base/units.h"
 #include "huge/tile_plan.h"
 #include "jobs/key_writing.h"
+#include "jobs/known_hints.h"
 #include "jobs/prime_batches.h"
 #include "jobs/product_tree.h"
+#include "jobs/scratch.h"
 #include "primes/sieve.h"
 
 namespace pqrsa {
@@ -19,6 +22,29 @@ Node whole_key(const KeyLayout& layout, const KeyWriting& writing, const Planner
   const Nodes hints{group_node("all hints", hint_nodes(layout, {0, layout.params.primes}))};
   const Node public_key = writing.public_key_node(tree->root(), hints);
   return group_node("key", {public_key, KeyWriting::secret_key_node(public_key, hints)});
+}
+
+// The shards that a repair has set aside, but for products that a larger one has made needless.
+Node lost_parts(const KeyLayout& layout, const Planner& planner, const std::vector<std::string>& lost) {
+  const u64 primes = layout.params.primes;
+  const auto tree = std::make_shared<ProductTree>(layout, planner, std::bind_front(hint_nodes, layout));
+  const std::set<std::string> names(lost.begin(), lost.end());
+  Nodes nodes;
+  for (u64 batch = 0; batch < layout.batches(); ++batch) {
+    if (names.contains(KeyLayout::hints_name(batch))) nodes = nodes + hint_nodes(layout, layout.batch(batch));
+  }
+  std::vector<TreePlace> covered = highest_stored(layout.run_dir, kTreeFolder, primes), places;
+  for (const std::string& name : names) {
+    if (const std::optional<TreePlace> place = TreePlace::named(name, kTreeFolder, primes))
+      places.push_back(*place);
+  }
+  std::ranges::sort(places, std::greater(), &TreePlace::level);
+  for (const TreePlace place : places) {
+    if (std::ranges::any_of(covered, [&](TreePlace above) { return above.covers(place); })) continue;
+    covered.push_back(place);
+    nodes = nodes + Nodes{tree->at(place).node};
+  }
+  return group_node("lost", nodes);
 }
 
 // Only a warning: the primes may be found on other nodes and disks than those that multiply them.
@@ -35,7 +61,9 @@ void warn_if_the_tree_cannot_fit(const KeyParams& params, const Fleet& fleet, co
     say(fmt::format("warning: the top of the tree will need --memory {} or more",
                     format_size(least_memory_for_tiles(half, half))));
   }
-  const u64 needed = params.key_bytes() + (in_memory || !plan ? params.key_bytes() : plan->scratch_bytes());
+  const u64 needed =
+      params.key_bytes() + std::min(planner.scratch().product_bytes,
+                                    in_memory || !plan ? params.key_bytes() : plan->scratch_bytes());
   if (const u64 free = fs::space(planner.run_dir()).available; free < needed) {
     say(fmt::format("warning: the top of the tree will need {} of disk, and {} has {} free",
                     format_size(needed), planner.run_dir().string(), format_size(free)));
@@ -52,6 +80,7 @@ void announce(const fs::path& run_dir) {
 
 Manifest keygen_manifest(const KeyParams& params, const Settings& settings) {
   const KeyLayout layout = KeyLayout::choose(params, settings);
+  ScratchNeed::of_keygen(params).share_out(settings.scratch_bytes);
   return {.job = "keygen",
           .params = params.to_json(),
           .layout = {{"batch_primes", layout.batch_primes},
@@ -60,16 +89,28 @@ Manifest keygen_manifest(const KeyParams& params, const Settings& settings) {
 }
 
 Job keygen_job(const JobSetup& setup) {
-  const KeyLayout layout = KeyLayout::of(setup.run);
+  KeyLayout layout = KeyLayout::of(setup.run);
+  layout.batch_parts = setup.settings.batch_parts;
   const Secret seed = setup.run.seed(setup.settings.seed_file);
   const Streams streams = Streams::of(seed, layout.params);
   const Workshop workshop(setup.store_of(setup.run, seed));
   const KeyWriting writing(layout, workshop.store);
   const fs::path dir = setup.run.dir();
 
-  Job job;
-  job.goal = [=, policy = setup.settings.big_node_policy()](const Fleet& fleet) {
-    const Planner planner(fleet, policy, dir);
+  const bool primes_only = setup.settings.primes_only && !file_exists(dir / kPublicKeyFile);
+  const auto is_key_file = [](const std::string& name) {
+    return name == kPublicKeyFile || name == kSecretKeyFile;
+  };
+  const bool repairs_parts = setup.lost && std::ranges::none_of(*setup.lost, is_key_file);
+  const ScratchPolicy scratch{
+      ScratchNeed::of_keygen(layout.params).share_out(setup.settings.scratch_bytes).product_bytes,
+      workshop.store.options.segment_limbs};
+
+  Job job{.partial = primes_only || repairs_parts, .scratch_bytes = scratch.product_bytes};
+  job.goal = [=, policy = setup.settings.big_node_policy(), lost = setup.lost](const Fleet& fleet) {
+    if (primes_only) return group_node("all hints", hint_nodes(layout, {0, layout.params.primes}));
+    const Planner planner(fleet, policy, dir, scratch);
+    if (repairs_parts) return lost_parts(layout, planner, *lost);
     warn_if_the_tree_cannot_fit(layout.params, fleet, planner, survey_tree(dir, layout.params.primes));
     return whole_key(layout, writing, planner);
   };
@@ -79,12 +120,16 @@ Job keygen_job(const JobSetup& setup) {
     meters.push_back(writing.survey(dir));
     return meters;
   };
-  job.finish = [dir] { announce(dir); };
+  job.finish = [=] {
+    if (primes_only) throw Error(Status::kStopped, "all the primes are found");
+    repairs_parts ? fmt::print("repaired: what was lost is computed again\n") : announce(dir);
+  };
 
   add_tree_operations(job.operations, workshop,
                       PrimeSource::from_hints(layout.params, seed, stored_hints(workshop.store, layout)));
   before_each(job.operations, drop_primorials);  // The tree needs the memory that the sieve kept.
   add_batch_operations(job.operations, setup, workshop.store, streams);
+  add_adoption_operation(job.operations, setup, workshop.store, seed);
   writing.add_operations(job.operations, workshop, seed, setup.run.manifest().seed_file);
   return job;
 }

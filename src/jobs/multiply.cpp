@@ -10,6 +10,7 @@
 #include "huge/source.h"
 #include "jobs/delivery.h"
 #include "jobs/input_file.h"
+#include "jobs/scratch.h"
 
 namespace pqrsa {
 namespace {
@@ -89,10 +90,14 @@ Job multiply_job(const JobSetup& setup) {
   const auto watch = watch_inputs({multiplication.operands[0].path, multiplication.operands[1].path});
   const Delivery delivery(workshop.store, {multiplication.out}, setup.may_replace(), watch);
 
-  Job job;
+  const u64 scratch_bytes = ScratchNeed{.product_limbs = multiplication.limbs()}
+                                .share_out(setup.settings.scratch_bytes)
+                                .product_bytes;
+  Job job{.scratch_bytes = scratch_bytes};
   job.goal = [=, policy = setup.settings.big_node_policy()](const Fleet& fleet) {
     delivery.check_outputs();
-    return product_node(multiplication, Planner(fleet, policy, dir), range_limbs);
+    return product_node(multiplication, Planner(fleet, policy, dir, {scratch_bytes, range_limbs}),
+                        range_limbs);
   };
   job.survey = [=] {
     const u64 limbs = multiplication.limbs();

@@ -2,11 +2,14 @@
 
 #include <fmt/format.h>
 
+#include <fmt/ranges.h>
 #include <set>
+#include <sstream>
 
 #include "base/clock.h"
 #include "base/machine.h"
 #include "base/threads.h"
+#include "jobs/known_hints.h"
 #include "primes/confirm.h"
 
 namespace pqrsa {
@@ -18,19 +21,43 @@ constexpr const char* kCheckpointFolder = "work/checkpoints";
 std::string found_name(u64 batch) { return fmt::format("{}/{:05}.h5", kFoundFolder, batch); }
 std::string checkpoints_of(u64 batch) { return fmt::format("{}/{:05}", kCheckpointFolder, batch); }
 
+// `part` counts from the batch's first stream.
+std::string checkpoint_name(u64 batch, PrimeRange part, const std::string& writer) {
+  return fmt::format("{}/{}-{}-{}.h5", checkpoints_of(batch), part.first, part.count, writer);
+}
+
+// A part's result is a checkpoint like any other, so the batch's own task finds nothing left to search, and
+// a job that cuts the batch otherwise loses nothing.
+Node search_node(const KeyLayout& layout, u64 batch) {
+  const u64 count = layout.batch(batch).count, step = ceil_div(count, layout.batch_parts);
+  const auto task = [=](const std::string& name, PrimeRange part, u64 work) {
+    return Task{.name = name,
+                .operation = "search",
+                .args = {{"batch", batch}, {"part", part}},
+                .stage = "primes",
+                .work = work};
+  };
+  const Nodes parts(step == count ? 0 : ceil_div(count, step), [=](u64 i) {
+    const PrimeRange part{i * step, std::min(step, count - i * step)};
+    return task_node(task(checkpoint_name(batch, part, "whole"), part, part.count));
+  });
+  return task_node(task(found_name(batch), {0, count}, step == count ? count : 0), parts,
+                   {named(checkpoints_of(batch))});
+}
+
 Node hints_node(const KeyLayout& layout, u64 batch) {
-  const Task search{.name = found_name(batch),
-                    .operation = "search",
-                    .args = {{"batch", batch}},
-                    .stage = "primes",
-                    .work = layout.batch(batch).count};
-  const Task confirm{.name = KeyLayout::hints_name(batch),
-                     .operation = "confirm",
-                     .args = search.args,
-                     .stage = "confirm",
-                     .work = search.work};
-  const Node checkpoints = named(checkpoints_of(batch));
-  return task_node(confirm, {task_node(search, {}, {checkpoints})}, {checkpoints, named(search.name)});
+  const auto recipe = [layout, batch]() -> Recipe {
+    if (std::optional<Task> adoption = adoption_task(layout, batch)) return {.task = std::move(adoption)};
+    return {.inputs = {search_node(layout, batch)},
+            .task = Task{.name = KeyLayout::hints_name(batch),
+                         .operation = "confirm",
+                         .args = {{"batch", batch}},
+                         .stage = "confirm",
+                         .work = layout.batch(batch).count}};
+  };
+  return {.name = KeyLayout::hints_name(batch), .recipe = recipe, .spent = [batch] {
+            return Nodes{named(checkpoints_of(batch)), named(found_name(batch))};
+          }};
 }
 
 // One rank's searches and confirmations.
@@ -45,10 +72,12 @@ class BatchWorker {
 
   void search(const Task& task, TaskContext& context) {
     const u64 batch = task.args.at("batch");
-    const PrimeRange range = layout_.batch(batch);
-    std::vector<u64> ids(range.count);
-    std::iota(ids.begin(), ids.end(), range.first);
-    Search search(finder(), ids, read_checkpoints(batch));
+    const PrimeRange part = task.args.at("part");
+    std::vector<u64> ids(part.count);
+    std::iota(ids.begin(), ids.end(), layout_.batch(batch).first + part.first);
+    std::set<std::string> hosts{host_name()};
+    Search search(finder(), ids, read_checkpoints(batch, part, hosts));
+    const Json note{{"host", host_name()}, {"searchers", hosts}};
 
     // A record's place is the sum of the packed states, which only grows.
     std::vector<u64> saved = search.packed_states();
@@ -63,8 +92,7 @@ class BatchWorker {
     const auto save = [&] {
       std::vector<u64> states = search.packed_states();
       if (states == saved) return;
-      const auto checkpoint = write_shard(store_, fmt::format("{}/{}.h5", checkpoints_of(batch), writer_),
-                                          states, Json::object());
+      const auto checkpoint = write_shard(store_, checkpoint_name(batch, part, writer_), states, note);
       context.account(details(states));
       checkpoint->replace();
       saved = std::move(states);
@@ -85,11 +113,12 @@ class BatchWorker {
       throw;
     }
     const std::vector<u64> states = search.packed_states();
+    if (task.name != found_name(batch))
+      return context.publish(*write_shard(store_, task.name, states, note), details(states));
     std::vector<Hint> hints(states.size());
     std::ranges::transform(states, hints.begin(),
                            [](u64 state) { return StreamState::unpack(state).hint(); });
-    context.publish(*write_shard(store_, task.name, as_limbs(hints), {{"host", host_name()}}),
-                    details(states));
+    context.publish(*write_shard(store_, task.name, as_limbs(hints), note), details(states));
   }
 
   void confirm(const Task& task, TaskContext& context) {
@@ -100,9 +129,14 @@ class BatchWorker {
     if (finder_host == host_name() && !task.args.contains(kStayArg)) throw BetterElsewhere();
     const std::vector<Hint> hints = read_hints(found, range.count);
     if (const auto wrong = find_wrong_hint(finder(), range.first, hints, settings_.recheck_every)) {
+      if (is_right_hint(*wrong, hints[*wrong - range.first]))
+        throw WrongResult(fmt::format("the right hint for stream {} failed its confirmation", *wrong));
       FolderShelf(store_.root).remove(checkpoints_of(batch));  // They would repeat the mistake.
-      throw BadShard(found_name(batch),
-                     fmt::format("from {} has a wrong hint for stream {}", finder_host, *wrong));
+      const auto hosts = found.note().value("searchers", std::vector{finder_host});
+      throw WrongShard(
+          found_name(batch),
+          fmt::format("from {} has a wrong hint for stream {}", fmt::join(hosts, " and "), *wrong),
+          hosts.size() == 1 ? hosts[0] : "");
     }
     context.publish(*write_shard(store_, task.name, as_limbs(hints),
                                  {{"found_by", finder_host}, {"confirmed_by", host_name()}}));
@@ -118,16 +152,32 @@ class BatchWorker {
     return *finder_;
   }
 
-  // Each stream's furthest state in any writer's valid checkpoint.
-  std::vector<u64> read_checkpoints(u64 batch) const {
-    std::vector<u64> states(layout_.batch(batch).count);
+  // Settles which of two hosts is at fault, without the sieve or the kernels.
+  bool is_right_hint(u64 stream, Hint hint) const {
+    Natural prime(streams_.prime_limbs());
+    StreamReader(streams_).read_next_prime_vartime(prime, stream, 0);
+    return compare(prime, regenerate_primes(streams_, stream, {&hint, 1})) == 0;
+  }
+
+  // Each stream's furthest state in any writer's valid checkpoint. Adds the hosts that have a share in those.
+  std::vector<u64> read_checkpoints(u64 batch, PrimeRange part, std::set<std::string>& hosts) const {
+    std::vector<u64> states(part.count);
     Store impatient = store_;
     impatient.options.visibility_seconds = 0;
     for (const fs::path& path : list_folder(store_.path(checkpoints_of(batch)))) {
+      PrimeRange theirs;
+      char dash = 0;
+      std::istringstream(path.filename().string()) >> theirs.first >> dash >> theirs.count;
+      const u64 first = std::max(part.first, theirs.first),
+                end = std::min(part.first + part.count, theirs.first + theirs.count);
+      if (first >= end) continue;
       try {
-        const auto saved = ShardReader(impatient, checkpoints_of(batch) / path.filename()).read_all();
-        CHECK(saved.size() == states.size());
-        std::ranges::transform(states, saved, states.begin(), [](u64 a, u64 b) { return std::max(a, b); });
+        const ShardReader checkpoint(impatient, checkpoints_of(batch) / path.filename());
+        const std::vector<u64> saved = checkpoint.read_all();
+        if (saved.size() != theirs.count) continue;
+        for (u64 i = first; i < end; ++i)
+          states[i - part.first] = std::max(states[i - part.first], saved[i - theirs.first]);
+        hosts.merge(checkpoint.note().at("searchers").get<std::set<std::string>>());
       } catch (const BadShard& error) {
         if (!error.absent()) say(std::string(error.what()) + "; searching without it");
       }

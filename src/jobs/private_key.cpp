@@ -84,15 +84,19 @@ void check_root(const Workshop& workshop, const Task& task, TaskContext& context
 // The three trees above the leaves. Each node's steps are made only when the scheduler comes to it.
 class PrivateKey::Trees : public std::enable_shared_from_this<Trees> {
  public:
-  Trees(const Graph& graph, const KeyInfo& info)
+  Trees(const Graph& graph, const KeyInfo& info, u64 tree_bytes)
       : graph_(graph),
         params_(info.params),
         leaf_level_(leaf_level(params_, graph.planner())),
-        products_(std::make_shared<ProductTree>(
-            KeyLayout{params_, 0, leaf_level_}, graph.planner(), [](PrimeRange) { return Nodes(); }, true)) {}
+        keeps_tree_((top().level - leaf_level_ + 1) * params_.key_bytes() <= tree_bytes) {}
 
   TreePlace top() const { return TreePlace::root(params_.primes); }
-  Stored product(TreePlace place) const { return kept(products_->at(place)); }
+  Stored product(TreePlace place, const std::string& folder = kTreeFolder) const {
+    return kept(std::make_shared<ProductTree>(
+                    KeyLayout{params_, 0, leaf_level_}, graph_.planner(), [](PrimeRange) { return Nodes(); },
+                    keeps_tree_, folder)
+                    ->at(place));
+  }
   u64 fraction_limbs(TreePlace place) const { return width(place) + kFractionGuardLimbs; }
 
   Stored cofactors(TreePlace place) const {
@@ -116,15 +120,13 @@ class PrivateKey::Trees : public std::enable_shared_from_this<Trees> {
                        const auto below = [&](TreePlace child) {
                          return self->roots(child, self->descend(place, child, fraction));
                        };
-                       Stored sum = self->combine(self->graph_.in_stage("interpolation", place.level), name,
-                                                  place, below);
+                       const Stored sum = self->combine(self->graph_.in_stage("interpolation", place.level),
+                                                        name, place, below);
                        // The walk goes no further down until this fraction exists, or it would list the whole
                        // tree while it waits.
-                       sum.node.recipe = [fraction, recipe = sum.node.recipe] {
-                         return Recipe{.inputs = {fraction.node}, .then = recipe};
-                       };
-                       return also_spending(sum, {fraction.node, self->product(self->child(place, 0)).node,
-                                                  self->product(self->child(place, 1)).node});
+                       return also_spending(after({fraction.node}, sum),
+                                            {fraction.node, self->product(self->child(place, 0)).node,
+                                             self->product(self->child(place, 1)).node});
                      });
   }
 
@@ -140,6 +142,10 @@ class PrivateKey::Trees : public std::enable_shared_from_this<Trees> {
 
   bool is_leaf(TreePlace place) const { return place.level <= leaf_level_; }
   TreePlace child(TreePlace place, u64 side) const { return place.child(side, params_.primes); }
+  // A copy that is not kept lies among its user's steps, and goes with them.
+  Stored product_for(const std::string& user, TreePlace place) const {
+    return keeps_tree_ ? product(place) : product(place, steps_of(user) + "/tree");
+  }
   u64 width(TreePlace place) const { return place.range(params_.primes).count * params_.prime_limbs(); }
   u64 sum_limbs(TreePlace place) const {
     return params_.product_limbs(place.range(params_.primes).count) + 1;
@@ -158,10 +164,18 @@ class PrivateKey::Trees : public std::enable_shared_from_this<Trees> {
   // Each child's sum, times the other child's product.
   Stored combine(const Graph& graph, const std::string& name, TreePlace place,
                  const std::function<Stored(TreePlace)>& sum_of) const {
-    const TreePlace left = child(place, 0), right = child(place, 1);
-    const std::vector<Term> terms{{graph.product(step_name(name, "left"), sum_of(left), product(right))},
-                                  {graph.product(step_name(name, "right"), sum_of(right), product(left))}};
-    return graph.sum(name, {.limbs = sum_limbs(place), .terms = terms, .equals = terms});
+    const auto term = [&](const char* step, u64 side) {
+      const Stored sum = sum_of(child(place, side));
+      const Stored value =
+          graph.product(step_name(name, step), sum, product_for(name, child(place, 1 - side)));
+      return Term{keeps_tree_ ? value : after({sum.node}, value)};
+    };
+    const std::vector<Term> terms{term("left", 0), term("right", 1)};
+    const Stored sum = graph.sum(name, {.limbs = sum_limbs(place), .terms = terms, .equals = terms});
+    // Near the top, one half at a time, so that only one path down holds its fractions.
+    constexpr u64 kLevelsInTurn = 3;
+    return keeps_tree_ || place.level + kLevelsInTurn <= top().level ? sum
+                                                                     : after({terms[0].value.node}, sum);
   }
 
   // x / child = (x / parent) * sibling, modulo 1.
@@ -170,19 +184,20 @@ class PrivateKey::Trees : public std::enable_shared_from_this<Trees> {
     const TreePlace sibling =
         child(parent, to.range(params_.primes).first == parent.range(params_.primes).first ? 1 : 0);
     const std::string name = to.name(kFractionFolder);
-    return graph.slice(name, graph.product(step_name(name, "scaled"), kept(fraction), product(sibling)),
+    return graph.slice(name,
+                       graph.product(step_name(name, "scaled"), kept(fraction), product_for(name, sibling)),
                        width(sibling), fraction_limbs(to));
   }
 
   Graph graph_;
   KeyParams params_;
   u64 leaf_level_;
-  std::shared_ptr<const ProductTree> products_;
+  bool keeps_tree_;
 };
 
-PrivateKey::PrivateKey(const Graph& graph, const KeyInfo& info)
+PrivateKey::PrivateKey(const Graph& graph, const KeyInfo& info, u64 tree_bytes)
     : graph_(graph),
-      trees_(std::make_shared<Trees>(graph, info)),
+      trees_(std::make_shared<Trees>(graph, info, tree_bytes)),
       modulus_(graph, kFolder, {trees_->product(trees_->top()).node, info.modulus_limbs()},
                trees_->fraction_limbs(trees_->top())) {}
 

@@ -19,7 +19,8 @@ constexpr const char* kRootCheckName = "work/root/check/passed.h5";
 
 class PrivateKey {
  public:
-  PrivateKey(const Graph& graph, const KeyInfo& info);
+  // If the product tree takes more than `tree_bytes` of disk, each node is computed again for each use.
+  PrivateKey(const Graph& graph, const KeyInfo& info, u64 tree_bytes);
 
   // N, made again from the primes.
   const Modulus& modulus() const;

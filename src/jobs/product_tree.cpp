@@ -8,6 +8,7 @@
 #include "arith/tree.h"
 #include "base/clock.h"
 #include "base/machine.h"
+#include "huge/tile_plan.h"
 
 namespace pqrsa {
 namespace {
@@ -51,18 +52,27 @@ std::vector<TreePlace> list_places(const fs::path& run_dir, const std::string& f
                                    const std::string& suffix) {
   std::vector<TreePlace> places;
   for (const fs::path& of_level : list_folder(run_dir / folder)) {
-    const u64 level = std::strtoull(of_level.filename().c_str(), nullptr, 10);
-    if (level > ceil_log2(primes) || !fs::is_directory(of_level)) continue;
+    if (!fs::is_directory(of_level)) continue;
     for (const fs::path& path : list_folder(of_level)) {
-      const TreePlace place{level, std::strtoull(path.filename().c_str(), nullptr, 10)};
-      if (place.index <= (primes - 1) >> level && run_dir / (place.name(folder) + suffix) == path)
-        places.push_back(place);
+      const std::string name = fs::path(folder) / of_level.filename() / path.filename();
+      if (!name.ends_with(suffix)) continue;
+      if (const auto place = TreePlace::named(name.substr(0, name.size() - suffix.size()), folder, primes))
+        places.push_back(*place);
     }
   }
   return places;
 }
 
 }  // namespace
+
+std::optional<TreePlace> TreePlace::named(const fs::path& name, const std::string& folder, u64 primes) {
+  const TreePlace place{std::strtoull(name.parent_path().filename().c_str(), nullptr, 10),
+                        std::strtoull(name.filename().c_str(), nullptr, 10)};
+  if (place.level > ceil_log2(primes) || place.index > (primes - 1) >> place.level ||
+      place.name(folder) != name)
+    return std::nullopt;
+  return place;
+}
 
 PrimeRange TreePlace::range(u64 primes) const {
   const u64 first = index << level;
@@ -82,12 +92,13 @@ std::string TreePlace::name(const std::string& folder) const {
 Stored ProductTree::at(TreePlace place) const {
   const auto tree = shared_from_this();
   const u64 primes = layout_.params.primes;
+  const std::string name = place.name(folder_);
   const auto children = [=]() -> Nodes {
-    if (place.level == 0 || tree->keep_) return {product_scratch(place.name())};
-    return {product_scratch(place.name()), tree->at(place.child(0, primes)).node,
-            tree->at(place.child(1, primes)).node};
+    if (place.level == 0 || tree->keep_) return product_scratch(name);
+    return product_scratch(name) +
+           Nodes{tree->at(place.child(0, primes)).node, tree->at(place.child(1, primes)).node};
   };
-  return {.node = {.name = place.name(), .recipe = [=] { return tree->recipe(place); }, .spent = children},
+  return {.node = {.name = name, .recipe = [=] { return tree->recipe(place); }, .spent = children},
           .limbs = layout_.params.product_limbs(place.range(primes).count)};
 }
 
@@ -97,7 +108,8 @@ Recipe ProductTree::recipe(TreePlace place) const {
   const u64 limbs = params.product_limbs(range.count);
   const bool for_big_node =
       place.level > 0 && place.level + planner_.policy().levels > ceil_log2(params.primes);
-  Task task{.name = place.name(), .stage = "tree", .level = place.level, .work = product_work(range.count)};
+  Task task{
+      .name = place.name(folder_), .stage = "tree", .level = place.level, .work = product_work(range.count)};
 
   const u64 fused_bytes = product_of_bytes(range.count * params.prime_limbs());
   const bool fused =
@@ -138,7 +150,7 @@ Meter survey_tree(const fs::path& run_dir, u64 primes) {
   Meter meter{.stage = "tree", .total = subtree_work(primes)};
   for (const TreePlace place : highest_stored(run_dir, kTreeFolder, primes))
     meter.done += subtree_work(place.range(primes).count);
-  for (const TreePlace place : list_places(run_dir, kTreeFolder, primes, product_scratch("").name)) {
+  for (const TreePlace place : list_places(run_dir, kTreeFolder, primes, TileNames::all_of(""))) {
     if (file_exists(run_dir / place.name())) continue;
     meter.done += product_progress(run_dir, place.name(), product_work(place.range(primes).count));
   }

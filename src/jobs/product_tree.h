@@ -14,6 +14,11 @@ struct TreePlace {
 
   static TreePlace root(u64 primes) { return {ceil_log2(primes), 0}; }
 
+  // The place whose name in that folder this is, if any.
+  static std::optional<TreePlace> named(const fs::path& name, const std::string& folder, u64 primes);
+  bool covers(TreePlace other) const {
+    return level >= other.level && other.index >> (level - other.level) == index;
+  }
   PrimeRange range(u64 primes) const;
   TreePlace child(u64 side, u64 primes) const;
   std::string name(const std::string& folder = kTreeFolder) const;
@@ -23,8 +28,13 @@ class ProductTree : public std::enable_shared_from_this<ProductTree> {
  public:
   // `hints` gives the nodes that must exist before a range of primes can be regenerated. With `keep`, a node
   // does not delete its children.
-  ProductTree(KeyLayout layout, Planner planner, std::function<Nodes(PrimeRange)> hints, bool keep = false)
-      : layout_(std::move(layout)), planner_(std::move(planner)), hints_(std::move(hints)), keep_(keep) {}
+  ProductTree(KeyLayout layout, Planner planner, std::function<Nodes(PrimeRange)> hints, bool keep = false,
+              std::string folder = kTreeFolder)
+      : layout_(std::move(layout)),
+        planner_(std::move(planner)),
+        hints_(std::move(hints)),
+        keep_(keep),
+        folder_(std::move(folder)) {}
 
   Stored at(TreePlace place) const;
   Stored root() const { return at(TreePlace::root(layout_.params.primes)); }
@@ -36,6 +46,7 @@ class ProductTree : public std::enable_shared_from_this<ProductTree> {
   Planner planner_;
   std::function<Nodes(PrimeRange)> hints_;
   bool keep_;
+  std::string folder_;
 };
 
 // The products that a run has stored.

@@ -20,6 +20,10 @@ struct Settings {
   fs::path seed_file;
   bool force = false;
   bool init_only = false;
+  bool primes_only = false;
+  bool unattended = false;
+  std::string node_class;
+  fs::path durable_dir, from_run;
 
   // Remembered by the run, as defaults for later jobs.
   u64 big_memory_bytes = 0;
@@ -30,6 +34,11 @@ struct Settings {
   std::optional<double> visibility_seconds;
   double straggler_seconds = 30;
   double stop_grace_seconds = 20;
+  std::optional<double> lease_seconds;
+  double hang_seconds = 600;
+  double idle_seconds = 120;
+  u64 scratch_bytes = 0;
+  u64 batch_parts = 1;
   u64 recheck_every = 1000;
   std::optional<bool> seal;  // By default, where the job has secrets.
   u64 block_bytes = 256 * kKiB;
@@ -42,6 +51,11 @@ struct Settings {
   double visibility_in(const fs::path& run_dir) const {
     constexpr double kSharedSeconds = 120;
     return visibility_seconds.value_or(is_local_filesystem(run_dir) ? 0 : kSharedSeconds);
+  }
+
+  double lease_in(const fs::path& run_dir) const {
+    constexpr double kLeastSeconds = 30;
+    return lease_seconds.value_or(kLeastSeconds + visibility_in(run_dir));
   }
 
   BigNodePolicy big_node_policy() const {

@@ -23,6 +23,13 @@ void KeyParams::validate() const {
                 fmt::format("{} primes of {} bits are too many", format_count(primes), prime_bits),
                 fmt::format("the largest key size is {}", format_size(kMostKeyBits / 8)));
   }
+  if (stream_primes != 0 && stream_primes <= primes) {
+    throw Error(Status::kUsage,
+                fmt::format("a key of {} primes is not smaller than the one that it comes from",
+                            format_count(primes)),
+                "ask for fewer, or give no size to take all that have been found; if that is all of them, "
+                "resume that run");
+  }
   if (usage != "standard" && usage != "blind") {
     throw Error(Status::kUsage, "the key's usage is unknown", "choose standard or blind");
   }
@@ -32,6 +39,7 @@ Json KeyParams::to_json() const {
   Json json{{"primes", primes}, {"prime_bits", prime_bits}};
   if (usage != KeyParams{}.usage) json["usage"] = usage;
   if (dummy) json["dummy"] = true;
+  if (stream_primes != 0) json["stream_primes"] = stream_primes;
   return json;
 }
 
@@ -39,7 +47,8 @@ KeyParams KeyParams::from_json(const Json& json) {
   KeyParams params{.primes = json.at("primes"),
                    .prime_bits = json.at("prime_bits"),
                    .usage = json.value("usage", KeyParams{}.usage),
-                   .dummy = json.value("dummy", false)};
+                   .dummy = json.value("dummy", false),
+                   .stream_primes = json.value("stream_primes", u64{0})};
   if (params.to_json() != json) {
     throw Error(Status::kUsage, "the key has parameters that this release does not know",
                 "use a newer pqrsa");
@@ -58,9 +67,10 @@ std::string KeyParams::lines() const {
 }
 
 std::string KeyParams::describe() const {
-  return fmt::format("{} {}key of {} {} of {} bits{}", format_size(key_bytes()), dummy ? "dummy " : "",
+  return fmt::format("{} {}key of {} {} of {} bits{}{}", format_size(key_bytes()), dummy ? "dummy " : "",
                      format_count(primes), dummy ? "random numbers" : "primes", prime_bits,
-                     usage == "blind" ? ", for blind signatures" : "");
+                     usage == "blind" ? ", for blind signatures" : "",
+                     stream_primes != 0 ? ", shared with a key of " + format_count(stream_primes) : "");
 }
 
 }  // namespace pqrsa

@@ -17,6 +17,7 @@ struct KeyParams {
   u64 prime_bits = 4096;
   std::string usage = "standard";
   bool dummy = false;
+  u64 stream_primes = 0;  // If not zero, the key has the first primes of a larger key of this many.
 
   u64 prime_limbs() const { return ceil_div(prime_bits, kLimbBits); }
 

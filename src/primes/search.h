@@ -36,6 +36,7 @@ class PrimeFinder {
   const Streams& streams() const { return streams_; }
   const TrialDivision& trial() const { return trial_; }
   const SieveLimits& limits() const { return limits_; }
+  const SieveCosts& costs() const { return costs_; }
   SievePlan plan(u64 open_streams) const;
 
   // Rounds start short and grow with the rank's age, so that primes come at once and a short job keeps most

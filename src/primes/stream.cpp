@@ -1,13 +1,16 @@
 #include "primes/stream.h"
 
 #include <numbers>
+#include <utility>
 
 #include "base/threads.h"
 
 namespace pqrsa {
 
 Streams Streams::of(const Secret& seed, const KeyParams& params) {
-  return {.key = seed.derive("pqrsa stream 1\n" + params.lines()), .prime_bits = params.prime_bits};
+  KeyParams owner = params;
+  if (params.stream_primes != 0) owner.primes = std::exchange(owner.stream_primes, 0);
+  return {.key = seed.derive("pqrsa stream 1\n" + owner.lines()), .prime_bits = params.prime_bits};
 }
 
 double Streams::candidates_per_prime() const { return real(prime_bits) * std::numbers::ln2 / 3; }

@@ -13,7 +13,8 @@ namespace {
 
 using Suite = std::pair<const char*, BenchResult (*)(const BenchOptions&)>;
 constexpr std::array kSuites{Suite{"primes", bench_primes}, Suite{"multiply", bench_multiply},
-                             Suite{"crossover", bench_crossover}, Suite{"paper", bench_paper}};
+                             Suite{"crossover", bench_crossover}, Suite{"paper", bench_paper},
+                             Suite{"rates", bench_rates}};
 
 }  // namespace
 

@@ -16,6 +16,7 @@ struct BenchOptions {
   std::string kernel = "auto";  // Every kernel.
   u64 prime_bits = 4096;
   u64 memory_bytes = 0;
+  u64 threads = 1;     // For the rates alone.
   u64 size_bytes = 0;  // Of an operand, in place of the usual sizes.
   double seconds = 5;
   std::filesystem::path key, seed_file;
@@ -43,6 +44,7 @@ BenchResult bench_multiply(const BenchOptions& options);
 BenchResult bench_crossover(const BenchOptions& options);
 
 BenchResult bench_paper(const BenchOptions& options);
+BenchResult bench_rates(const BenchOptions& options);
 
 // The baselines' trees, on mpz alone. The leaves come first.
 using MpzTree = std::vector<std::vector<mpz_class>>;

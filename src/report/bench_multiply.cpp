@@ -21,15 +21,6 @@ Natural random_operand(u64 limbs, u64 which) {
   return x;
 }
 
-// The mean time of as many calls as take about `seconds`, and at least one.
-template <class Work>
-double mean_seconds(double seconds, Work work) {
-  const double start = steady_seconds();
-  u64 calls = 0;
-  for (; calls == 0 || steady_seconds() - start < seconds; ++calls) work();
-  return (steady_seconds() - start) / real(calls);
-}
-
 // Two random operands, and GMP's product of them, against which every other is checked.
 class Contest {
  public:

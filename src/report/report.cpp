@@ -50,6 +50,7 @@ const std::vector<Section>& sections() {
                                           {"primes_per_core_hour", "Primes per core-hour", kCount},
                                           {"kernel", "Kernel", kText},
                                           {"sieve_bounds_log2", "Sieve bounds", kBounds},
+                                          {"node_class", "Class", kText},
                                           {"cpu", "CPU", kText}}},
                                         {"stages",
                                          "Useful time by stage",

@@ -4,10 +4,42 @@
 
 #include "base/clock.h"
 #include "base/units.h"
+#include "engine/notices.h"
 #include "engine/progress.h"
+#include "report/table.h"
+#include "store/durable.h"
 #include "store/key_file.h"
 
 namespace pqrsa {
+
+namespace {
+
+constexpr double kMostDiskSeconds = 0.25;
+
+// The latest job's view, with the furthest meters and the summed rates of those that run.
+JobStatus combined(const std::vector<JobStatus>& jobs) {
+  if (jobs.empty()) return {.meters = {{.stage = "new", .total = 1}}};
+  JobStatus all = jobs.back();
+  for (const JobStatus& job : jobs) {
+    for (u64 i = 0; job.running && i < std::min(all.meters.size(), job.meters.size()); ++i)
+      all.meters[i].done = std::max(all.meters[i].done, job.meters[i].done);
+  }
+  const Meter& meter = all.current();
+  all.rate = 0;
+  for (const JobStatus& job : jobs)
+    all.rate += job.running && job.current().stage == meter.stage ? job.rate : 0;
+  all.seconds_left = all.rate > 0 ? real(meter.total - meter.done) / all.rate : -1;
+  return all;
+}
+
+// A run that is too large to measure now has been measured by its jobs.
+Json disk_bytes(const Run& run, const std::vector<JobStatus>& jobs) {
+  if (const std::optional<u64> bytes = disk_used_bytes(run.dir(), kMostDiskSeconds)) return *bytes;
+  const auto latest = std::ranges::max_element(jobs, {}, &JobStatus::disk_measured);
+  return latest == jobs.end() || latest->disk_measured == 0 ? Json() : Json(latest->disk_bytes);
+}
+
+}  // namespace
 
 std::string describe_run(const Run& run) {
   const Manifest& manifest = run.manifest();
@@ -15,21 +47,20 @@ std::string describe_run(const Run& run) {
   return manifest.job == "keygen" ? KeyParams::from_json(manifest.params).describe() : manifest.job;
 }
 
-Json run_status(const Run& run) {
-  std::vector<JobStatus> jobs = read_job_statuses(run.dir());
+Json run_status(const Run& run, bool with_disk) {
+  std::vector<JobStatus> jobs = read_recent_statuses(run.dir());
+  std::ranges::sort(jobs, {}, &JobStatus::updated);
   u64 live = 0, cores = 0;
+  std::string error;
   for (JobStatus& job : jobs) {
     job.running = job.alive();
     live += job.running ? 1 : 0;
     cores += job.running ? job.cores : 0;
+    if (!job.error.empty()) error = job.error;
   }
-  JobStatus latest;
-  latest.meters = {{.stage = "new", .total = 1}};
-  if (!jobs.empty()) latest = std::ranges::max(jobs, {}, [](const JobStatus& job) { return job.updated; });
-  if (!latest.running) {
-    latest.rate = 0;
-    latest.seconds_left = -1;
-  }
+  JobStatus latest = combined(jobs);
+  const std::optional<std::string> stopped = stop_reason(run.dir());
+  if (latest.next == "stopped") latest.next = "work";
   if (run.manifest().job == "keygen") {
     const bool has_key = file_exists(run.dir() / kPublicKeyFile) && file_exists(run.dir() / kSecretKeyFile);
     if (has_key) latest.next = "done";
@@ -37,6 +68,7 @@ Json run_status(const Run& run) {
   }
   if (run.finished()) latest.next = "done";
   const bool done = latest.next == "done";
+  if (stopped && !done) latest.next = "stopped";
   const Meter& meter = latest.current();
   return {{"run", run.dir().string()},
           {"id", run.manifest().id},
@@ -53,10 +85,15 @@ Json run_status(const Run& run) {
           {"progress", done ? "done" : (jobs.empty() ? "not started" : describe_progress(latest))},
           {"seconds_left", latest.seconds_left < 0 || done ? Json() : Json(latest.seconds_left)},
           {"stages", jobs.empty() ? Json::array() : Json(latest.meters)},
-          {"jobs", jobs.size()},
+          {"rate", done ? 0 : latest.rate},
+          {"disk_bytes", with_disk ? disk_bytes(run, jobs) : Json()},
+          {"durable", durable_of(run.dir()).empty() ? Json() : Json(durable_of(run.dir()).string())},
+          {"stop_reason", stopped && !done ? Json(*stopped) : Json()},
+          {"barred_hosts", barred_hosts(run.dir())},
+          {"jobs", jobs.size() + count_past_jobs(run.dir())},
           {"live_jobs", live},
           {"live_cores", cores},
-          {"last_error", latest.error.empty() || done ? Json() : Json(latest.error)}};
+          {"last_error", error.empty() || done ? Json() : Json(error)}};
 }
 
 std::string format_status(const Json& status) {
@@ -64,11 +101,21 @@ std::string format_status(const Json& status) {
   const u64 live = status.at("live_jobs");
   std::string next = "nothing";
   if (text("next") == "big-node") next = "the large-memory node";
-  if (text("next") == "work") next = live > 0 ? "wait" : "pqrsa resume " + text("run");
+  const bool submitted = !status.at("durable").is_null() && file_exists(fs::path(text("durable")) / "slurm");
+  if (text("next") == "work" && live > 0) next = "wait";
+  if (text("next") == "work" && live == 0)
+    next =
+        submitted ? "wait if squeue shows its jobs, or else submit it again" : "pqrsa resume " + text("run");
+  if (text("next") == "stopped")
+    next = fmt::format("pqrsa {} {}", submitted ? "submit" : "resume", text("run"));
   std::string lines = fmt::format(
       "run:      {}\njob:      {}\nprogress: {}\njobs:     {} so far, {} running on {} cores\nnext:     {}\n",
       text("run"), text("description"), text("progress"), status.at("jobs").get<u64>(), live,
       status.at("live_cores").get<u64>(), next);
+  if (!status.at("disk_bytes").is_null()) lines += "disk:     " + format_size(status.at("disk_bytes")) + "\n";
+  if (!status.at("stop_reason").is_null()) lines += "stopped:  " + text("stop_reason") + "\n";
+  for (const auto& [host, reason] : status.at("barred_hosts").items())
+    lines += fmt::format("barred:   {}, since {}\n", printable(host), printable(reason));
   if (!status.at("last_error").is_null()) lines += "error:    " + text("last_error") + "\n";
   return lines;
 }

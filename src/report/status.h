@@ -8,7 +8,8 @@ namespace pqrsa {
 // One line on what the run computes.
 std::string describe_run(const Run& run);
 
-Json run_status(const Run& run);
+// `disk_bytes` is null without `with_disk`.
+Json run_status(const Run& run, bool with_disk = true);
 std::string format_status(const Json& status);
 
 }  // namespace pqrsa

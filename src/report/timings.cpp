@@ -151,9 +151,10 @@ class Sums {
       double core_seconds = 0;
       std::vector<u64> bounds;
     };
-    std::map<std::tuple<std::string, std::string, std::string>, Sum> sums;
+    std::map<std::tuple<std::string, std::string, std::string, std::string>, Sum> sums;
     for_each_record([&](const Record& record) {
-      Sum& sum = sums[{record.worker->host, record.worker->cpu, record.worker->kernel}];
+      Sum& sum =
+          sums[{record.worker->host, record.worker->cpu, record.worker->kernel, record.worker->node_class}];
       if (record.stage != "primes") return;
       sum.primes += record.work;
       sum.core_seconds += record.wall * real(record.worker->threads);
@@ -166,6 +167,7 @@ class Sums {
           {{"host", std::get<0>(key)},
            {"cpu", std::get<1>(key)},
            {"kernel", std::get<2>(key)},
+           {"node_class", std::get<3>(key)},
            {"primes", sum.primes},
            {"search_core_seconds", sum.core_seconds},
            {"primes_per_core_hour", sum.core_seconds > 0 ? 3600 * real(sum.primes) / sum.core_seconds : 0},
@@ -189,6 +191,28 @@ class Sums {
                       {"provenance", job.provenance}});
     }
     return rows;
+  }
+
+  // For each stage, the useful core-seconds and the work so far, at a few hundred moments. Work that was lost
+  // and done again counts when it was done again.
+  Json timeline() const {
+    constexpr u64 kMostPoints = 200;
+    std::map<std::string, std::vector<const Record*>> by_stage;
+    for_each_record([&](const Record& record) { by_stage[record.stage].push_back(&record); });
+    Json lines = Json::object();
+    for (auto& [stage, records] : by_stage) {
+      std::ranges::sort(records, {}, &Record::time);
+      double core_seconds = 0;
+      u64 work = 0;
+      for (u64 i = 0; i < records.size(); ++i) {
+        core_seconds += records[i]->wall * real(records[i]->worker->threads);
+        work += records[i]->work;
+        if ((records.size() - 1 - i) % ceil_div(records.size(), kMostPoints) == 0)
+          lines[stage].push_back(
+              {{"time", records[i]->time}, {"work", work}, {"core_seconds", core_seconds}});
+      }
+    }
+    return lines;
   }
 
   Json time() const {
@@ -253,7 +277,8 @@ Json sum_timings(const Run& run) {
   const Sums sums(run.dir());
   return {{"run", run.dir().string()},       {"job", run.manifest().job}, {"description", describe_run(run)},
           {"params", run.manifest().params}, {"levels", sums.levels()},   {"stages", sums.stages()},
-          {"hosts", sums.hosts()},           {"jobs", sums.jobs()},       {"time", sums.time()}};
+          {"hosts", sums.hosts()},           {"jobs", sums.jobs()},       {"time", sums.time()},
+          {"timeline", sums.timeline()}};
 }
 
 }  // namespace pqrsa

@@ -256,6 +256,24 @@ bool is_local_filesystem(const fs::path& path) {
          std::ranges::count(kLocal, static_cast<u64>(status.f_type)) != 0;
 }
 
+std::optional<u64> disk_used_bytes(const fs::path& folder, double most_seconds) {
+  constexpr u64 kStatBlockBytes = 512;
+  const double deadline = steady_seconds() + most_seconds;
+  u64 bytes = 0;
+  for (std::vector<fs::path> folders{folder}; !folders.empty();) {
+    std::error_code error;  // Jobs delete folders as they go.
+    fs::directory_iterator entry(folders.back(), error);
+    for (folders.pop_back(); !error && entry != end(entry); entry.increment(error)) {
+      if (steady_seconds() > deadline) return std::nullopt;
+      struct stat status {};
+      if (lstat(entry->path().c_str(), &status) != 0) continue;
+      bytes += status.st_blocks * kStatBlockBytes;
+      if (S_ISDIR(status.st_mode)) folders.push_back(entry->path());
+    }
+  }
+  return bytes;
+}
+
 double io_seconds() { return total_io_seconds; }
 
 IoTimer::IoTimer() : start_(steady_seconds()) { ++open_timers; }

@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -113,6 +114,9 @@ std::string read_text(const fs::path& path, u64 most_bytes);
 
 // True on a filesystem that is known to belong to one node.
 bool is_local_filesystem(const fs::path& path);
+
+// What the files below a folder take up, without following links. Nothing if that takes too long to count.
+std::optional<u64> disk_used_bytes(const fs::path& folder, double most_seconds);
 
 // Seconds that this process has spent in file I/O and sealing. Of a parallel loop, one thread counts.
 double io_seconds();

@@ -80,7 +80,7 @@ class DamagedFile : public Error {
  public:
   DamagedFile(const fs::path& path, const std::string& problem)
       : Error(Status::kUsage, path.string() + " is damaged: " + problem,
-              "copy it again, or delete it from its run and `pqrsa resume` the run") {}
+              "copy it again, or run `pqrsa repair` on its run") {}
 };
 
 }  // namespace pqrsa

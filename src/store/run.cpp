@@ -10,8 +10,6 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest, job, params, layout, settings, id, 
 
 namespace {
 
-constexpr const char* kManifestFile = "run.json";
-
 // Covers what gives the shards their meaning, so that a damaged manifest is not taken for damaged shards.
 std::string digest_of(const Manifest& manifest) {
   const Json fixed{manifest.job, manifest.params, manifest.layout, manifest.id, manifest.seed_check};
@@ -26,7 +24,8 @@ Run Run::open(const fs::path& dir) {
   const fs::path path = dir / kManifestFile;
   if (!exists(dir)) {
     throw Error(Status::kUsage, fmt::format("{} is not a run: it has no {}", dir.string(), kManifestFile),
-                "check the path; every node must see the same directory there");
+                "check the path, which every node must see; if it was purged, add --durable with its durable "
+                "directory");
   }
   try {
     const Json json = Json::parse(read_text(path, kMiB));
@@ -78,7 +77,10 @@ bool Run::finished() const { return file_exists(dir_ / kFinishedFile); }
 
 void Run::mark_finished() const { publish_text(dir_ / kFinishedFile, "", Access::kUmask); }
 
-fs::path Run::own_seed_file() const { return dir_ / (manifest_.job == "keygen" ? "key.seed" : "run.seed"); }
+fs::path Run::own_seed_file() const {
+  if (manifest_.job == "keygen") return dir_ / "key.seed";
+  return (file_exists(dir_ / kDurableLink) ? dir_ / kDurableLink : dir_) / kRunSeedFile;
+}
 
 Secret Run::seed(const fs::path& seed_file) const {
   return find_seed(seed_file, {own_seed_file(), manifest_.seed_file}, manifest_.seed_check, dir_);

@@ -7,6 +7,9 @@
 namespace pqrsa {
 
 constexpr u64 kRunFormat = 1;
+constexpr const char* kManifestFile = "run.json";
+constexpr const char* kDurableLink = "durable";
+constexpr const char* kRunSeedFile = "run.seed";
 constexpr const char* kHintsFolder = "hints";
 constexpr const char* kJobsFolder = "jobs";
 constexpr const char* kTimingsFolder = "timings";

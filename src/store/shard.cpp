@@ -57,7 +57,11 @@ class HeaderCache {
 
 std::string temporaries_of(const std::string& job) { return fmt::format("{}/tmp/{}", kWorkFolder, job); }
 
-fs::path Store::new_temporary() const {
+fs::path Store::new_temporary(const std::string& name) const {
+  std::error_code ignored;
+  if (!name.starts_with(kWorkFolder) && name.find('/') != std::string::npos &&
+      fs::is_symlink(path(name).parent_path(), ignored))
+    return temporary_beside(path(name));
   const fs::path folder = path(temporaries_of(job));
   make_folders(folder);
   return folder / random_hex(8);
@@ -88,7 +92,7 @@ void ShardWriter::naming_errors(Work work) {
 }
 
 ShardWriter::ShardWriter(const Store& store, std::string name, u64 limbs)
-    : store_(store), name_(std::move(name)), temporary_(store.new_temporary()) {
+    : store_(store), name_(std::move(name)), temporary_(store.new_temporary(name_)) {
   header_.limbs = limbs;
   header_.block_limbs = store.options.block_limbs;
   header_.sealed = store.options.seal;

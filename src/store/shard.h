@@ -28,7 +28,8 @@ struct Store {
 
   fs::path path(const std::string& name) const { return root / name; }
   bool has(const std::string& name) const { return file_exists(path(name)); }
-  fs::path new_temporary() const;
+  // On the filesystem that `name` will be published on.
+  fs::path new_temporary(const std::string& name) const;
 
   // Returns once `name` exists, or the time for it to show has passed.
   bool await(const std::string& name) const;

@@ -13,9 +13,11 @@ void FolderShelf::remove(const std::string& name) {
 
 void FolderShelf::set_aside(const std::string& name) {
   if (!has(name)) return;
+  // The hints may lie on another filesystem, and a damaged key must outlive the work folder.
+  if (!name.starts_with(kWorkFolder)) return replace_file(root_ / name, root_ / (name + ".damaged"));
   std::string flat_name = name;
   std::ranges::replace(flat_name, '/', '-');
-  const fs::path folder = root_ / kWorkFolder / "damaged";
+  const fs::path folder = root_ / kDamagedFolder;
   make_folders(folder);
   replace_file(root_ / name, folder / flat_name);
 }

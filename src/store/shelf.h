@@ -42,6 +42,8 @@ inline std::string head_of(const std::string& name) {
 // Everything in this folder of a run is scratch, and goes when the run is done.
 constexpr const char* kWorkFolder = "work";
 
+constexpr const char* kDamagedFolder = "work/damaged/";
+
 class Shelf {
  public:
   virtual ~Shelf() = default;

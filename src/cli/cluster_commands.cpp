@@ -1,0 +1,213 @@
+#include "cli/cluster_commands.h"
+
+#include <fmt/format.h>
+
+#include "base/units.h"
+#include "cluster/forecast.h"
+#include "cluster/job_script.h"
+#include "cluster/submission.h"
+#include "cluster/tending.h"
+#include "jobs/key_commands.h"
+#include "kernels/kernel.h"
+#include "store/durable.h"
+
+namespace pqrsa {
+namespace {
+
+bool is_sized(const Given& given) { return given.contains("key_size") || given.contains("primes"); }
+
+KeyParams params_of_key(const fs::path& path) {
+  return read_header(File::open(path), Status::kUsage).kind == kSecretKeyKind
+             ? SecretKey::open(path).info().params
+             : PublicKey::open(path).info.params;
+}
+
+Rates rates_in(const fs::path& path, u64 prime_bits) {
+  const std::string hint =
+      fmt::format("make it on such a node with `pqrsa bench rates --prime-bits {} --json`", prime_bits);
+  const std::string text = read_text(path, kMiB);
+  Rates rates;
+  try {
+    rates = Json::parse(text).at("rates");
+  } catch (const Json::exception&) {
+    throw Error(Status::kUsage, path.string() + " is not a benchmark's JSON with rates", hint);
+  }
+  const auto positive = [](const std::vector<double>& all) {
+    return all.size() > 1 && std::ranges::min(all) > 0;
+  };
+  if (!positive(rates.limb_products) || !positive(rates.sieve.limb_products) ||
+      !positive({rates.sieve.test, rates.search_factor, rates.disk_per_byte})) {
+    throw Error(Status::kUsage, path.string() + " has rates that no machine has", hint);
+  }
+  if (rates.prime_bits != prime_bits)
+    throw Error(Status::kUsage,
+                fmt::format("{} was measured with {}-bit primes", path.string(), rates.prime_bits), hint);
+  return rates;
+}
+
+// The job whose size is known before its run is made, or after.
+std::optional<Proposal> proposal_for(const Invocation& invocation, const Choices& choices,
+                                     const fs::path& dir) {
+  const std::optional<Run> run = Run::exists(dir) ? std::optional(Run::open(dir)) : std::nullopt;
+  const std::string job = run ? run->manifest().job : invocation.command;
+  Proposal proposal{
+      .settings = run ? interpret(merge(invocation.given, recall(run->manifest().settings, dir))).settings
+                      : choices.settings,
+      .cluster = choices.cluster};
+  if (job == "keygen" || job == "submit") {
+    if (!run && (!is_sized(invocation.given) || invocation.given.contains("from"))) return std::nullopt;
+    proposal.params = run ? KeyLayout::of(*run).params : choices.key;
+    proposal.params.validate();
+  } else if (std::ranges::count(all_key_commands(), job, &KeyCommand::name) != 0) {
+    proposal.work = key_command(job).needs_secret ? Work::kPrivate : Work::kPublic;
+    proposal.params =
+        params_of_key(run ? run->manifest().params.value("key", "") : invocation.argument("--key"));
+  } else {
+    return std::nullopt;
+  }
+  return proposal;
+}
+
+std::map<std::string, std::string> flags_for_jobs(const Given& given) {
+  const std::set<std::string> set_by_submit{"init_only",   "as_big_node", "max_time", "unattended",
+                                            "primes_only", "node_class",  "durable"};
+  std::map<std::string, std::string> flags;
+  for (const auto& [name, value] : given) {
+    const Option& option = *find_option(name);
+    if ((option.scope != Scope::kJob && option.scope != Scope::kRun) || set_by_submit.contains(name))
+      continue;
+    if (!option.value_name.empty())
+      flags[option.flag()] = name == "seed_file" ? fs::absolute(value.text).string() : value.text;
+    if (option.value_name.empty() && value.text == "true") flags[option.flag()] = "";
+  }
+  return flags;
+}
+
+void refuse_seed_within(const fs::path& dir, const Settings& settings) {
+  fs::path seed = settings.seed_file;
+  if (seed.empty() && Run::exists(dir) && Run::open(dir).manifest().job == "keygen")
+    seed = Run::open(dir).manifest().seed_file;
+  if (seed.empty() || !is_within(seed, dir)) return;
+  throw Error(
+      Status::kUsage,
+      fmt::format("the seed {} is inside the run, and a purge would take the key with it", seed.string()),
+      "move it to the durable directory, and give --seed-file");
+}
+
+}  // namespace
+
+Status plan_command(const Invocation& invocation) {
+  const Choices choices = interpret(invocation.given);
+  if (!is_sized(invocation.given) && !invocation.has("--key"))
+    throw Error(Status::kUsage, "the key's size is not given", "add --key-size, such as 1TiB, or --key");
+  const std::string job = invocation.argument("--job");
+  Proposal proposal{job == "decrypt" ? Work::kPrivate : (job == "encrypt" ? Work::kPublic : Work::kKeygen),
+                    invocation.has("--key") ? params_of_key(invocation.argument("--key")) : choices.key,
+                    choices.settings, choices.cluster};
+  proposal.params.validate();
+  Cluster& cluster = proposal.cluster;
+  const Settings here = with_resources(choices.settings);
+  cluster.classes = invocation.classes;
+  if (cluster.classes.empty()) {
+    cluster.classes.push_back({.name = "here", .cores = here.threads, .limit_seconds = INFINITY});
+    proposal.settings.memory_bytes = here.memory_bytes;
+  }
+  cluster.validate();
+  for (const NodeClass& nodes : cluster.classes) {
+    if (proposal.task_bytes(nodes) == 0)
+      throw Error(Status::kUsage, fmt::format("[nodes.{}] has no memory", nodes.name),
+                  "add it, as in memory = \"256GB\"");
+  }
+  const Footprint footprint = require_fit(proposal);
+
+  std::vector<Rates> rates(cluster.classes.size());
+  for (u64 i = 0; i < rates.size(); ++i) {
+    if (!cluster.classes[i].bench.empty())
+      rates[i] = rates_in(cluster.classes[i].bench, proposal.params.prime_bits);
+  }
+  std::optional<Rates> measured;
+  for (Rates& each : rates) {
+    if (each.prime_bits != 0) continue;
+    // A login node has other users.
+    constexpr u64 kMostThreads = 4;
+    use_kernel(find_kernel(here.kernel));
+    if (!measured)
+      measured = Rates::measure(
+          proposal.params.prime_bits,
+          invocation.classes.empty() ? here.threads : std::min(here.threads, kMostThreads), here.memory_bytes,
+          invocation.has("--seconds") ? std::stod(invocation.argument("--seconds")) : 5);
+    each = *measured;
+  }
+  const Json plan = forecast(proposal, footprint, rates);
+  fmt::print("{}", invocation.has("--json") ? to_text(plan, 2) + "\n" : format_forecast(plan));
+  const double core_hours = plan.at("total").at("core_hours");
+  if (cluster.max_core_hours == 0 || core_hours <= real(cluster.max_core_hours)) return Status::kDone;
+  throw Error(Status::kUsage,
+              fmt::format("the run cannot fit: it takes about {:.0f} core-hours, and max_core_hours is {}",
+                          core_hours, cluster.max_core_hours),
+              fmt::format("raise that, or choose a key of about {}",
+                          format_size(static_cast<u64>(real(proposal.params.key_bytes()) *
+                                                       real(cluster.max_core_hours) / core_hours))));
+}
+
+Status submit_command(const Invocation& invocation, const Preparation& prepare) {
+  Choices choices = interpret(invocation.given);
+  choices.cluster.classes =
+      invocation.classes.empty()
+          ? std::vector<NodeClass>{{.cores = std::max<u64>(1, choices.settings.threads)}}
+          : invocation.classes;
+  choices.cluster.validate();
+  const fs::path dir = invocation.argument(invocation.has("RUN") ? "RUN" : "--run");
+  if (dir.empty())
+    throw Error(Status::kUsage, "a submitted job needs a run",
+                "add --run DIR, on the filesystem that all nodes share");
+  for (const auto& [name, value] : invocation.arguments) {
+    if (value == "-" || (name != "--config" && is_stream(value)))
+      throw Error(Status::kUsage, "a submitted job cannot use a pipe", "name a file for " + name);
+  }
+  const fs::path durable =
+      choices.settings.durable_dir.empty() ? durable_of(dir) : choices.settings.durable_dir;
+  if (durable.empty()) {
+    throw Error(Status::kUsage, "submit needs a durable directory, for what a purge of the run must not take",
+                "add --durable DIR, on storage that is kept and that the nodes can write");
+  }
+  refuse_durable_within(dir, durable);
+  refuse_seed_within(dir, choices.settings);
+  const std::optional<Proposal> proposal = proposal_for(invocation, choices, dir);
+  if (proposal) require_fit(*proposal);
+  const Submission submission{choices.cluster, fs::absolute(dir).lexically_normal(),
+                              fs::weakly_canonical(fs::absolute(durable)), flags_for_jobs(invocation.given),
+                              proposal && proposal->work == Work::kKeygen && !proposal->params.dummy};
+  const std::string scripts =
+      preview(submission);  // Whatever is wrong with them shows before anything is made.
+  if (invocation.has("--dry-run")) {
+    fmt::print("{}", scripts);
+    return Status::kDone;
+  }
+  const Run run = prepare(false).run;
+  if (run.manifest().job == "keygen") run.seed(choices.settings.seed_file);
+  link_to_durable(run.dir(), durable);
+  fmt::print("{}", submit(submission));
+  return Status::kDone;
+}
+
+Status stop_command(const Invocation& invocation) {
+  find_run(invocation.argument("RUN"), interpret(invocation.given).settings);
+  fmt::print("{}", stop_run(Run::open(invocation.argument("RUN"))));
+  return Status::kDone;
+}
+
+Status tend_command(const Invocation& invocation) {
+  const std::string folder = invocation.argument("FOLDER"), place = invocation.argument("PLACE"),
+                    value = invocation.argument("VALUE");
+  if (own_job_id().empty())
+    throw Error(Status::kUsage, "only a submitted job tends its run", "use `pqrsa submit`");
+  if (invocation.argument("MOMENT") == "begin") {
+    fmt::print("{}\n", shell_line(begin_job(folder, place, real(parse_count(value)))));
+  } else {
+    end_job(folder, place, value);
+  }
+  return Status::kDone;
+}
+
+}  // namespace pqrsa

@@ -1,0 +1,191 @@
+#include "cli/doctor.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <set>
+
+#include "base/clock.h"
+#include "base/machine.h"
+#include "cli/resources.h"
+#include "cluster/diagnosis.h"
+#include "mpi/transport.h"
+#include "report/provenance.h"
+#include "report/table.h"
+#include "store/shard.h"
+
+namespace pqrsa {
+namespace {
+
+constexpr u64 kMostHostsShown = 4;
+constexpr double kMostSkewSeconds = 30;
+
+Message next_message(Transport& transport) {
+  std::optional<Message> message;
+  while (!(message = transport.receive())) sleep_seconds(0.001);
+  return *message;
+}
+
+// A hidden folder in `dir`, or in the nearest folder above it that exists.
+class Probe {
+ public:
+  explicit Probe(fs::path dir) {
+    for (dir = fs::absolute(dir); !file_exists(dir);) dir = dir.parent_path();
+    path_ = temporary_beside(dir / "probe");
+  }
+  Probe(const Probe&) = delete;
+  ~Probe() {
+    std::error_code ignored;
+    fs::remove_all(path_, ignored);
+  }
+  const fs::path& path() const { return path_; }
+
+ private:
+  fs::path path_;
+};
+
+bool appears(const fs::path& path, const Settings& settings) {
+  return Store{.options = {.visibility_seconds = settings.visibility_in(path.parent_path().parent_path())}}
+      .await(path);
+}
+
+// `orders` has rank 0's build, its time, and its probe in each directory.
+std::vector<Finding> examine_node(const Settings& given, const Json& orders, u64 rank) {
+  const Settings settings = with_resources(given);
+  const double skew = std::abs(unix_seconds() - orders.at("time").get<double>());
+  std::vector<Finding> findings{
+      probe_memory(settings.memory_bytes, ranks_on_this_node(), granted_memory_bytes()),
+      probe_kernel(settings.kernel)};
+  if (const auto problem = binding_problem(given)) {
+    findings.push_back({"cores", false, problem->what(), problem->hint()});
+  } else if (settings.threads == 1 && given.threads == 0 && environment("SLURM_JOB_ID") &&
+             !environment("SLURM_CPUS_PER_TASK") && online_cpus() > ranks_on_this_node()) {
+    findings.push_back({"cores", false, "a rank has one core of a larger node",
+                        "give sbatch and srun `--cpus-per-task`, or --threads 1 if that is meant"});
+  } else {
+    findings.push_back(
+        {"cores", true,
+         fmt::format("a rank has {} thread{}", settings.threads, settings.threads == 1 ? "" : "s")});
+  }
+  const bool same = build_provenance().at("commit") == orders.at("commit");
+  findings.push_back({"build", same, same ? "the same commit" : "another commit than rank 0's",
+                      same ? "" : "install one release for all nodes of a job"});
+  const bool in_step = skew < kMostSkewSeconds;
+  findings.push_back(
+      {"clock", in_step, in_step ? "in step" : fmt::format("{:.0f} s from rank 0's", skew),
+       in_step ? "" : "tell the site; no result depends on it, but jobs may repeat each other's work"});
+  for (const auto& [check, folder] : orders.at("probes").items()) {
+    const fs::path probe = folder.get<std::string>(), dir = probe.parent_path();
+    try {
+      if (!appears(probe / "token", settings))
+        throw Error(Status::kStorage, "a file that rank 0 wrote there does not show");
+      publish_text(probe / fmt::format("rank-{}", rank), "", Access::kOwner);
+      findings.push_back({check, true, dir.string() + " is shared"});
+    } catch (const Error& error) {
+      findings.push_back({check, false, fmt::format("{} is not shared: {}", dir.string(), error.what()),
+                          "choose a directory that every node mounts at the same path, and can write"});
+    }
+  }
+  if (const fs::path seed = orders.at("seed").get<std::string>(); !seed.empty() && !file_exists(seed)) {
+    findings.push_back({"seed", false, seed.string() + " does not show",
+                        "keep it where every node can read it, such as in the durable directory"});
+  }
+  return findings;
+}
+
+// Each finding, with the hosts that made it.
+class Chart {
+ public:
+  void add(const Finding& finding, const std::string& host) {
+    const auto same =
+        std::ranges::find_if(rows_, [&](const auto& row) { return Json(row.first) == Json(finding); });
+    (same == rows_.end() ? rows_.emplace_back(finding, std::set<std::string>()) : *same).second.insert(host);
+  }
+
+  Status conclude(bool as_json) const {
+    Json all = Json::array();
+    std::string text;
+    u64 problems = 0;
+    for (const auto& [finding, hosts] : rows_) {
+      all.push_back(finding);
+      all.back()["hosts"] = hosts;
+      const std::string where = hosts.size() > kMostHostsShown ? fmt::format("{} hosts", hosts.size())
+                                                               : fmt::format("{}", fmt::join(hosts, " "));
+      text += printable(fmt::format("{:<8} {:<11} {} ({})", finding.ok ? "ok" : "PROBLEM", finding.check,
+                                    finding.message, where)) +
+              "\n";
+      if (!finding.ok) text += fmt::format("{:<20} {}\n", "", finding.hint);
+      problems += finding.ok ? 0 : 1;
+    }
+    fmt::print("{}", as_json ? to_text(all, 2) + "\n" : text);
+    return problems == 0 ? Status::kDone : Status::kRejected;
+  }
+
+ private:
+  std::vector<std::pair<Finding, std::set<std::string>>> rows_;
+};
+
+Finding judge_launch(u64 ranks) {
+  const u64 nodes = std::strtoull(environment("SLURM_JOB_NUM_NODES").value_or("1").c_str(), nullptr, 10);
+  if (ranks == 1 && nodes > 1)
+    return {"launcher", false, fmt::format("one rank runs, in an allocation of {} nodes", nodes),
+            "launch this as the job will be: `srun --mpi=pmix pqrsa doctor`"};
+  return {"launcher", true, fmt::format("{} rank{} in one world", ranks, ranks == 1 ? "" : "s")};
+}
+
+}  // namespace
+
+Status doctor_command(const Invocation& invocation) {
+  const Settings settings = interpret(invocation.given).settings;
+  Chart chart;
+  std::unique_ptr<Transport> transport;
+  try {
+    transport = connect_ranks();
+  } catch (const Error& error) {  // Each of the worlds has come here.
+    if (launched_rank().value_or(0) != 0 || environment("SLURM_PROCID").value_or("0") != "0")
+      return Status::kDone;
+    chart.add({"launcher", false, error.what(), error.hint()}, host_name());
+    return chart.conclude(invocation.has("--json"));
+  }
+  if (transport->rank() != 0) {
+    const Json orders = next_message(*transport).body;
+    transport->send(0,
+                    {{"host", host_name()}, {"findings", examine_node(settings, orders, transport->rank())}});
+    return Status::kDone;
+  }
+
+  chart.add(judge_launch(transport->ranks()), host_name());
+  std::map<std::string, Probe> probes;
+  probes.emplace("run", invocation.has("DIR") ? invocation.argument("DIR") : ".");
+  if (!settings.durable_dir.empty()) probes.emplace("durable", settings.durable_dir);
+  Json orders{{"commit", build_provenance().at("commit")},
+              {"probes", Json::object()},
+              {"seed", !settings.seed_file.empty() && file_exists(settings.seed_file)
+                           ? fs::absolute(settings.seed_file).string()
+                           : ""}};
+  for (const auto& [check, probe] : probes) {
+    try {
+      make_folders(probe.path());
+      replace_text(probe.path() / "token", "", Access::kOwner);
+      orders["probes"][check] = probe.path().string();
+      Finding finding = probe_filesystem(probe.path());
+      finding.message = fmt::format("{}: {}", probe.path().parent_path().string(), finding.message);
+      chart.add(finding, host_name());
+      if (check == "run") chart.add(probe_striping(probe.path()), host_name());
+    } catch (const Error& error) {
+      chart.add({check, false, error.what(), error.hint()}, host_name());
+    }
+  }
+  orders["time"] = unix_seconds();
+  for (u64 rank = 1; rank < transport->ranks(); ++rank) transport->send(rank, orders);
+  for (const Finding& finding : examine_node(settings, orders, 0)) chart.add(finding, host_name());
+  for (u64 heard = 1; heard < transport->ranks(); ++heard) {
+    const Json answer = next_message(*transport).body;
+    for (const Json& finding : answer.at("findings")) chart.add(finding, answer.at("host"));
+  }
+  const Status status = chart.conclude(invocation.has("--json"));
+  std::fflush(stdout);
+  return status;
+}
+
+}  // namespace pqrsa

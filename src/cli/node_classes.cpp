@@ -1,0 +1,64 @@
+#include "cli/node_classes.h"
+
+#include <algorithm>
+#include <sstream>
+
+#include "base/error.h"
+
+namespace pqrsa {
+namespace {
+
+void set_stages(NodeClass& nodes, Text text) {
+  nodes.primes = nodes.tree = nodes.big = false;
+  std::string list = not_empty(text);
+  std::ranges::replace(list, ',', ' ');
+  std::istringstream words(list);
+  for (std::string word; words >> word;) {
+    (one_of(word, {"primes", "tree", "big"}) == "primes" ? nodes.primes
+                                                         : (word == "tree" ? nodes.tree : nodes.big)) = true;
+  }
+}
+
+double speed(Text text) {
+  char* end = nullptr;
+  const double value = std::strtod(text.c_str(), &end);
+  if (*end == '\0' && value >= 0.001 && value <= 1000) return value;
+  throw Error(Status::kUsage, "'" + text + "' is not a speed",
+              "write a factor, such as 0.5 for cores that are half as fast as the measured one");
+}
+
+}  // namespace
+
+std::span<const ClassKey> all_class_keys() {
+  constexpr u64 kMostNodes = 1'000'000;
+  static const std::vector<ClassKey> keys{
+      {"count", [](NodeClass& n, Text t) { n.count = count_in(t, 1, kMostNodes); }},
+      {"nodes_per_job", [](NodeClass& n, Text t) { n.nodes_per_job = count_in(t, 1, kMostNodes); }},
+      {"cores", [](NodeClass& n, Text t) { n.cores = count_in(t, 1, 4096); }},
+      {"memory", [](NodeClass& n, Text t) { n.memory_bytes = size_in(t, kMiB); }},
+      {"time_limit", [](NodeClass& n, Text t) { n.limit_seconds = positive_duration(t); }},
+      {"task_time", [](NodeClass& n, Text t) { n.task_seconds = positive_duration(t); }},
+      {"stages", set_stages},
+      {"preemptible", [](NodeClass& n, Text t) { n.preemptible = truth(t); }},
+      {"array", [](NodeClass& n, Text t) { n.array = truth(t); }},
+      {"binary", [](NodeClass& n, Text t) { n.binary = not_empty(t); }},
+      {"bench", [](NodeClass& n, Text t) { n.bench = not_empty(t); }},
+      {"speed", [](NodeClass& n, Text t) { n.speed = speed(t); }},
+      {"partition", [](NodeClass& n, Text t) { n.words.partition = one_line(t); }},
+      {"account", [](NodeClass& n, Text t) { n.words.account = one_line(t); }},
+      {"qos", [](NodeClass& n, Text t) { n.words.qos = one_line(t); }},
+      {"constraint", [](NodeClass& n, Text t) { n.words.constraint = one_line(t); }},
+      {"modules", [](NodeClass& n, Text t) { n.words.modules = one_line(t); }},
+      {"launcher", [](NodeClass& n, Text t) { n.words.launcher = one_line(t); }},
+  };
+  return keys;
+}
+
+std::string class_name(Text text) {
+  const auto allowed = [](unsigned char c) { return std::isalnum(c) != 0 || c == '-' || c == '_'; };
+  if (!text.empty() && text.size() <= 32 && std::ranges::all_of(text, allowed)) return text;
+  throw Error(Status::kUsage, "this cannot name a class of nodes",
+              "use up to 32 letters, digits, dashes and underscores");
+}
+
+}  // namespace pqrsa

@@ -1,0 +1,58 @@
+#include "cli/resources.h"
+
+#include <fmt/format.h>
+
+#include "base/machine.h"
+#include "mpi/transport.h"
+
+namespace pqrsa {
+namespace {
+
+u64 slurm_number(const char* name) {
+  return std::strtoull(environment(name).value_or("").c_str(), nullptr, 10);
+}
+
+u64 default_threads() {
+  const u64 share = std::max<u64>(1, online_cpus() / ranks_on_this_node());
+  const u64 per_task = slurm_number("SLURM_CPUS_PER_TASK");
+  const u64 granted =
+      per_task != 0 ? per_task : ceil_div(slurm_number("SLURM_CPUS_ON_NODE"), ranks_on_this_node());
+  return std::min(allowed_cpus(), granted != 0 ? granted : share);
+}
+
+}  // namespace
+
+bool on_big_node(const Settings& settings) {
+  return settings.as_big_node || (!settings.big_node.empty() && same_host(settings.big_node, host_name()));
+}
+
+u64 granted_memory_bytes() {
+  const u64 per_node = slurm_number("SLURM_MEM_PER_NODE");
+  const u64 granted =
+      kMiB *
+      (per_node != 0 ? per_node : slurm_number("SLURM_MEM_PER_CPU") * slurm_number("SLURM_CPUS_ON_NODE"));
+  return granted != 0 ? std::min(granted, memory_limit_bytes()) : memory_limit_bytes();
+}
+
+Settings with_resources(Settings settings) {
+  if (settings.threads == 0) settings.threads = default_threads();
+  if (on_big_node(settings) && settings.big_memory_bytes != 0)
+    settings.memory_bytes = settings.big_memory_bytes;
+  if (settings.memory_bytes == 0)
+    settings.memory_bytes = granted_memory_bytes() / 5 * 4 / ranks_on_this_node();
+  return settings;
+}
+
+std::optional<Error> binding_problem(const Settings& given) {
+  const bool under_mpirun = environment("OMPI_COMM_WORLD_SIZE") && !environment("SLURM_JOB_ID");
+  const u64 offered =
+      under_mpirun ? online_cpus() / ranks_on_this_node() : slurm_number("SLURM_CPUS_PER_TASK");
+  const u64 wanted = given.threads != 0 ? given.threads : offered;
+  if (wanted <= allowed_cpus() || allowed_cpus() == online_cpus()) return std::nullopt;
+  return Error(Status::kUsage,
+               fmt::format("a rank that could use {} threads is bound to {} CPU{}", wanted, allowed_cpus(),
+                           allowed_cpus() == 1 ? "" : "s"),
+               "give mpirun `--bind-to none`, or srun `--cpus-per-task`");
+}
+
+}  // namespace pqrsa

@@ -1,0 +1,22 @@
+// The cores and memory that a rank has been given.
+#pragma once
+
+#include <optional>
+
+#include "base/error.h"
+#include "jobs/settings.h"
+
+namespace pqrsa {
+
+bool on_big_node(const Settings& settings);
+
+// This rank's threads and memory, where the user left them open.
+Settings with_resources(Settings settings);
+
+// For all of this node's ranks: the least of its RAM, the cgroup's limit and what Slurm granted.
+u64 granted_memory_bytes();
+
+// What is wrong, if this rank is bound to fewer CPUs than it could use.
+std::optional<Error> binding_problem(const Settings& given);
+
+}  // namespace pqrsa

@@ -1,0 +1,58 @@
+#include "cli/values.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/units.h"
+
+namespace pqrsa {
+
+u64 count_in(Text text, u64 least, u64 most) {
+  const u64 value = parse_count(text);
+  if (value >= least && value <= most) return value;
+  throw Error(Status::kUsage, fmt::format("{} is out of range", value),
+              fmt::format("choose from {} to {}", least, most));
+}
+
+u64 size_in(Text text, u64 least, u64 most) {
+  const u64 value = parse_size(text);
+  if (value >= least && value <= most) return value;
+  throw Error(
+      Status::kUsage, fmt::format("{} is too {}", format_size(value), value < least ? "small" : "large"),
+      value < least ? fmt::format("give at least {}, and a unit: a plain number is bytes", format_size(least))
+                    : fmt::format("give at most {}", format_size(most)));
+}
+
+double positive_duration(Text text) {
+  const double seconds = parse_duration(text);
+  if (seconds == 0) throw Error(Status::kUsage, "the duration is zero", "give a longer one, or leave it out");
+  return seconds;
+}
+
+std::string one_of(Text text, const std::vector<std::string>& allowed) {
+  if (std::ranges::count(allowed, text) != 0) return text;
+  throw Error(Status::kUsage, fmt::format("'{}' is unknown", text),
+              fmt::format("choose one of {}", fmt::join(allowed, ", ")));
+}
+
+bool truth(Text text) { return one_of(text, {"true", "false"}) == "true"; }
+
+std::string not_empty(Text text) {
+  if (text.empty()) throw Error(Status::kUsage, "the value is empty", "give one, or leave the setting out");
+  return text;
+}
+
+u64 bytes_a_second(Text text) {
+  return size_in(text.ends_with("/s") ? text.substr(0, text.size() - 2) : text, kKiB);
+}
+
+std::string one_line(Text text) {
+  if (std::ranges::none_of(text, [](unsigned char c) { return std::iscntrl(c) != 0; }))
+    return not_empty(text);
+  throw Error(Status::kUsage, "the value has a line break or another control character", "remove it");
+}
+
+}  // namespace pqrsa

@@ -1,0 +1,78 @@
+// A campaign is the stream of Slurm jobs that `submit` starts for one run. Nothing watches over it from
+// outside.
+//
+// Each class of nodes has a number of places. The job in a place queues its own successor as it begins, so
+// the chain survives a kill, a dead node and a preemption that cancels. As it begins and ends, it also fills
+// the places that the run's stage calls for, and withdraws those that it does not. All of this lies in the
+// folder `slurm` of the durable directory.
+#pragma once
+
+#include "base/json.h"
+#include "cluster/slurm.h"
+#include "store/run.h"
+
+namespace pqrsa {
+
+constexpr const char* kCampaignFolder = "slurm";
+constexpr u64 kCampaignFormat = 1;
+
+struct CampaignClass {
+  std::string name;
+  u64 places = 0, cores = 0;  // The second is of one job.
+  bool array = false, primes = false, tree = false, big = false;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CampaignClass, name, places, cores, array, primes, tree, big)
+
+struct Campaign {
+  u64 format = kCampaignFormat;
+  std::string run;
+  u64 most_running = 0, max_core_hours = 0, give_up_after = 0;
+  double retry_seconds = 0;
+  std::vector<CampaignClass> classes;
+  Words environment;  // Of `submit`. A job's own has its class's modules loaded.
+
+  static Campaign read(const fs::path& folder);
+  void write(const fs::path& folder) const;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Campaign, format, run, most_running, max_core_hours, give_up_after,
+                                   retry_seconds, classes)
+
+// What one place has done. Only the job in it writes this, or one that finds the place empty.
+struct Ledger {
+  double core_seconds = 0;  // Of the jobs that have ended.
+  u64 strikes = 0;          // Jobs in a row that made no progress.
+  std::string trouble;      // With the last of those.
+  bool postponed = false;
+  bool unseen = false;  // A job was queued for the empty place, and has not begun.
+  // The job that has begun and is not yet accounted for.
+  std::string attempt;
+  double started = 0, granted_seconds = 0;
+  u64 cores = 0;
+
+  static Ledger read(const fs::path& folder, const std::string& place);
+  void write(const fs::path& folder, const std::string& place) const;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Ledger, core_seconds, strikes, trouble, postponed, unseen,
+                                                attempt, started, granted_seconds, cores)
+
+// The places that have a ledger.
+Words places_used(const fs::path& folder);
+
+// Keeps jobs from filling one place twice. It only avoids waste, so one that has stood too long is broken.
+class CampaignLock {
+ public:
+  explicit CampaignLock(const fs::path& folder);
+  CampaignLock(const CampaignLock&) = delete;
+  ~CampaignLock();
+
+ private:
+  fs::path path_;
+  std::string token_;
+};
+
+// Every job of a run has a name of this form, those of keygen.sbatch's hand-overs too.
+std::string job_name(const std::string& run_id, const std::string& purpose);
+// Nothing unless it is one of the run's.
+std::optional<std::string> purpose_of(const std::string& run_id, const QueuedJob& job);
+
+}  // namespace pqrsa

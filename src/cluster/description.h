@@ -1,0 +1,54 @@
+// A cluster as its user describes it, once, for `plan` and `submit`. docs/config.md explains each key.
+// Zero, or an empty string, stands for the site's default or for no limit.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/types.h"
+
+namespace pqrsa {
+
+// What a class of nodes may set for itself, in place of the cluster's.
+struct SlurmWords {
+  std::string partition, account, qos, constraint, modules, launcher;
+};
+
+struct NodeClass {
+  std::string name = "nodes";
+  SlurmWords words;
+  u64 count = 1, nodes_per_job = 1, cores = 1, memory_bytes = 0;
+  double limit_seconds = 4 * 3600;
+  std::optional<double> task_seconds;
+  bool preemptible = false, array = false;
+  bool primes = true, tree = true, big = false;  // The stages that it works on.
+  std::string binary, bench;
+  double speed = 1;  // Of a core, against the one that was benchmarked.
+
+  u64 jobs() const { return count / nodes_per_job; }
+  // As a rank takes it by default.
+  u64 rank_memory_bytes() const { return memory_bytes / 5 * 4; }
+};
+
+struct Cluster {
+  SlurmWords words;
+  std::string mail;
+  u64 max_jobs = 100;
+  u64 max_core_hours = 0;
+  u64 give_up_after = 8;
+  double retry_seconds = 600;
+  u64 bandwidth_bytes = 0, node_bandwidth_bytes = 0;  // In a second.
+  u64 quota_bytes = 0;
+  u64 max_files = 1'000'000;
+  std::vector<NodeClass> classes;
+
+  const NodeClass* big_class() const;
+  // Each running job has its successor queued behind it, and the large-memory node's two places are kept
+  // free.
+  u64 most_running_jobs() const { return max_jobs / 2 - (big_class() != nullptr ? 1 : 0); }
+  // Throws unless every stage has nodes, and room in the queue.
+  void validate() const;
+};
+
+}  // namespace pqrsa

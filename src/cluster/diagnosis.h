@@ -1,0 +1,23 @@
+// The checks of `pqrsa doctor` that need no other rank.
+#pragma once
+
+#include "base/json.h"
+#include "store/files.h"
+
+namespace pqrsa {
+
+struct Finding {
+  std::string check;
+  bool ok = true;
+  std::string message, hint;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Finding, check, ok, message, hint)
+
+// `folder` is empty, and the caller's to remove.
+Finding probe_filesystem(const fs::path& folder);
+Finding probe_striping(const fs::path& folder);
+// `ranks` share this node.
+Finding probe_memory(u64 rank_bytes, u64 ranks, u64 limit_bytes);
+Finding probe_kernel(const std::string& kernel);
+
+}  // namespace pqrsa

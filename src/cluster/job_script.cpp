@@ -1,0 +1,106 @@
+#include "cluster/job_script.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
+#include <iterator>
+#include <sstream>
+
+namespace pqrsa {
+namespace {
+
+bool is_plain(const std::string& text) {
+  return !text.empty() && std::ranges::all_of(text, [](unsigned char c) {
+    return std::isalnum(c) != 0 ||
+           std::string_view("%+,-./:=@_").find(static_cast<char>(c)) != std::string::npos;
+  });
+}
+
+// With `escape` before each of the `special` characters.
+std::string escaped(const std::string& text, std::string_view special, std::string_view escape) {
+  std::string out;
+  for (const char c : text) {
+    if (special.find(c) != std::string::npos) out += escape;
+    out += c;
+  }
+  return out;
+}
+
+// sbatch reads these lines itself. It knows quotes and backslashes, and nothing that could span lines.
+std::string directive(const std::string& option, const std::string& value) {
+  if (value.empty()) return "";
+  if (value.find_first_of("\n\r") != std::string::npos)
+    throw Error(Status::kUsage, fmt::format("the value for --{} has a line break", option), "remove it");
+  return fmt::format("#SBATCH --{}={}\n", option,
+                     is_plain(value) ? value : '"' + escaped(value, "\\\"", "\\") + '"');
+}
+
+Words split(const std::string& text) {
+  std::istringstream words(text);
+  return {std::istream_iterator<std::string>(words), {}};
+}
+
+}  // namespace
+
+std::string shell_word(const std::string& text) {
+  return is_plain(text) ? text : "'" + escaped(text, "'", "'\\'") + "'";
+}
+
+std::string shell_line(const Words& words) {
+  Words quoted(words.size());
+  std::ranges::transform(words, quoted.begin(), shell_word);
+  return fmt::format("{}", fmt::join(quoted, " "));
+}
+
+std::string slurm_template(const std::string& name) {
+  const fs::path prefix = fs::read_symlink("/proc/self/exe").parent_path().parent_path();
+  for (const char* folder : {"share/pqrsa/slurm", "slurm"}) {
+    if (file_exists(prefix / folder / name)) return read_text(prefix / folder / name, kMiB);
+  }
+  throw Error(Status::kUsage,
+              fmt::format("the template {} is not in {}", name, (prefix / "share/pqrsa/slurm").string()),
+              "submit with a pqrsa that `make install` has installed");
+}
+
+std::string job_script(const Cluster& cluster, const NodeClass& nodes, const fs::path& folder,
+                       const fs::path& binary, const Words& arguments) {
+  if (folder.string().find('\\') != std::string::npos) {
+    throw Error(Status::kUsage, "Slurm cannot write logs to a path with a backslash",
+                "choose another durable directory");
+  }
+  const auto word = [&](std::string SlurmWords::*which) {
+    return (nodes.words.*which).empty() ? cluster.words.*which : nodes.words.*which;
+  };
+  const auto minutes = static_cast<u64>(std::ceil(nodes.limit_seconds / 60));
+  const std::string directives =
+      directive("partition", word(&SlurmWords::partition)) +
+      directive("account", word(&SlurmWords::account)) + directive("qos", word(&SlurmWords::qos)) +
+      directive("constraint", word(&SlurmWords::constraint)) +
+      directive("nodes", std::to_string(nodes.nodes_per_job)) +
+      directive("cpus-per-task", std::to_string(nodes.cores)) +
+      directive("mem",
+                nodes.memory_bytes == 0 ? "" : fmt::format("{}M", ceil_div(nodes.memory_bytes, kMiB))) +
+      directive("time", fmt::format("{}-{:02}:{:02}:00", minutes / 1440, minutes / 60 % 24, minutes % 60)) +
+      directive("mail-user", cluster.mail) + directive("mail-type", cluster.mail.empty() ? "" : "FAIL") +
+      directive("chdir", "/") +
+      directive("output", escaped(folder / "logs", "%", "%") + "/" + nodes.name + "-%j.out");
+
+  std::string settings;
+  if (const Words modules = split(word(&SlurmWords::modules)); !modules.empty())
+    settings += "module load " + shell_line(modules) + " || exit\n";
+  if (const std::string launcher = word(&SlurmWords::launcher); !launcher.empty())
+    settings += "PQRSA_LAUNCHER=" + shell_word(launcher) + "\n";
+  settings += fmt::format("pqrsa={}\ncampaign={}\nclass={}\narguments=(\n", shell_word(binary),
+                          shell_word(folder), nodes.name);
+  for (const std::string& argument : arguments) settings += "    " + shell_word(argument) + "\n";
+
+  std::string script;
+  std::istringstream lines(slurm_template("class.sbatch"));
+  for (std::string line; std::getline(lines, line);)
+    script += line == "#@DIRECTIVES" ? directives : (line == "#@SETTINGS" ? settings + ")\n" : line + "\n");
+  return script;
+}
+
+}  // namespace pqrsa

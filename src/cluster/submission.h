@@ -1,0 +1,26 @@
+// `pqrsa submit` and `pqrsa stop`: the start and the end of a campaign.
+#pragma once
+
+#include <map>
+
+#include "cluster/campaign.h"
+#include "cluster/description.h"
+
+namespace pqrsa {
+
+struct Submission {
+  Cluster cluster;
+  fs::path run_dir, durable_dir;             // Absolute.
+  std::map<std::string, std::string> flags;  // For every job, with their values.
+  bool has_primes = false;                   // To find, if the run is new.
+};
+
+// The scripts and the first sbatch commands. It writes nothing, and the run need not exist.
+std::string preview(const Submission& submission);
+// Starts the campaign, or gives a running one this description and fills its empty places.
+std::string submit(const Submission& submission);
+
+// Ends the run's jobs, those in the queue too, and returns once they have saved their work.
+std::string stop_run(const Run& run);
+
+}  // namespace pqrsa

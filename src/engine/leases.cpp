@@ -1,0 +1,74 @@
+#include "engine/leases.h"
+
+#include <unistd.h>
+
+#include "base/crypto.h"
+#include "engine/journal.h"
+
+namespace pqrsa {
+namespace {
+
+constexpr const char* kLeasesFolder = "work/leases";
+constexpr double kLooksPerLease = 32;
+
+}  // namespace
+
+Leases::Leases(fs::path run_dir, std::string job_id, double lease_seconds)
+    : run_dir_(std::move(run_dir)), job_id_(std::move(job_id)), lease_seconds_(lease_seconds) {}
+
+// A task's name can be longer than a file's may be.
+fs::path Leases::path_of(const std::string& task) const {
+  constexpr u64 kDigits = 24;
+  return run_dir_ / kLeasesFolder / to_hex(Sha256().add(task).finish()).substr(0, kDigits);
+}
+
+std::string Leases::holder_of(const std::string& task) const {
+  std::error_code ignored;
+  return fs::read_symlink(path_of(task), ignored);
+}
+
+// A dead job whose clock ran ahead would look alive for that much longer, so its file must also keep
+// changing. A new job's file may not be visible yet.
+bool Leases::is_alive(const std::string& job, double now) {
+  const auto [entry, first] = holders_.try_emplace(job, Holder{.changed = now});
+  Holder& holder = entry->second;
+  if (!first && now - holder.looked < lease_seconds_ / kLooksPerLease) return holder.alive;
+  holder.looked = now;
+  const std::optional<JobStatus> status = read_job_status(run_dir_, job);
+  if (status && std::exchange(holder.beat, status->seconds) != status->seconds) holder.changed = now;
+  const double patience = status ? status->lease_seconds + status->beat_seconds : lease_seconds_;
+  holder.alive = (!status || status->alive()) && now - holder.changed < patience;
+  return holder.alive;
+}
+
+bool Leases::held_by_another(const std::string& task, double now) {
+  const std::string holder = holder_of(task);
+  return !holder.empty() && holder != job_id_ && is_alive(holder, now);
+}
+
+bool Leases::claim(const std::string& task, double now) {
+  const fs::path path = path_of(task);
+  // The folder may be missing, and then another job may be quicker to take over a dead one's lease.
+  for (int attempt = 0; attempt < 3 && symlink(job_id_.c_str(), path.c_str()) != 0; ++attempt) {
+    std::error_code ignored;
+    if (errno != EEXIST) {
+      fs::create_directories(path.parent_path(), ignored);
+    } else if (const std::string holder = holder_of(task); !holder.empty()) {
+      if (holder == job_id_) break;
+      if (is_alive(holder, now)) return false;
+      if (holder_of(task) == holder) unlink(path.c_str());
+    }
+  }
+  own_.insert(task);
+  return true;
+}
+
+void Leases::release(const std::string& task) {
+  if (own_.erase(task) != 0 && holder_of(task) == job_id_) unlink(path_of(task).c_str());
+}
+
+void Leases::release_all() {
+  while (!own_.empty()) release(std::string(*own_.begin()));
+}
+
+}  // namespace pqrsa

@@ -1,0 +1,45 @@
+// How the jobs on one run keep out of each other's way. A lease is a symbolic link, named for a task, to the
+// ID of the job that has taken it. It lasts while that job shows signs of life, so it is never renewed.
+//
+// A lease only avoids waste: tasks are pure and the first publication wins. So whenever the filesystem fails
+// or leaves doubt, the task is granted.
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "store/files.h"
+
+namespace pqrsa {
+
+// Times are in seconds, on this job's steady clock.
+class Leases {
+ public:
+  Leases(fs::path run_dir, std::string job_id, double lease_seconds);
+
+  // False if a living job holds it.
+  bool claim(const std::string& task, double now);
+  bool held_by_another(const std::string& task, double now);
+  // Leaves alone a lease that another job has taken over.
+  void release(const std::string& task);
+  void release_all();
+
+ private:
+  struct Holder {
+    double beat = -1;  // Its age at its last sign of life, by its own clock.
+    double changed = 0, looked = 0;
+    bool alive = true;
+  };
+
+  fs::path path_of(const std::string& task) const;
+  std::string holder_of(const std::string& task) const;
+  bool is_alive(const std::string& job, double now);
+
+  fs::path run_dir_;
+  std::string job_id_;
+  double lease_seconds_;
+  std::set<std::string> own_;
+  std::map<std::string, Holder> holders_;
+};
+
+}  // namespace pqrsa

@@ -1,0 +1,114 @@
+// What the master does about tasks that fail, and workers that are wrong, slow or silent.
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/units.h"
+#include "engine/master.h"
+
+namespace pqrsa {
+namespace {
+
+constexpr u64 kMostFailures = 4;        // Of one task for one reason, in one job.
+constexpr double kStragglerFactor = 3;  // Times the mean of its kind.
+
+}  // namespace
+
+void Master::after_failure(u64 rank, const Task& task, const Json& body) {
+  const Json& error = body.at("error");
+  const std::string message = error.at("message"), host = crew_[rank].info->host;
+  if (++troubles_[task.name].failures[message] == kMostFailures) return fail(rank, host, error);
+  say(fmt::format("{} (rank {}): {}; computing it again", host, rank, message));
+  if (body.at("type") == "wrong") return blame(host, message);
+  const std::string name = body.at("name"), culprit = body.value("culprit", "");
+  if (!head_of(name).empty()) shelf_.set_aside(head_of(name));
+  if (body.at("absent") == false) shelf_.set_aside(name);
+  replan();
+  if (!culprit.empty()) blame(culprit, message);
+}
+
+void Master::fail(u64 rank, const std::string& host, const Json& error) {
+  const std::string where = crew_.size() == 1 ? "" : fmt::format("{} (rank {}): ", host, rank);
+  end({error.at("status"), "work", where + error.at("message").get<std::string>(), error.at("hint")});
+}
+
+// Someone who runs a job by hand on one machine has no other to turn to, and every result is checked anyway.
+void Master::blame(const std::string& host, const std::string& reason) {
+  const bool has_other = crew_.any([&](const Seat& seat) { return seat.fit() && seat.info->host != host; });
+  if (barred_.contains(host) || (!has_other && !options_.unattended)) return;
+  say(host + " gave a wrong result, and is barred from this run");
+  if (hooks_.bar) hooks_.bar(host, reason);
+  dismiss(host, reason);
+}
+
+void Master::dismiss(const std::string& host, const std::string& reason) {
+  if (!barred_.emplace(host, reason).second) return;
+  bool ours = false;
+  for (u64 rank = 0; rank < crew_.size(); ++rank) {
+    const Seat& seat = crew_[rank];
+    if (!seat.info || seat.info->host != host) continue;
+    ours = true;
+    crew_.bar(rank);
+    if (seat.task && withdraw(rank, seat.task->name)) hooks_.send(rank, {{"type", "cancel"}});
+  }
+  if (ours && scheduler_ && !ending_) begin();
+}
+
+// The task is ready again, unless another rank is at it. Returns whether it was this rank's.
+bool Master::withdraw(u64 rank, const std::string& task) {
+  const auto running = running_.find(task);
+  if (running == running_.end() || running->second.erase(rank) == 0) return false;
+  if (running->second.empty()) {
+    running_.erase(running);
+    scheduler_->give_back(task);
+  }
+  changed_ = true;
+  return true;
+}
+
+// Another host is preferred, but a slow one is not waited for when there is nothing else to do.
+bool Master::avoids(const Task& task, const WorkerInfo& worker) const {
+  const auto trouble = troubles_.find(task.name);
+  if (trouble == troubles_.end() || trouble->second.avoid_host != worker.host) return false;
+  const bool overdue = scheduler_->walked() && now_ - trouble->second.since > options_.straggler_seconds;
+  return !overdue && has_other_host(task, worker.host);
+}
+
+bool Master::has_other_host(const Task& task, const std::string& host) const {
+  return crew_.any(
+      [&](const Seat& seat) { return seat.fit() && seat.info->host != host && seat.info->may_take(task); });
+}
+
+// The task goes to the next free worker, of this job or another. If the rank wakes, it gets work again.
+void Master::give_up_on_silent() {
+  for (u64 rank = 0; rank < crew_.size(); ++rank) {
+    const Seat& seat = crew_[rank];
+    if (!seat.task || seat.hung || now_ - seat.heard < options_.hang_seconds) continue;
+    crew_.mark_hung(rank);
+    if (!withdraw(rank, seat.task->name)) continue;
+    say(fmt::format("{} (rank {}) has hung for {}; {} goes to another worker", seat.info->host, rank,
+                    format_duration(now_ - seat.heard), seat.task->name));
+  }
+}
+
+// An idle worker repeats a task that is taking far longer than its kind, or than any should if it is the
+// first of its kind. The first to publish wins.
+void Master::duplicate_stragglers() {
+  for (const auto& [name, ranks] : running_) {
+    if (crew_.idle().empty()) return;
+    const Seat& slow = crew_[*ranks.begin()];
+    if (ranks.size() > 1 || now_ - slow.started < options_.straggler_seconds) continue;
+    const auto kind = durations_.find({slow.task->stage, slow.task->level});
+    const double usual =
+        kind == durations_.end() ? options_.task_seconds : kind->second.sum / kind->second.count;
+    if (now_ - slow.started < kStragglerFactor * usual) continue;
+    const auto helper =
+        std::ranges::find_if(crew_.idle(), [&](u64 rank) { return crew_[rank].info->may_take(*slow.task); });
+    if (helper == crew_.idle().end()) continue;
+    Task task = *slow.task;
+    task.args[kStayArg] = true;
+    assign(helper, std::move(task));
+  }
+}
+
+}  // namespace pqrsa

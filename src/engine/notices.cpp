@@ -1,0 +1,54 @@
+#include "engine/notices.h"
+
+#include <algorithm>
+#include <fstream>
+
+#include "store/run.h"
+
+namespace pqrsa {
+namespace {
+
+constexpr const char* kStopFile = "jobs/stopped";
+
+void post(const fs::path& path, const std::string& text) {
+  make_folders(path.parent_path());
+  try {
+    publish_text(path, text + "\n", Access::kUmask);
+  } catch (
+      const FileError&) {  // A full disk still takes an empty file, and must not keep a run from stopping.
+    File::open_for_append(path);
+  }
+}
+
+}  // namespace
+
+void post_stop(const fs::path& run_dir, const std::string& reason) { post(run_dir / kStopFile, reason); }
+
+void lift_stop(const fs::path& run_dir) {
+  if (file_exists(run_dir / kStopFile)) fs::remove(run_dir / kStopFile);
+}
+
+std::optional<std::string> stop_reason(const fs::path& run_dir) {
+  std::ifstream in(run_dir / kStopFile);
+  if (!in) return std::nullopt;
+  std::string reason;
+  return std::getline(in, reason) ? reason : "stopped";
+}
+
+void bar_host(const fs::path& run_dir, const std::string& host, const std::string& reason) {
+  std::string name = host.substr(0, 200);
+  std::ranges::replace(name, '/', '-');
+  post(run_dir / kBarredFolder / name, reason);
+}
+
+std::map<std::string, std::string> barred_hosts(const fs::path& run_dir) {
+  std::map<std::string, std::string> hosts;
+  for (const fs::path& path : list_folder(run_dir / kBarredFolder)) {
+    if (path.filename().string().starts_with('.')) continue;
+    std::ifstream in(path);
+    std::getline(in, hosts[path.filename()]);
+  }
+  return hosts;
+}
+
+}  // namespace pqrsa

@@ -1,0 +1,99 @@
+#include "engine/reporter.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/clock.h"
+#include "base/machine.h"
+
+namespace pqrsa {
+namespace {
+
+constexpr double kDisplaySeconds = 0.25;
+constexpr double kSweepSeconds = 300;
+constexpr double kMostDiskSeconds = 60;
+
+}  // namespace
+
+Reporter::Reporter(fs::path run_dir, JobStatus identity, const MasterOptions& options, const Journal& journal,
+                   const Master& master)
+    : run_dir_(std::move(run_dir)), journal_(journal), master_(master), status_(std::move(identity)) {
+  status_.host = host_name();
+  status_.process_namespace = process_namespace();
+  status_.slurm_attempt = slurm_attempt();
+  status_.pid = getpid();
+  status_.lease_seconds = options.lease_seconds;
+  status_.beat_seconds = std::min(std::max(0.5, options.visibility_seconds / 8), options.lease_seconds / 4);
+}
+
+bool Reporter::step(double now) {
+  if (now < next_display_) return false;
+  next_display_ = now + kDisplaySeconds;
+  refresh(now);
+  display_.show(status_);
+  if (now < next_beat_) return false;
+  beat(now);
+  if (now >= next_sweep_) {
+    next_sweep_ = now + kSweepSeconds;
+    sweep();
+  }
+  return true;
+}
+
+void Reporter::beat(double now) {
+  if (now < next_beat_) return;
+  next_beat_ = now + status_.beat_seconds;
+  status_.updated = unix_seconds();
+  status_.seconds = now;
+  journal_.beat(status_);
+}
+
+// A large run is too much for `status` to measure in its second. So the oldest living job does, on the side.
+void Reporter::sweep() {
+  sweep_dead_jobs(run_dir_);
+  const std::vector<JobStatus> jobs = read_recent_statuses(run_dir_);
+  const auto oldest = std::ranges::find_if(jobs, &JobStatus::alive);
+  if (disk_bytes_.valid() || (oldest != jobs.end() && oldest->id != status_.id)) return;
+  std::packaged_task<std::optional<u64>()> measure(
+      [dir = run_dir_] { return disk_used_bytes(dir, kMostDiskSeconds); });
+  disk_bytes_ = measure.get_future();
+  std::thread(std::move(measure)).detach();
+}
+
+void Reporter::finish(double now, const Ending& ending) {
+  refresh(now);
+  status_.running = false;
+  status_.idle = ending.idle;
+  status_.next = ending.next;
+  status_.status = ending.status;
+  status_.waits_until = ending.waits_until;
+  if (ending.status != Status::kDone && ending.status != Status::kStopped) status_.error = ending.message;
+  journal_.beat(status_);
+}
+
+void Reporter::refresh(double now) {
+  status_.updated = unix_seconds();
+  status_.seconds = now;
+  status_.cores = master_.cores();
+  status_.records = master_.records();
+  status_.idle_core_seconds = master_.idle_core_seconds();
+  status_.meters = master_.meters();
+  if (disk_bytes_.valid() && disk_bytes_.wait_for(std::chrono::seconds(0)) == std::future_status::ready) {
+    if (const std::optional<u64> bytes = disk_bytes_.get()) {
+      status_.disk_bytes = *bytes;
+      status_.disk_measured = status_.updated;
+    }
+  }
+  const Meter& meter = status_.current();
+  if (meter.stage != stage_) {
+    stage_ = meter.stage;
+    stage_since_ = now;
+    stage_work_ = master_.work_added(stage_);
+  }
+  const u64 added = master_.work_added(stage_) - stage_work_;
+  status_.rate = added == 0 ? 0 : real(added) / (now - stage_since_);
+  status_.seconds_left = added == 0 ? -1 : real(meter.total - meter.done) / status_.rate;
+}
+
+}  // namespace pqrsa

@@ -1,0 +1,40 @@
+// Keeps a job's status file and its progress display current, and tidies up after dead jobs.
+#pragma once
+
+#include <future>
+
+#include "engine/journal.h"
+#include "engine/master.h"
+#include "engine/progress.h"
+
+namespace pqrsa {
+
+class Reporter {
+ public:
+  // `identity` has the job's ID, its ranks and its start.
+  Reporter(fs::path run_dir, JobStatus identity, const MasterOptions& options, const Journal& journal,
+           const Master& master);
+
+  // Returns whether it wrote the file. Times are seconds since the job began.
+  bool step(double now);
+  // Says only that the job lives.
+  void beat(double now);
+  void finish(double now, const Ending& ending);
+
+ private:
+  void refresh(double now);
+  void sweep();
+
+  fs::path run_dir_;
+  const Journal& journal_;
+  const Master& master_;
+  JobStatus status_;
+  ProgressDisplay display_;
+  std::string stage_;
+  double stage_since_ = 0;
+  u64 stage_work_ = 0;
+  double next_display_ = 0, next_beat_ = 0, next_sweep_ = 0;
+  std::future<std::optional<u64>> disk_bytes_;
+};
+
+}  // namespace pqrsa

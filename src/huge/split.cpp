@@ -1,0 +1,65 @@
+#include "huge/split.h"
+
+#include <fmt/format.h>
+
+#include "huge/graph.h"
+
+namespace pqrsa {
+namespace {
+
+// In lengths of one piece. A step holds its two pieces (2), their product's tiles and result (17), the sum
+// before and after (4), and what the step before has not deleted yet (7).
+constexpr u64 kStepShare = 30;
+// The digits, and the result that they are copied into, while the last step's files remain.
+constexpr u64 kLastStepShare = 8;
+
+}  // namespace
+
+u64 least_product_scratch_bytes(u64 product_limbs) { return ceil_div(9 * product_limbs, 4) * kLimbBytes; }
+
+u64 split_piece_limbs(u64 long_limbs, u64 short_limbs, u64 budget_bytes) {
+  const u64 product = long_limbs + short_limbs;
+  const u64 budget = std::max(budget_bytes, least_product_scratch_bytes(product)) / kLimbBytes;
+  const u64 most =
+      std::max<u64>(1, std::min((budget - product) / kStepShare, (budget - 2 * product) / kLastStepShare));
+  return ceil_div(long_limbs, std::max<u64>(2, ceil_div(long_limbs, most)));
+}
+
+// The pieces and sums are not checked, but the whole is, against the operands' residues.
+Recipe split_recipe(const Planner& planner, const ProductSpec& spec, const Stored& a, const Stored& b) {
+  const u64 budget = planner.scratch().product_bytes;
+  const u64 piece = split_piece_limbs(std::max(a.limbs, b.limbs), std::min(a.limbs, b.limbs), budget);
+  const u64 a_pieces = ceil_div(a.limbs, piece), b_pieces = ceil_div(b.limbs, piece),
+            digits = a_pieces + b_pieces - 1;
+  const Graph graph =
+      Graph(planner.unbounded(), planner.scratch().segment_limbs).in_stage(spec.task.stage, spec.task.level);
+  const auto piece_of = [&](const std::string& name, const Stored& x, u64 index) {
+    return graph.slice(name, kept(x), index * piece, std::min(piece, x.limbs - index * piece));
+  };
+
+  Sum whole{.limbs = spec.limbs, .factors = {a.node.name, b.node.name}, .part = spec.part};
+  std::vector<Term> so_far;  // Empty only at the first step.
+  Nodes before;
+  for (u64 digit = 0; digit < digits; ++digit) {
+    for (u64 i = digit - std::min(digit, b_pieces - 1); i <= std::min(digit, a_pieces - 1); ++i) {
+      const std::string name = step_name(spec.task.name, fmt::format("{}-sum-{}-{}", piece, i, digit - i));
+      so_far.push_back({graph.product(step_name(name, "product"), piece_of(step_name(name, "a"), a, i),
+                                      piece_of(step_name(name, "b"), b, digit - i))});
+      const Stored sum = after(before, graph.sum(name, {.limbs = 2 * piece + 1, .terms = so_far}));
+      so_far = {{sum}};
+      before = {sum.node};
+    }
+    Stored low = so_far[0].value;
+    if (digit + 1 < digits)
+      low = graph.slice(step_name(spec.task.name, fmt::format("{}-digit-{}", piece, digit)), kept(low), 0,
+                        piece);
+    whole.terms.push_back({low, static_cast<i64>(digit * piece)});
+    so_far[0].shift = -static_cast<i64>(piece);
+    before = {low.node};
+  }
+  Recipe recipe = graph.sum(spec.task.name, whole, spec.task.work).node.recipe();
+  recipe.scratch = {budget, budget};
+  return recipe;
+}
+
+}  // namespace pqrsa
