@@ -64,7 +64,7 @@ $(BUILD)/version.h: FORCE
 	@if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi
 
 test: $(BUILD)/pqrsa $(BUILD)/unit-tests $(BUILD)/faults.so
-	@PQRSA_BUILD='$(abspath $(BUILD))' $(PYTHON) -m pytest -q -p no:cacheprovider tests $(TEST_ARGS)
+	@PQRSA_BUILD='$(abspath $(BUILD))' $(PYTHON) -m pytest -q -p no:cacheprovider -n 3 --dist loadfile tests $(TEST_ARGS)
 
 demo: $(BUILD)/pqrsa
 	@scripts/demo $(BUILD)/pqrsa
@@ -80,6 +80,8 @@ lint: $(BUILD)/version.h
 DESTINATION = $(DESTDIR)$(if $(filter ~/%,$(firstword $(PREFIX))),$(HOME)$(PREFIX:~%=%),$(PREFIX))
 install: $(BUILD)/pqrsa
 	install -D -m 755 -t '$(DESTINATION)/bin' $(BUILD)/pqrsa
+	sed '1s|.*|#!$(PYTHON)|' scripts/figures.py >'$(DESTINATION)/bin/pqrsa-figures'
+	chmod 755 '$(DESTINATION)/bin/pqrsa-figures'
 	install -D -m 644 -t '$(DESTINATION)/share/pqrsa/slurm' slurm/*
 	install -D -m 644 -t '$(DESTINATION)/share/pqrsa/config' config/*
 	install -D -m 644 -t '$(DESTINATION)/share/pqrsa/docs' docs/*

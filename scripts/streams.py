@@ -31,7 +31,9 @@ def lines(params: Mapping[str, object]) -> str:
 
 
 def stream_key(seed: bytes, params: Mapping[str, object]) -> bytes:
-    return derive(seed, "pqrsa stream 1\n" + lines(params))
+    owner = dict(params)
+    owner["primes"] = owner.pop("stream_primes", owner["primes"])
+    return derive(seed, "pqrsa stream 1\n" + lines(owner))
 
 
 def candidate(key: bytes, bits: int, stream: int, position: int) -> int:

@@ -9,6 +9,12 @@ from e2e.program import BUILD
 UNIT_TESTS = BUILD / "unit-tests"
 
 
+def pytest_configure(config):
+    config.addinivalue_line(
+        "markers", "cluster_failure(*numbers): guards against these of docs/recovery.md's list"
+    )
+
+
 def pytest_generate_tests(metafunc):
     if "googletest" not in metafunc.fixturenames:
         return
@@ -39,6 +45,8 @@ def require():
 
 
 def pytest_unconfigure(config):
+    if hasattr(config, "workerinput"):
+        return
     stats = config.pluginmanager.get_plugin("terminalreporter").stats
     passed, failed, errors, skipped = (
         len(stats.get(key, [])) for key in ("passed", "failed", "error", "skipped")

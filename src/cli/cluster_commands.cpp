@@ -119,6 +119,14 @@ Status plan_command(const Invocation& invocation) {
                   "add it, as in memory = \"256GB\"");
   }
   const Footprint footprint = require_fit(proposal);
+  for (const auto stage : {&NodeClass::primes, &NodeClass::tree}) {
+    u64 jobs = 0;
+    for (const NodeClass& nodes : cluster.classes) jobs += nodes.*stage ? nodes.jobs() : 0;
+    if (jobs <= cluster.most_running_jobs()) continue;
+    say(fmt::format("max_jobs lets only {} of these {} jobs run at once; raise it, or nodes_per_job",
+                    cluster.most_running_jobs(), jobs));
+    break;
+  }
 
   std::vector<Rates> rates(cluster.classes.size());
   for (u64 i = 0; i < rates.size(); ++i) {

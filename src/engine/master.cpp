@@ -276,8 +276,9 @@ std::vector<Meter> Master::meters() const {
       }
       meter.done += furthest;
     }
-    meter.done =
-        ending_ && ending_->status == Status::kDone ? meter.total : std::min(meter.done, meter.total);
+    meter.done = ending_ && ending_->status == Status::kDone && !job_.partial
+                     ? meter.total
+                     : std::min(meter.done, meter.total);
   }
   return meters;
 }

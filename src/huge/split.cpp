@@ -7,11 +7,19 @@
 namespace pqrsa {
 namespace {
 
-// In lengths of one piece. A step holds its two pieces (2), their product's tiles and result (17), the sum
-// before and after (4), and what the step before has not deleted yet (7).
-constexpr u64 kStepShare = 30;
-// The digits, and the result that they are copied into, while the last step's files remain.
-constexpr u64 kLastStepShare = 8;
+// In lengths of one piece: the sum so far, and the digit that is cut from it. A step adds its two pieces (2),
+// their product's tiles and result (18), and the next sum (2).
+constexpr u64 kCarriedShare = 4, kStepShare = 22;
+
+// What follows the recipe's inputs waits for that much space.
+Recipe taking(u64 bytes, Recipe recipe) {
+  recipe.then = [bytes, then = recipe.then] {
+    Recipe next = then();
+    next.scratch = {bytes, bytes};
+    return next;
+  };
+  return recipe;
+}
 
 }  // namespace
 
@@ -20,8 +28,8 @@ u64 least_product_scratch_bytes(u64 product_limbs) { return ceil_div(9 * product
 u64 split_piece_limbs(u64 long_limbs, u64 short_limbs, u64 budget_bytes) {
   const u64 product = long_limbs + short_limbs;
   const u64 budget = std::max(budget_bytes, least_product_scratch_bytes(product)) / kLimbBytes;
-  const u64 most =
-      std::max<u64>(1, std::min((budget - product) / kStepShare, (budget - 2 * product) / kLastStepShare));
+  const u64 most = std::max<u64>(
+      1, std::min((budget - product) / (kCarriedShare + kStepShare), (budget - 2 * product) / kCarriedShare));
   return ceil_div(long_limbs, std::max<u64>(2, ceil_div(long_limbs, most)));
 }
 
@@ -37,6 +45,11 @@ Recipe split_recipe(const Planner& planner, const ProductSpec& spec, const Store
     return graph.slice(name, kept(x), index * piece, std::min(piece, x.limbs - index * piece));
   };
 
+  // The digits hold their space throughout. Each step in turn takes the rest, and then their copy into the
+  // result.
+  const u64 held = (a.limbs + b.limbs + kCarriedShare * piece) * kLimbBytes,
+            rest = budget - std::min(budget, held);
+
   Sum whole{.limbs = spec.limbs, .factors = {a.node.name, b.node.name}, .part = spec.part};
   std::vector<Term> so_far;  // Empty only at the first step.
   Nodes before;
@@ -45,7 +58,8 @@ Recipe split_recipe(const Planner& planner, const ProductSpec& spec, const Store
       const std::string name = step_name(spec.task.name, fmt::format("{}-sum-{}-{}", piece, i, digit - i));
       so_far.push_back({graph.product(step_name(name, "product"), piece_of(step_name(name, "a"), a, i),
                                       piece_of(step_name(name, "b"), b, digit - i))});
-      const Stored sum = after(before, graph.sum(name, {.limbs = 2 * piece + 1, .terms = so_far}));
+      Stored sum = after(before, graph.sum(name, {.limbs = 2 * piece + 1, .terms = so_far}));
+      sum.node.recipe = [rest, recipe = sum.node.recipe] { return taking(rest, recipe()); };
       so_far = {{sum}};
       before = {sum.node};
     }
@@ -57,8 +71,8 @@ Recipe split_recipe(const Planner& planner, const ProductSpec& spec, const Store
     so_far[0].shift = -static_cast<i64>(piece);
     before = {low.node};
   }
-  Recipe recipe = graph.sum(spec.task.name, whole, spec.task.work).node.recipe();
-  recipe.scratch = {budget, budget};
+  Recipe recipe = taking(rest, graph.sum(spec.task.name, whole, spec.task.work).node.recipe());
+  recipe.scratch = {budget, held};
   return recipe;
 }
 

@@ -6,22 +6,44 @@
 //   FAULT_MULTIPLY_AT   That product from GMP is wrong.
 //   FAULT_READ_AT       That read from a file named a.bin has a wrong bit.
 //   FAULT_ACCEPT_AT     That modular power from GMP comes out as 1.
+//   FAULT_MULTIPLY_FROM That product from GMP, and every later one, is wrong in a way of its own.
+//   FAULT_HANG_BEFORE   The thread stands still for ever before it publishes a file whose name contains this.
+//   FAULT_FULL_WHILE    Shards find the disk full for as long as this file exists.
+//   FAULT_HIDE          A file whose name contains this text seems missing, the first FAULT_HIDE_TIMES times.
+//   FAULT_NO_LINKS      The filesystem has no hard links.
+//   FAULT_STRIPES       It is Lustre, and files have this many stripes.
+//   FAULT_PEAK_OF       No fault: the most that the files below this folder come to, less 4 KiB each, is kept
+//                       in the file FAULT_PEAK_TO.
+//   FAULT_HOST          Only a rank with this PQRSA_HOST has any fault.
 #include <dlfcn.h>
+#include <ftw.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <csignal>
 #include <cstdlib>
 #include <cstring>
+#include <fstream>
 
 namespace {
+
+const char* setting(const char* name) {
+  const char *only = std::getenv("FAULT_HOST"), *host = std::getenv("PQRSA_HOST");
+  return only == nullptr || (host != nullptr && std::strcmp(only, host) == 0) ? std::getenv(name) : nullptr;
+}
+
+bool names(const char* variable, const char* path) {
+  const char* text = setting(variable);
+  return text != nullptr && std::strstr(path, text) != nullptr;
+}
 
 class Trigger {
  public:
   explicit Trigger(const char* name) {
-    const char* text = std::getenv(name);
+    const char* text = setting(name);
     at_ = text == nullptr ? 0 : std::atol(text);
   }
   bool now() { return ++calls_ == at_; }
@@ -50,9 +72,23 @@ bool disk_is_full(int fd) {
   return true;
 }
 
+void measure_peak() {
+  static long peak = 0, total = 0;
+  const char *folder = setting("FAULT_PEAK_OF"), *file = setting("FAULT_PEAK_TO");
+  if (folder == nullptr || file == nullptr) return;
+  total = 0;
+  const auto add = [](const char*, const struct stat* status, int kind, FTW*) {
+    total += kind == FTW_F ? std::max(0L, status->st_size - 4096) : 0;
+    return 0;
+  };
+  nftw(folder, add, 16, FTW_PHYS);
+  if (total > peak) std::ofstream(file) << (peak = total);
+}
+
 int publish(const char* function, const char* from, const char* to) {
-  const char* text = std::getenv("FAULT_KILL_BEFORE");
-  if (text != nullptr && std::strstr(to, text) != nullptr) raise(SIGKILL);
+  if (names("FAULT_KILL_BEFORE", to)) raise(SIGKILL);
+  while (names("FAULT_HANG_BEFORE", to)) pause();
+  if (std::strstr(to, ".h5") != nullptr) measure_peak();
   if (std::strstr(to, "/jobs/") == nullptr) change();  // Heartbeats come by the clock.
   return call_real<int>(function, from, to);
 }
@@ -62,7 +98,29 @@ int publish(const char* function, const char* from, const char* to) {
 // NOLINTBEGIN(bugprone-reserved-identifier): these are GMP's names.
 extern "C" {
 
-int link(const char* from, const char* to) { return publish("link", from, to); }
+int link(const char* from, const char* to) {
+  if (setting("FAULT_NO_LINKS") == nullptr) return publish("link", from, to);
+  errno = EPERM;
+  return -1;
+}
+
+int stat(const char* path, struct stat* status) {
+  static Trigger shows("FAULT_HIDE_TIMES");
+  const int result = call_real<int>("stat", path, status);
+  if (result != 0 || !names("FAULT_HIDE", path) || shows.from_now()) return result;
+  errno = ENOENT;
+  return -1;
+}
+
+ssize_t getxattr(const char* path, const char* name, void* value, size_t size) {
+  const char* stripes = setting("FAULT_STRIPES");
+  if (stripes == nullptr || std::strcmp(name, "lustre.lov") != 0)
+    return call_real<ssize_t>("getxattr", path, name, value, size);
+  const unsigned layout[8] = {0x0bd10bd0, 1, 0, 0, 0, 0, 1 << 20, static_cast<unsigned>(std::atoi(stripes))};
+  std::memcpy(value, layout, sizeof(layout));
+  return sizeof(layout);
+}
+
 int rename(const char* from, const char* to) { return publish("rename", from, to); }
 
 int fsync(int) {
@@ -80,6 +138,10 @@ ssize_t write(int fd, const void* data, size_t size) {
 }
 
 ssize_t pwrite(int fd, const void* data, size_t size, off_t offset) {
+  if (const char* mark = setting("FAULT_FULL_WHILE"); mark != nullptr && access(mark, F_OK) == 0) {
+    errno = ENOSPC;
+    return -1;
+  }
   return disk_is_full(fd) ? -1 : call_real<ssize_t>("pwrite", fd, data, size, offset);
 }
 
@@ -106,6 +168,9 @@ unsigned long __gmpn_mul(unsigned long* out, const unsigned long* a, long a_size
   const bool from_gmp =
       dladdr(__builtin_return_address(0), &caller) != 0 && std::strstr(caller.dli_fname, "libgmp") != nullptr;
   if (!from_gmp && wrong.now()) out[a_size / 2] ^= 16;
+  static Trigger faulty("FAULT_MULTIPLY_FROM");
+  static std::atomic<unsigned long> mistake{0};
+  if (!from_gmp && faulty.from_now()) out[a_size / 2] ^= ++mistake;
   return top;
 }
 

@@ -13,7 +13,7 @@ BUILD = Path(os.environ.get("PQRSA_BUILD", ROOT / "build"))
 PQRSA = str(BUILD / "pqrsa")
 FIXTURES = ROOT / "tests" / "fixtures"
 SEED = bytes(range(32))
-TIMEOUT = 240
+TIMEOUT = int(os.environ.get("PQRSA_TEST_TIMEOUT", 240))
 
 sys.path.insert(0, str(ROOT / "scripts"))
 import streams  # noqa: E402
@@ -127,6 +127,16 @@ def expected_primes(count, bits, **others):
 
 def expected_modulus(count, bits, **others):
     return math.prod(expected_primes(count, bits, **others))
+
+
+def has_key(run, count=5, bits=256, **others):
+    return modulus(run) == expected_modulus(count, bits, **others)
+
+
+def tasks_done(run):
+    """The name of every task that any job recorded, repeats included."""
+    lines = (line for path in sorted(Path(run).glob("timings/*")) for line in path.read_text().splitlines())
+    return [record["task"] for record in map(json.loads, lines) if record["type"] == "task"]
 
 
 def flip(path, offset):

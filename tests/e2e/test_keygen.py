@@ -149,6 +149,7 @@ def test_products_that_fit_no_worker_become_tiles(flags):
     assert modulus("run") == expected_modulus(300, 4096, dummy=True)
 
 
+@pytest.mark.cluster_failure(12)
 def test_a_terabyte_key_starts_small():
     process = start(
         *seeded("keygen", "run", "--config", ROOT / "config/1TiB.toml", "--checkpoint-interval", "1s")

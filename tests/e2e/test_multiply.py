@@ -130,6 +130,7 @@ def test_a_damaged_tile_is_computed_again(kill, pattern):
 
 
 @pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.cluster_failure(14)
 def test_a_product_that_fails_its_check_is_done_again(shape):
     expected = operands(*SHAPES[shape])
     assert "failed its residue check" in pqrsa(*TILED, env=faults(read_at=4)).stderr

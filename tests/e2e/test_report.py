@@ -6,10 +6,12 @@ import json
 import os
 import pty
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
-from .program import ENV, command, pqrsa, report, seeded, status
+from .program import ENV, PQRSA, ROOT, command, faults, pqrsa, report, seeded, status
 
 HOST = '=n_1,"&%'
 
@@ -76,3 +78,18 @@ def test_bench_times_every_kernel_beside_the_baseline():
     assert set(result) >= {"baseline", "avx512", "avx2", "portable"}
     rates = [result[name]["primes_per_core_hour"]["median"] for name in ("portable", "baseline")]
     assert result["portable"]["speed_up"] == pytest.approx(rates[0] / rates[1])
+
+
+def test_figures_are_pdfs_and_one_page_that_needs_nothing_else():
+    host = {"PQRSA_HOST": "<script>$\\x"}
+    args = seeded("keygen", "run", "--primes", 37, "--prime-bits", 512, "--node-class", "<b>$\\frac$")
+    pqrsa(*args, env=host | faults(kill_before="tree/"), status=-9)
+    pqrsa(*args, env=host)
+    script = [sys.executable, ROOT / "scripts/figures.py", "run", "out", "--pqrsa", PQRSA]
+    subprocess.run(script, env=ENV, check=True)
+    assert sorted(os.listdir("out")) == ["levels.pdf", "primes.pdf", "progress.pdf", "report.html"]
+    assert Path("out/levels.pdf").read_bytes().startswith(b"%PDF")
+    page = Path("out/report.html").read_text()
+    assert page.count('src="data:image/svg+xml;base64,') == page.count("src=") == 3
+    assert "<script" not in page and "<b>" not in page and "&lt;b&gt;" in page
+    assert subprocess.run(script, env=ENV, capture_output=True).returncode == 2

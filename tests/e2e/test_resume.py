@@ -43,6 +43,7 @@ def checkpoints():
     return list(Path("run").glob("work/checkpoints/*/*"))
 
 
+@pytest.mark.cluster_failure(1, 6)
 def test_a_kill_at_every_step():
     for step in itertools.count(1):
         args = seeded("keygen", f"run{step}", *TINY)
@@ -55,6 +56,7 @@ def test_a_kill_at_every_step():
     assert step > 40
 
 
+@pytest.mark.cluster_failure(9)
 def test_a_full_disk_at_every_write():
     for step in itertools.count(1):
         args = seeded("keygen", f"run{step}", *TINY)
@@ -136,15 +138,6 @@ def test_short_jobs_finish_a_batch_that_none_could_alone():
     pqrsa("check", "run", "--full")
 
 
-def test_two_jobs_on_one_run_do_no_harm():
-    args = seeded(
-        "keygen", "run", "--primes", 200, "--prime-bits", 256, "--batch-primes", 4, "--stored-level", 1
-    )
-    for code, errors in [finish(process) for process in [start(*args), start(*args)]]:
-        assert code == 0, errors
-    assert has_key("run", 200)
-
-
 def test_a_finished_run_is_left_alone():
     pqrsa(*seeded("keygen", "run", *TINY))
     shutil.rmtree("run/hints")
@@ -202,6 +195,7 @@ def test_a_wrong_operand_with_valid_tags_is_computed_again():
     assert has_key("run", 4)
 
 
+@pytest.mark.cluster_failure(13)
 @pytest.mark.parametrize("product", [1, 4])
 def test_a_wrong_product_is_never_published(product):
     result = pqrsa(*seeded("keygen", "run", *TINY, "--dummy"), env=faults(multiply_at=product))

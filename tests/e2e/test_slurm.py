@@ -1,75 +1,15 @@
-"""The installed templates, on a private Slurm on loopback. Nothing here can reach a site's own."""
+"""The installed templates, under sbatch."""
 
 import os
-import random
 import shutil
-import subprocess
-import tempfile
+import signal
 from pathlib import Path
 
 import pytest
 
-from .program import BUILD, ENV, ROOT, expected_modulus, modulus, report, seeded, status, wait_for
+from .program import expected_modulus, master_pid, modulus, report, status, wait_for
 
 SLOW = ["--primes", 2000, "--checkpoint-interval", "200ms", "--threads", 1]
-
-
-class Cluster:
-    def __init__(self, folder):
-        self.templates = folder / "prefix/share/pqrsa/slurm"
-        self.env = ENV | {
-            "SLURM_CONF": str(folder / "slurm.conf"),
-            "PATH": f"{folder}/prefix/bin:{ENV['PATH']}",
-            "TEST_CLUSTER_PORT": str(random.randrange(20000, 30000)),
-        }
-
-    def run(self, *args, env=None):
-        return subprocess.check_output(list(map(str, args)), env=self.env | (env or {}), text=True).strip()
-
-    def submit(self, template, options, *args, env=None):
-        return self.run(
-            "sbatch", "--parsable", *options.split(), self.templates / template, *seeded(*args), env=env
-        )
-
-    def drain(self):
-        wait_for(lambda: self.run("squeue", "--noheader") == "")
-
-    def logs(self):
-        return "".join(path.read_text() for path in sorted(Path().glob("pqrsa-*.out")))
-
-
-@pytest.fixture(scope="module")
-def running_cluster(require):
-    path = ENV["PATH"] + ":/usr/sbin"
-    present = all(shutil.which(tool, path=path) for tool in ("slurmctld", "slurmd", "mungekey"))
-    require(present and os.geteuid() == 0, "the private Slurm needs root, slurm-wlm and munge")
-    with tempfile.TemporaryDirectory(prefix="pqrsa-slurm-") as name:
-        folder = Path(name)
-        folder.chmod(0o755)
-        cluster = Cluster(folder)
-        make = [
-            "make",
-            "-C",
-            ROOT,
-            f"BUILD={BUILD}",
-            "-o",
-            BUILD / "pqrsa",
-            "install",
-            f"PREFIX={folder}/prefix",
-        ]
-        cluster.run(*make, env={"MAKEFLAGS": ""})
-        try:
-            subprocess.run([ROOT / "scripts/test-cluster", "up", folder], env=cluster.env, check=True)
-            yield cluster
-        finally:
-            subprocess.run([ROOT / "scripts/test-cluster", "down", folder], env=cluster.env, check=True)
-
-
-@pytest.fixture
-def cluster(running_cluster):
-    yield running_cluster
-    running_cluster.run("scancel", "--me")
-    running_cluster.drain()
 
 
 def searching(jobs):
@@ -112,6 +52,7 @@ def test_the_big_node_hands_back_a_run_that_is_not_ready(cluster):
     assert [job["ending"] for job in report("run")["jobs"]] == ["stopped", "stopped", "done"], cluster.logs()
 
 
+@pytest.mark.cluster_failure(2, 3)
 @pytest.mark.parametrize(
     ("launcher", "shape"), [("srun", "--nodes=2"), ("mpirun", "--nodes=1 --ntasks-per-node=2")]
 )
@@ -151,3 +92,22 @@ def test_a_mistake_ends_the_job_with_its_message(cluster):
     cluster.drain()
     assert cluster.logs().count("unknown unit") == 1
     assert "ExitCode=2:0" in cluster.run("scontrol", "show", "job", job)
+
+
+@pytest.mark.cluster_failure(4)
+def test_a_rank_that_is_killed_ends_its_job_at_once(cluster):
+    cluster.submit("keygen.sbatch", "--nodes=2", "run", *SLOW)
+    wait_for(lambda: searching(1))
+    os.kill(master_pid("run"), signal.SIGKILL)
+    cluster.drain()
+    assert "failed with status 137" in cluster.logs()
+
+
+def test_stop_ends_a_template_job_and_a_new_sbatch_goes_on(cluster):
+    for jobs in (1, 2):
+        cluster.submit("keygen.sbatch", "", "run", *SLOW)
+        wait_for(lambda jobs=jobs: searching(jobs))
+        assert "stopped 1 running" in cluster.run("pqrsa", "stop", "run")
+        cluster.drain()
+    assert "requeueing" not in cluster.logs()
+    assert status("run")["next"] == "stopped"

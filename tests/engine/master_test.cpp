@@ -8,18 +8,10 @@
 #include "jobs/prime_batches.h"
 #include "jobs/product_tree.h"
 #include "tests/support/folder.h"
+#include "tests/support/shelf.h"
 
 namespace pqrsa {
 namespace {
-
-struct MemoryShelf : Shelf {
-  std::set<std::string> names;
-  u64 most = 0;
-
-  bool has(const std::string& name) const override { return names.contains(name); }
-  void remove(const std::string& name) override { names.erase(name); }
-  void set_aside(const std::string& name) override { names.erase(name); }
-};
 
 class Simulation {
  public:
@@ -74,8 +66,7 @@ class Simulation {
     }
     if (faulty_host == fleet_[rank].host)
       return {{"type", "wrong"}, {"error", error_to_json(WrongResult("wrong"))}};
-    shelf_.names.insert(task.name);
-    shelf_.most = std::max<u64>(shelf_.most, shelf_.names.size());
+    shelf_.add(task.name);
     done_by[task.name].push_back(rank);
     return {{"type", "done"}};
   }

@@ -1,0 +1,144 @@
+"""`pqrsa plan` and `pqrsa doctor`. How near the forecasts come is measured in results/."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from .program import ROOT, faults, pqrsa, refused
+
+CLUSTER = """key_size = "1TiB"
+bandwidth = "20GB/s"
+node_bandwidth = "2GB/s"
+{extra}
+[nodes.standard]
+count = {count}
+cores = 64
+memory = "{memory}"
+bench = "rates.json"
+[nodes.large]
+cores = 64
+memory = "3TB"
+stages = ["big"]
+bench = "rates.json"
+"""
+
+
+@pytest.fixture(scope="module")
+def rates():
+    return pqrsa("bench", "rates", "--seconds", "0.01", "--memory", "8MiB", "--threads", 1, "--json").stdout
+
+
+@pytest.fixture
+def describe(rates):
+    def write(extra="", count=32, memory="256GB"):
+        Path("rates.json").write_text(rates)
+        Path("c.toml").write_text(CLUSTER.format(extra=extra, count=count, memory=memory))
+        return ["plan", "--config", "c.toml"]
+
+    return write
+
+
+def planned(*args):
+    plan = json.loads(pqrsa(*args, "--json").stdout)
+    return plan, {stage["stage"]: stage for stage in [*plan["stages"], plan["total"]]}
+
+
+def test_a_terabyte_key_stage_by_stage_and_its_top_both_ways(describe):
+    plan, stages = planned(*describe())
+    assert list(stages) == ["primes", "confirm", "tree", "key", "total"] and plan["forecast"]
+    assert stages["primes"]["core_hours"] == pytest.approx(32 * 64 * 24 * stages["primes"]["days"])
+    assert 8 << 40 < stages["total"]["scratch_bytes"] < 10 << 40 and 32768 < stages["total"]["files"] < 10**5
+    assert [(level["level"], level["big_node_seconds"] is not None) for level in plan["top_levels"]] == [
+        (26, True),
+        (27, True),
+        (28, True),
+        (29, True),
+        (30, False),
+        (31, False),
+    ]
+    assert planned(*describe("max_jobs = 200", 64))[1]["primes"]["days"] == pytest.approx(
+        stages["primes"]["days"] / 2, rel=0.05
+    )
+    assert planned(*describe("max_jobs = 34"))[1]["primes"]["days"] == pytest.approx(
+        stages["primes"]["days"] * 2, rel=0.05
+    )
+    tight = planned(*describe('scratch = "5TiB"'))[1]
+    assert tight["total"]["scratch_bytes"] == 5 << 40 and tight["tree"]["days"] > stages["tree"]["days"]
+    assert "Forecast" in pqrsa(*describe()).stdout
+
+
+def test_decryption_takes_more_than_encryption(describe):
+    sending, opening = (planned(*describe(), "--job", job)[1] for job in ("encrypt", "decrypt"))
+    assert all(opening["total"][what] > 2 * sending["total"][what] for what in ("moved_bytes", "core_hours"))
+    assert "roots" in opening
+
+
+@pytest.mark.parametrize(
+    ("change", "advice"),
+    [
+        ({"extra": 'quota = "6TB"'}, "set scratch"),
+        ({"extra": 'quota = "2TB"'}, "choose a smaller key"),
+        ({"extra": 'scratch = "2TB"'}, "give --scratch 3.2"),
+        ({"extra": "max_files = 1000"}, "raise batch_primes"),
+        ({"extra": "max_core_hours = 10"}, "choose a key of about"),
+        ({"extra": 'memory = "300GB"'}, "lower memory"),
+        ({"extra": "prime_bits = 2048"}, "bench rates --prime-bits 2048"),
+        ({"memory": "64MB"}, "of memory or more"),
+    ],
+)
+def test_a_run_that_cannot_fit_is_refused_with_what_to_change(describe, change, advice):
+    assert advice in refused(*describe(**change))
+
+
+def test_without_a_cluster_it_measures_this_machine():
+    plan, _ = planned("plan", "--primes", 100, "--prime-bits", 256, "--memory", "8MiB", "--seconds", "0.01")
+    assert plan["nodes"][0]["class"] == "here" and plan["total"]["seconds"] > 0
+
+
+def test_the_shipped_description_can_be_submitted():
+    assert "#SBATCH" in pqrsa("submit", "run", "--config", ROOT / "config/cluster.toml", "--dry-run").stdout
+
+
+def problems(*args, **options):
+    result = pqrsa("doctor", *args, "--json", status=None, **options)
+    found = {finding["check"]: finding for finding in json.loads(result.stdout) if not finding["ok"]}
+    assert result.returncode == (1 if found else 0)
+    assert os.listdir() == []
+    return found
+
+
+def test_doctor_finds_nothing_wrong_with_a_sound_job():
+    assert problems("new/run", "--durable", "kept", ranks=2, env=faults(stripes=8)) == {}
+
+
+@pytest.mark.parametrize(
+    ("check", "flags", "env"),
+    [
+        ("launcher", [], {"SLURM_STEP_NUM_TASKS": "4", "SLURM_PROCID": "0"}),
+        ("launcher", [], {"PMI_SIZE": "4"}),
+        ("launcher", [], {"SLURM_JOB_NUM_NODES": "4"}),
+        ("memory", ["--memory", "1000TB"], {}),
+        ("memory", ["--memory", "2GiB"], {"SLURM_MEM_PER_NODE": "1024"}),
+        ("striping", [], faults(stripes=1)),
+        ("filesystem", [], faults(no_links=1)),
+    ],
+)
+def test_doctor_names_the_mistake(check, flags, env):
+    assert problems(*flags, env=env)[check]["hint"]
+
+
+def test_doctor_names_the_node_that_does_not_share_the_directory():
+    found = problems(hosts=["a", "b"], env=faults(host="b", hide="token"))
+    assert list(found) == ["run"] and found["run"]["hosts"] == ["b"]
+
+
+@pytest.mark.cluster_failure(7)
+def test_doctor_sees_a_rank_bound_to_one_core(require):
+    require(len(os.sched_getaffinity(0)) > 1, "this needs two CPUs")
+    one = {min(os.sched_getaffinity(0))}
+    assert (
+        "bound to 1 CPU"
+        in problems("--threads", 2, preexec_fn=lambda: os.sched_setaffinity(0, one))["cores"]["message"]
+    )

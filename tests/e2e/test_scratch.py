@@ -1,0 +1,75 @@
+"""--scratch bounds the disk that a run holds, and changes no result."""
+
+import math
+import random
+import re
+from pathlib import Path
+
+import pytest
+
+from .program import faults, pqrsa, refused, report, seeded
+
+KIB = 1024
+
+
+def peak_bytes(*args, **options):
+    """The most that the shards' limbs came to. The fixed cost of a file is left out, since these are tiny."""
+    pqrsa(*args, env=faults(peak_of="run/work", peak_to=Path("peak").resolve()), **options)
+    return int(Path("peak").read_text())
+
+
+def least_scratch(*args):
+    value, unit = re.search(
+        r"--scratch ([\d.]+) (\w+) or more", refused(*args, "--scratch", "64KiB")
+    ).groups()
+    return int(float(value) * {"KiB": KIB, "MiB": KIB * KIB}[unit])
+
+
+@pytest.mark.parametrize("delay", ["0", "100ms"])
+def test_a_key_in_less_space_is_the_same(delay):
+    key = ["--key-size", "1MiB", "--dummy", "--memory", "1MiB", "--threads", 1, "--visibility-delay", delay]
+    free = peak_bytes(*seeded("keygen", "run", *key))
+    Path("run").rename("free")
+    budget = 6 * KIB * KIB
+    assert peak_bytes(*seeded("keygen", "run", *key, "--scratch", budget)) <= budget < free
+    assert Path("run/key.pub").read_bytes() == Path("free/key.pub").read_bytes()
+    assert report("run")["levels"][-1]["products"] > 1
+
+
+@pytest.mark.parametrize("sizes", [(60_000, 60_001), (100_000, 27_000)])
+def test_a_product_in_pieces_survives_a_kill_and_a_fault(sizes):
+    operands = [b"\xff" * sizes[0], random.Random(1).randbytes(sizes[1])]
+    for name, value in zip(("a.bin", "b.bin"), operands, strict=True):
+        Path(name).write_bytes(value)
+    args = [
+        "multiply",
+        "a.bin",
+        "b.bin",
+        "--out",
+        "c.bin",
+        "--run",
+        "run",
+        "--memory",
+        "64KiB",
+        "--threads",
+        1,
+    ]
+    args += ["--scratch", 2 * least_scratch(*args)]
+    pqrsa(*args, env=faults(kill_before="-digit-2", read_at=30), status=-9)
+    pqrsa(*args, env=faults())
+    assert int.from_bytes(Path("c.bin").read_bytes(), "little") == math.prod(
+        int.from_bytes(x, "little") for x in operands
+    )
+
+
+def test_decryption_computes_its_tree_again_instead_of_keeping_it():
+    pqrsa(*seeded("keygen", "key", "--key-size", "24KiB", "--prime-bits", 256))
+    small = ["--run", "run", "--memory", "160KiB", "--threads", 1]
+    encap = ["encap", "--key", "key/key.pub", "--out", "kem", "--secret", "sent", *small]
+    decap = ["decap", "--key", "key/key.sec", "--in", "kem", "--secret", "got", *small]
+    for args in (encap, decap):
+        budget = least_scratch(*args) + 4 * 24 * KIB
+        assert peak_bytes(*args, "--scratch", budget) <= budget
+        Path("run").rename(args[0])
+    assert Path("got").read_bytes() == Path("sent").read_bytes()
+    assert sum(level["products"] for level in report("decap")["levels"] if level["stage"] == "tree") > 2 * 768

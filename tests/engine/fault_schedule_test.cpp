@@ -1,0 +1,264 @@
+// Seeded schedules of faults. The masters, leases, tasks and files are the real ones; the clock and the order
+// of events are simulated, so a seed replays. PQRSA_SIMULATE=full runs 1,000, and PQRSA_SIMULATE=N only seed
+// N.
+#include <fmt/format.h>
+#include <gtest/gtest.h>
+
+#include <random>
+
+#include "base/clock.h"
+#include "base/threads.h"
+#include "engine/journal.h"
+#include "engine/master.h"
+#include "engine/worker.h"
+#include "jobs/keygen.h"
+#include "jobs/prime_source.h"
+#include "tests/support/folder.h"
+
+namespace pqrsa {
+namespace {
+
+constexpr double kTick = 5;
+constexpr MasterOptions kOptions{.visibility_seconds = 60,
+                                 .task_seconds = 100,
+                                 .hang_seconds = 200,
+                                 .lease_seconds = 90,
+                                 .idle_seconds = 150};
+
+using Counts = std::map<std::string, u64>;
+
+struct World {
+  std::mt19937_64 random;
+  Counts& counts;
+  fs::path dir;
+  double now = 0;
+  // For a file that has come or gone: who did that, and until when the others do not see it.
+  std::map<std::string, std::pair<std::string, double>> unseen;
+
+  bool chance(double share) { return std::uniform_real_distribution()(random) < share; }
+  double up_to(double most) { return most * std::uniform_real_distribution()(random); }
+  bool happens(const char* fault, double share) { return chance(share) && ++counts[fault] != 0; }
+  void change(const std::string& name, const std::string& job) {
+    unseen[name] = {job, now + up_to(kOptions.visibility_seconds)};
+  }
+  bool is_stale(const std::string& name, const std::string& job) const {
+    return unseen.contains(name) && unseen.at(name).first != job && now < unseen.at(name).second;
+  }
+};
+
+class StaleShelf : public FolderShelf {
+ public:
+  StaleShelf(World& world, std::string job) : FolderShelf(world.dir), world_(world), job_(std::move(job)) {}
+
+  bool has(const std::string& name) const override {
+    const bool stale = world_.is_stale(name, job_);
+    world_.counts["stale lookups"] += stale ? 1 : 0;
+    return FolderShelf::has(name) != stale;
+  }
+  void remove(const std::string& name) override {
+    if (FolderShelf::has(name)) world_.change(name, job_);
+    FolderShelf::remove(name);
+  }
+
+ private:
+  World& world_;
+  std::string job_;
+};
+
+struct Killed {};
+
+// A job of a few workers. Each performs its task at the moment when that is due to end.
+class SimulatedJob : public TaskContext {
+ public:
+  SimulatedJob(World& world, const Job& job, const std::string& id, u64 memory_bytes)
+      : world_(world),
+        job_(job),
+        id_(id),
+        shelf_(world, id),
+        journal_(world.dir, id),
+        leases_(world.dir, id, kOptions.lease_seconds),
+        workers_(1 + world.random() % 3),
+        started_(world.now),
+        skew_(world.happens("skewed clocks", 0.4) ? world.up_to(2e5) - 1e5 : 0),
+        master_(job, shelf_, workers_.size(), kOptions,
+                {.send = std::bind_front(&SimulatedJob::deliver, this),
+                 .record = [](const Json&) {},
+                 .leases = &leases_}) {
+    for (u64 rank = 0; rank < workers_.size(); ++rank) {
+      tell(rank,
+           {{"type", "hello"},
+            {"worker", WorkerInfo{.host = fmt::format("{}-{}", id, rank), .memory_bytes = memory_bytes}}});
+    }
+  }
+
+  void freeze() { frozen_until_ = world_.now + world_.up_to(5 * kOptions.lease_seconds); }
+
+  // Returns how the job ended, if it has.
+  std::optional<Status> tick(bool stormy) {
+    if (world_.now < frozen_until_) return std::nullopt;
+    stormy_ = stormy;
+    beat(true);
+    for (u64 rank = 0; rank < workers_.size(); ++rank) work(rank);
+    master_.step(age());
+    if (!master_.ending()) return std::nullopt;
+    if (master_.ending()->status == Status::kDone) shelf_.FolderShelf::remove(kWorkFolder);
+    leases_.release_all();
+    beat(false);
+    return master_.ending()->status;
+  }
+
+  void progress(u64) override {}
+  void account(Json) override {
+    if (stormy_ && world_.happens("kills before publishing", 0.02)) throw Killed();
+  }
+
+ private:
+  struct Worker {
+    std::optional<Task> task;
+    double due = 0, hung_until = 0;
+  };
+
+  double age() const { return world_.now - started_; }
+  void tell(u64 rank, const Json& body) { master_.receive({rank, body}, age()); }
+
+  void beat(bool running) {
+    journal_.beat({.id = id_,
+                   .updated = unix_seconds() + skew_,
+                   .seconds = age(),
+                   .beat_seconds = kTick,
+                   .lease_seconds = kOptions.lease_seconds,
+                   .running = running,
+                   .meters = {{}}});
+  }
+
+  // A cancelled task runs on, as one that is past its last look at the flag does.
+  void deliver(u64 rank, const Json& body) {
+    if (body.at("type") != "task") return;
+    workers_[rank] = {body.at("task").get<Task>(), world_.now + world_.up_to(20)};
+    if (stormy_ && world_.happens("hung workers", 0.02))
+      workers_[rank].hung_until = world_.now + world_.up_to(3 * kOptions.hang_seconds);
+  }
+
+  void work(u64 rank) {
+    Worker& worker = workers_[rank];
+    if (!worker.task || world_.now < worker.hung_until) return;
+    if (world_.now < worker.due) return tell(rank, {{"type", "pulse"}});
+    const Task task = *std::exchange(worker.task, std::nullopt);
+    // A real worker waits for an input that it cannot see yet. This one sometimes gives up too soon.
+    if (const std::string input = task.args.value("a", "");
+        world_.is_stale(input, id_) && world_.happens("inputs that seem missing", 0.5)) {
+      return tell(rank, {{"type", "bad"},
+                         {"name", input},
+                         {"absent", true},
+                         {"error", error_to_json(BadShard::missing(input))}});
+    }
+    const bool existed = file_exists(world_.dir / task.name);
+    const Json outcome = outcome_of(job_.operations, task, *this);
+    if (!existed && outcome.at("type") == "done") world_.change(task.name, id_);
+    tell(rank, outcome);
+  }
+
+  World& world_;
+  const Job& job_;
+  std::string id_;
+  StaleShelf shelf_;
+  Journal journal_;
+  Leases leases_;
+  std::vector<Worker> workers_;
+  double started_, skew_, frozen_until_ = 0;
+  bool stormy_ = false;
+  Master master_;
+};
+
+void tear_a_shard(World& world) {
+  std::vector<fs::path> shards;
+  for (const auto& entry : fs::recursive_directory_iterator(world.dir)) {
+    if (entry.path().extension() == ".h5" && entry.path().parent_path().filename() != "damaged")
+      shards.push_back(entry.path());
+  }
+  std::ranges::sort(shards);
+  if (shards.empty() || !world.happens("torn writes", 1)) return;
+  const fs::path& path = shards[world.random() % shards.size()];
+  fs::resize_file(path, static_cast<u64>(world.up_to(real(fs::file_size(path)))));
+}
+
+void expect_right_key(const fs::path& dir, const KeyParams& params, const Secret& seed) {
+  StreamReader reader(Streams::of(seed, params));
+  const Natural stored =
+      PrimeSource::from_key(std::make_shared<const SecretKey>(SecretKey::open(dir / kSecretKeyFile)), seed)
+          .primes({0, params.primes});
+  Natural prime(params.prime_limbs()), modulus(params.product_limbs(params.primes));
+  mpz_class expected = 1;
+  for (u64 i = 0; i < params.primes; ++i) {
+    reader.read_next_prime_vartime(prime, i, 0);
+    ASSERT_EQ(compare(prime, stored.slice(i * prime.size(), prime.size())), 0);
+    expected *= to_mpz(prime);
+  }
+  PublicKey::open(dir / kPublicKeyFile).modulus.read(writable_bytes_of(modulus), 0);
+  EXPECT_EQ(to_mpz(modulus), expected);
+}
+
+void run_schedule(u64 number, Counts& counts) {
+  const TestFolder folder;
+  World world{std::mt19937_64(number), counts, folder.path()};
+  const bool tiled = number % 8 == 0;
+  const KeyParams params{.primes = (tiled ? 300 : 9) + world.random() % 20, .prime_bits = 256};
+  const Settings settings{.memory_bytes = kMiB,
+                          .visibility_seconds = 0,
+                          .batch_parts = 1 + number % 2,
+                          .batch_primes = tiled ? 128U : 4U,
+                          .stored_level = tiled ? 7U : 2U,
+                          .segment_bytes = tiled ? 4096U : 256U};
+  publish_text(world.dir / "key.seed", fmt::format("{:064x}", number), Access::kOwner);
+  const pqrsa::Run run = pqrsa::Run::create(world.dir, keygen_manifest(params, settings), {});
+  const Job job = keygen_job({run, settings, "simulated"});
+
+  std::list<SimulatedJob> jobs;
+  const double storm_ends = world.up_to(tiled ? 1500 : 600);
+  u64 started = 0;
+  // Jobs that are still frozen when the key is done must wake, and do no harm.
+  for (bool done = false; !done || !jobs.empty(); world.now += kTick) {
+    ASSERT_LT(world.now, storm_ends + 1e4) << "the run is stuck";
+    const bool stormy = world.now < storm_ends;
+    if (jobs.empty() || (stormy && !done && jobs.size() < 4 && world.happens("duplicate masters", 0.08))) {
+      jobs.emplace_back(world, job, fmt::format("job{}", started++),
+                        tiled ? 48 * kKiB << world.random() % 2 : kGiB);
+    }
+    if (stormy && world.chance(0.04)) tear_a_shard(world);
+    if (stormy && world.happens("purges", 0.004)) fs::remove_all(world.dir / kWorkFolder);
+    jobs.remove_if([&](SimulatedJob& each) {
+      if (stormy && world.happens("kills", 0.02)) return true;
+      if (stormy && world.happens("frozen jobs", 0.01)) each.freeze();
+      try {
+        const std::optional<Status> status = each.tick(stormy);
+        done = done || status == Status::kDone;
+        EXPECT_TRUE(status != Status::kRejected && status != Status::kUsage);
+        return status.has_value();
+      } catch (const Killed&) {
+        return true;
+      }
+    });
+  }
+  counts["jobs"] += started;
+  expect_right_key(world.dir, params, run.seed({}));
+}
+
+TEST(FaultSchedules, EachEndsInTheRightKey) {
+  const std::string asked = environment("PQRSA_SIMULATE").value_or("");
+  const bool one = !asked.empty() && asked != "full";
+  const u64 first = one ? std::stoull(asked) : 0, count = one ? 1 : (asked.empty() ? 24 : 1000);
+  set_thread_count(1);
+  Counts counts;
+  for (u64 number = first; number < first + count && !HasFailure(); ++number) {
+    SCOPED_TRACE(fmt::format("PQRSA_SIMULATE={}", number));
+    ASSERT_NO_THROW(run_schedule(number, counts));
+    ++counts["schedules"];
+  }
+  for (const char* fault : {"kills", "torn writes", "stale lookups", "skewed clocks", "duplicate masters",
+                            "frozen jobs", "hung workers"})
+    EXPECT_TRUE(one || counts[fault] > 0) << fault;
+  fmt::print("{}\n", to_text(counts));
+}
+
+}  // namespace
+}  // namespace pqrsa
