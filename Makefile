@@ -69,7 +69,7 @@ test: $(BUILD)/pqrsa $(BUILD)/unit-tests $(BUILD)/faults.so
 demo: $(BUILD)/pqrsa
 	@scripts/demo $(BUILD)/pqrsa
 
-results: $(BUILD)/pqrsa
+results: $(BUILD)/pqrsa $(BUILD)/unit-tests
 	@PATH='$(abspath $(BUILD))':$$PATH bash -c 'source scripts/mpi-on-one-machine.sh && "$$@"' - \
 	  $(PYTHON) scripts/results.py $(PAGES)
 

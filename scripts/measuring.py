@@ -4,10 +4,12 @@ import contextlib
 import json
 import os
 import shlex
+import shutil
 import signal
 import subprocess
+import tempfile
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,6 +19,10 @@ from streams import keystream
 MIB = 1 << 20
 GIB = 1 << 30
 MPIRUN = "mpirun -n 3 --bind-to none"
+SEED = "--seed-file key.seed"
+KERNEL_FLAGS = {"avx512": "avx512f", "avx2": "avx2"}
+SCRIPTS = Path(__file__).resolve().parent
+BUILD = Path(shutil.which("pqrsa") or ".").parent
 
 
 @dataclass
@@ -107,3 +113,25 @@ def found(run: str, pattern: str) -> Callable[[], bool]:
 def moved_bytes(run: str) -> int:
     stages = json_output(f"pqrsa report {run} --format json --table stages")
     return sum(stage["read_bytes"] + stage["written_bytes"] for stage in stages)
+
+
+def wait_for(condition: Callable[[], object]) -> None:
+    deadline = time.monotonic() + 1800
+    while not condition():
+        if time.monotonic() > deadline:
+            raise TimeoutError("waited in vain")
+        time.sleep(0.1)
+
+
+@contextlib.contextmanager
+def test_cluster() -> Iterator[Path]:
+    """A private Slurm on loopback, which Slurm's commands then reach."""
+    with tempfile.TemporaryDirectory(prefix="pqrsa-slurm-") as name:
+        cluster = Path(name)
+        cluster.chmod(0o755)
+        os.environ["SLURM_CONF"] = str(cluster / "slurm.conf")
+        try:
+            subprocess.run([SCRIPTS / "test-cluster", "up", cluster], check=True)
+            yield cluster
+        finally:
+            subprocess.run([SCRIPTS / "test-cluster", "down", cluster], check=True)
