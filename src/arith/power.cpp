@@ -8,8 +8,9 @@
 namespace pqrsa {
 namespace {
 
-// A step on the lanes costs the same for any modulus, so GMP wins on short ones.
-constexpr u64 kPowerLeastBits = 1536;
+// A step on the lanes costs the same for any modulus that their size holds, so GMP wins on those that leave
+// much of the two shorter sizes empty.
+bool lanes_win(u64 bits) { return (bits >= 832 && bits <= 1024) || (bits >= 1216 && bits <= kPowerMostBits); }
 
 // Gathers powers until the lanes are full, then runs them together.
 class LaneGroup {
@@ -18,13 +19,13 @@ class LaneGroup {
 
   // False if the lanes cannot take this power. Otherwise `out` is set by the time flush returns.
   bool add(mpz_class& out, const Power& power) {
-    const mpz_class& radix = montgomery_radix();
+    const u64 bits = bit_length(limbs_of(power.modulus));
+    if (power_lanes(bits) == 1 || bit_length(limbs_of(power.exponent)) > kPowerMostBits) return false;
+    if (shape_ != &LaneShape::of(bits)) flush();
+    shape_ = &LaneShape::of(bits);
+    const mpz_class& radix = shape_->radix;
     mpz_class inverse;
-    if (power_lanes(bit_length(limbs_of(power.modulus))) == 1 ||
-        bit_length(limbs_of(power.exponent)) > kPowerMostBits ||
-        mpz_invert(inverse.get_mpz_t(), power.modulus.get_mpz_t(), radix.get_mpz_t()) == 0) {
-      return false;
-    }
+    if (mpz_invert(inverse.get_mpz_t(), power.modulus.get_mpz_t(), radix.get_mpz_t()) == 0) return false;
     lanes_.push_back({&out, &power, radix - inverse});
     if (lanes_.size() == code_.lanes) flush();
     return true;
@@ -32,8 +33,8 @@ class LaneGroup {
 
   void flush() {
     if (lanes_.empty()) return;
-    const mpz_class& radix = montgomery_radix();
-    LanePowers powers;
+    const mpz_class& radix = shape_->radix;
+    LanePowers powers(*shape_);
     u64 exponent_bits = 0;
     for (u64 k = 0; k < lanes_.size(); ++k) {
       const Power& power = *lanes_[k].power;
@@ -60,6 +61,7 @@ class LaneGroup {
 
   const LaneCode& code_;
   u64 base_;
+  const LaneShape* shape_ = nullptr;
   std::vector<Lane> lanes_;
 };
 
@@ -67,8 +69,7 @@ class LaneGroup {
 
 u64 power_lanes(u64 modulus_bits) {
   const LaneCode& code = *active_kernel().code;
-  const bool covered = modulus_bits >= kPowerLeastBits && modulus_bits <= kPowerMostBits;
-  return code.power != nullptr && covered ? code.lanes : 1;
+  return code.power != nullptr && lanes_win(modulus_bits) ? code.lanes : 1;
 }
 
 std::vector<mpz_class> powers_vartime(u64 base, std::span<const Power> powers) {

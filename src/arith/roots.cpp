@@ -57,9 +57,8 @@ Natural exponent_for(ConstLimbs p) {
 
 // -1/p mod R. The inversion takes variable time, so it sees only p times a random number. In the unheard-of
 // case that p divides R, this gives zero, and the root fails its check.
-Natural negative_inverse(ConstLimbs p) {
+Natural negative_inverse(ConstLimbs p, const mpz_class& radix) {
   constexpr int kMostAttempts = 64;  // A random odd number is a unit more often than not.
-  const mpz_class& radix = montgomery_radix();
   const SilentModulus ring(limbs_of(radix));
   Natural mask(limbs_of(radix).size() + 1);
   mpz_class inverse;
@@ -88,15 +87,16 @@ void roots_on_gmp(Limbs out, ConstLimbs u, ConstLimbs p, u64 prime_bits) {
 void roots_on_lanes(Limbs out, ConstLimbs values, ConstLimbs primes, u64 prime_bits) {
   const u64 width = ceil_div(prime_bits, kLimbBits), count = primes.size() / width;
   const auto at = [width](auto numbers, u64 lane) { return numbers.subspan(lane * width, width); };
-  LanePowers powers;
+  const LaneShape& shape = LaneShape::of(prime_bits);
+  LanePowers powers(shape);
   LaneNumbers bases;
   for (u64 lane = 0; lane < count; ++lane) {
     const ConstLimbs p = at(primes, lane);
-    const Natural one = SilentModulus(p).reduce(limbs_of(montgomery_radix()));
-    powers.set(lane, p, negative_inverse(p), one, exponent_for(p));
-    bases.set(lane, SilentModulus(p).multiply(at(values, lane), one));
+    const Natural one = SilentModulus(p).reduce(limbs_of(shape.radix));
+    powers.set(lane, p, negative_inverse(p, shape.radix), one, exponent_for(p));
+    bases.set(shape, lane, SilentModulus(p).multiply(at(values, lane), one));
   }
-  Buffer<double> table(kPowerTableEntries * kPowerDigits * kMostLanes);
+  Buffer<double> table(kPowerTableEntries * kPowerPoints * kMostLanes);
   active_kernel().code->windowed_power(powers.job(prime_bits, 0), bases.digits.data(), table.data());
   for (u64 lane = 0; lane < count; ++lane) {
     const SilentModulus p(at(primes, lane));

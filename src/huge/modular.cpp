@@ -8,7 +8,7 @@ namespace pqrsa {
 namespace {
 
 // The peak memory of the two tasks below, in multiples of N and of the reciprocal.
-constexpr u64 kProductMemoryShare = 36;
+constexpr u64 kProductMemoryShare = 28;
 constexpr u64 kReciprocalMemoryShare = 12;
 
 constexpr u64 kGuardLimbs = 4;  // As in arith/divide.cpp.
@@ -33,7 +33,8 @@ void product_in_memory(const Workshop& workshop, const Task& task, TaskContext& 
   const ResidueRing& ring = workshop.ring;
   Operand modulus(workshop, task.args.at("n"));
   const Natural n = modulus.read(0, task.args.at("n_limbs"));
-  const Divisor divisor(n, quotient_limbs(n.size()));
+  // Two steps with half the reciprocal take a little less work than one with all of it, and much less memory.
+  const Divisor divisor(n, ceil_div(quotient_limbs(n.size()), 2));
   Natural value;
   Residue residue{};
   for (const Json& entry : task.args.at("factors")) {
@@ -50,8 +51,11 @@ void product_in_memory(const Workshop& workshop, const Task& task, TaskContext& 
       continue;
     }
     const ConstLimbs other = entry.is_null() ? value : factor;
-    Natural product(value.size() + other.size()), quotient(quotient_limbs(n.size()));
+    Natural product(value.size() + other.size());
     multiply(product, value, other);
+    value = {};
+    factor = {};
+    Natural quotient(quotient_limbs(n.size()));
     assign(quotient, {});
     value = divisor.reduce_vartime(product, quotient);
     residue = ring.subtract(ring.multiply(residue, of_factor),

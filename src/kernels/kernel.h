@@ -17,7 +17,7 @@ struct LaneCode {
   u64 lanes;
   void (*power)(const PowerJob& job);  // Null where GMP does better.
   // The same for `base`, which is each lane's own times R. The result is not times R. `table` is scratch for
-  // kPowerTableEntries numbers.
+  // kPowerTableEntries numbers of half the digits.
   void (*windowed_power)(const PowerJob& job, const double* base, double* table);
   NttCode ntt;
 };

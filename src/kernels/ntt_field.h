@@ -35,9 +35,23 @@ class NttField {
     }
   }
 
+  // A twiddle that serves many butterflies comes with w/p, so that the quotient need not wait for the
+  // product.
+  struct Scaled {
+    Vector w, over_p;
+  };
+  LANE_INLINE Scaled scaled(Vector w) const { return {w, w * inverse_}; }
+
+  LANE_INLINE Vector mul(Vector a, const Scaled& b) const {
+    if constexpr (!Lanes::kFused) return mul(a, b.w);
+    const Vector high = a * b.w, q = Lanes::mul_add(a, b.over_p, Lanes::all(kRound)) - Lanes::all(kRound);
+    return Lanes::mul_add(-q, p_, high) + Lanes::mul_add(a, b.w, -high);
+  }
+
   // Two levels: x[0..3] are the quarters of a node with twiddle w, whose children have w0 and w1.
-  LANE_INLINE void forward4(Vector& x0, Vector& x1, Vector& x2, Vector& x3, Vector w, Vector w0,
-                            Vector w1) const {
+  template <class Root>
+  LANE_INLINE void forward4(Vector& x0, Vector& x1, Vector& x2, Vector& x3, const Root& w, const Root& w0,
+                            const Root& w1) const {
     const Vector a = reduce(x0), c = mul(x2, w), d = mul(x3, w);
     const Vector left = mul(x1 + d, w0), right = mul(x1 - d, w1);
     const Vector sum = a + c, difference = a - c;
@@ -48,8 +62,9 @@ class NttField {
   }
 
   // Undoes that, times 4, given the inverses of the twiddles.
-  LANE_INLINE void inverse4(Vector& x0, Vector& x1, Vector& x2, Vector& x3, Vector w, Vector w0,
-                            Vector w1) const {
+  template <class Root>
+  LANE_INLINE void inverse4(Vector& x0, Vector& x1, Vector& x2, Vector& x3, const Root& w, const Root& w0,
+                            const Root& w1) const {
     const Vector a = x0 + x1, b = mul(x0 - x1, w0), c = x2 + x3, d = mul(x2 - x3, w1);
     x0 = reduce(a + c);
     x1 = b + d;

@@ -81,7 +81,8 @@ class NttLanes {
     const double* below = root_range(scratch + kBlock / (4 * kWidth), f, roots, 2 * node, 2 * count);
     const u64 quarter = size / 4;
     for (u64 j = 0; j < count; ++j, x += size) {
-      const Vector w = Lanes::all(own[j]), w0 = Lanes::all(below[2 * j]), w1 = Lanes::all(below[2 * j + 1]);
+      const auto w = f.scaled(Lanes::all(own[j])), w0 = f.scaled(Lanes::all(below[2 * j])),
+                 w1 = f.scaled(Lanes::all(below[2 * j + 1]));
       for (double* at = x; at < x + quarter; at += kWidth) {
         Vector a = load(at), b = load(at + quarter), c = load(at + 2 * quarter), d = load(at + 3 * quarter);
         Forward ? f.forward4(a, b, c, d, w, w0, w1) : f.inverse4(a, b, c, d, w, w0, w1);

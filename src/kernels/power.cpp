@@ -23,24 +23,28 @@ void fill(NodeTwiddles<Count>& node, Logarithm root) {
   }
 }
 
-// For the ring in which B^192 = -wrap.
-RingTwiddles ring_twiddles(long double wrap) {
+// For the ring in which B^digits = -wrap.
+RingTwiddles ring_twiddles(long double wrap, int digits) {
+  const int radix = digits / 48;
   RingTwiddles ring{};
   const Logarithm outer = Logarithm(std::log(wrap) / 2, kTurn / 4) / 6.0L;
   fill(ring.outer, outer);
   for (int a = 0; a < 6; ++a) {
-    const Logarithm middle = (outer + Logarithm(0, kTurn * a / 6)) / 4.0L;
+    const Logarithm middle = (outer + Logarithm(0, kTurn * a / 6)) / static_cast<long double>(radix);
     fill(ring.middle[a], middle);
-    for (int b = 0; b < 4; ++b) fill(ring.inner[4 * a + b], (middle + Logarithm(0, kTurn * b / 4)) / 4.0L);
+    for (int b = 0; b < radix; ++b) fill(ring.inner[a][b], (middle + Logarithm(0, kTurn * b / radix)) / 4.0L);
   }
   return ring;
 }
 
 }  // namespace
 
-const PowerTwiddles& power_twiddles() {
-  static const PowerTwiddles twiddles{.mod_q = ring_twiddles(1), .mod_r = ring_twiddles(2)};
-  return twiddles;
+const PowerTwiddles& power_twiddles(int digits) {
+  const auto both = [](int count) {
+    return PowerTwiddles{.mod_q = ring_twiddles(1, count), .mod_r = ring_twiddles(2, count)};
+  };
+  static const PowerTwiddles twiddles[]{both(48), both(96), both(192)};
+  return twiddles[digits / 96];
 }
 
 }  // namespace pqrsa

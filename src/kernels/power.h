@@ -9,6 +9,8 @@
 // and j + 96 form one complex point, and a product is a convolution mod x^96 - i sqrt(2) for R, or
 // mod x^96 - i for Q.
 //
+// Shorter moduli take half or a quarter of the digits, and 192 and 96 above change to match.
+//
 // The transforms are in floating point, so they are exact only statistically: random moduli round off by
 // less than 0.2 where 0.5 fails, but a crafted modulus can fail.
 #pragma once
@@ -23,7 +25,7 @@ constexpr int kPowerDigits = 2 * kPowerPoints;
 constexpr u64 kPowerMostBits = 4096;
 
 // |m| is about R/2 at most, so a step that multiplies by 3 keeps |a| below 2N, and a^2 / R stays far below N.
-static_assert(kPowerMostBits + 64 <= u64{kPowerDigitBits} * kPowerDigits);
+static_assert(kPowerMostBits / 4 + 32 <= u64{kPowerDigitBits} * kPowerDigits / 4);
 
 struct Twiddle {
   double re, im;
@@ -35,28 +37,30 @@ struct NodeTwiddles {
   Twiddle forward[Count], inverse[Count];
 };
 
-// The passes have radix 6, 4 and 4.
+// The passes have radix 6, then 4, 2 or 1 by the size, then 4.
 struct RingTwiddles {
   NodeTwiddles<5> outer;
-  NodeTwiddles<3> middle[6], inner[24];
+  NodeTwiddles<3> middle[6], inner[6][4];
 };
 
 struct PowerTwiddles {
   RingTwiddles mod_q, mod_r;
 };
 
-const PowerTwiddles& power_twiddles();
+// For 48, 96 or 192 digits.
+const PowerTwiddles& power_twiddles(int digits);
 
-constexpr u64 kPowerWindowBits = 4;
+constexpr u64 kPowerWindowBits = 5;
 constexpr u64 kPowerTableEntries = u64{1} << kPowerWindowBits;
 
 // Digit j of lane k is at [j * lanes + k]. Secret: every digit and exponent. Public: exponent_bits.
 struct PowerJob {
+  int digits;
   const PowerTwiddles* twiddles;
   double* value;                // In: R mod N. Out: congruent to base^exponent * R mod N.
   const double* modulus;        // N.
   const double* inverse;        // -1/N mod R, at most R/2 in size.
-  const u64* const* exponents;  // One for each lane, each of at least exponent_bits.
+  const u64* const* exponents;  // One for each lane, each with a limb to spare past exponent_bits.
   u64 exponent_bits;
   double base;  // 2 or 3, unless each lane is given its own.
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "arith/lane_numbers.h"
 #include "arith/power.h"
 #include "base/error.h"
 #include "kernels/kernel.h"
@@ -64,10 +65,12 @@ void check_kernel() {
   constexpr u64 kExponentBits = 96;
   gmp_randclass random(gmp_randinit_lc_2exp_size, 128);
   std::vector<Power> powers;
-  for (u64 lane = 0; lane < power_lanes(kPowerMostBits); ++lane) {
-    powers.push_back(
-        {.exponent = random.get_z_bits(kExponentBits),
-         .modulus = random.get_z_bits(kPowerMostBits) | mpz_class(1) << (kPowerMostBits - 1) | 1});
+  for (const u64 bits : {kPowerMostBits / 4, kPowerMostBits / 2, kPowerMostBits}) {
+    for (const u64 end = powers.size() + power_lanes(bits); powers.size() < end;) {
+      const mpz_class modulus = random.get_z_bits(bits) | mpz_class(1) << (bits - 1) | 1;
+      if (gcd(modulus, LaneShape::of(bits).radix) == 1)
+        powers.push_back({random.get_z_bits(kExponentBits), modulus});
+    }
   }
   const std::vector<mpz_class> results = powers_vartime(2, powers);
   bool right = true;

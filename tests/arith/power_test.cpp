@@ -1,5 +1,6 @@
 #include "arith/power.h"
 
+#include "arith/lane_numbers.h"
 #include "tests/support/numbers.h"
 
 namespace pqrsa {
@@ -23,16 +24,21 @@ void expect_as_gmp(u64 base, const std::vector<Power>& powers) {
 }
 
 TEST_P(Powers, FullSizeInEveryLane) {
-  std::vector<Power> powers;
-  for (u64 seed = 0; seed < power_lanes(4096); ++seed)
-    powers.push_back({random_odd(4096, seed) - 1, random_odd(4096, seed)});
-  expect_as_gmp(2, powers);
+  for (const u64 bits : {1024, 2048, 4096}) {
+    std::vector<Power> powers;
+    for (u64 seed = 0; powers.size() < power_lanes(bits); ++seed) {
+      const mpz_class n = random_odd(bits, seed);
+      if (gcd(n, LaneShape::of(bits).radix) == 1) powers.push_back({n - 1, n});  // Or it would go to GMP.
+    }
+    expect_as_gmp(2, powers);
+  }
 }
 
 TEST_P(Powers, MixedSizesOnBothSidesOfEachLimit) {
   std::vector<Power> powers;
-  for (const u64 bits : {256, 1535, 1536, 2048, 3001, 4095, 4096, 4097, 4096, 4096, 4096, 4096, 8192}) {
-    powers.push_back({random_odd(200, bits) >> (powers.size() * 17), random_odd(bits, powers.size())});
+  for (const u64 bits : {256, 831, 832, 1024, 1024, 1025, 1216, 2048, 2048, 2049, 3001, 4095, 4096, 4097,
+                         4096, 4096, 4096, 4096, 8192}) {
+    powers.push_back({random_odd(200, bits) >> (powers.size() * 11), random_odd(bits, powers.size())});
   }
   expect_as_gmp(2, powers);
   expect_as_gmp(3, powers);

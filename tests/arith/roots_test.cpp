@@ -35,7 +35,7 @@ void expect_roots(const mpz_class& p, const std::vector<mpz_class>& values) {
 }
 
 TEST_P(Roots, OnGmpAndOnLanes) {
-  for (const u64 bits : {257, 1536}) {
+  for (const u64 bits : {257, 832, 1216}) {
     const mpz_class p = random_prime(bits, bits);
     expect_roots(p, {0, 1, p - 1, p / 7, to_mpz(random_limbs(30, 1)) % p});
   }
@@ -46,24 +46,28 @@ TEST_P(Roots, TheWindowedKernelIsRightByItself) {
   const LaneCode& code = *GetParam()->code;
   ASSERT_EQ(code.windowed_power == nullptr, code.lanes == 1);
   if (code.lanes == 1) return;
-  const mpz_class& radix = montgomery_radix();
-  LanePowers powers;
-  LaneNumbers bases;
-  std::vector<mpz_class> moduli, expected(code.lanes);
-  for (u64 lane = 0, seed = 0; lane < code.lanes; ++seed) {
-    const mpz_class n = to_mpz(random_limbs(64, seed)) | 1, base = to_mpz(random_limbs(64, ~seed)),
-                    exponent = to_mpz(random_limbs(4, seed));
-    mpz_class inverse;
-    if (mpz_invert(inverse.get_mpz_t(), n.get_mpz_t(), radix.get_mpz_t()) == 0) continue;
-    powers.set(lane, limbs_of(n), limbs_of(radix - inverse), limbs_of(radix % n), limbs_of(exponent));
-    bases.set(lane, limbs_of(base * radix % n));
-    mpz_powm(expected[lane++].get_mpz_t(), base.get_mpz_t(), exponent.get_mpz_t(), n.get_mpz_t());
-    moduli.push_back(n);
+  for (const u64 limbs : {16, 32, 64}) {
+    const LaneShape& shape = LaneShape::of(64 * limbs);
+    const mpz_class& radix = shape.radix;
+    LanePowers powers(shape);
+    LaneNumbers bases;
+    std::vector<mpz_class> moduli, expected(code.lanes);
+    for (u64 lane = 0, seed = 0; lane < code.lanes; ++seed) {
+      const mpz_class n = to_mpz(random_limbs(limbs, seed)) | 1, base = to_mpz(random_limbs(limbs, ~seed)),
+                      exponent = to_mpz(random_limbs(4, seed));
+      mpz_class inverse;
+      if (mpz_invert(inverse.get_mpz_t(), n.get_mpz_t(), radix.get_mpz_t()) == 0) continue;
+      powers.set(lane, limbs_of(n), limbs_of(radix - inverse), limbs_of(radix % n), limbs_of(exponent));
+      bases.set(shape, lane, limbs_of(base * radix % n));
+      mpz_powm(expected[lane++].get_mpz_t(), base.get_mpz_t(), exponent.get_mpz_t(), n.get_mpz_t());
+      moduli.push_back(n);
+    }
+    Buffer<double> table(kPowerTableEntries * kPowerPoints * kMostLanes);
+    code.windowed_power(powers.job(256, 0), bases.digits.data(), table.data());
+    for (u64 lane = 0; lane < code.lanes; ++lane)
+      EXPECT_TRUE(to_mpz(powers.result(lane, limbs_of(moduli[lane]))) % moduli[lane] == expected[lane])
+          << limbs;
   }
-  Buffer<double> table(kPowerTableEntries * kPowerDigits * kMostLanes);
-  code.windowed_power(powers.job(256, 0), bases.digits.data(), table.data());
-  for (u64 lane = 0; lane < code.lanes; ++lane)
-    EXPECT_TRUE(to_mpz(powers.result(lane, limbs_of(moduli[lane]))) % moduli[lane] == expected[lane]);
 }
 
 // Nearly every digit is as large as a balanced one can be.
