@@ -19,7 +19,16 @@ catch_signals
 # This queues the job's successor first, so that the run goes on however the job ends. It prints the flags
 # that suit the run's stage and budget, or fails if the job has nothing to do.
 seconds=$(usable_seconds)
-flags=$("$pqrsa" tend "$campaign" "$place" begin "${seconds:-0}") || exit $(($? == 75 ? 0 : $?))
+flags=$("$pqrsa" tend "$campaign" "$place" begin "${seconds:-0}")
+case $? in
+0) ;;
+75) exit 0 ;;
+74) # The storage or Slurm is out of order, and no successor may be queued.
+    ((${SLURM_RESTART_COUNT:-0} >= 100)) || scontrol requeue "$own_job"
+    exit 74
+    ;;
+*) exit 1 ;;
+esac
 read -ra extra <<<"$flags"
 
 choose_launcher

@@ -2,7 +2,11 @@
 # shellcheck disable=SC2034 # Those who source this read `launcher`, `status`, `warned` and `cancelled`.
 # What every job script needs: to know its time, to launch the ranks, and to pass signals on to them.
 
-job_field() { squeue --noheader --jobs="$SLURM_JOB_ID" --format="$1" 2>/dev/null | head -n 1; }
+# One job of an array has the array's own ID, which would name them all.
+own_job=${SLURM_ARRAY_JOB_ID:+${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID}
+own_job=${own_job:-${SLURM_JOB_ID:-}}
+
+job_field() { squeue --noheader --jobs="$own_job" --format="$1" 2>/dev/null | head -n 1; }
 
 # Prints the seconds that the ranks may use, or nothing if there is no limit. Slurm's warning signal is a second
 # line of defence: it comes up to a minute early, and not at all if the user's options replace it.

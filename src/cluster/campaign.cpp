@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include <fstream>
+#include <condition_variable>
 #include <sstream>
 
 #include "base/clock.h"
@@ -39,8 +39,8 @@ void Campaign::write(const fs::path& folder) const {
 }
 
 Ledger Ledger::read(const fs::path& folder, const std::string& place) {
-  std::ifstream in(folder / kPlacesFolder / place);
-  const Json json = Json::parse(in, nullptr, false);
+  const fs::path path = folder / kPlacesFolder / place;
+  const Json json = file_exists(path) ? Json::parse(read_text(path, kMiB), nullptr, false) : Json();
   return json.is_object() ? json.get<Ledger>() : Ledger();
 }
 
@@ -66,14 +66,26 @@ CampaignLock::CampaignLock(const fs::path& folder) : path_(folder / "lock"), tok
     std::error_code ignored;
     if (const std::string now = fs::read_symlink(path_, ignored); std::exchange(holder, now) != now)
       since = steady_seconds();
-    if (holder == token_) return;
+    if (holder == token_) break;
     if (steady_seconds() - since > kLongestHoldSeconds && unlink(path_.c_str()) != 0 && errno != ENOENT)
       return;
     sleep_seconds(pause);
   }
+  renewing_ = std::jthread([this](const std::stop_token& stop) {
+    std::mutex mutex;
+    std::unique_lock lock(mutex);
+    const std::chrono::duration<double> interval(kLongestHoldSeconds / 6);
+    while (!std::condition_variable_any().wait_for(lock, stop, interval,
+                                                   [&] { return stop.stop_requested(); })) {
+      const fs::path fresh = temporary_beside(path_);
+      token_ = fresh.filename();
+      if (symlink(token_.c_str(), fresh.c_str()) == 0) rename(fresh.c_str(), path_.c_str());
+    }
+  });
 }
 
 CampaignLock::~CampaignLock() {
+  renewing_ = {};
   std::error_code ignored;
   if (fs::read_symlink(path_, ignored) == token_) unlink(path_.c_str());
 }

@@ -7,6 +7,8 @@
 // folder `slurm` of the durable directory.
 #pragma once
 
+#include <thread>
+
 #include "base/json.h"
 #include "cluster/slurm.h"
 #include "store/run.h"
@@ -41,6 +43,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Campaign, format, run, most_running, max_core
 struct Ledger {
   double core_seconds = 0;  // Of the jobs that have ended.
   u64 strikes = 0;          // Jobs in a row that made no progress.
+  double furthest = 0;      // The most that they saw done, as the sum of each stage's share.
   std::string trouble;      // With the last of those.
   bool postponed = false;
   bool unseen = false;  // A job was queued for the empty place, and has not begun.
@@ -52,13 +55,13 @@ struct Ledger {
   static Ledger read(const fs::path& folder, const std::string& place);
   void write(const fs::path& folder, const std::string& place) const;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Ledger, core_seconds, strikes, trouble, postponed, unseen,
-                                                attempt, started, granted_seconds, cores)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Ledger, core_seconds, strikes, furthest, trouble, postponed,
+                                                unseen, attempt, started, granted_seconds, cores)
 
 // The places that have a ledger.
 Words places_used(const fs::path& folder);
 
-// Keeps jobs from filling one place twice. It only avoids waste, so one that has stood too long is broken.
+// Keeps jobs from filling one place twice. It only avoids waste, so one that is no longer renewed is broken.
 class CampaignLock {
  public:
   explicit CampaignLock(const fs::path& folder);
@@ -68,6 +71,7 @@ class CampaignLock {
  private:
   fs::path path_;
   std::string token_;
+  std::jthread renewing_;
 };
 
 // Every job of a run has a name of this form, those of keygen.sbatch's hand-overs too.

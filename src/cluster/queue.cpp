@@ -44,14 +44,15 @@ bool works_on(const CampaignClass& nodes, Stage stage) {
          (stage == Stage::kBigNode && nodes.big);
 }
 
-Filling plan_filling(const Campaign& campaign, const fs::path& folder, const std::string& run_id, Stage stage,
-                     const std::set<std::string>& taken,
-                     const std::function<bool(const std::string&)>& barred, const Words& options) {
+std::vector<Filling> plan_filling(const Campaign& campaign, const fs::path& folder, const std::string& run_id,
+                                  Stage stage, const std::set<std::string>& taken,
+                                  const std::function<bool(const std::string&)>& barred,
+                                  const Words& options) {
   u64 running = taken.size();
   for (const CampaignClass& nodes : campaign.classes)
     running -= nodes.big ? taken.count(nodes.name + ".0") : 0;
   const u64 most_places = std::ranges::max(campaign.classes, {}, &CampaignClass::places).places;
-  Filling filling;
+  std::vector<Filling> fillings;
   std::map<std::string, std::vector<u64>> arrays;
   for (u64 index = 0; index < most_places; ++index) {
     for (const CampaignClass& nodes : campaign.classes) {
@@ -61,12 +62,11 @@ Filling plan_filling(const Campaign& campaign, const fs::path& folder, const std
           barred(place))
         continue;
       ++running;
-      filling.places.push_back(place);
       if (nodes.array && index <= kMostArrayIndex) {
         arrays[nodes.name].push_back(index);
       } else {
-        filling.commands.push_back(
-            sbatch_command(folder, run_id, nodes.name, std::to_string(index), options));
+        fillings.push_back(
+            {sbatch_command(folder, run_id, nodes.name, std::to_string(index), options), {place}});
       }
     }
   }
@@ -75,16 +75,19 @@ Filling plan_filling(const Campaign& campaign, const fs::path& folder, const std
     const bool unbroken = indices.back() - indices[0] + 1 == indices.size();
     all.push_back(unbroken ? fmt::format("--array={}-{}", indices[0], indices.back())
                            : fmt::format("--array={}", fmt::join(indices, ",")));
-    filling.commands.push_back(sbatch_command(folder, run_id, name, "", all));
+    Filling& filling = fillings.emplace_back(Filling{sbatch_command(folder, run_id, name, "", all)});
+    for (const u64 index : indices) filling.places.push_back(fmt::format("{}.{}", name, index));
   }
-  return filling;
+  return fillings;
 }
 
 Queue::Queue(const Campaign& campaign, fs::path folder, const Run& run, std::string own_id)
     : campaign_(campaign), folder_(std::move(folder)), run_(run), own_id_(std::move(own_id)) {
   for (const QueuedJob& job : queued_jobs()) {
     const std::optional<std::string> place = purpose_of(run.manifest().id, job);
-    if (place && job.id != own_id_) jobs_.emplace(*place, job);
+    if (!place || job.id == own_id_) continue;
+    jobs_.emplace(*place, job);
+    if (job.launch_failed) run_command({"scontrol", "release", job.id});
   }
 }
 
@@ -93,6 +96,17 @@ const CampaignClass* Queue::class_of(const std::string& place) const {
   const auto found = std::ranges::find(campaign_.classes, place.substr(0, dot), &CampaignClass::name);
   if (dot == std::string::npos || found == campaign_.classes.end()) return nullptr;
   return std::strtoull(&place[dot + 1], nullptr, 10) < found->places ? &*found : nullptr;
+}
+
+bool Queue::has_others() const {
+  return std::ranges::any_of(jobs_, [&](const auto& entry) {
+    return Ledger::read(folder_, entry.first).strikes < campaign_.give_up_after;
+  });
+}
+
+void Queue::mark_unseen(const std::string& place, bool unseen) const {
+  Ledger ledger = Ledger::read(folder_, place);
+  if (std::exchange(ledger.unseen, unseen) != unseen) ledger.write(folder_, place);
 }
 
 bool Queue::is_running(const std::string& place) const {
@@ -138,18 +152,23 @@ u64 Queue::fill(Stage stage, const std::string& own_place, bool after_own) {
   // ever.
   const auto barred = [&](const std::string& place) {
     Ledger ledger = Ledger::read(folder_, place);
-    if (ledger.strikes >= campaign_.give_up_after) return true;
-    if (std::exchange(ledger.unseen, true)) {
+    if (std::exchange(ledger.unseen, false)) {
       ++ledger.strikes;
       ledger.trouble = fmt::format("it ended before pqrsa could run; see {}", (folder_ / "logs").string());
+      ledger.write(folder_, place);
     }
-    if (!own_id_.empty()) ledger.write(folder_, place);
     return ledger.strikes >= campaign_.give_up_after;
   };
-  const Filling filling = plan_filling(campaign_, folder_, run_.manifest().id, stage, taken, barred, options);
-  for (const Words& command : filling.commands) run_command(command, campaign_.environment);
-  for (const std::string& place : filling.places) jobs_.emplace(place, QueuedJob{});
-  return filling.places.size();
+  const u64 before = jobs_.size();
+  for (const Filling& filling :
+       plan_filling(campaign_, folder_, run_.manifest().id, stage, taken, barred, options)) {
+    run_command(filling.command, campaign_.environment);
+    for (const std::string& place : filling.places) {
+      jobs_.emplace(place, QueuedJob{});
+      mark_unseen(place, true);
+    }
+  }
+  return jobs_.size() - before;
 }
 
 void Queue::withdraw(const std::function<bool(const std::string&)>& unwanted) {
@@ -157,6 +176,7 @@ void Queue::withdraw(const std::function<bool(const std::string&)>& unwanted) {
   std::erase_if(jobs_, [&](const auto& entry) {
     if (!entry.second.pending || !unwanted(entry.first)) return false;
     ids.push_back(entry.second.id);
+    if (class_of(entry.first) != nullptr) mark_unseen(entry.first, false);
     return true;
   });
   cancel_jobs(ids);

@@ -16,12 +16,12 @@ bool works_on(const CampaignClass& nodes, Stage stage);
 // The sbatch commands that fill the empty places of a stage, as far as max_jobs allows, and the places that
 // they fill. The classes take turns. `taken` are the places that have jobs, and `barred` those that get none.
 struct Filling {
-  std::vector<Words> commands;
-  Words places;
+  Words command, places;
 };
-Filling plan_filling(const Campaign& campaign, const fs::path& folder, const std::string& run_id, Stage stage,
-                     const std::set<std::string>& taken,
-                     const std::function<bool(const std::string&)>& barred, const Words& options);
+std::vector<Filling> plan_filling(const Campaign& campaign, const fs::path& folder, const std::string& run_id,
+                                  Stage stage, const std::set<std::string>& taken,
+                                  const std::function<bool(const std::string&)>& barred,
+                                  const Words& options);
 
 class Queue {
  public:
@@ -31,7 +31,8 @@ class Queue {
   // Nothing if the class is gone from the description, or has fewer places now.
   const CampaignClass* class_of(const std::string& place) const;
   bool is_running(const std::string& place) const;
-  bool has_others() const { return !jobs_.empty(); }
+  // Whether any other job may still do the run some good.
+  bool has_others() const;
   bool has_pending(const std::string& place) const;
 
   void add_successor(const std::string& place);
@@ -43,6 +44,7 @@ class Queue {
 
  private:
   const Words& exclusion();
+  void mark_unseen(const std::string& place, bool unseen) const;
 
   const Campaign& campaign_;
   fs::path folder_;

@@ -85,12 +85,13 @@ std::string run_command(const Words& command, const Words& environment) {
 std::vector<QueuedJob> queued_jobs() {
   std::vector<QueuedJob> jobs;
   std::istringstream lines(run_command({"squeue", "--noheader", "--all", "--array",
-                                        fmt::format("--user={}", getuid()), "--format=%i %K %T %j"}));
+                                        fmt::format("--user={}", getuid()), "--format=%i %K %T %r|%j"}));
   QueuedJob job;
-  for (std::string state; lines >> job.id >> job.index >> state && std::getline(lines, job.name);) {
-    job.name.erase(0, 1);
+  for (std::string state, reason; lines >> job.id >> job.index >> state && std::getline(lines, reason, '|') &&
+                                  std::getline(lines, job.name);) {
     job.pending = state == "PENDING";
-    jobs.push_back(job);
+    job.launch_failed = job.pending && reason.starts_with(" launch");
+    if (state != "COMPLETING") jobs.push_back(job);
   }
   return jobs;
 }

@@ -18,9 +18,10 @@ struct QueuedJob {
   std::string index;  // In its array.
   std::string name;
   bool pending = false;
+  bool launch_failed = false;  // Slurm holds such a job until it is released.
 };
 
-// This user's jobs.
+// This user's jobs, but for those that have ended and are being cleaned up.
 std::vector<QueuedJob> queued_jobs();
 void cancel_jobs(const Words& ids);
 std::set<std::string> slurm_nodes();

@@ -97,10 +97,9 @@ std::string preview(const Submission& submission) {
     if (stage_of(run) != Stage::kStopped) stage = stage_of(run);
   }
   text += "==> The first jobs, if none is queued; they submit the rest <==\n";
-  for (const Words& command : plan_filling(campaign_of(submission), folder, id, stage, {},
-                                           [](const std::string&) { return false; }, {})
-                                  .commands)
-    text += shell_line(command) + "\n";
+  for (const Filling& filling : plan_filling(campaign_of(submission), folder, id, stage, {},
+                                             [](const std::string&) { return false; }, {}))
+    text += shell_line(filling.command) + "\n";
   return text;
 }
 

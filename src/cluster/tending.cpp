@@ -35,7 +35,6 @@ class Tending {
 
   Words begin(double usable_seconds) {
     std::optional<Words> flags;
-    // The work matters more than the queue, which the job looks at again when it ends.
     const bool heard = with_queue([&](Queue& queue) {
       Ledger ledger = Ledger::read(folder_, place_);
       if (ledger.attempt != slurm_attempt()) settle(ledger, queue.class_of(place_), std::nullopt);
@@ -59,8 +58,8 @@ class Tending {
       queue.add_successor(place_);
       queue.fill(stage, place_, false);
     });
-    if (flags) return *flags;
-    if (!heard && !stop_reason(run_.dir()) && campaign_.max_core_hours == 0) return {};
+    if (flags) return *flags;  // Even without a successor: the job looks at the queue again when it ends.
+    if (!heard) throw Error(Status::kStorage, "this job could not look at the queue, or keep its account");
     throw_if_given_up();
     throw Error(Status::kStopped, "the run has no work for this job");
   }
@@ -81,8 +80,7 @@ class Tending {
       const Stage stage = stage_of(run_);
       const CampaignClass* own = queue.class_of(place_);
       // This job may have opened the way for those that found nothing to do.
-      if (stage == Stage::kTree && job && job->records != 0 && own != nullptr && !job->idle)
-        wake_others(queue);
+      if (stage == Stage::kTree && job && job->records != 0 && !job->idle) wake_others(queue);
       if (!is_wanted(own, stage, false) || ledger.strikes >= campaign_.give_up_after)
         return leave(queue, ledger, stage);
       follow_after(queue, ledger, delay_after(job, ledger, stage, *own));
@@ -135,7 +133,13 @@ class Tending {
     ledger.core_seconds += std::max(0.0, seconds) * real(ledger.cores);
     const bool waiting =
         job && !job->running && (job->idle || (job->next == "big-node" && nodes != nullptr && !nodes->big));
-    if (job && job->records != 0) {
+    double done = 0;
+    for (const Meter& meter : job ? job->meters : std::vector<Meter>())
+      done += real(meter.done) / real(std::max<u64>(1, meter.total));
+    // A job that failed may have done the same work as the one before it.
+    const bool advanced = job && job->records != 0 && (job->error.empty() || done > ledger.furthest);
+    ledger.furthest = advanced ? done : std::max(done, ledger.furthest);
+    if (advanced) {
       ledger.strikes = 0;
     } else if (!waiting) {
       ++ledger.strikes;
@@ -222,6 +226,8 @@ class Tending {
     queue.withdraw([&](const std::string& place) { return place == place_; });
     tidy(queue, stage);
     if (stage == Stage::kDone || stage == Stage::kStopped) return;
+    if (stage == Stage::kTree && queue.class_of(place_) != nullptr && queue.class_of(place_)->big)
+      wake_others(queue);
     queue.fill(stage, "", true);
     if (stage == Stage::kBigNode) queue.fill(Stage::kTree, "", true);
     const bool struck_out = ledger.strikes >= campaign_.give_up_after;

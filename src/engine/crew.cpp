@@ -21,6 +21,7 @@ Fleet Crew::fleet() const {
 
 void Crew::join(u64 rank, WorkerInfo info) {
   cores_ += info.threads;
+  if (!info.big_only) most_task_bytes_ = std::max(most_task_bytes_, info.memory_bytes);
   seats_[rank].info = std::move(info);
   idle_.push_back(rank);
 }

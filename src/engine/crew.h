@@ -43,6 +43,7 @@ class Crew {
   void bar(u64 rank);
 
   u64 cores() const { return cores_; }
+  u64 most_task_bytes() const { return most_task_bytes_; }
   u64 busy_cores() const { return busy_cores_; }
   // Whether some task may be expected to end.
   bool working() const { return busy_cores_ > hung_cores_; }
@@ -50,7 +51,7 @@ class Crew {
  private:
   std::vector<Seat> seats_;
   std::list<u64> idle_;
-  u64 cores_ = 0, busy_cores_ = 0, hung_cores_ = 0;
+  u64 cores_ = 0, busy_cores_ = 0, hung_cores_ = 0, most_task_bytes_ = 0;
 };
 
 }  // namespace pqrsa

@@ -24,6 +24,7 @@ struct JobStatus {
   std::string error;
   Status status = Status::kDone;
   u64 ranks = 0, cores = 0;
+  u64 task_bytes = 0;  // The memory of the largest tile that it can take.
   u64 records = 0;     // Of useful work.
   u64 disk_bytes = 0;  // Of the whole run, if this job has measured it.
   double disk_measured = 0;
@@ -42,7 +43,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(JobStatus, format, id, host, pro
                                                 updated, seconds, beat_seconds, running, next, waits_until,
                                                 error, ranks, cores, idle_core_seconds, meters, rate,
                                                 seconds_left, slurm_attempt, lease_seconds, idle, status,
-                                                records, disk_bytes, disk_measured)
+                                                records, task_bytes, disk_bytes, disk_measured)
 
 // Sorts by starting time. Slurm's job ID would not do, since a requeued job keeps it.
 std::string new_job_id();

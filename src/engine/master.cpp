@@ -235,7 +235,10 @@ void Master::wait_or_leave() {
     return end({Status::kStopped, "work", "the ranks that could do the work that is left are hung", ""});
   }
   const std::list<Task>& foreign = scheduler_->foreign();
-  if (foreign.empty()) return end_for_want_of_workers();
+  if (foreign.empty()) {
+    changed_ = scheduler_->skip_all_made();  // The large-memory node may have been at work meanwhile.
+    return changed_ ? void() : end_for_want_of_workers();
+  }
   // The large-memory node waits only to see whether its own task's holder is dead.
   const bool reserved = std::ranges::count(foreign, Place::kBigNode, &Task::place) != 0;
   const bool may_wait = !is_big_job() || reserved;

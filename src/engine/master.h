@@ -67,6 +67,7 @@ class Master {
   u64 work_added(const std::string& stage) const;
 
   u64 cores() const { return crew_.cores(); }
+  u64 most_task_bytes() const { return crew_.most_task_bytes(); }
   u64 records() const { return records_; }
   double idle_core_seconds() const { return idle_core_seconds_; }
   u64 frontier_size() const { return scheduler_ ? scheduler_->frontier_size() : 0; }

@@ -76,6 +76,7 @@ void Reporter::refresh(double now) {
   status_.updated = unix_seconds();
   status_.seconds = now;
   status_.cores = master_.cores();
+  status_.task_bytes = master_.most_task_bytes();
   status_.records = master_.records();
   status_.idle_core_seconds = master_.idle_core_seconds();
   status_.meters = master_.meters();

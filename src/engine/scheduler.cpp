@@ -108,22 +108,45 @@ void Scheduler::finish(const std::string& name) {
 // Another job may have made this node, used it and deleted it, so the nodes that it leads to count as well.
 // They are looked at from below, which is the order in which they go.
 bool Scheduler::skip_if_made(const std::string& name) {
-  std::string made;
-  for (const Entry* entry = &frontier_.at(name);; entry = &frontier_.at(entry->dependants.front())) {
-    if (entry->node.stored && shelf_.has(entry->node.name)) made = entry->node.name;
-    if (!shared_ || entry->dependants.empty()) break;
+  // A group outlives its first dependant if it has others, and then the next of those is looked at.
+  while (frontier_.contains(name)) {
+    std::string made;
+    for (const Entry* entry = &frontier_.at(name);; entry = &frontier_.at(entry->dependants.front())) {
+      if (entry->node.stored && shelf_.has(entry->node.name)) made = entry->node.name;
+      if (!shared_ || entry->dependants.empty()) break;
+    }
+    if (made.empty()) return false;
+    if (made != name) skip_to(made);
+    if (made == name || (frontier_.contains(name) && shelf_.has(name))) finish(name);
   }
-  if (made.empty()) return false;
-  if (made != name) drop_inputs(made);
+  return true;
+}
+
+void Scheduler::skip_to(const std::string& made) {
+  drop_inputs(made);
   finish(made);
-  if (made == name) return true;
   const auto gone = [&](const std::string& node) { return !frontier_.contains(node); };
   std::erase_if(unwalked_, gone);
   unadmitted_.remove_if(gone);
   for (std::list<Task>* tasks : {&ready_, &foreign_})
     tasks->remove_if([&](const Task& task) { return gone(task.name); });
   ready_reserved_ = std::ranges::count(ready_, Place::kBigNode, &Task::place);
-  return true;
+}
+
+bool Scheduler::skip_all_made() {
+  shared_ = true;
+  bool skipped = false;
+  for (u64 left = ready_.size(); left > 0 && !ready_.empty(); --left) {
+    Task task = std::move(ready_.front());
+    ready_.pop_front();
+    if (skip_if_made(task.name)) {
+      skipped = true;
+    } else {
+      ready_.push_back(std::move(task));
+    }
+  }
+  ready_reserved_ = std::ranges::count(ready_, Place::kBigNode, &Task::place);
+  return skipped;
 }
 
 // Forgets the nodes that were needed for this one alone.

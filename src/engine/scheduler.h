@@ -40,6 +40,8 @@ class Scheduler {
   // Deletes what is due, and looks at what other jobs hold. Times are in seconds, on any one clock.
   // Returns whether that may have made a task ready.
   bool advance_time(double now);
+  // Passes over the ready tasks that another job has done. Returns whether there were any.
+  bool skip_all_made();
   // Deletes all that is spent, without waiting.
   void settle_all();
 
@@ -77,6 +79,7 @@ class Scheduler {
   void free_scratch(const std::string& name);
   void finish(const std::string& name);
   bool skip_if_made(const std::string& name);
+  void skip_to(const std::string& made);
   void drop_inputs(const std::string& name);
   bool look_at_foreign();
   bool stop_running(const std::string& name);

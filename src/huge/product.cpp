@@ -4,6 +4,7 @@
 
 #include "arith/multiply.h"
 #include "base/units.h"
+#include "engine/journal.h"
 #include "huge/graph.h"
 #include "huge/split.h"
 #include "huge/tile_tasks.h"
@@ -38,6 +39,16 @@ void multiply_in_memory(const Workshop& workshop, const Task& task, TaskContext&
   context.publish(*write_shard(store, task.name, {}, note), {{"products", 1}});
 }
 
+// A new plan would throw away the tiles that such a job has made.
+void leave_to_a_job_that_can(const fs::path& dir, const std::string& product, const TilePlan& plan) {
+  const auto can = [&](const JobStatus& job) { return job.alive() && job.task_bytes >= plan.memory_bytes(); };
+  if (std::ranges::none_of(read_recent_statuses(dir), can)) return;
+  throw Error(Status::kStopped,
+              fmt::format("another job is making {} as tiles of {}, for which this one lacks the memory",
+                          product, format_size(plan.memory_bytes())),
+              "join with more --memory, or when that product is done");
+}
+
 // Follows the plan that stands if some worker here can, and otherwise publishes a new one. Nothing if the
 // scratch budget has no room for tiles.
 std::optional<TilePlan> settle_plan(const Planner& planner, const Task& whole, u64 long_limbs,
@@ -50,7 +61,10 @@ std::optional<TilePlan> settle_plan(const Planner& planner, const Task& whole, u
            plan.memory_bytes() <= budgets.back() && plan.peak_bytes() <= planner.scratch().product_bytes;
   };
   const bool has_plan = file_exists(dir / TileNames::plan_of(whole.name));
-  if (const auto standing = read_plan(dir, whole.name); standing && usable(*standing)) return *standing;
+  const std::optional<TilePlan> standing = read_plan(dir, whole.name);
+  if (standing && usable(*standing)) return standing;
+  if (standing && standing->memory_bytes() > budgets.back())
+    leave_to_a_job_that_can(dir, whole.name, *standing);
 
   std::optional<TilePlan> plan;
   for (const u64 budget : budgets) {

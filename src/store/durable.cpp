@@ -12,6 +12,7 @@ namespace {
 
 // Not run.json, or the directory would pass for the run, and fill with its scratch.
 constexpr const char* kManifestCopy = "manifest.json";
+constexpr const char* kRunPathFile = "run-path";
 constexpr std::array kLinked{kHintsFolder, kJobsFolder, kTimingsFolder};
 
 void copy_small_file(const fs::path& from, const fs::path& to) {
@@ -49,6 +50,18 @@ void refuse_other_run(const fs::path& run_dir, const fs::path& durable_dir) {
               "give each run one of its own");
 }
 
+// Else a second run that was given the same config would pass for the first, purged, and be the same key.
+void refuse_other_place(const fs::path& run_dir, const fs::path& durable_dir) {
+  if (!file_exists(durable_dir / kRunPathFile)) return;
+  const fs::path before = read_text(durable_dir / kRunPathFile, kMiB);
+  if (is_within(before, run_dir) && is_within(run_dir, before)) return;
+  throw Error(
+      Status::kUsage,
+      fmt::format("{} is the durable directory of another run, {}", durable_dir.string(), before.string()),
+      fmt::format("give each run one of its own; to restore that run in this new place, delete {}",
+                  (durable_dir / kRunPathFile).string()));
+}
+
 }  // namespace
 
 fs::path durable_of(const fs::path& run_dir) {
@@ -66,15 +79,16 @@ void refuse_durable_within(const fs::path& run_dir, const fs::path& durable_dir)
 
 bool link_to_durable(const fs::path& run_dir, const fs::path& durable_dir) {
   const fs::path durable = fs::weakly_canonical(fs::absolute(durable_dir));
-  const auto linked = [&](const char* name) {
+  const auto same = [](const fs::path& a, const fs::path& b) {
     std::error_code ignored;
-    return fs::equivalent(run_dir / name, durable / name, ignored);
+    return fs::equivalent(a, b, ignored);
   };
-  if (Run::exists(run_dir) && durable_of(run_dir) == durable && std::ranges::all_of(kLinked, linked))
+  const auto linked = [&](const char* name) { return same(run_dir / name, durable / name); };
+  if (Run::exists(run_dir) && same(run_dir / kDurableLink, durable) && std::ranges::all_of(kLinked, linked))
     return false;
   refuse_durable_within(run_dir, durable_dir);
   if (const fs::path before = durable_of(run_dir);
-      !before.empty() && before != durable && holds_run(before)) {
+      !before.empty() && !same(before, durable) && holds_run(before)) {
     throw Error(Status::kUsage,
                 fmt::format("{} already has the durable directory {}", run_dir.string(), before.string()),
                 "name that one, or move it whole and then name its new place");
@@ -83,7 +97,12 @@ bool link_to_durable(const fs::path& run_dir, const fs::path& durable_dir) {
     make_folders(durable);
     if (!holds_run(durable)) copy_small_file(run_dir / kManifestFile, durable / kManifestCopy);
     refuse_other_run(run_dir, durable);
+  } else {
+    refuse_other_place(run_dir, durable);
   }
+  // A restore leaves the record as it is, since this node may know the run by another path.
+  if (Run::exists(run_dir) || !file_exists(durable / kRunPathFile))
+    replace_text(durable / kRunPathFile, fs::absolute(run_dir).lexically_normal().string(), Access::kUmask);
   make_folders(run_dir);
   for (const char* name : kLinked) make_link(run_dir / name, durable / name);
   if (file_exists(run_dir / kRunSeedFile)) copy_small_file(run_dir / kRunSeedFile, durable / kRunSeedFile);

@@ -178,6 +178,7 @@ def test_a_run_moves_into_its_durable_directory_which_serves_no_other(durable):
     assert Path("run/hints").resolve() == durable / "hints" and status("run")["jobs"] == 2
     pqrsa(*seeded("keygen", "other", *KEY))
     assert "of another run" in refused("resume", "other", "--durable", durable)
+    assert "of another run" in refused("keygen", "new", *KEY, "--durable", durable)
     assert "inside the run" in refused("keygen", "new", *KEY, "--durable", "new/kept")
     assert not Path("new").exists()
 
