@@ -84,8 +84,9 @@ void ShardWriter::naming_errors(Work work) {
   try {
     work();
   } catch (const FileError& error) {
-    // Another job took this one for dead, or finished the run, and cleared the temporary files.
-    if (error.code() == ENOENT || error.code() == ESTALE)
+    // Another job took this one for dead, or finished the run, and cleared the temporary files. Or a
+    // purge took the link to the durable directory.
+    if (error.code() == ENOENT || error.code() == ESTALE || error.code() == EXDEV)
       throw BadShard::missing(name_, "vanished while it was written");
     throw FileError("write", store_.path(name_), error.code());
   }

@@ -200,7 +200,7 @@ def test_the_node_that_accepted_a_composite_is_barred_and_not_the_one_that_caugh
         "--kernel",
         "portable",
     )
-    pqrsa(*args, env=faults(accept_at=9, kill_before="damaged") | {"PQRSA_HOST": "bad"}, status=-9)
+    pqrsa(*args, env=faults(accept_at=13, kill_before="damaged") | {"PQRSA_HOST": "bad"}, status=-9)
     pqrsa(*args, env={"PQRSA_HOST": "good"})
     assert has_key("run") and list(status("run")["barred_hosts"]) == ["bad"]
 
