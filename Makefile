@@ -5,7 +5,7 @@ BUILD ?= build
 PREFIX ?= /usr/local
 
 .DEFAULT_GOAL := all
-.PHONY: all deps test demo results install dist lint clean FORCE
+.PHONY: all deps test demo results bench install dist lint clean FORCE
 .DELETE_ON_ERROR:
 
 # A login node has many cores and many users, so this stays modest. An explicit -j wins.
@@ -69,7 +69,7 @@ test: $(BUILD)/pqrsa $(BUILD)/unit-tests $(BUILD)/faults.so
 demo: $(BUILD)/pqrsa
 	@scripts/demo $(BUILD)/pqrsa
 
-results: $(BUILD)/pqrsa $(BUILD)/unit-tests
+results bench: $(BUILD)/pqrsa $(BUILD)/unit-tests
 	@PATH='$(abspath $(BUILD))':$$PATH bash -c 'source scripts/mpi-on-one-machine.sh && "$$@"' - \
 	  $(PYTHON) scripts/results.py $(PAGES)
 

@@ -62,6 +62,7 @@ def draw_levels(axes: Any, report: Report) -> str | None:
     offset = math.log2(bits)
     top = axes.secondary_xaxis("top", functions=(lambda x: x - offset, lambda x: x + offset))
     top.set_xlabel("Level in this run")
+    top.set_xticks(range(1, levels[-1]["level"] + 1, 1 + levels[-1]["level"] // 8))
     axes.legend(frameon=False)
     return "Each level is placed by the size of its products, and scaled to 1 GiB of key. The paper's top levels left most of its cores idle."
 
@@ -126,7 +127,9 @@ def draw_progress(axes: Any, report: Report) -> str | None:
     ends = [moment(job["started"] + job["seconds"]) for job in jobs if job["ending"] in ("killed", "failed")]
     if ends:
         axes.plot(ends, [103] * len(ends), "x", color="#c62828", label="One is killed, or fails")
-    axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(axes.xaxis.get_major_locator()))
+    formats = ["%Y", "%b", "%d %b", "%H:%M", "%H:%M", "%H:%M:%S"]
+    axes.xaxis.set_major_locator(locator := dates.AutoDateLocator(minticks=3, maxticks=7))
+    axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, formats=formats, zero_formats=formats))
     axes.set(xlabel="Time (UTC)", ylabel="Done (%)")
     axes.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
     return "Primes are a share of the key's, and other stages a share of their time so far. Work that was lost counts when it was done again."

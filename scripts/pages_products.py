@@ -1,5 +1,6 @@
 """The pages of results/ on single products."""
 
+import os
 import statistics
 import sys
 from pathlib import Path
@@ -30,6 +31,22 @@ memory counts the operands, the product and the growth in resident memory. On on
 Each kernel's crossover, in its source file, is where this table passes 1. Here the portable kernel runs its transform.
 
 {shown("pqrsa bench crossover")}"""
+
+
+def peers() -> str:
+    library = os.environ.get("PQRSA_FFT_SMALL")
+    print("peers: GMP, OpenSSL and", library or "no fft_small: set PQRSA_FFT_SMALL", flush=True)
+    if library:
+        Path("libflint.so").symlink_to(library)
+    return f"""# Beside other libraries
+
+One thread. The two take turns, the results are compared, and the speed-up is the median of the turns' ratios. Our root includes its set-up and
+its check, and OpenSSL's is `BN_mod_exp_mont_consttime` alone. At 512 bits ours are GMP's own functions, since the lanes are no faster there. `fft_small` is
+FLINT's, built from source for this CPU outside the project, and named by `PQRSA_FFT_SMALL`. Intel's crypto_mb has not been timed.
+
+{shown("pqrsa bench peers" + " --fft-small ./libflint.so" * bool(library))}
+
+{shown("pqrsa bench tree --size 256MiB")}"""
 
 
 def tiles() -> str:

@@ -18,7 +18,7 @@ from pages_cluster import fault_schedules, four_jobs, many_workers, survival
 from pages_forecast import forecast
 from pages_key_use import key_speed, key_table, round_trip
 from pages_keygen import arm, dummy_tree, primes, slurm_key, terabyte_start, tiled_key
-from pages_products import long_product, multiply, tiles
+from pages_products import long_product, multiply, peers, tiles
 
 PAGES: dict[str, tuple[Callable[[], str], int]] = {  # With the GiB of disk that each needs.
     "primes": (primes, 0),
@@ -26,6 +26,7 @@ PAGES: dict[str, tuple[Callable[[], str], int]] = {  # With the GiB of disk that
     "terabyte-start": (terabyte_start, 1),
     "dummy-tree": (dummy_tree, 1),
     "multiply": (multiply, 0),
+    "peers": (peers, 0),
     "tiles": (tiles, 4),
     "tiled-key": (tiled_key, 22),
     "long-product": (long_product, 34),

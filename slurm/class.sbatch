@@ -9,6 +9,12 @@
 #SBATCH --signal=B:USR1@60
 #SBATCH --open-mode=append
 
+# For `pqrsa status`, since the program has not run and has queued no successor.
+fail() {
+    echo "a job of [nodes.$class] $1; see $campaign/logs" | tee "$campaign/../jobs/script-failure" >&2
+    exit 1
+}
+
 #@SETTINGS
 place=$class.${1:-$SLURM_ARRAY_TASK_ID}
 
@@ -27,7 +33,8 @@ case $? in
     ((${SLURM_RESTART_COUNT:-0} >= 100)) || scontrol requeue "$own_job"
     exit 74
     ;;
-*) exit 1 ;;
+1) exit 1 ;; # The run has given up, and says why.
+*) fail 'cannot start pqrsa' ;;
 esac
 read -ra extra <<<"$flags"
 

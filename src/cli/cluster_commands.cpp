@@ -183,16 +183,22 @@ Status submit_command(const Invocation& invocation, const Preparation& prepare) 
   refuse_seed_within(dir, choices.settings);
   const std::optional<Proposal> proposal = proposal_for(invocation, choices, dir);
   if (proposal) require_fit(*proposal);
-  const Submission submission{choices.cluster, fs::absolute(dir).lexically_normal(),
-                              fs::weakly_canonical(fs::absolute(durable)), flags_for_jobs(invocation.given),
-                              proposal && proposal->work == Work::kKeygen && !proposal->params.dummy};
+  const Submission submission{
+      choices.cluster,
+      fs::absolute(dir).lexically_normal(),
+      fs::weakly_canonical(fs::absolute(durable)),
+      flags_for_jobs(invocation.given),
+      proposal && proposal->work == Work::kKeygen && !proposal->params.dummy,
+      invocation.has("--config") ? fs::absolute(invocation.argument("--config")) : fs::path()};
   const std::string scripts =
       preview(submission);  // Whatever is wrong with them shows before anything is made.
   if (invocation.has("--dry-run")) {
     fmt::print("{}", scripts);
     return Status::kDone;
   }
-  const Run run = prepare(false).run;
+  const PreparedRun prepared = prepare(false);
+  const Run& run = prepared.run;
+  is_finished(prepared);
   if (run.manifest().job == "keygen") run.seed(choices.settings.seed_file);
   link_to_durable(run.dir(), durable);
   fmt::print("{}", submit(submission));

@@ -302,6 +302,7 @@ void add_commands(CLI::App& app, Invocation& invocation) {
       .check(CLI::Range(0.001, 86400.0));
   bench.value("--size", "SIZE", "Time only operands of this size, from 1KiB to 4GiB");
   bench.value("--key", "FILE", "For the suite paper: key.pub times encryption, key.sec decryption");
+  bench.value("--fft-small", "LIBRARY", "For the suite peers: a shared FLINT 3 that was built with AVX2");
   bench.toggle("--json", "Print JSON")
       .only_settings({"kernel", "prime_bits", "memory", "threads", "seed_file"});
 }

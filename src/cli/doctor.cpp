@@ -3,10 +3,12 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <unistd.h>
 #include <set>
 
 #include "base/clock.h"
 #include "base/machine.h"
+#include "base/units.h"
 #include "cli/resources.h"
 #include "cluster/diagnosis.h"
 #include "mpi/transport.h"
@@ -50,12 +52,25 @@ bool appears(const fs::path& path, const Settings& settings) {
 }
 
 // `orders` has rank 0's build, its time, and its probe in each directory.
-std::vector<Finding> examine_node(const Settings& given, const Json& orders, u64 rank) {
+std::vector<Finding> examine_node(const Invocation& invocation, const Json& orders, u64 rank) {
+  const Choices choices = interpret(invocation.given);
+  const Settings& given = choices.settings;
   const Settings settings = with_resources(given);
   const double skew = std::abs(unix_seconds() - orders.at("time").get<double>());
   std::vector<Finding> findings{
       probe_memory(settings.memory_bytes, ranks_on_this_node(), granted_memory_bytes()),
       probe_kernel(settings.kernel)};
+  const auto installed = static_cast<u64>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+  for (const NodeClass& nodes : invocation.classes) {
+    const std::string& partition =
+        nodes.words.partition.empty() ? choices.cluster.words.partition : nodes.words.partition;
+    if (!partition.empty() && partition != environment("SLURM_JOB_PARTITION")) continue;
+    if (nodes.memory_bytes <= installed && nodes.cores <= online_cpus()) continue;
+    findings.push_back({"class", false,
+                        fmt::format("[nodes.{}] asks for more than this node's {} cores and {}", nodes.name,
+                                    online_cpus(), format_size(installed)),
+                        "lower its cores or memory, unless it is meant for other nodes of this partition"});
+  }
   if (const auto problem = binding_problem(given)) {
     findings.push_back({"cores", false, problem->what(), problem->hint()});
   } else if (settings.threads == 1 && given.threads == 0 && environment("SLURM_JOB_ID") &&
@@ -149,8 +164,8 @@ Status doctor_command(const Invocation& invocation) {
   }
   if (transport->rank() != 0) {
     const Json orders = next_message(*transport).body;
-    transport->send(0,
-                    {{"host", host_name()}, {"findings", examine_node(settings, orders, transport->rank())}});
+    transport->send(
+        0, {{"host", host_name()}, {"findings", examine_node(invocation, orders, transport->rank())}});
     return Status::kDone;
   }
 
@@ -178,7 +193,7 @@ Status doctor_command(const Invocation& invocation) {
   }
   orders["time"] = unix_seconds();
   for (u64 rank = 1; rank < transport->ranks(); ++rank) transport->send(rank, orders);
-  for (const Finding& finding : examine_node(settings, orders, 0)) chart.add(finding, host_name());
+  for (const Finding& finding : examine_node(invocation, orders, 0)) chart.add(finding, host_name());
   for (u64 heard = 1; heard < transport->ranks(); ++heard) {
     const Json answer = next_message(*transport).body;
     for (const Json& finding : answer.at("findings")) chart.add(finding, answer.at("host"));

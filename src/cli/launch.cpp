@@ -100,23 +100,7 @@ Ending lead(Transport& transport, const PreparedRun& prepared, const Given& give
   const Settings& settings = setup.settings;
   if (!settings.durable_dir.empty() && !prepared.temporary && !prepared.disposable)
     link_to_durable(run.dir(), settings.durable_dir);
-  if (run.finished() && prepared.pipe) {
-    throw Error(Status::kUsage,
-                run.dir().string() + " is finished, and cannot tell whether the pipe holds the same input",
-                "name a new --run");
-  }
-  if (!run.finished() || !is_stream(run.manifest().params.value("in", "")))
-    refuse_changed_inputs(run.manifest().params);
-  if (run.finished()) {
-    const std::vector<std::string> outputs = outputs_of(run);
-    const auto gone = std::ranges::find_if(
-        outputs, [](const std::string& out) { return is_stream(out) || !file_exists(out); });
-    if (gone == outputs.end()) return {};
-    const std::string& out = *gone;
-    throw Error(Status::kUsage,
-                fmt::format("{} is finished, and its output {} is gone", run.dir().string(), out),
-                "name a new --run to compute it again");
-  }
+  if (is_finished(prepared)) return {};
   Job job = open_job(setup);
   if (run.manifest().job != "keygen") mark_when_finished(job, run);
   if (settings.init_only) {
@@ -197,6 +181,28 @@ void wrap_up(const PreparedRun& prepared, Ending& ending) {
 }
 
 }  // namespace
+
+bool is_finished(const PreparedRun& prepared) {
+  const Run& run = prepared.run;
+  if (run.finished() && prepared.pipe) {
+    throw Error(Status::kUsage,
+                run.dir().string() + " is finished, and cannot tell whether the pipe holds the same input",
+                "name a new --run");
+  }
+  if (!run.finished() || !is_stream(run.manifest().params.value("in", "")))
+    refuse_changed_inputs(run.manifest().params);
+  if (run.finished()) {
+    const std::vector<std::string> outputs = outputs_of(run);
+    const auto gone = std::ranges::find_if(
+        outputs, [](const std::string& out) { return is_stream(out) || !file_exists(out); });
+    if (gone == outputs.end()) return true;
+    const std::string& out = *gone;
+    throw Error(Status::kUsage,
+                fmt::format("{} is finished, and its output {} is gone", run.dir().string(), out),
+                "name a new --run to compute it again");
+  }
+  return false;
+}
 
 bool find_run(const fs::path& dir, const Settings& settings) {
   const fs::path durable = settings.durable_dir.empty() ? durable_of(dir) : settings.durable_dir;

@@ -21,6 +21,9 @@ struct PreparedRun {
 // It runs on rank 0 alone, and is told whether all ranks share one node.
 using Preparation = std::function<PreparedRun(bool one_node)>;
 
+// For a run other than a key's. Throws if its inputs have changed, or it is finished and its output is gone.
+bool is_finished(const PreparedRun& prepared);
+
 // Whether there is a run, once what a purge took has been put back from its durable directory.
 bool find_run(const fs::path& dir, const Settings& settings);
 

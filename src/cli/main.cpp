@@ -65,6 +65,7 @@ Status bench_command(const Invocation& invocation) {
                        .memory_bytes = with_resources(choices.settings).memory_bytes,
                        .threads = with_resources(choices.settings).threads};
   options.key = invocation.argument("--key");
+  options.fft_small = invocation.argument("--fft-small");
   options.seed_file = choices.settings.seed_file;
   if (invocation.has("--size"))
     options.size_bytes = std::clamp(parse_size(invocation.argument("--size")), kKiB, 4 * kGiB);

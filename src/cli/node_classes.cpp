@@ -1,6 +1,7 @@
 #include "cli/node_classes.h"
 
 #include <algorithm>
+#include <regex>
 #include <sstream>
 
 #include "base/error.h"
@@ -19,6 +20,21 @@ void set_stages(NodeClass& nodes, Text text) {
   }
 }
 
+// These two also take what sbatch does, where that has a unit or cannot be mistaken.
+u64 node_memory(Text text) {
+  static const std::regex kSlurm(R"(\d{1,12}[MGT])");
+  return size_in(text.size() < 16 && std::regex_match(text, kSlurm) ? text + "iB" : text, kMiB);
+}
+
+double time_limit(Text text) {
+  static const std::regex kDays(R"(\d+-\d+)"), kDaysAndMinutes(R"(\d+-\d+:\d+)"), kMinutes(R"(\d\d?:\d\d)");
+  if (text.size() > 16) return positive_duration(text);
+  if (std::regex_match(text, kMinutes)) return positive_duration((text.size() == 4 ? "0:0" : "0:") + text);
+  return positive_duration(text + (std::regex_match(text, kDays)
+                                       ? ":00:00"
+                                       : (std::regex_match(text, kDaysAndMinutes) ? ":00" : "")));
+}
+
 double speed(Text text) {
   char* end = nullptr;
   const double value = std::strtod(text.c_str(), &end);
@@ -35,8 +51,8 @@ std::span<const ClassKey> all_class_keys() {
       {"count", [](NodeClass& n, Text t) { n.count = count_in(t, 1, kMostNodes); }},
       {"nodes_per_job", [](NodeClass& n, Text t) { n.nodes_per_job = count_in(t, 1, kMostNodes); }},
       {"cores", [](NodeClass& n, Text t) { n.cores = count_in(t, 1, 4096); }},
-      {"memory", [](NodeClass& n, Text t) { n.memory_bytes = size_in(t, kMiB); }},
-      {"time_limit", [](NodeClass& n, Text t) { n.limit_seconds = positive_duration(t); }},
+      {"memory", [](NodeClass& n, Text t) { n.memory_bytes = node_memory(t); }},
+      {"time_limit", [](NodeClass& n, Text t) { n.limit_seconds = time_limit(t); }},
       {"task_time", [](NodeClass& n, Text t) { n.task_seconds = positive_duration(t); }},
       {"stages", set_stages},
       {"preemptible", [](NodeClass& n, Text t) { n.preemptible = truth(t); }},

@@ -159,7 +159,7 @@ const Option* find_option(const std::string& name) {
 }
 
 Given merge(const Given& over, Given under) {
-  if (over.contains("key_size") || over.contains("primes")) {
+  if (over.contains("key_size") || over.contains("primes") || over.contains("from")) {
     under.erase("key_size");
     under.erase("primes");
   }

@@ -45,7 +45,7 @@ struct GivenValue {
 };
 using Given = std::map<std::string, GivenValue>;
 
-// `over` wins. A size given there in either form hides both forms in `under`.
+// `over` wins. A size given there in either form, or by `from`, hides both forms in `under`.
 Given merge(const Given& over, Given under);
 
 // Throws an Error that names the origin of a bad value.

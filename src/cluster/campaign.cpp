@@ -11,7 +11,6 @@
 namespace pqrsa {
 namespace {
 
-constexpr const char* kCampaignFile = "campaign.json";
 constexpr const char* kEnvironmentFile = "environment";
 constexpr const char* kPlacesFolder = "places";
 constexpr std::string_view kPrefix = "pqrsa-";

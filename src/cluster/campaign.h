@@ -16,6 +16,7 @@
 namespace pqrsa {
 
 constexpr const char* kCampaignFolder = "slurm";
+constexpr const char* kCampaignFile = "campaign.json";
 constexpr u64 kCampaignFormat = 1;
 
 struct CampaignClass {
@@ -27,7 +28,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CampaignClass, name, places, cores, array, pr
 
 struct Campaign {
   u64 format = kCampaignFormat;
-  std::string run;
+  std::string run, config;  // The second is empty if `submit` was given none.
   u64 most_running = 0, max_core_hours = 0, give_up_after = 0;
   double retry_seconds = 0;
   std::vector<CampaignClass> classes;
@@ -36,7 +37,7 @@ struct Campaign {
   static Campaign read(const fs::path& folder);
   void write(const fs::path& folder) const;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Campaign, format, run, most_running, max_core_hours, give_up_after,
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Campaign, format, run, config, most_running, max_core_hours, give_up_after,
                                    retry_seconds, classes)
 
 // What one place has done. Only the job in it writes this, or one that finds the place empty.

@@ -87,13 +87,13 @@ std::string job_script(const Cluster& cluster, const NodeClass& nodes, const fs:
       directive("chdir", "/") +
       directive("output", escaped(folder / "logs", "%", "%") + "/" + nodes.name + "-%j.out");
 
-  std::string settings;
+  std::string settings =
+      fmt::format("pqrsa={}\ncampaign={}\nclass={}\n", shell_word(binary), shell_word(folder), nodes.name);
   if (const Words modules = split(word(&SlurmWords::modules)); !modules.empty())
-    settings += "module load " + shell_line(modules) + " || exit\n";
+    settings += "module load " + shell_line(modules) + " || fail 'cannot load its modules'\n";
   if (const std::string launcher = word(&SlurmWords::launcher); !launcher.empty())
     settings += "PQRSA_LAUNCHER=" + shell_word(launcher) + "\n";
-  settings += fmt::format("pqrsa={}\ncampaign={}\nclass={}\narguments=(\n", shell_word(binary),
-                          shell_word(folder), nodes.name);
+  settings += "arguments=(\n";
   for (const std::string& argument : arguments) settings += "    " + shell_word(argument) + "\n";
 
   std::string script;

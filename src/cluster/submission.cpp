@@ -67,6 +67,7 @@ std::string script_for(const Submission& submission, const NodeClass& nodes, con
 Campaign campaign_of(const Submission& submission) {
   const Cluster& cluster = submission.cluster;
   Campaign campaign{.run = submission.run_dir,
+                    .config = submission.config,
                     .most_running = cluster.most_running_jobs(),
                     .max_core_hours = cluster.max_core_hours,
                     .give_up_after = cluster.give_up_after,
@@ -84,6 +85,11 @@ Campaign campaign_of(const Submission& submission) {
 
 std::string preview(const Submission& submission) {
   const fs::path folder = folder_of(submission);
+  if (submission.config.empty() && file_exists(folder / kCampaignFile) &&
+      !Campaign::read(folder).config.empty()) {
+    throw Error(Status::kUsage, "this run was submitted with a description of the cluster, and now has none",
+                "add --config " + shell_word(Campaign::read(folder).config));
+  }
   std::string text;
   for (const NodeClass& nodes : submission.cluster.classes) {
     text += fmt::format("==> {} <==\n{}\n", (folder / (nodes.name + ".sbatch")).string(),
@@ -118,7 +124,13 @@ std::string submit(const Submission& submission) {
     try {
       run_command({"sbatch", "--test-only", script}, campaign.environment);
     } catch (const Error& error) {
-      throw Error(error.status(), fmt::format("[nodes.{}]: {}", nodes.name, error.what()), error.hint());
+      throw Error(error.status(), fmt::format("[nodes.{}]: {}", nodes.name, error.what()),
+                  fmt::format("its jobs ask for {} cores{} on each node; compare its keys with what `sinfo "
+                              "-o '%P %c %m %l'` shows",
+                              nodes.cores,
+                              nodes.memory_bytes == 0
+                                  ? ""
+                                  : fmt::format(" and {} megabytes", ceil_div(nodes.memory_bytes, kMiB))));
     }
     binary.pin();
   }
@@ -130,6 +142,7 @@ std::string submit(const Submission& submission) {
     replace_file(script++->path(), folder / (nodes.name + ".sbatch"));
   campaign.write(folder);
   lift_stop(run.dir());
+  fs::remove(run.dir() / kScriptFailureFile);
   Queue queue(campaign, folder, run, "");
   for (const std::string& place : places_used(folder)) {
     Ledger ledger = Ledger::read(folder, place);
@@ -181,8 +194,8 @@ std::string stop_run(const Run& run) {
   if (any_alive())
     throw Error(Status::kStopped, "some jobs have not stopped yet",
                 "they will when they next look at the run; see `pqrsa status`");
-  return fmt::format("stopped {} running and {} queued jobs; `pqrsa {}` goes on from here\n", running,
-                     withdrawn, submitted ? "submit" : "resume");
+  return fmt::format("stopped {} running and {} queued jobs; {} to go on\n", running, withdrawn,
+                     submitted ? "repeat the submit command" : "resume the run");
 }
 
 }  // namespace pqrsa

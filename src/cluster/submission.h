@@ -13,6 +13,7 @@ struct Submission {
   fs::path run_dir, durable_dir;             // Absolute.
   std::map<std::string, std::string> flags;  // For every job, with their values.
   bool has_primes = false;                   // To find, if the run is new.
+  fs::path config;
 };
 
 // The scripts and the first sbatch commands. It writes nothing, and the run need not exist.

@@ -10,6 +10,8 @@
 namespace pqrsa {
 
 constexpr const char* kBarredFolder = "jobs/barred";
+// slurm/class.sbatch writes here why a job ended before the program could say.
+constexpr const char* kScriptFailureFile = "jobs/script-failure";
 
 // The first reason stands.
 void post_stop(const fs::path& run_dir, const std::string& reason);

@@ -129,7 +129,8 @@ class Check {
       shelf.remove(whole);
       lost_->push_back(whole);
     }
-    if (!key_) fmt::print("repaired: those are set aside, and the next job on the run computes them again\n");
+    fmt::print("set aside, in {} or with .damaged added to their names; {} computes them again\n",
+               kDamagedFolder, key_ ? "this job now" : "the next job on the run");
   }
 
   JobSetup target_;

@@ -12,8 +12,9 @@ namespace pqrsa {
 namespace {
 
 using Suite = std::pair<const char*, BenchResult (*)(const BenchOptions&)>;
-constexpr std::array kSuites{Suite{"primes", bench_primes}, Suite{"multiply", bench_multiply},
+constexpr std::array kSuites{Suite{"primes", bench_primes},       Suite{"multiply", bench_multiply},
                              Suite{"crossover", bench_crossover}, Suite{"paper", bench_paper},
+                             Suite{"tree", bench_tree},           Suite{"peers", bench_peers},
                              Suite{"rates", bench_rates}};
 
 }  // namespace

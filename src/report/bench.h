@@ -19,7 +19,7 @@ struct BenchOptions {
   u64 threads = 1;     // For the rates alone.
   u64 size_bytes = 0;  // Of an operand, in place of the usual sizes.
   double seconds = 5;
-  std::filesystem::path key, seed_file;
+  std::filesystem::path key, seed_file, fft_small;
 
   // Those to list. One that this CPU cannot run is reported as not measured.
   std::vector<const Kernel*> kernels() const;
@@ -45,9 +45,12 @@ BenchResult bench_crossover(const BenchOptions& options);
 
 BenchResult bench_paper(const BenchOptions& options);
 BenchResult bench_rates(const BenchOptions& options);
+BenchResult bench_peers(const BenchOptions& options);
+BenchResult bench_tree(const BenchOptions& options);
 
 // The baselines' trees, on mpz alone. The leaves come first.
 using MpzTree = std::vector<std::vector<mpz_class>>;
+std::vector<mpz_class> mpz_pair_products(const std::vector<mpz_class>& below);
 MpzTree mpz_product_tree(const std::vector<mpz_class>& leaves);
 std::vector<mpz_class> mpz_remainder_tree(const mpz_class& x, const MpzTree& tree);
 

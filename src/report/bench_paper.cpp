@@ -69,15 +69,16 @@ Json time_decryption(const fs::path& path, const fs::path& seed_file) {
 
 }  // namespace
 
+std::vector<mpz_class> mpz_pair_products(const std::vector<mpz_class>& below) {
+  Level above;
+  for (u64 i = 0; i < below.size(); i += 2)
+    above.emplace_back(i + 1 < below.size() ? below[i] * below[i + 1] : below[i]);
+  return above;
+}
+
 MpzTree mpz_product_tree(const std::vector<mpz_class>& leaves) {
   MpzTree tree{leaves};
-  while (tree.back().size() > 1) {
-    const Level& below = tree.back();
-    Level above;
-    for (u64 i = 0; i < below.size(); i += 2)
-      above.emplace_back(i + 1 < below.size() ? below[i] * below[i + 1] : below[i]);
-    tree.push_back(std::move(above));
-  }
+  while (tree.back().size() > 1) tree.push_back(mpz_pair_products(tree.back()));
   return tree;
 }
 

@@ -1,6 +1,7 @@
 #include "report/status.h"
 
 #include <fmt/format.h>
+#include <fstream>
 
 #include "base/clock.h"
 #include "base/units.h"
@@ -58,6 +59,8 @@ Json run_status(const Run& run, bool with_disk) {
     cores += job.running ? job.cores : 0;
     if (!job.error.empty()) error = job.error;
   }
+  if (std::ifstream failure(run.dir() / kScriptFailureFile); failure && error.empty())
+    std::getline(failure, error);
   JobStatus latest = combined(jobs);
   const std::optional<std::string> stopped = stop_reason(run.dir());
   if (latest.next == "stopped") latest.next = "work";
@@ -104,10 +107,10 @@ std::string format_status(const Json& status) {
   const bool submitted = !status.at("durable").is_null() && file_exists(fs::path(text("durable")) / "slurm");
   if (text("next") == "work" && live > 0) next = "wait";
   if (text("next") == "work" && live == 0)
-    next =
-        submitted ? "wait if squeue shows its jobs, or else submit it again" : "pqrsa resume " + text("run");
+    next = submitted ? "wait if squeue shows its jobs, or else repeat the submit command"
+                     : "pqrsa resume " + text("run");
   if (text("next") == "stopped")
-    next = fmt::format("pqrsa {} {}", submitted ? "submit" : "resume", text("run"));
+    next = submitted ? "to go on, repeat the submit command" : "pqrsa resume " + text("run");
   std::string lines = fmt::format(
       "run:      {}\njob:      {}\nprogress: {}\njobs:     {} so far, {} running on {} cores\nnext:     {}\n",
       text("run"), text("description"), text("progress"), status.at("jobs").get<u64>(), live,
@@ -116,7 +119,8 @@ std::string format_status(const Json& status) {
   if (!status.at("stop_reason").is_null()) lines += "stopped:  " + text("stop_reason") + "\n";
   for (const auto& [host, reason] : status.at("barred_hosts").items())
     lines += fmt::format("barred:   {}, since {}\n", printable(host), printable(reason));
-  if (!status.at("last_error").is_null()) lines += "error:    " + text("last_error") + "\n";
+  if (!status.at("last_error").is_null() && status.at("last_error") != status.at("stop_reason"))
+    lines += "error:    " + text("last_error") + "\n";
   return lines;
 }
 

@@ -58,8 +58,7 @@ void refuse_other_place(const fs::path& run_dir, const fs::path& durable_dir) {
   throw Error(
       Status::kUsage,
       fmt::format("{} is the durable directory of another run, {}", durable_dir.string(), before.string()),
-      fmt::format("give each run one of its own; to restore that run in this new place, delete {}",
-                  (durable_dir / kRunPathFile).string()));
+      "give this run one of its own, with --durable; a new key also needs a new seed");
 }
 
 }  // namespace

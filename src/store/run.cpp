@@ -24,8 +24,8 @@ Run Run::open(const fs::path& dir) {
   const fs::path path = dir / kManifestFile;
   if (!exists(dir)) {
     throw Error(Status::kUsage, fmt::format("{} is not a run: it has no {}", dir.string(), kManifestFile),
-                "check the path, which every node must see; if it was purged, add --durable with its durable "
-                "directory");
+                "check the path, which every node must see; if it was purged, submit, resume or stop it with "
+                "its --durable, which restores it");
   }
   try {
     const Json json = Json::parse(read_text(path, kMiB));

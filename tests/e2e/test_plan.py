@@ -142,3 +142,9 @@ def test_doctor_sees_a_rank_bound_to_one_core(require):
         "bound to 1 CPU"
         in problems("--threads", 2, preexec_fn=lambda: os.sched_setaffinity(0, one))["cores"]["message"]
     )
+
+
+def test_doctor_sees_a_class_that_asks_for_more_than_its_nodes_have(tmp_path_factory):
+    config = tmp_path_factory.mktemp("config") / "c.toml"
+    config.write_text('[nodes.a]\nmemory = "900TB"\n[nodes.b]\nmemory = "900TB"\npartition = "other"\n')
+    assert "[nodes.a]" in problems("--config", config)["class"]["message"]

@@ -214,7 +214,8 @@ def test_a_purged_encryption_keeps_its_secret_until_it_ends(durable):
 )
 def test_a_smaller_key_from_the_primes_found_so_far(flags, count, searches):
     pqrsa(*seeded("keygen", "large", *KEY), env=faults(kill_before="found/00003"), status=-9)
-    args = ["keygen", "run", "--from", "large", *flags]
+    Path("large.toml").write_text("primes = 16\nprime_bits = 256\n")
+    args = ["keygen", "run", "--from", "large", "--config", "large.toml", *flags]
     assert "keys that share primes factor each other" in pqrsa(*args).stderr
     assert modulus("run") == math.prod(expected_primes(16, 256)[:count])
     assert sum("found" in task for task in tasks_done("run")) == searches

@@ -93,3 +93,14 @@ def test_figures_are_pdfs_and_one_page_that_needs_nothing_else():
     assert page.count('src="data:image/svg+xml;base64,') == page.count("src=") == 3
     assert "<script" not in page and "<b>" not in page and "&lt;b&gt;" in page
     assert subprocess.run(script, env=ENV, capture_output=True).returncode == 2
+
+
+def test_bench_compares_results_with_its_peers():
+    flags = ["--seconds", "0.001", "--prime-bits", 1024, "--size", "64KiB", "--json"]
+    rows = [
+        row for suite in ("peers", "tree") for row in json.loads(pqrsa("bench", suite, *flags).stdout)[suite]
+    ]
+    assert [row["peer"] for row in rows] == ["GMP", "OpenSSL", "GMP", "OpenSSL", "GMP"]
+    assert (
+        "cannot use fft_small" in pqrsa("bench", "peers", *flags, "--fft-small", "./none.so", status=2).stderr
+    )

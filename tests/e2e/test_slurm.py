@@ -111,3 +111,12 @@ def test_stop_ends_a_template_job_and_a_new_sbatch_goes_on(cluster):
         cluster.drain()
     assert "requeueing" not in cluster.logs()
     assert status("run")["next"] == "stopped"
+
+
+def test_the_sweep_doubles_threads_and_then_nodes(cluster):
+    shape = ["--nodes=2", "--cpus-per-task=2"]
+    cluster.run("sbatch", *shape, cluster.templates / "sweep.sbatch", "my sweep", 4, "64KiB", 256)
+    cluster.drain()
+    rows = [line.split(",") for line in Path("my sweep/sweep.csv").read_text().splitlines()[1:]]
+    assert [row[1:3] for row in rows[::2]] == [["1", "1"], ["1", "2"], ["2", "2"]], cluster.logs()
+    assert all(float(row[3]) > 0 for row in rows) and "paper's" in Path("my sweep/bench.txt").read_text()

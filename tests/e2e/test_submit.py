@@ -85,6 +85,10 @@ def test_any_job_can_be_submitted_and_a_rejection_is_final(cluster):
     submit(cluster, "sign", "--key", "key/key.sec", "--in", "m", "--out", "sig", "--run", "signing")
     cluster.drain()
     pqrsa("verify", "--key", "key/key.pub", "--in", "m", "--signature", "sig")
+    assert "add --config" in refused("submit", "signing", "--dry-run")
+    os.rename("sig", "moved")
+    assert "is gone" in refused("submit", "signing", "--config", "cluster.toml", env=cluster.env)
+    os.rename("moved", "sig")
     submit(
         cluster,
         "verify",
@@ -148,6 +152,22 @@ def test_the_users_text_stays_text(cluster):
     assert Path("loaded").read_text().split() == ["load", "gcc/12", "$(touch", "pwned);"]
     assert f"MailUser={text} " in Path("job").read_text()
     assert has_key("run", 64) and not Path("pwned").exists() and not Path("/pwned").exists()
+
+
+def test_status_says_when_a_job_cannot_load_its_modules(cluster):
+    describe(SMALL + 'modules = "none"\n' + NODES)
+    submit(cluster, "run", env={"BASH_FUNC_module%%": "() { false; }"})
+    cluster.drain()
+    assert "[nodes.cpu] cannot load its modules" in status("run")["last_error"]
+
+
+@pytest.mark.parametrize(
+    ("limit", "meant"), [("2-12", "2-12:00:00"), ("5:00", "0-00:05:00"), ("1-2:30", "1-02:30:00")]
+)
+def test_a_class_takes_slurms_own_notation(limit, meant):
+    describe(SMALL + f'[nodes.cpu]\nmemory = "4G"\ntime_limit = "{limit}"\n')
+    text = pqrsa("submit", "run", "--config", "cluster.toml", "--dry-run").stdout
+    assert "--mem=4096M" in text and f"--time={meant}" in text
 
 
 def test_a_class_that_slurm_refuses_is_reported_at_once(cluster):
