@@ -110,7 +110,7 @@ def arm() -> str:
     kind = output(f"file --brief {os.environ['PQRSA_ARM'].split()[-1]}").split(", ")[1]
     return f"""# The same keys on Arm
 
-A build for {kind} made each key under emulation, from the same seed as the x86-64 build. Both key files were equal, byte for byte, and the
+A build for {kind}, {output(os.environ["PQRSA_ARM"] + " --version")}, made each key under emulation, from the same seed as the x86-64 build. Both key files were equal, byte for byte, and the
 x86-64 build read the other's shards and passed them in `check --full`. Its speed was not measured.
 
 {table(["Primes", "Bits", "Arm's kernel", "Fingerprint"], rows)}"""

@@ -173,3 +173,6 @@ def test_what_format_1_stored_still_opens():
     assert pqrsa("resume", "old/run", *seed).stderr == ""
     assert Path("old/run/key.pub").read_bytes() == Path("old/key.pub").read_bytes()
     assert sum(level["products"] for level in report("old/run")["levels"]) == 5
+    pqrsa("keygen", "smaller", "--from", "old/run", "--primes", 4, *seed)
+    assert Path("smaller/key.pub").read_bytes() == Path("old/smaller.pub").read_bytes()
+    assert "shared with a key of 6" in pqrsa("info", "old/smaller.pub", "--verify").stdout
