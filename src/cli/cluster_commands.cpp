@@ -160,10 +160,9 @@ Status plan_command(const Invocation& invocation) {
 
 Status submit_command(const Invocation& invocation, const Preparation& prepare) {
   Choices choices = interpret(invocation.given);
-  choices.cluster.classes =
-      invocation.classes.empty()
-          ? std::vector<NodeClass>{{.cores = std::max<u64>(1, choices.settings.threads)}}
-          : invocation.classes;
+  choices.cluster.classes = invocation.classes;
+  if (invocation.classes.empty())
+    choices.cluster.classes.emplace_back().cores = std::max<u64>(1, choices.settings.threads);
   choices.cluster.validate();
   const fs::path dir = invocation.argument(invocation.has("RUN") ? "RUN" : "--run");
   if (dir.empty())

@@ -98,7 +98,7 @@ PublicKey PublicKey::open(const fs::path& path) {
       throw DamagedFile(path, "its header does not describe a key");
     }
     return PublicKey{found, HashedBody(std::move(file), header.bytes, params.key_bytes(), hash_tree(),
-                                      public_context(found), found.fingerprint)};
+                                       public_context(found), found.fingerprint)};
   });
 }
 
