@@ -100,7 +100,7 @@ def test_an_encryption_that_wakes_cannot_spoil_its_successors_output():
 
 
 def test_a_hung_worker_loses_its_task():
-    args = seeded("keygen", "run", *MANY, "--hang-time", "1s", "--stop-grace", "1s")
+    args = seeded("keygen", "run", *MANY, "--hang-time", "2s", "--stop-grace", "1s")
     result = pqrsa(*args, hosts=["a", "b"], env=faults(host="b", hang_before="work/found"))
     assert "b (rank 1) has hung" in result.stderr
     assert has_key("run", 200)
