@@ -85,10 +85,12 @@ Campaign campaign_of(const Submission& submission) {
 
 std::string preview(const Submission& submission) {
   const fs::path folder = folder_of(submission);
-  if (submission.config.empty() && file_exists(folder / kCampaignFile) &&
-      !Campaign::read(folder).config.empty()) {
-    throw Error(Status::kUsage, "this run was submitted with a description of the cluster, and now has none",
-                "add --config " + shell_word(Campaign::read(folder).config));
+  if (submission.config.empty() && file_exists(folder / kCampaignFile)) {
+    if (const std::string config = Campaign::read(folder).config; !config.empty()) {
+      throw Error(Status::kUsage,
+                  "this run was submitted with a description of the cluster, and now has none",
+                  "add --config " + shell_word(config));
+    }
   }
   std::string text;
   for (const NodeClass& nodes : submission.cluster.classes) {
@@ -100,7 +102,7 @@ std::string preview(const Submission& submission) {
   if (Run::exists(submission.run_dir)) {
     const Run run = Run::open(submission.run_dir);
     id = run.manifest().id;
-    if (stage_of(run) != Stage::kStopped) stage = stage_of(run);
+    if (const Stage now = stage_of(run); now != Stage::kStopped) stage = now;
   }
   text += "==> The first jobs, if none is queued; they submit the rest <==\n";
   for (const Filling& filling : plan_filling(campaign_of(submission), folder, id, stage, {},
