@@ -13,6 +13,7 @@ BUILD = Path(os.environ.get("PQRSA_BUILD", ROOT / "build"))
 PQRSA = str(BUILD / "pqrsa")
 FIXTURES = ROOT / "tests" / "fixtures"
 SEED = bytes(range(32))
+SLOW = ["--primes", 2000, "--checkpoint-interval", "200ms", "--threads", 1]
 TIMEOUT = int(os.environ.get("PQRSA_TEST_TIMEOUT", 240))
 
 sys.path.insert(0, str(ROOT / "scripts"))

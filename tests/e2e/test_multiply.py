@@ -1,9 +1,7 @@
 """`pqrsa multiply`: in memory, in chunks and as tiles, it writes the same integer."""
 
 import itertools
-import math
 import os
-import random
 import shutil
 import subprocess
 import sys
@@ -11,24 +9,10 @@ from pathlib import Path
 
 import pytest
 
+from .products import PLAIN, TILED, operands, write_operands
 from .program import ROOT, damage_shard, faults, finish, pqrsa, refused, report, start, status
 
-PLAIN = ["multiply", "a.bin", "b.bin", "--out", "c.bin"]
-TILED = [*PLAIN, "--run", "run", "--memory", "64KiB", "--threads", 1]
 SHAPES = {"matrix": (7000, 6001), "chunks": (20_000, 300)}
-
-
-def write_operands(a, b):
-    """Each is its bytes, or a count of random ones."""
-    for name, x in (("a.bin", a), ("b.bin", b)):
-        Path(name).write_bytes(random.Random(x).randbytes(x) if isinstance(x, int) else x)
-
-
-def operands(a, b):
-    """Also returns the product, as pqrsa writes it."""
-    write_operands(a, b)
-    product = math.prod(int.from_bytes(Path(name).read_bytes(), "little") for name in ("a.bin", "b.bin"))
-    return product.to_bytes(-(-product.bit_length() // 8), "little")
 
 
 def result():

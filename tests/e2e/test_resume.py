@@ -12,6 +12,7 @@ import pytest
 from . import forge, reader
 from .program import (
     SEED,
+    SLOW,
     damage_shard,
     expected_modulus,
     faults,
@@ -28,7 +29,6 @@ from .program import (
 )
 
 TINY = ["--primes", 5, "--prime-bits", 256, "--batch-primes", 3, "--segment-size", "128B", "--threads", 1]
-SLOW = ["--primes", 2000, "--checkpoint-interval", "200ms", "--threads", 1]
 
 
 def has_key(run, count=5, bits=256, **others):

@@ -1,12 +1,12 @@
 """--scratch bounds the disk that a run holds, and changes no result."""
 
-import math
 import random
 import re
 from pathlib import Path
 
 import pytest
 
+from .products import TILED, operands
 from .program import faults, pqrsa, refused, report, seeded
 
 KIB = 1024
@@ -38,28 +38,11 @@ def test_a_key_in_less_space_is_the_same(delay):
 
 @pytest.mark.parametrize("sizes", [(60_000, 60_001), (100_000, 27_000)])
 def test_a_product_in_pieces_survives_a_kill_and_a_fault(sizes):
-    operands = [b"\xff" * sizes[0], random.Random(1).randbytes(sizes[1])]
-    for name, value in zip(("a.bin", "b.bin"), operands, strict=True):
-        Path(name).write_bytes(value)
-    args = [
-        "multiply",
-        "a.bin",
-        "b.bin",
-        "--out",
-        "c.bin",
-        "--run",
-        "run",
-        "--memory",
-        "64KiB",
-        "--threads",
-        1,
-    ]
-    args += ["--scratch", 2 * least_scratch(*args)]
+    expected = operands(b"\xff" * sizes[0], random.Random(1).randbytes(sizes[1]))
+    args = [*TILED, "--scratch", 2 * least_scratch(*TILED)]
     pqrsa(*args, env=faults(kill_before="-digit-2", read_at=30), status=-9)
     pqrsa(*args, env=faults())
-    assert int.from_bytes(Path("c.bin").read_bytes(), "little") == math.prod(
-        int.from_bytes(x, "little") for x in operands
-    )
+    assert Path("c.bin").read_bytes() == expected
 
 
 def test_decryption_computes_its_tree_again_instead_of_keeping_it():

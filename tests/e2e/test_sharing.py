@@ -1,7 +1,6 @@
 """Many jobs on one run, and nodes that freeze, hang, lag or compute wrongly."""
 
 import json
-import math
 import os
 import random
 import shutil
@@ -12,10 +11,12 @@ from pathlib import Path
 import pytest
 
 from . import reader
+from .products import TILED, operands
 from .program import (
     ENV,
     PQRSA,
     SEED,
+    SLOW,
     faults,
     finish,
     has_key,
@@ -30,7 +31,6 @@ from .program import (
 )
 
 MANY = ["--primes", 200, "--prime-bits", 256, "--batch-primes", 4, "--stored-level", 1, "--threads", 1]
-SLOW = ["--primes", 2000, "--checkpoint-interval", "200ms", "--threads", 1]
 
 
 def test_four_jobs_share_the_work():
@@ -159,29 +159,10 @@ def test_a_node_that_multiplies_wrongly_is_named_and_barred():
 
 
 def test_a_node_that_spoils_tiles_is_found_out():
-    a, b = random.Random(1).randbytes(200_000), random.Random(2).randbytes(300)
-    Path("a.bin").write_bytes(a)
-    Path("b.bin").write_bytes(b)
-    args = [
-        "multiply",
-        "a.bin",
-        "b.bin",
-        "--out",
-        "c.bin",
-        "--run",
-        "run",
-        "--memory",
-        "64KiB",
-        "--threads",
-        1,
-    ]
-    assert (
-        "came out two ways"
-        in pqrsa(*args, hosts=["good", "bad"], env=faults(host="bad", multiply_from=1)).stderr
-    )
-    assert int.from_bytes(Path("c.bin").read_bytes(), "little") == math.prod(
-        int.from_bytes(x, "little") for x in (a, b)
-    )
+    expected = operands(random.Random(1).randbytes(200_000), random.Random(2).randbytes(300))
+    result = pqrsa(*TILED, hosts=["good", "bad"], env=faults(host="bad", multiply_from=1))
+    assert "came out two ways" in result.stderr
+    assert Path("c.bin").read_bytes() == expected
     assert list(status("run")["barred_hosts"]) == ["bad"]
 
 

@@ -7,9 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from .program import expected_modulus, master_pid, modulus, report, status, wait_for
-
-SLOW = ["--primes", 2000, "--checkpoint-interval", "200ms", "--threads", 1]
+from .program import SLOW, expected_modulus, master_pid, modulus, report, status, wait_for
 
 
 def searching(jobs):
