@@ -11,6 +11,7 @@
 #include "base/units.h"
 #include "cli/resources.h"
 #include "cluster/diagnosis.h"
+#include "cluster/stale_probe.h"
 #include "mpi/transport.h"
 #include "report/provenance.h"
 #include "report/table.h"
@@ -28,6 +29,16 @@ Message next_message(Transport& transport) {
   return *message;
 }
 
+void tell_all(Transport& transport, const Json& body) {
+  for (u64 rank = 1; rank < transport.ranks(); ++rank) transport.send(rank, body);
+}
+
+std::vector<Json> hear_all(Transport& transport) {
+  std::vector<Json> answers;
+  while (answers.size() + 1 < transport.ranks()) answers.push_back(next_message(transport).body);
+  return answers;
+}
+
 // A hidden folder in `dir`, or in the nearest folder above it that exists.
 class Probe {
  public:
@@ -36,23 +47,16 @@ class Probe {
     path_ = temporary_beside(dir / "probe");
   }
   Probe(const Probe&) = delete;
-  ~Probe() {
-    std::error_code ignored;
-    fs::remove_all(path_, ignored);
-  }
+  ~Probe() { remove_tree(path_); }
   const fs::path& path() const { return path_; }
 
  private:
   fs::path path_;
 };
 
-bool appears(const fs::path& path, const Settings& settings) {
-  return Store{.options = {.visibility_seconds = settings.visibility_in(path.parent_path().parent_path())}}
-      .await(path);
-}
-
-// `orders` has rank 0's build, its time, and its probe in each directory.
-std::vector<Finding> examine_node(const Invocation& invocation, const Json& orders, u64 rank) {
+// `orders` has rank 0's build, its time, and its probe in each directory. Those that show here are `watched`.
+std::vector<Finding> examine_node(const Invocation& invocation, const Json& orders, u64 rank,
+                                  std::map<std::string, StaleProbe>& watched) {
   const Choices choices = interpret(invocation.given);
   const Settings& given = choices.settings;
   const Settings settings = with_resources(given);
@@ -92,10 +96,11 @@ std::vector<Finding> examine_node(const Invocation& invocation, const Json& orde
   for (const auto& [check, folder] : orders.at("probes").items()) {
     const fs::path probe = folder.get<std::string>(), dir = probe.parent_path();
     try {
-      if (!appears(probe / "token", settings))
+      if (!await_file(probe / "token", settings.visibility_in(dir)))
         throw Error(Status::kStorage, "a file that rank 0 wrote there does not show");
       publish_text(probe / fmt::format("rank-{}", rank), "", Access::kOwner);
       findings.push_back({check, true, dir.string() + " is shared"});
+      watched.emplace(check, probe);
     } catch (const Error& error) {
       findings.push_back({check, false, fmt::format("{} is not shared: {}", dir.string(), error.what()),
                           "choose a directory that every node mounts at the same path, and can write"});
@@ -140,6 +145,35 @@ class Chart {
   std::vector<std::pair<Finding, std::set<std::string>>> rows_;
 };
 
+Json await_changes(const std::map<std::string, StaleProbe>& watched, const Settings& settings) {
+  const double changed = steady_seconds();
+  Json seconds = Json::object();
+  for (const auto& [check, probe] : watched)
+    seconds[check] = probe.seconds_stale(changed, settings.visibility_seconds);
+  return seconds;
+}
+
+// The other ranks look at two names, rank 0 changes both, and they time how long that takes to show.
+void chart_stale_names(Chart& chart, Transport& transport, const std::map<std::string, StaleProbe>& watched,
+                       const Settings& settings) {
+  tell_all(transport, Json::object());
+  hear_all(transport);
+  for (const auto& entry : watched) entry.second.change();
+  tell_all(transport, Json::object());
+  const std::vector<Json> answers = hear_all(transport);
+  for (const auto& [check, probe] : watched) {
+    std::optional<double> longest;
+    std::string slowest = host_name();
+    for (const Json& answer : answers) {
+      const double seconds = answer.at("seconds").value(check, -1.0);
+      if (answer.at("host") == host_name() || seconds < longest.value_or(0)) continue;
+      longest = seconds;
+      slowest = answer.at("host");
+    }
+    chart.add(probe.judge(longest, settings.visibility_seconds), slowest);
+  }
+}
+
 Finding judge_launch(u64 ranks) {
   const u64 nodes = std::strtoull(environment("SLURM_JOB_NUM_NODES").value_or("1").c_str(), nullptr, 10);
   if (ranks == 1 && nodes > 1)
@@ -162,10 +196,17 @@ Status doctor_command(const Invocation& invocation) {
     chart.add({"launcher", false, error.what(), error.hint()}, host_name());
     return chart.conclude(invocation.has("--json"));
   }
+  std::map<std::string, StaleProbe> watched;
   if (transport->rank() != 0) {
     const Json orders = next_message(*transport).body;
-    transport->send(
-        0, {{"host", host_name()}, {"findings", examine_node(invocation, orders, transport->rank())}});
+    transport->send(0, {{"host", host_name()},
+                        {"findings", examine_node(invocation, orders, transport->rank(), watched)}});
+    // A cache would begin to forget the names while it waits for the slowest rank.
+    next_message(*transport);
+    for (const auto& entry : watched) entry.second.look();
+    transport->send(0, Json::object());
+    next_message(*transport);
+    transport->send(0, {{"host", host_name()}, {"seconds", await_changes(watched, settings)}});
     return Status::kDone;
   }
 
@@ -182,6 +223,7 @@ Status doctor_command(const Invocation& invocation) {
     try {
       make_folders(probe.path());
       replace_text(probe.path() / "token", "", Access::kOwner);
+      StaleProbe(probe.path()).prepare();
       orders["probes"][check] = probe.path().string();
       Finding finding = probe_filesystem(probe.path());
       finding.message = fmt::format("{}: {}", probe.path().parent_path().string(), finding.message);
@@ -192,12 +234,12 @@ Status doctor_command(const Invocation& invocation) {
     }
   }
   orders["time"] = unix_seconds();
-  for (u64 rank = 1; rank < transport->ranks(); ++rank) transport->send(rank, orders);
-  for (const Finding& finding : examine_node(invocation, orders, 0)) chart.add(finding, host_name());
-  for (u64 heard = 1; heard < transport->ranks(); ++heard) {
-    const Json answer = next_message(*transport).body;
+  tell_all(*transport, orders);
+  for (const Finding& finding : examine_node(invocation, orders, 0, watched)) chart.add(finding, host_name());
+  for (const Json& answer : hear_all(*transport)) {
     for (const Json& finding : answer.at("findings")) chart.add(finding, answer.at("host"));
   }
+  chart_stale_names(chart, *transport, watched, settings);
   const Status status = chart.conclude(invocation.has("--json"));
   std::fflush(stdout);
   return status;

@@ -39,24 +39,41 @@ double slice_seconds(const Settings& settings) {
   return on_big_node(settings) ? of_job : std::min(of_job, settings.task_seconds);
 }
 
+// What rank 0 tells the others of a job. It has opened the run, and has seen these inputs.
+struct Invitation {
+  std::string run, run_id, job;
+  std::vector<InputFile> inputs;
+  double visibility_seconds = 0;
+  Patience patience;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Invitation, run, run_id, job, inputs, visibility_seconds, patience)
+
+// The files that rank 0 has read may not show here yet, or older ones may show in their place.
+std::pair<Settings, Operations> open_invited_job(const Invitation& invitation, const Given& given,
+                                                 u64 ranks) {
+  for (Retries retries(invitation.visibility_seconds);;) {
+    try {
+      const Run run = Run::open(invitation.run);
+      if (run.manifest().id != invitation.run_id)
+        throw Error(Status::kUsage, invitation.run + " is another run here than on rank 0",
+                    "choose a directory that every node mounts at the same path");
+      const JobSetup setup{run, with_resources(settings_for(run, given)), invitation.job, ranks};
+      set_visibility_delay(setup.settings.visibility_seconds);
+      for (const InputFile& input : invitation.inputs) input.require_same_content();
+      return {setup.settings, open_job(setup).operations};
+    } catch (const Error& error) {
+      throw_if_interrupted();
+      if (error.status() != Status::kUsage || !retries.wait()) throw;
+    }
+  }
+}
+
 // Runs on the worker's thread.
-WorkerSetup set_up_worker(const fs::path& run_dir, const Given& given, const std::string& job_id, u64 ranks,
-                          bool first) {
-  const Settings before = interpret(given).settings;
-  const fs::path parent = fs::absolute(run_dir).parent_path();
-  const Store nowhere{.root = run_dir, .options = {.visibility_seconds = before.visibility_in(parent)}};
-  if (file_exists(parent)) nowhere.await("run.json");
-  const Run run = Run::open(run_dir);
-  const JobSetup setup{run, with_resources(settings_for(run, given)), job_id, ranks};
-  const Settings& settings = setup.settings;
-  if (const auto problem = binding_problem(before); problem && first)
+WorkerSetup set_up_worker(const Invitation& invitation, const Given& given, u64 ranks, bool first) {
+  if (const auto problem = binding_problem(interpret(given).settings); problem && first)
     say(Error(problem->status(), fmt::format("warning: on {}, {}", host_name(), problem->what()),
               problem->hint()));
-  if (!file_exists(run.own_seed_file())) {  // Rank 0 has read it, and may have only just written it.
-    const Store anywhere{.options = {.visibility_seconds = settings.visibility_in(run_dir)}};
-    const bool of_key = takes_own_seed(run) && !settings.seed_file.empty();
-    anywhere.await(of_key ? settings.seed_file.string() : run.manifest().seed_file);
-  }
+  auto [settings, operations] = open_invited_job(invitation, given, ranks);
   use_kernel(find_kernel(settings.kernel));
   set_thread_count(1);
   check_kernel();
@@ -70,7 +87,8 @@ WorkerSetup set_up_worker(const fs::path& run_dir, const Given& given, const std
                    .slice_bytes = time_slice_bytes(slice_seconds(settings), speed),
                    .big = on_big_node(settings),
                    .big_only = settings.as_big_node},
-          .operations = open_job(setup).operations};
+          .operations = std::move(operations),
+          .run_dir = invitation.run};
 }
 
 std::vector<std::string> outputs_of(const Run& run) {
@@ -84,12 +102,15 @@ std::vector<std::string> outputs_of(const Run& run) {
 }
 
 // The mark also tells a second job on the run that the work folder is gone for a good reason.
-void mark_when_finished(Job& job, const Run& run) {
+void mark_when_finished(Job& job, const PreparedRun& prepared) {
+  const Run& run = prepared.run;
   job.goal = [goal = job.goal](const Fleet& fleet) {
     return Node{.name = kFinishedFile, .recipe = [=] { return Recipe{.inputs = {goal(fleet)}}; }};
   };
-  job.finish = [run, finish = job.finish] {
-    if (!run.finished()) finish();
+  // What has gone through a pipe cannot go again.
+  const bool repeatable = !prepared.pipe && std::ranges::none_of(outputs_of(run), is_stream);
+  job.finish = [run, repeatable, finish = job.finish] {
+    if (!run.finished()) repeatable ? despite_passing_faults(run.dir(), finish) : finish();
     run.mark_finished();
   };
   job.delivers = run.manifest().job != "check";
@@ -101,11 +122,12 @@ Ending lead(Transport& transport, const PreparedRun& prepared, const Given& give
                        new_job_id(),  transport.ranks(),
                        prepared.pipe, prepared.lost};
   const Settings& settings = setup.settings;
+  set_visibility_delay(settings.visibility_seconds);
   if (!settings.durable_dir.empty() && !prepared.temporary && !prepared.disposable)
     link_to_durable(run.dir(), settings.durable_dir);
   if (is_finished(prepared)) return {};
   Job job = open_job(setup);
-  if (run.manifest().job != "keygen") mark_when_finished(job, run);
+  if (run.manifest().job != "keygen") mark_when_finished(job, prepared);
   if (settings.init_only) {
     fmt::print("{}\n", run.dir().string());
     return {.next = "work"};
@@ -129,22 +151,26 @@ Ending lead(Transport& transport, const PreparedRun& prepared, const Given& give
                                     .idle_seconds = std::max(settings.idle_seconds, 1.5 * lease_seconds),
                                     .unattended = settings.unattended}};
   options.provenance["mpi"] = mpi_version();
-  options.invitation = {{"type", "join"},
-                        {"run", fs::absolute(run.dir()).lexically_normal()},
-                        {"job", setup.job_id},
-                        {"patience", options.patience}};
-  return lead_session(transport, job, options, [=, dir = run.dir()] {
-    return set_up_worker(dir, given, setup.job_id, setup.ranks, true);
-  });
+  Invitation invitation{fs::absolute(run.dir()).lexically_normal(),
+                        run.manifest().id,
+                        setup.job_id,
+                        current_inputs(run.manifest().params),
+                        options.master.visibility_seconds,
+                        options.patience};
+  options.invitation = invitation;
+  options.invitation["type"] = "join";
+  invitation.run = run.dir();
+  return lead_session(transport, job, options,
+                      [=] { return set_up_worker(invitation, given, setup.ranks, true); });
 }
 
 void follow(Transport& transport, const Given& given) {
   std::optional<Message> first;
   while (!(first = transport.receive())) sleep_seconds(0.001);
-  for (Json invitation = first->body; invitation.at("type") == "join";) {
-    invitation = join_session(transport, invitation.at("patience"), [=, ranks = transport.ranks()] {
-      return set_up_worker(invitation.at("run").get<std::string>(), given, invitation.at("job"), ranks,
-                           false);
+  for (Json message = first->body; message.at("type") == "join";) {
+    const Invitation invitation = message;
+    message = join_session(transport, invitation.patience, [=, ranks = transport.ranks()] {
+      return set_up_worker(invitation, given, ranks, false);
     });
   }
 }
@@ -158,17 +184,16 @@ void wrap_up(const PreparedRun& prepared, Ending& ending) {
     if (run.finished()) ending = {.unanswered = ending.unanswered};
   }
   const bool decided = ending.next == "done" || ending.status == Status::kRejected;
-  std::error_code ignored;
   for (const std::string& out : outputs_of(run)) {
     if (prepared.temporary || ending.next == "done")
       remove_part_files(fs::path(out).parent_path(), run.manifest().id);
   }
   if (prepared.temporary || (prepared.disposable && decided)) {
-    fs::remove_all(run.dir(), ignored);
+    remove_tree(run.dir());
   } else if (ending.next == "done" && run.manifest().job != "keygen") {
-    fs::remove(run.own_seed_file(), ignored);
-    fs::remove(run.dir() / kSpoolFile, ignored);
-    fs::remove_all(run.dir() / kWorkFolder, ignored);
+    for (const fs::path& path : {run.own_seed_file(), run.dir() / kSpoolFile, run.dir() / kWorkFolder}) {
+      if (file_exists(path)) remove_tree(path);
+    }
   }
   if (prepared.temporary && (ending.status == Status::kStopped || ending.status == Status::kStorage)) {
     ending.hint = "nothing is kept without --run DIR, which also puts the scratch files there";

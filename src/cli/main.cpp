@@ -111,6 +111,7 @@ Status run(int argc, char** argv) {
   try {
     const std::optional<Invocation> invocation = parse_command_line(argc, argv);
     if (!invocation) return Status::kDone;
+    set_visibility_delay(interpret(invocation->given).settings.visibility_seconds);
     const Status status = perform(*invocation);
     if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
       throw FileError("write", "standard output", errno);

@@ -55,7 +55,7 @@ Finding probe_striping(const fs::path& folder) {
   constexpr u32 kPlain = 0x0bd10bd0, kPlainInPool = 0x0bd30bd0;
   constexpr u64 kCountOffset = 28;
   const fs::path path = folder / "striped";
-  File::open_for_append(path);
+  File::create(path, Access::kOwner);  // As a shard is: with O_APPEND it would get one stripe in any case.
   std::vector<u8> layout(64 * kKiB);
   if (getxattr(path.c_str(), "lustre.lov", layout.data(), layout.size()) <
       static_cast<ssize_t>(kCountOffset + sizeof(u16)))

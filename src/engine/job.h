@@ -46,6 +46,9 @@ class WrongShard : public BadShard {
 
 // The master sets this argument when a task must not throw BetterElsewhere.
 constexpr const char* kStayArg = "stay";
+// And this one when it must wait out the whole visibility delay for a file, whatever its folder's listing
+// says.
+constexpr const char* kPatientArg = "patient";
 
 using Operation = std::function<void(const Task&, TaskContext&)>;
 using Operations = std::map<std::string, Operation>;

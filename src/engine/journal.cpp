@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <csignal>
-#include <fstream>
 #include <map>
 
 #include "base/clock.h"
@@ -21,10 +20,9 @@ fs::path status_path(const fs::path& run_dir, const std::string& job_id) {
   return run_dir / kJobsFolder / (job_id + ".json");
 }
 
-std::optional<JobStatus> read_status(const fs::path& path) {
-  std::ifstream in(path);
+std::optional<JobStatus> status_in(const std::optional<std::string>& text) {
   try {
-    auto status = Json::parse(in).get<JobStatus>();
+    auto status = Json::parse(text.value_or("")).get<JobStatus>();
     if (!status.meters.empty()) return status;
   } catch (const Json::exception&) {
     return std::nullopt;
@@ -38,7 +36,9 @@ std::vector<JobStatus> read_statuses(const std::vector<fs::path>& folders) {
   for (const fs::path& folder : folders) {
     for (const fs::path& path : list_folder(folder)) {
       if (path.extension() != ".json") continue;
-      if (std::optional<JobStatus> status = read_status(path)) by_id[path.stem()] = std::move(*status);
+      std::optional<std::string> text = read_bulletin(path);
+      if (!text) text = read_note(path);  // It is listed, so its name is stale or it has just gone.
+      if (std::optional<JobStatus> status = status_in(text)) by_id[path.stem()] = std::move(*status);
     }
   }
   std::vector<JobStatus> statuses;
@@ -76,22 +76,27 @@ std::string new_job_id() {
 Journal::Journal(fs::path run_dir, std::string job_id)
     : run_dir_(std::move(run_dir)), job_id_(std::move(job_id)), timings_(open_timings(run_dir_, job_id_)) {}
 
-void Journal::record(const Json& record) { timings_.write(bytes_of(to_text(record) + "\n")); }
+// A failed write may have left part of a line, which the next must not continue.
+void Journal::record(const Json& record) {
+  std::string line = to_text(record) + "\n";
+  bool failed = false;
+  despite_passing_faults(run_dir_, [&] {
+    if (std::exchange(failed, true)) {
+      timings_.emplace(open_timings(run_dir_, job_id_));
+      line.insert(0, "\n");
+    }
+    timings_->write(bytes_of(line));
+  });
+}
 
 void Journal::beat(const JobStatus& status) const {
-  const fs::path path = status_path(run_dir_, job_id_);
-  const TemporaryName temporary(path.string() + ".new");
-  std::ofstream out(temporary.path());
-  out << to_text(status) << "\n";
-  out.close();
-  std::error_code ignored;
-  if (out) fs::rename(temporary.path(), path, ignored);
+  post_bulletin(status_path(run_dir_, job_id_), to_text(status) + "\n");
 }
 
 std::optional<JobStatus> read_job_status(const fs::path& run_dir, const std::string& job_id) {
   const fs::path path = status_path(run_dir, job_id);
-  const std::optional<JobStatus> recent = read_status(path);
-  return recent ? recent : read_status(run_dir / kPastFolder / path.filename());
+  const std::optional<JobStatus> recent = status_in(read_bulletin(path));
+  return recent ? recent : status_in(read_bulletin(run_dir / kPastFolder / path.filename()));
 }
 
 std::vector<JobStatus> read_job_statuses(const fs::path& run_dir) {
@@ -102,20 +107,23 @@ std::vector<JobStatus> read_recent_statuses(const fs::path& run_dir) {
   return read_statuses({run_dir / kJobsFolder});
 }
 
-u64 count_past_jobs(const fs::path& run_dir) {
-  std::error_code ignored;
-  return std::distance(fs::directory_iterator(run_dir / kPastFolder, ignored), {});
-}
+u64 count_past_jobs(const fs::path& run_dir) { return list_folder(run_dir / kPastFolder).size(); }
 
 void read_timings(const fs::path& run_dir,
                   const std::function<void(const std::string&, const Json&)>& visit) {
   for (const fs::path& path : list_folder(run_dir / kTimingsFolder)) {
     if (path.extension() != ".jsonl") continue;
-    std::ifstream in(path);
-    if (!in) throw FileError("read", path, errno);
-    for (std::string line; std::getline(in, line);) {
-      const Json record = Json::parse(line, nullptr, false);
-      if (record.is_object() && record.contains("type")) visit(path.stem(), record);
+    const File file = File::open(path);
+    std::string text, piece(kMiB, '\0');
+    for (u64 size = 1; size != 0;) {
+      size = file.read(writable_bytes_of(piece));
+      text += size == 0 ? "\n" : piece.substr(0, size);
+      u64 start = 0;
+      for (u64 end = 0; (end = text.find('\n', start)) != std::string::npos; start = end + 1) {
+        const Json record = Json::parse(&text[start], &text[end], nullptr, false);
+        if (record.is_object() && record.contains("type")) visit(path.stem(), record);
+      }
+      text.erase(0, start);
     }
   }
 }
@@ -124,7 +132,7 @@ void sweep_dead_jobs(const fs::path& run_dir) {
   std::error_code ignored;
   for (const fs::path& folder : list_folder(run_dir / temporaries_of(""))) {
     const std::optional<JobStatus> status = read_job_status(run_dir, folder.filename());
-    if (status && !status->alive()) fs::remove_all(folder, ignored);
+    if (status && !status->alive()) remove_tree(folder);
   }
   std::vector<JobStatus> dead = read_recent_statuses(run_dir);
   std::erase_if(dead, std::mem_fn(&JobStatus::alive));

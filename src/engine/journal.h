@@ -60,7 +60,7 @@ class Journal {
  private:
   fs::path run_dir_;
   std::string job_id_;
-  File timings_;
+  std::optional<File> timings_;
 };
 
 // Files and lines that a crash has torn are passed over.

@@ -1,9 +1,8 @@
 #include "engine/leases.h"
 
-#include <unistd.h>
-
 #include "base/crypto.h"
 #include "engine/journal.h"
+#include "store/system.h"
 
 namespace pqrsa {
 namespace {
@@ -22,10 +21,7 @@ fs::path Leases::path_of(const std::string& task) const {
   return run_dir_ / kLeasesFolder / to_hex(Sha256().add(task).finish()).substr(0, kDigits);
 }
 
-std::string Leases::holder_of(const std::string& task) const {
-  std::error_code ignored;
-  return fs::read_symlink(path_of(task), ignored);
-}
+std::string Leases::holder_of(const std::string& task) const { return link_target(path_of(task)); }
 
 // A dead job whose clock ran ahead would look alive for that much longer, so its file must also keep
 // changing. A new job's file may not be visible yet.
@@ -49,22 +45,25 @@ bool Leases::held_by_another(const std::string& task, double now) {
 bool Leases::claim(const std::string& task, double now) {
   const fs::path path = path_of(task);
   // The folder may be missing, and then another job may be quicker to take over a dead one's lease.
-  for (int attempt = 0; attempt < 3 && symlink(job_id_.c_str(), path.c_str()) != 0; ++attempt) {
-    std::error_code ignored;
-    if (errno != EEXIST) {
-      fs::create_directories(path.parent_path(), ignored);
-    } else if (const std::string holder = holder_of(task); !holder.empty()) {
-      if (holder == job_id_) break;
-      if (is_alive(holder, now)) return false;
-      if (holder_of(task) == holder) unlink(path.c_str());
+  for (int attempt = 0; attempt < 3; ++attempt) {
+    const int code = error_of(path, [&] { return system_calls().symlink(job_id_, path); });
+    if (code != EEXIST && code != ENOENT) break;
+    if (code == ENOENT) {
+      make_folders(path.parent_path());
+      continue;
     }
+    const std::string holder = holder_of(task);
+    if (holder == job_id_) break;
+    // A lease that does not show yet is a new one.
+    if (holder.empty() ? !seems_to_exist(path) : is_alive(holder, now)) return false;
+    if (holder_of(task) == holder) remove_tree(path);
   }
   own_.insert(task);
   return true;
 }
 
 void Leases::release(const std::string& task) {
-  if (own_.erase(task) != 0 && holder_of(task) == job_id_) unlink(path_of(task).c_str());
+  if (own_.erase(task) != 0 && holder_of(task) == job_id_) remove_tree(path_of(task));
 }
 
 void Leases::release_all() {

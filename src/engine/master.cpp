@@ -151,7 +151,7 @@ void Master::conclude(u64 rank, const std::string& outcome, const Json& body) {
     troubles_[task.name].avoid_host = seat.info->host;
     troubles_[task.name].since = now_;
   }
-  if (outcome == "wrong" || outcome == "bad") after_failure(rank, task, body);
+  if (outcome == "wrong" || (outcome == "bad" && !was_hasty(task, body))) after_failure(rank, task, body);
 }
 
 bool Master::is_big_job() const {
@@ -223,6 +223,7 @@ void Master::dispatch() {
 Master::IdleRank Master::assign(IdleRank rank, Task task) {
   if (troubles_.contains(task.name) || !has_other_host(task, crew_[*rank].info->host))
     task.args[kStayArg] = true;
+  if (needs_patience(task)) task.args[kPatientArg] = true;
   hooks_.send(*rank, {{"type", "task"}, {"task", task}});
   running_[task.name].insert(*rank);
   return crew_.begin_task(rank, std::move(task), now_);

@@ -97,6 +97,8 @@ class Master {
 
   // In master_troubles.cpp.
   void after_failure(u64 rank, const Task& task, const Json& body);
+  bool was_hasty(const Task& task, const Json& body);
+  bool needs_patience(const Task& task) const;
   void fail(u64 rank, const std::string& host, const Json& error);
   void blame(const std::string& host, const std::string& reason);
   bool withdraw(u64 rank, const std::string& task);
@@ -120,6 +122,7 @@ class Master {
   std::map<std::string, u64> work_added_;
   std::optional<Ending> ending_;
   bool changed_ = false;
+  bool listings_lag_ = false;  // A worker has missed a shard that exists, and its listing did not show it.
   double now_ = 0, next_review_ = 0, next_survey_ = 0, last_busy_ = 0;
   double idle_core_seconds_ = 0;
 };

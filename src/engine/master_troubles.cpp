@@ -27,6 +27,24 @@ void Master::after_failure(u64 rank, const Task& task, const Json& body) {
   if (!culprit.empty()) blame(culprit, message);
 }
 
+// Looking also brings this host's view of the shard up to date, for the new plan if it is really gone.
+bool Master::was_hasty(const Task& task, const Json& body) {
+  const std::string name = body.at("name");
+  if (options_.visibility_seconds == 0 || body.at("absent") == false || name.empty()) return false;
+  const bool exists = shelf_.surely_has(name);
+  if (body.at("error").at("message") != BadShard::missing(name).what() || task.args.contains(kPatientArg) ||
+      !(exists || scheduler_->has_just_made(name)))
+    return false;
+  return listings_lag_ = true;
+}
+
+bool Master::needs_patience(const Task& task) const {
+  const auto trouble = troubles_.find(task.name);
+  const auto repeated = [](const auto& failure) { return failure.second >= kMostFailures / 2; };
+  return listings_lag_ ||
+         (trouble != troubles_.end() && std::ranges::any_of(trouble->second.failures, repeated));
+}
+
 void Master::fail(u64 rank, const std::string& host, const Json& error) {
   const std::string where = crew_.size() == 1 ? "" : fmt::format("{} (rank {}): ", host, rank);
   end({error.at("status"), "work", where + error.at("message").get<std::string>(), error.at("hint")});

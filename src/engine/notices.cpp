@@ -1,7 +1,6 @@
 #include "engine/notices.h"
 
 #include <algorithm>
-#include <fstream>
 
 #include "store/run.h"
 
@@ -14,11 +13,12 @@ void post(const fs::path& path, const std::string& text) {
   make_folders(path.parent_path());
   try {
     publish_text(path, text + "\n", Access::kUmask);
-  } catch (
-      const FileError&) {  // A full disk still takes an empty file, and must not keep a run from stopping.
+  } catch (const Error&) {  // A full disk still takes an empty file, and must not keep a run from stopping.
     File::open_for_append(path);
   }
 }
+
+std::string first_line(const std::string& text) { return text.substr(0, text.find('\n')); }
 
 }  // namespace
 
@@ -29,10 +29,9 @@ void lift_stop(const fs::path& run_dir) {
 }
 
 std::optional<std::string> stop_reason(const fs::path& run_dir) {
-  std::ifstream in(run_dir / kStopFile);
-  if (!in) return std::nullopt;
-  std::string reason;
-  return std::getline(in, reason) ? reason : "stopped";
+  const std::optional<std::string> text = read_note(run_dir / kStopFile);
+  if (!text) return std::nullopt;
+  return text->empty() ? "stopped" : first_line(*text);
 }
 
 void bar_host(const fs::path& run_dir, const std::string& host, const std::string& reason) {
@@ -45,8 +44,7 @@ std::map<std::string, std::string> barred_hosts(const fs::path& run_dir) {
   std::map<std::string, std::string> hosts;
   for (const fs::path& path : list_folder(run_dir / kBarredFolder)) {
     if (path.filename().string().starts_with('.')) continue;
-    std::ifstream in(path);
-    std::getline(in, hosts[path.filename()]);
+    if (const std::optional<std::string> text = read_note(path)) hosts[path.filename()] = first_line(*text);
   }
   return hosts;
 }

@@ -248,6 +248,8 @@ bool Scheduler::advance_time(double now) {
   now_ = now;
   const u64 waiting = unadmitted_.size();
   while (!settling_.empty() && settling_.front().first <= now) settle_first();
+  // The delay only spares other jobs some work, so a job that is alone does not wait for it to free space.
+  while (!shared_ && awaits_scratch() && ready_.empty() && walked()) settle_first(true);
   const bool admitted = unadmitted_.size() != waiting;
   return (now >= next_look_ && look_at_foreign()) || admitted;
 }
@@ -256,26 +258,28 @@ void Scheduler::settle_all() {
   while (!settling_.empty()) settle_first();
 }
 
-void Scheduler::settle_first() {
+// An early node may not show here yet, and nor may what it spent.
+void Scheduler::settle_first(bool early) {
   const Node node = std::move(settling_.front().second);
   settling_.pop_front();
-  if (node.stored) known_.erase(node.name);
+  if (node.stored && (!early || shelf_.surely_has(node.name))) known_.erase(node.name);
   if (options_.leases != nullptr && !running_.contains(node.name)) options_.leases->release(node.name);
   // Another job may have found the node damaged since, and need these to make it again.
   if (const Nodes spent = node.spent ? node.spent() : Nodes();
       spent.size() != 0 && (!node.stored || shelf_.has(node.name))) {
-    for (u64 i = 0; i < spent.size(); ++i) discard(spent[i]);
+    for (u64 i = 0; i < spent.size(); ++i) discard(spent[i], early);
   }
   if (!frontier_.contains(node.name)) free_scratch(node.name);
 }
 
 // From the bottom up, so that what a kill leaves behind can still be reached from above.
-void Scheduler::discard(const Node& node) {
-  if (frontier_.contains(node.name) || (node.stored && !exists(node))) return;
+void Scheduler::discard(const Node& node, bool early) {
+  if (frontier_.contains(node.name)) return;
+  if (node.stored && !(early ? shelf_.surely_has(node.name) : exists(node))) return;
   const Nodes spent = node.spent ? node.spent() : Nodes();
-  for (u64 i = 0; i < spent.size(); ++i) discard(spent[i]);
+  for (u64 i = 0; i < spent.size(); ++i) discard(spent[i], early);
   known_.erase(node.name);
-  if (node.stored) shelf_.remove(node.name);
+  if (node.stored) shelf_.remove_old(node.name);
 }
 
 }  // namespace pqrsa

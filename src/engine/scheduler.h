@@ -49,6 +49,8 @@ class Scheduler {
   const std::list<Task>& ready() const { return ready_; }
   // Ready, but leased to other jobs.
   const std::list<Task>& foreign() const { return foreign_; }
+  // Whether this job made the shard so lately that some hosts may not see it.
+  bool has_just_made(const std::string& name) const { return known_.contains(name); }
   // Whether another job has been met on this run.
   bool shared() const { return shared_; }
   // Whether a recipe waits for scratch space that time alone will free.
@@ -84,8 +86,8 @@ class Scheduler {
   bool look_at_foreign();
   bool stop_running(const std::string& name);
   void note_existing(const Node& node);
-  void settle_first();
-  void discard(const Node& node);
+  void settle_first(bool early = false);
+  void discard(const Node& node, bool early);
 
   Shelf& shelf_;
   Node goal_;

@@ -23,7 +23,8 @@ struct Usage {
 
 }  // namespace
 
-Json outcome_of(const Operations& operations, const Task& task, TaskContext& context) {
+Json outcome_of(const Operations& operations, const fs::path& run_dir, const Task& task,
+                TaskContext& context) {
   const auto bad = [](const Error& error, const std::string& name, bool absent, const std::string& culprit) {
     return Json{{"type", "bad"},
                 {"name", name},
@@ -32,7 +33,8 @@ Json outcome_of(const Operations& operations, const Task& task, TaskContext& con
                 {"error", error_to_json(error)}};
   };
   try {
-    operations.at(task.operation)(task, context);
+    const TrustInListings trust(!task.args.contains(kPatientArg));
+    despite_passing_faults(run_dir, [&] { operations.at(task.operation)(task, context); });
     return {{"type", "done"}};
   } catch (const Interrupted&) {
     return {{"type", "interrupted"}};
@@ -46,7 +48,7 @@ Json outcome_of(const Operations& operations, const Task& task, TaskContext& con
     return bad(error, error.name(), error.absent(), "");
   } catch (const FileError& error) {
     // Another job on the run may have published or deleted the file just now. If not, the retries fail too.
-    if (error.code() != ENOENT && error.code() != ESTALE) throw;
+    if (error.code() != ENOENT) throw;
     return bad(error, "", true, "");
   }
 }
@@ -60,7 +62,7 @@ class Worker::Thread : public TaskContext {
       const WorkerSetup setup = set_up();
       set_thread_count(setup.info.threads);
       post({{"type", "hello"}, {"worker", setup.info}});
-      while (const std::optional<Json> message = await(false)) perform(setup.operations, message->at("task"));
+      while (const std::optional<Json> message = await(false)) perform(setup, message->at("task"));
     } catch (const WrongResult& error) {
       post({{"type", "unfit"}, {"host", host_name()}, {"error", error_to_json(error)}});
     } catch (...) {
@@ -116,13 +118,13 @@ class Worker::Thread : public TaskContext {
     return message;
   }
 
-  void perform(const Operations& operations, const Task& task) {
+  void perform(const WorkerSetup& setup, const Task& task) {
     task_ = task;
     trim_kept_memory(task.memory_bytes);
     begin_task_peak();
     since_ = Usage();
     next_progress_ = 0;
-    post(outcome_of(operations, task, *this));
+    post(outcome_of(setup.operations, setup.run_dir, task, *this));
   }
 
   std::shared_ptr<Mailbox> mailbox_;

@@ -13,10 +13,12 @@ namespace pqrsa {
 struct WorkerSetup {
   WorkerInfo info;
   Operations operations;
+  fs::path run_dir;
 };
 
 // Performs a task, and returns the message that tells the master how it went. Throws what must end the job.
-Json outcome_of(const Operations& operations, const Task& task, TaskContext& context);
+Json outcome_of(const Operations& operations, const fs::path& run_dir, const Task& task,
+                TaskContext& context);
 
 class Worker {
  public:

@@ -1,6 +1,6 @@
 #include "huge/part_file.h"
 
-#include <unistd.h>
+#include "store/system.h"
 
 namespace pqrsa {
 namespace {
@@ -35,9 +35,11 @@ Node part_file_node(const std::string& name, const std::string& stage, const fs:
 std::string part_name(const std::string& run_id) { return part_prefix(run_id) + random_hex(4) + ".part"; }
 
 void remove_part_files(const fs::path& folder, const std::string& run_id) {
-  std::error_code ignored;
-  for (fs::directory_iterator entry(folder, ignored); entry != end(entry); entry.increment(ignored)) {
-    if (entry->path().filename().string().starts_with(part_prefix(run_id))) unlink(entry->path().c_str());
+  std::vector<FolderEntry> entries;
+  error_of(folder, [&] { return system_calls().list(entries, folder); });
+  for (const FolderEntry& entry : entries) {
+    if (entry.name.starts_with(part_prefix(run_id)) && file_exists(folder / entry.name))
+      remove_tree(folder / entry.name);
   }
 }
 

@@ -1,7 +1,7 @@
 #include "huge/planner.h"
 
 #include <algorithm>
-#include <fstream>
+#include <sstream>
 
 #include "base/clock.h"
 #include "store/shelf.h"
@@ -14,6 +14,11 @@ constexpr const char* kWaitFile = "work/big-node-wait";
 
 // What that node turned out to hold, for runs that were not told.
 constexpr const char* kCapacityFile = "work/big-node-memory";
+
+template <class Number>
+bool read_number(Number& number, const fs::path& path) {
+  return static_cast<bool>(std::istringstream(read_note(path).value_or("")) >> number);
+}
 
 constexpr u64 kLeastSliceBytes = 48 * kKiB;
 
@@ -51,7 +56,7 @@ Planner::Planner(const Fleet& fleet, const BigNodePolicy& policy, fs::path run_d
   big_present_ = big_bytes != 0;
   big_node_alone_ = std::ranges::all_of(fleet, &WorkerInfo::big_only);
   if (!big_present_) {
-    if (policy_.memory_bytes == 0) std::ifstream(run_dir_ / kCapacityFile) >> policy_.memory_bytes;
+    if (policy_.memory_bytes == 0) read_number(policy_.memory_bytes, run_dir_ / kCapacityFile);
     return;
   }
   make_folders(run_dir_ / kWorkFolder);
@@ -70,7 +75,7 @@ Planner Planner::unbounded() const {
 double Planner::end_of_wait() const {
   const fs::path path = run_dir_ / kWaitFile;
   double since = 0;
-  if (!(std::ifstream(path) >> since)) {
+  if (!read_number(since, path)) {
     since = std::floor(unix_seconds());
     make_folders(path.parent_path());
     replace_text(path, std::to_string(since) + "\n", Access::kUmask);

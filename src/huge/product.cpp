@@ -142,7 +142,7 @@ Recipe product_recipe(const Planner& planner, const ProductSpec& spec, const Sto
       if (planner.scratch().bounded()) recipe.scratch = {bytes, bytes};
       return recipe;
     };
-    const bool begun = file_exists(tiles) || file_exists(planner.run_dir() / steps_of(task.name));
+    const bool begun = seems_to_exist(tiles) || seems_to_exist(planner.run_dir() / steps_of(task.name));
     if (planner.place(task, spec.for_big_node, begun))
       return holding(spec.limbs * kLimbBytes, {.inputs = target, .task = task});
     if (planner.big_node_alone()) {  // Tiles are for many workers. The folder tells them not to wait for this

@@ -34,7 +34,7 @@ std::string receipt_name(const std::string& fold, u64 range) {
 }
 
 u64 ranges_progress(const fs::path& run_dir, const std::string& fold, u64 limbs, u64 range_limbs) {
-  if (file_exists(run_dir / fold)) return limbs;
+  if (seems_to_exist(run_dir / fold)) return limbs;
   return std::min(limbs, list_folder(run_dir / receipts_of(fold)).size() * range_limbs);
 }
 

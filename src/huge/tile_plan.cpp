@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <bit>
-#include <fstream>
 
 #include "arith/multiply.h"
 #include "huge/planner.h"
@@ -134,9 +133,8 @@ std::string TileNames::tile(Pass pass, u64 task) const {
 }
 
 std::optional<TilePlan> read_plan(const fs::path& run_dir, const std::string& product) {
-  std::ifstream in(run_dir / TileNames::plan_of(product));
   try {
-    const Json json = Json::parse(in);
+    const Json json = Json::parse(read_note(run_dir / TileNames::plan_of(product)).value_or(""));
     const TilePlan plan = json.at("plan");
     if (plan.scheme == TilePlan{}.scheme && json.at("digest") == plan.digest()) return plan;
   } catch (const Json::exception&) {

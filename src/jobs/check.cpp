@@ -24,6 +24,7 @@ void list_shards(std::vector<std::string>& names, const Store& store, const std:
   for (const fs::path& path : list_folder(store.path(folder))) {
     const std::string name = folder + path.filename().string();
     std::error_code ignored;
+    store.await(name);
     if (fs::is_directory(fs::symlink_status(path, ignored))) {
       list_shards(names, store, name + "/");
     } else if (path.extension() == ".h5") {
@@ -41,10 +42,10 @@ void check_shard(const Store& store, const std::string& name) {
       shard.read(piece.slice(0, std::min(piece.size(), shard.limbs() - at)), at);
     const auto layout = shard.note().value("layout", SegmentLayout{});
     for (u64 k = 0; k < layout.segments; ++k) {
-      if (!store.has(layout.segment_name(name, k))) throw BadShard::missing(layout.segment_name(name, k));
+      if (!store.await(layout.segment_name(name, k))) throw BadShard::missing(layout.segment_name(name, k));
     }
   } catch (const BadShard&) {
-    if (store.has(name)) throw;  // Else a job has spent it.
+    if (file_exists(store.path(name))) throw;  // Else a job has spent it.
   }
 }
 

@@ -19,7 +19,8 @@ void throw_if_signalled() {
 }
 
 void Delivery::check_outputs() const {
-  for (const std::string& out : outputs_) check_output(out, force_ || store_.has(kDeliveringFile));
+  for (const std::string& out : outputs_)
+    check_output(out, force_ || file_exists(store_.path(kDeliveringFile)));
 }
 
 fs::path Delivery::part_folder(const std::string& out) {
@@ -37,7 +38,7 @@ void Delivery::complete(const std::string& head, const std::string& out, std::st
   Source part;
   try {
     part = ShardReader(store_, head).note().at("source");
-    if (store_.has(kDeliveredFile) && !file_exists(part.file) && file_exists(out)) return;
+    if (file_exists(store_.path(kDeliveredFile)) && !file_exists(part.file) && file_exists(out)) return;
     if (!store_.await(part.file)) throw BadShard::missing(part.file);
   } catch (const BadShard& error) {
     FolderShelf(store_.root).remove(head);

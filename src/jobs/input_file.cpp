@@ -1,8 +1,6 @@
 #include "jobs/input_file.h"
 
 #include <fmt/format.h>
-#include <sys/stat.h>
-
 #include "jobs/delivery.h"
 #include "store/flat_file.h"
 
@@ -17,6 +15,14 @@ Error changed(const std::string& path) {
   return {Status::kUsage, path + " has changed since the run began", "restore it, or start a new run"};
 }
 
+void for_each_input(const Json& params, const std::function<void(const InputFile&)>& visit) {
+  if (params.contains("stamp")) {
+    if (const InputFile input = params; !input.path.empty()) visit(input);
+  } else if (params.is_structured()) {
+    for (const Json& part : params) for_each_input(part, visit);
+  }
+}
+
 }  // namespace
 
 std::string absolute_path(const fs::path& path) {
@@ -29,9 +35,8 @@ std::string absolute_path(const fs::path& path) {
 }
 
 InputFile InputFile::of(const fs::path& path) {
-  struct stat status {};
-  if (stat(path.c_str(), &status) != 0) throw FileError("read", path, errno);
-  if (!S_ISREG(status.st_mode) || is_stream(path)) {
+  if (!file_exists(path)) throw FileError("read", path, ENOENT);
+  if (is_stream(path) || fs::is_directory(path)) {
     throw Error(Status::kUsage, path.string() + " is not a regular file",
                 "it is read in place, so a pipe or folder will not do");
   }
@@ -41,7 +46,7 @@ InputFile InputFile::of(const fs::path& path) {
 void InputFile::add_digest() { digest = digest_of(path); }
 
 void InputFile::require_untouched() const {
-  if (of(path).stamp != stamp) throw changed(path);
+  if (File::open_as_seen(path).stamp() != stamp) throw changed(path);
 }
 
 std::function<void()> watch_inputs(const std::vector<std::string>& paths) {
@@ -52,17 +57,18 @@ std::function<void()> watch_inputs(const std::vector<std::string>& paths) {
   return [files] { std::ranges::for_each(files, &InputFile::require_untouched); };
 }
 
-void refuse_changed_inputs(const Json& params) {
-  if (params.contains("stamp")) {
-    const InputFile input = params;
-    if (!input.path.empty()) input.require_same_content();
-  } else if (params.is_structured()) {
-    for (const Json& part : params) refuse_changed_inputs(part);
-  }
+std::vector<InputFile> current_inputs(const Json& params) {
+  std::vector<InputFile> inputs;
+  for_each_input(params, [&](const InputFile& input) {
+    inputs.push_back({input.path, InputFile::of(input.path).stamp, input.digest});
+  });
+  return inputs;
 }
 
+void refuse_changed_inputs(const Json& params) { for_each_input(params, &InputFile::require_same_content); }
+
 void InputFile::require_same_content() const {
-  if (of(path).stamp != stamp && digest_of(path) != digest) throw changed(path);
+  if (of(path).stamp != stamp && (digest.empty() || digest_of(path) != digest)) throw changed(path);
 }
 
 }  // namespace pqrsa

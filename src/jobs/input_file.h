@@ -27,6 +27,9 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(InputFile, path, stamp, digest)
 // the cause.
 std::function<void()> watch_inputs(const std::vector<std::string>& paths);
 
+// Every InputFile within a run's parameters, with the stamp that it has now.
+std::vector<InputFile> current_inputs(const Json& params);
+
 // Throws unless every InputFile within a run's parameters has the content that it had.
 void refuse_changed_inputs(const Json& params);
 

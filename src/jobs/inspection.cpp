@@ -88,7 +88,7 @@ void KeyInspection::check_batch(Findings& findings, u64 batch) const {
   const PrimeRange range = layout_.batch(batch);
   const std::string name = KeyLayout::hints_name(batch);
   std::optional<std::vector<Hint>> hints;
-  if (layout_.params.dummy || theirs_.store.has(name)) {
+  if (layout_.params.dummy || theirs_.store.await(name)) {
     findings.attempt(name, [&] { hints = stored_hints(theirs_.store, layout_)(range.first, range.count); });
   }
   if (finished_) {
@@ -143,7 +143,7 @@ void KeyInspection::check_product(Findings& findings, u64 level, u64 index) cons
     }
     findings.checked = 1;
   } catch (const BadShard&) {
-    if (theirs_.store.has(place.name())) throw;
+    if (file_exists(theirs_.store.path(place.name()))) throw;
   }
 }
 
@@ -152,7 +152,9 @@ void KeyInspection::check_key_files(Findings& findings) const {
   // key.sec is written last, and the work folder goes after that.
   for (const auto& [missing, other] :
        {std::pair(kPublicKeyFile, kSecretKeyFile), std::pair(kSecretKeyFile, kPublicKeyFile)}) {
-    if (store.has(missing) || !store.has(other) || store.has(kWorkFolder)) continue;
+    if (file_exists(store.path(missing)) || !file_exists(store.path(other)) ||
+        file_exists(store.path(kWorkFolder)))
+      continue;
     findings.problems.insert(std::string(missing) + " is missing");
     findings.lost.insert(missing);
   }

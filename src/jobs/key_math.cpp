@@ -143,7 +143,7 @@ void KeyMath::require_sign(const Store& store, const Task& task, TaskContext& co
 }
 
 bool KeyMath::has_result(const fs::path& run) {
-  return file_exists(run / in_work("cube")) || file_exists(run / in_work("result"));
+  return seems_to_exist(run / in_work("cube")) || seems_to_exist(run / in_work("result"));
 }
 
 }  // namespace pqrsa

@@ -110,7 +110,7 @@ Job key_use_job(const JobSetup& setup) {
       parts.finish(*context);
     } catch (const BadShard& error) {  // Only the product tree is known to have no part in it.
       for (const fs::path& path : list_folder(store.path(kWorkFolder))) {
-        if (path != store.path(kTreeFolder) && path != store.path(kDeliveringFile)) fs::remove_all(path);
+        if (path != store.path(kTreeFolder) && path != store.path(kDeliveringFile)) remove_tree(path);
       }
       throw Error(Status::kStorage, error.what(), "run the command again, which computes it again");
     }

@@ -143,7 +143,7 @@ void write_secret_key(const KeyLayout& layout, const Store& store, const Secret&
     publish_file(temporary.path(), store.path(task.name));
   } catch (const FileError& error) {
     if (error.code() == ENOENT) throw BadShard::missing(task.name, "vanished while it was written");
-    throw FileError("write", store.path(task.name), error.code());
+    throw error.told_of("write", store.path(task.name));
   }
 }
 
@@ -199,9 +199,9 @@ Meter KeyWriting::survey(const fs::path& run_dir) const {
   if (file_exists(run_dir / kSecretKeyFile)) ++meter.done;
   if (file_exists(run_dir / kPublicKeyFile)) {
     meter.done += layout.params.key_bytes() + 1;
-  } else if (file_exists(run_dir / kPartName)) {
+  } else if (seems_to_exist(run_dir / kPartName)) {
     for (u64 range = 0; range < ranges(); ++range) {
-      if (file_exists(run_dir / receipt_name(range))) meter.done += bytes_of_range(range);
+      if (seems_to_exist(run_dir / receipt_name(range))) meter.done += bytes_of_range(range);
     }
   }
   return meter;

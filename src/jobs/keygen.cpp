@@ -71,7 +71,9 @@ void warn_if_the_tree_cannot_fit(const KeyParams& params, const Fleet& fleet, co
   }
 }
 
-void announce(const fs::path& run_dir) {
+void announce(const Store& store) {
+  const fs::path& run_dir = store.root;
+  for (const char* name : {kPublicKeyFile, kSecretKeyFile}) store.await(name);
   const KeyInfo info = SecretKey::open(run_dir / kSecretKeyFile).info();
   fmt::print("{}\npublic key:  {}\nsecret key:  {}\nfingerprint: {}\n", info.params.describe(),
              (run_dir / kPublicKeyFile).string(), (run_dir / kSecretKeyFile).string(), info.fingerprint);
@@ -124,7 +126,7 @@ Job keygen_job(const JobSetup& setup) {
   };
   job.finish = [=] {
     if (primes_only) throw Error(Status::kStopped, "all the primes are found");
-    repairs_parts ? fmt::print("repaired: what was lost is computed again\n") : announce(dir);
+    repairs_parts ? fmt::print("repaired: what was lost is computed again\n") : announce(workshop.store);
   };
 
   add_tree_operations(job.operations, workshop,

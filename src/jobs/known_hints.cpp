@@ -32,8 +32,8 @@ std::vector<Hint> hints_of_run(const JobSetup& setup, const KeyLayout& layout, c
 
 std::optional<Task> adoption_task(const KeyLayout& layout, u64 batch) {
   const std::string name = KeyLayout::hints_name(batch);
-  const bool in_key = !layout.run_dir.empty() && file_exists(layout.run_dir / kSecretKeyFile);
-  if (!in_key && (layout.from_dir.empty() || !file_exists(layout.from_dir / name))) return std::nullopt;
+  const bool in_key = !layout.run_dir.empty() && seems_to_exist(layout.run_dir / kSecretKeyFile);
+  if (!in_key && (layout.from_dir.empty() || !seems_to_exist(layout.from_dir / name))) return std::nullopt;
   return Task{.name = name,
               .operation = "adopt_hints",
               .args = {{"range", layout.batch(batch)}, {"in_key", in_key}},
@@ -54,8 +54,11 @@ void add_adoption_operation(Operations& operations, const JobSetup& setup, const
 }
 
 u64 leading_primes(const KeyLayout& layout) {
+  const std::vector<fs::path> stored = list_folder(layout.run_dir / kHintsFolder);
   u64 batch = 0;
-  while (batch < layout.batches() && file_exists(layout.run_dir / KeyLayout::hints_name(batch))) ++batch;
+  while (batch < layout.batches() &&
+         std::ranges::binary_search(stored, layout.run_dir / KeyLayout::hints_name(batch)))
+    ++batch;
   return std::min(batch * layout.batch_primes, layout.params.primes);
 }
 

@@ -253,13 +253,13 @@ std::vector<Meter> survey_private_key(const fs::path& run_dir, u64 primes) {
     return meter;
   };
   const auto step = [&](const char* stage, const std::string& name) {
-    return Meter{stage, "", 1, file_exists(run_dir / name) ? 1U : 0U};
+    return Meter{stage, "", 1, seems_to_exist(run_dir / name) ? 1U : 0U};
   };
   std::vector<Meter> meters{survey_tree(run_dir, primes),   by_leaves("cofactors", kCofactorFolder),
                             step("blinding", kBlindedName), by_leaves("roots", kRootsFolder),
                             step("unblinding", kRootName),  step("check", kRootCheckName)};
   // What an earlier stage made is deleted as a later one uses it.
-  const bool descending = file_exists(run_dir / kFractionFolder);
+  const bool descending = seems_to_exist(run_dir / kFractionFolder);
   for (u64 i = meters.size(); i-- > 0;) {
     if (descending && i < 3) meters[i].done = meters[i].total;
     if (i + 1 < meters.size() && meters[i + 1].done == meters[i + 1].total) meters[i].done = meters[i].total;

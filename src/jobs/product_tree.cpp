@@ -52,7 +52,7 @@ std::vector<TreePlace> list_places(const fs::path& run_dir, const std::string& f
                                    const std::string& suffix) {
   std::vector<TreePlace> places;
   for (const fs::path& of_level : list_folder(run_dir / folder)) {
-    if (!fs::is_directory(of_level)) continue;
+    if (std::isdigit(static_cast<unsigned char>(of_level.filename().c_str()[0])) == 0) continue;
     for (const fs::path& path : list_folder(of_level)) {
       const std::string name = fs::path(folder) / of_level.filename() / path.filename();
       if (!name.ends_with(suffix)) continue;
@@ -151,7 +151,7 @@ Meter survey_tree(const fs::path& run_dir, u64 primes) {
   for (const TreePlace place : highest_stored(run_dir, kTreeFolder, primes))
     meter.done += subtree_work(place.range(primes).count);
   for (const TreePlace place : list_places(run_dir, kTreeFolder, primes, TileNames::all_of(""))) {
-    if (file_exists(run_dir / place.name())) continue;
+    if (seems_to_exist(run_dir / place.name())) continue;
     meter.done += product_progress(run_dir, place.name(), product_work(place.range(primes).count));
   }
   if (file_exists(run_dir / kPublicKeyFile)) meter.done = meter.total;

@@ -48,10 +48,7 @@ struct Settings {
   u64 stored_level = 0;
   u64 segment_bytes = kGiB;
 
-  double visibility_in(const fs::path& run_dir) const {
-    constexpr double kSharedSeconds = 120;
-    return visibility_seconds.value_or(is_local_filesystem(run_dir) ? 0 : kSharedSeconds);
-  }
+  double visibility_in(const fs::path& run_dir) const { return stale_seconds(run_dir, visibility_seconds); }
 
   double lease_in(const fs::path& run_dir) const {
     constexpr double kLeastSeconds = 30;

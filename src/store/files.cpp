@@ -2,92 +2,108 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <linux/magic.h>
-#include <omp.h>
-#include <sys/stat.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <atomic>
-#include <cstring>
 
-#include "base/clock.h"
-#include "base/crypto.h"
 #include "base/units.h"
+#include "store/system.h"
 
 namespace pqrsa {
 namespace {
 
-std::atomic<u64> total_read{0}, total_written{0};
-std::atomic<double> total_io_seconds{0};
-thread_local u64 open_timers = 0;
+constexpr u64 kMostNoteBytes = 16 * kMiB;
 
-// A path that is wrong is the user's to correct; anything else is the storage failing.
-bool is_wrong_path(int code) {
-  return code == ENOENT || code == EISDIR || code == ENOTDIR || code == ENAMETOOLONG || code == ELOOP;
-}
-
-std::string hint_for(int code) {
-  if (is_wrong_path(code)) return "check the path";
-  if (code == ENOSPC || code == EDQUOT || code == EFBIG) {
-    return "free some space or raise the limit, then run the command again; finished work is kept";
-  }
-  if (code == EACCES || code == EPERM || code == EROFS)
-    return "check the permissions, or choose another place";
-  return "check the filesystem, then run the command again; finished work is kept";
-}
-
-// Repeats a read or write until it has moved `size` bytes or meets the end of the file.
+// Repeats a read until it has filled `out` or meets the end of the file.
 template <class Call>
-u64 transfer(const char* action, const fs::path& path, u64 size, std::atomic<u64>& total, Call call) {
+u64 read_fully(Bytes out, const fs::path& path, Call call) {
   const IoTimer timer;
   u64 done = 0;
-  while (done < size) {
-    const ssize_t moved = call(done, std::min(size - done, kGiB));
-    if (moved == 0) break;
-    if (moved < 0 && errno != EINTR) throw FileError(action, path, errno);
-    done += std::max<ssize_t>(moved, 0);
+  for (i64 moved = 1; moved != 0 && done < out.size(); done += moved) {
+    const Bytes part = out.subspan(done, std::min(out.size() - done, kGiB));
+    if (const int code = error_of(path, [&] { return moved = call(part, done); }); code != 0)
+      throw FileError("read", path, code, true);
   }
-  total += done;
+  count_read(done);
   return done;
+}
+
+template <class Call>
+void write_fully(ConstBytes data, const fs::path& path, Call call) {
+  const IoTimer timer;
+  for (u64 done = 0; done < data.size();) {
+    const i64 moved = call(data.subspan(done, std::min(data.size() - done, kGiB)), done);
+    if (moved == 0 || (moved < 0 && errno != EINTR))
+      throw FileError("write", path, moved == 0 ? ENOSPC : errno);
+    done += std::max<i64>(moved, 0);
+  }
+  count_written(data.size());
 }
 
 int open_descriptor(const fs::path& path, int flags, Access access) {
   if (path == kStandardInput || path == kStandardOutput)
     return dup(path == kStandardInput ? STDIN_FILENO : STDOUT_FILENO);
-  return open(path.c_str(), flags | O_CLOEXEC, access == Access::kOwner ? 0600 : 0666);
+  return system_calls().open(path, flags | O_CLOEXEC, access == Access::kOwner ? 0600 : 0666);
 }
 
-void sync_folder_of(const fs::path& path) {
-  const fs::path folder = path.has_parent_path() ? path.parent_path() : ".";
-  const int fd = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  if (fd < 0) return;  // A folder may be writable and not readable.
-  const int code = fsync(fd) == 0 ? 0 : errno;
-  close(fd);
-  if (code != 0 && code != EINVAL) throw FileError("sync", folder, code);
+struct stat status_of(int fd, const fs::path& path) {
+  struct stat status {};
+  if (const int code = error_of(path, [&] { return fstat(fd, &status); }); code != 0)
+    throw FileError("read", path, code, true);
+  return status;
 }
 
-void write_whole(const fs::path& path, std::string_view text, Access access) {
-  File file = File::create(path, access);
-  file.write(bytes_of(text));
-  file.sync_and_close();
+// Gives the text a temporary name beside `path`, and that name to `name_it`.
+void write_beside(const fs::path& path, std::string_view text, Access access,
+                  const std::function<void(const fs::path&)>& name_it) {
+  despite_passing_faults(path, [&] {
+    const TemporaryName temporary(temporary_beside(path));
+    try {
+      File file = File::create(temporary.path(), access);
+      file.write(bytes_of(text));
+      file.sync_and_close();
+    } catch (const FileError& error) {
+      throw error.told_of("write", path);
+    }
+    name_it(temporary.path());
+  });
+}
+
+std::string text_of(const File& file, u64 most_bytes) {
+  std::string text, piece(64 * kKiB, '\0');
+  while (const u64 size = file.read(writable_bytes_of(piece))) {
+    text.append(piece, 0, size);
+    if (text.size() > most_bytes) {
+      throw Error(Status::kUsage, file.path().string() + " is longer than " + format_size(most_bytes),
+                  "check that it is the right file");
+    }
+  }
+  return text;
 }
 
 }  // namespace
 
-FileError::FileError(const std::string& action, const fs::path& path, int code)
-    : Error(is_wrong_path(code) ? Status::kUsage : Status::kStorage,
-            "cannot " + action + " " + path.string() + ": " + std::generic_category().message(code),
-            hint_for(code)),
-      code_(code) {}
-
-File::File(const fs::path& path, int flags, Access access)
-    : fd_(open_descriptor(path, flags, access)), path_(path) {
-  if (fd_ < 0) throw FileError(flags == O_RDONLY ? "read" : "write", path, errno);
+File::File(const fs::path& path, int flags, Access access) : path_(path) {
+  u64 tries = 0;
+  const int code = error_of_change({(flags & O_CREAT) != 0 ? folder_of(path) : path},
+                                   [&] { return ++tries, fd_ = open_descriptor(path, flags, access); });
+  if (code == EEXIST && tries > 1) throw FileError("write", path, EIO);  // A try that failed has made it.
+  if (code != 0) throw FileError(flags == O_RDONLY ? "read" : "write", path, code, true);
+  if (flags == O_RDONLY) inode_ = status_of(fd_, path).st_ino;
 }
 
-File File::open(const fs::path& path) { return {path, O_RDONLY, Access::kOwner}; }
+File File::open(const fs::path& path) {
+  if (is_stream(path)) return open_as_seen(path);
+  file_exists(path);
+  File file = open_as_seen(path);
+#ifdef STATX_BASIC_STATS  // Its size and times may be cached too.
+  struct statx status {};
+  statx(file.fd_, "", AT_EMPTY_PATH | AT_STATX_FORCE_SYNC, STATX_BASIC_STATS, &status);
+#endif
+  return file;
+}
+
+File File::open_as_seen(const fs::path& path) { return {path, O_RDONLY, Access::kOwner}; }
 File File::open_for_update(const fs::path& path) { return {path, O_WRONLY, Access::kOwner}; }
 File File::open_for_append(const fs::path& path) {
   return {path, O_WRONLY | O_CREAT | O_APPEND, Access::kUmask};
@@ -98,15 +114,10 @@ File::~File() {
   if (fd_ >= 0) close(fd_);
 }
 
-u64 File::size() const {
-  struct stat status {};
-  if (fstat(fd_, &status) != 0) throw FileError("read", path_, errno);
-  return status.st_size;
-}
+u64 File::size() const { return status_of(fd_, path_).st_size; }
 
 std::string File::stamp() const {
-  struct stat status {};
-  if (fstat(fd_, &status) != 0) throw FileError("read", path_, errno);
+  const struct stat status = status_of(fd_, path_);
   return fmt::format("{} {} {}.{} {}.{}", status.st_size, status.st_ino, status.st_mtim.tv_sec,
                      status.st_mtim.tv_nsec, status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
 }
@@ -121,33 +132,43 @@ void File::seek(u64 offset) const {
   if (lseek(fd_, static_cast<off_t>(offset), SEEK_SET) < 0) throw FileError("seek in", path_, errno);
 }
 
+// A stale handle stays so. The next try gets a new one to the same file, or else the file is gone.
+i64 File::renewing(i64 result) const {
+  if (result >= 0 || errno != ESTALE || inode_ == 0) return result;
+  const int fresh = open_descriptor(path_, O_RDONLY, Access::kOwner);
+  struct stat status {};
+  if (fresh < 0) return -1;
+  const bool gone = fstat(fresh, &status) == 0 && status.st_ino != inode_;
+  if (!gone && lseek(fresh, lseek(fd_, 0, SEEK_CUR), SEEK_SET) >= 0) dup3(fresh, fd_, O_CLOEXEC);
+  close(fresh);
+  errno = gone ? ENOENT : ESTALE;
+  return -1;
+}
+
 u64 File::read_at(Bytes out, u64 offset) const {
-  return transfer("read", path_, out.size(), total_read, [&](u64 done, u64 size) {
-    return pread(fd_, out.data() + done, size, static_cast<off_t>(offset + done));
+  return read_fully(out, path_, [&](Bytes part, u64 done) {
+    return renewing(system_calls().pread(fd_, part, offset + done));
   });
 }
 
 u64 File::read(Bytes out) const {
-  return transfer("read", path_, out.size(), total_read,
-                  [&](u64 done, u64 size) { return ::read(fd_, out.data() + done, size); });
+  return read_fully(out, path_,
+                    [&](Bytes part, u64) { return renewing(::read(fd_, part.data(), part.size())); });
 }
 
 void File::write_at(ConstBytes data, u64 offset) const {
-  const u64 written = transfer("write", path_, data.size(), total_written, [&](u64 done, u64 size) {
-    return pwrite(fd_, data.data() + done, size, static_cast<off_t>(offset + done));
-  });
-  if (written != data.size()) throw FileError("write", path_, ENOSPC);
+  write_fully(data, path_,
+              [&](ConstBytes part, u64 done) { return system_calls().pwrite(fd_, part, offset + done); });
 }
 
 void File::write(ConstBytes data) const {
-  const u64 written = transfer("write", path_, data.size(), total_written,
-                               [&](u64 done, u64 size) { return ::write(fd_, data.data() + done, size); });
-  if (written != data.size()) throw FileError("write", path_, ENOSPC);
+  write_fully(data, path_, [&](ConstBytes part, u64) { return ::write(fd_, part.data(), part.size()); });
 }
 
 void File::sync_and_close() {
   const IoTimer timer;
-  if (fsync(fd_) != 0 && errno != EINVAL) throw FileError("write", path_, errno);  // A pipe gives EINVAL.
+  if (system_calls().fsync(fd_) != 0 && errno != EINVAL)  // A pipe gives EINVAL.
+    throw FileError("write", path_, errno);
   if (close(std::exchange(fd_, -1)) != 0) throw FileError("write", path_, errno);
 }
 
@@ -167,122 +188,50 @@ u64 copy_bytes(const File& to, const File& from, u64 bytes, const std::function<
   return done;
 }
 
-TemporaryName::~TemporaryName() { unlink(path_.c_str()); }
-
-fs::path temporary_beside(const fs::path& path) {
-  return path.parent_path() / (".pqrsa-" + random_hex(8) + ".tmp");
-}
-
-bool file_exists(const fs::path& path) {
-  struct stat status {};
-  if (stat(path.c_str(), &status) == 0) return true;
-  if (errno != ENOENT && errno != ENOTDIR && errno != ESTALE) throw FileError("read", path, errno);
-  return false;
-}
-
-void make_folders(const fs::path& path) {
-  if (path.empty() || file_exists(path)) return;
-  make_folders(path.parent_path());
-  if (mkdir(path.c_str(), 0777) != 0 && errno != EEXIST) throw FileError("create", path, errno);
-  sync_folder_of(path);
-}
-
-std::vector<fs::path> list_folder(const fs::path& path) {
-  std::vector<fs::path> entries;
-  std::error_code error;
-  for (fs::directory_iterator entry(path, error); !error && entry != end(entry); entry.increment(error)) {
-    entries.push_back(entry->path());
-  }
-  if (error && error.value() != ENOENT && error.value() != ESTALE)
-    throw FileError("list", path, error.value());
-  std::ranges::sort(entries);
-  return entries;
-}
-
-// On NFS, link and rename can report failure after succeeding, so the outcome is read from the files.
-bool publish_file(const fs::path& from, const fs::path& to) {
-  const IoTimer timer;
-  const int code = link(from.c_str(), to.c_str()) == 0 ? 0 : errno;
-  std::error_code ignored;
-  const bool ours = code == 0 || fs::equivalent(from, to, ignored);
-  if (!ours && code != EEXIST) throw FileError("write", to, code);
-  unlink(from.c_str());
-  sync_folder_of(to);
-  return ours;
-}
-
-void replace_file(const fs::path& from, const fs::path& to) {
-  const IoTimer timer;
-  const int code = rename(from.c_str(), to.c_str()) == 0 ? 0 : errno;
-  if (code != 0 && (file_exists(from) || !file_exists(to))) throw FileError("write", to, code);
-  sync_folder_of(to);
+TemporaryName::~TemporaryName() {
+  error_of(path_, [&] { return system_calls().unlink(path_, 0); });
 }
 
 bool publish_text(const fs::path& path, std::string_view text, Access access) {
-  const TemporaryName temporary(temporary_beside(path));
-  try {
-    write_whole(temporary.path(), text, access);
-  } catch (const FileError& error) {
-    throw FileError("write", path, error.code());
-  }
-  return publish_file(temporary.path(), path);
+  bool ours = false;
+  write_beside(path, text, access, [&](const fs::path& temporary) { ours = publish_file(temporary, path); });
+  return ours;
 }
 
 void replace_text(const fs::path& path, std::string_view text, Access access) {
-  const TemporaryName temporary(temporary_beside(path));
-  write_whole(temporary.path(), text, access);
-  replace_file(temporary.path(), path);
+  write_beside(path, text, access, [&](const fs::path& temporary) { replace_file(temporary, path); });
 }
 
-std::string read_text(const fs::path& path, u64 most_bytes) {
-  const File file = File::open(path);
+std::string read_text(const fs::path& path, u64 most_bytes) { return text_of(File::open(path), most_bytes); }
+
+std::optional<std::string> read_note(const fs::path& path) {
+  try {
+    return read_text(path, kMostNoteBytes);
+  } catch (const FileError& error) {
+    if (error.code() != ENOENT && error.code() != ENOTDIR) throw;
+    return std::nullopt;
+  }
+}
+
+void post_bulletin(const fs::path& path, std::string_view text) {
+  const fs::path fresh = path.string() + ".new";
+  const int fd = open_descriptor(fresh, O_WRONLY | O_CREAT | O_TRUNC, Access::kUmask);
+  if (fd < 0) return;
+  const bool whole = system_calls().pwrite(fd, bytes_of(text), 0) == std::ssize(text);
+  if (close(fd) != 0 || !whole || system_calls().rename(fresh, path) != 0) system_calls().unlink(fresh, 0);
+}
+
+std::optional<std::string> read_bulletin(const fs::path& path) {
+  int fd = -1;
+  if (error_of(path, [&] { return fd = open_descriptor(path, O_RDONLY, Access::kOwner); }) != 0)
+    return std::nullopt;
   std::string text, piece(64 * kKiB, '\0');
-  while (const u64 size = file.read(writable_bytes_of(piece))) {
+  i64 size = 0;
+  while ((size = system_calls().pread(fd, writable_bytes_of(piece), text.size())) > 0 &&
+         text.size() < kMostNoteBytes)
     text.append(piece, 0, size);
-    if (text.size() > most_bytes) {
-      throw Error(Status::kUsage, path.string() + " is longer than " + format_size(most_bytes),
-                  "check that it is the right file");
-    }
-  }
-  return text;
+  close(fd);
+  return size == 0 ? std::optional(text) : std::nullopt;
 }
-
-bool is_local_filesystem(const fs::path& path) {
-  constexpr u64 kZfsMagic = 0x2fc12fc1;
-  constexpr std::array<u64, 7> kLocal{EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC,       BTRFS_SUPER_MAGIC, TMPFS_MAGIC,
-                                      F2FS_SUPER_MAGIC, OVERLAYFS_SUPER_MAGIC, kZfsMagic};
-  struct statfs status {};
-  return statfs(path.c_str(), &status) == 0 &&
-         std::ranges::count(kLocal, static_cast<u64>(status.f_type)) != 0;
-}
-
-std::optional<u64> disk_used_bytes(const fs::path& folder, double most_seconds) {
-  constexpr u64 kStatBlockBytes = 512;
-  const double deadline = steady_seconds() + most_seconds;
-  u64 bytes = 0;
-  for (std::vector<fs::path> folders{folder}; !folders.empty();) {
-    std::error_code error;  // Jobs delete folders as they go.
-    fs::directory_iterator entry(folders.back(), error);
-    for (folders.pop_back(); !error && entry != end(entry); entry.increment(error)) {
-      if (steady_seconds() > deadline) return std::nullopt;
-      struct stat status {};
-      if (lstat(entry->path().c_str(), &status) != 0) continue;
-      bytes += status.st_blocks * kStatBlockBytes;
-      if (S_ISDIR(status.st_mode)) folders.push_back(entry->path());
-    }
-  }
-  return bytes;
-}
-
-double io_seconds() { return total_io_seconds; }
-
-IoTimer::IoTimer() : start_(steady_seconds()) { ++open_timers; }
-
-IoTimer::~IoTimer() {
-  if (--open_timers == 0 && omp_get_thread_num() == 0) total_io_seconds += steady_seconds() - start_;
-}
-
-u64 bytes_read() { return total_read; }
-u64 bytes_written() { return total_written; }
 
 }  // namespace pqrsa

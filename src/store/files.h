@@ -1,29 +1,12 @@
 // Files that survive a kill: written under a temporary name, synced, then published.
 #pragma once
 
-#include <filesystem>
-#include <functional>
-#include <optional>
-#include <string>
 #include <utility>
-#include <vector>
 
-#include "base/error.h"
-#include "base/types.h"
+#include "store/io_meter.h"
+#include "store/names.h"
 
 namespace pqrsa {
-
-namespace fs = std::filesystem;
-
-// "cannot ACTION PATH: REASON", with a hint that suits the errno value.
-class FileError : public Error {
- public:
-  FileError(const std::string& action, const fs::path& path, int code);
-  int code() const { return code_; }
-
- private:
-  int code_;
-};
 
 enum class Access { kOwner, kUmask };
 
@@ -34,20 +17,26 @@ constexpr const char* kStandardOutput = "/dev/stdout";
 // True for those, and for a pipe or device: it can be read or written only once, from start to end.
 bool is_stream(const fs::path& path);
 
-// Reads and writes at an offset are safe from many threads.
+// Reads and writes at an offset are safe from many threads. A read waits out a passing fault. A write
+// cannot, and throws it for despite_passing_faults.
 class File {
  public:
+  // The file that has this name now, even if this host has seen another under it.
   static File open(const fs::path& path);
+  // Spares the server that question, for a file whose content shows whether it is the right one.
+  static File open_as_seen(const fs::path& path);
   // Never for reading too: an NFS client would then read and write back whole pages, over another node's
   // bytes.
   static File open_for_update(const fs::path& path);
   static File open_for_append(const fs::path& path);
   static File create(const fs::path& path, Access access);  // Fails if it exists.
 
-  File(File&& other) noexcept : fd_(std::exchange(other.fd_, -1)), path_(std::move(other.path_)) {}
+  File(File&& other) noexcept
+      : fd_(std::exchange(other.fd_, -1)), inode_(other.inode_), path_(std::move(other.path_)) {}
   ~File();
 
   const fs::path& path() const { return path_; }
+  u64 inode() const { return inode_; }
 
   u64 size() const;
   bool is_regular() const;
@@ -69,8 +58,10 @@ class File {
 
  private:
   File(const fs::path& path, int flags, Access access);
+  i64 renewing(i64 result) const;
 
-  int fd_;
+  int fd_ = -1;
+  u64 inode_ = 0;
   fs::path path_;
 };
 
@@ -84,26 +75,11 @@ class TemporaryName {
   explicit TemporaryName(fs::path path) : path_(std::move(path)) {}
   TemporaryName(const TemporaryName&) = delete;
   ~TemporaryName();
-
   const fs::path& path() const { return path_; }
 
  private:
   fs::path path_;
 };
-
-// A fresh hidden name in the same folder.
-fs::path temporary_beside(const fs::path& path);
-
-bool file_exists(const fs::path& path);
-void make_folders(const fs::path& path);
-
-// The entries of a folder, sorted; none if it does not exist.
-std::vector<fs::path> list_folder(const fs::path& path);
-
-// Gives a synced file the name `to`, durably, and takes away the name `from`. If `to` exists it stays as it
-// is, and the result is false.
-bool publish_file(const fs::path& from, const fs::path& to);
-void replace_file(const fs::path& from, const fs::path& to);
 
 // Both write the whole text or nothing. The first leaves an existing file alone, and then returns false.
 bool publish_text(const fs::path& path, std::string_view text, Access access);
@@ -111,29 +87,12 @@ void replace_text(const fs::path& path, std::string_view text, Access access);
 
 // Refuses a file longer than `most_bytes`.
 std::string read_text(const fs::path& path, u64 most_bytes);
+// For a small file that jobs pass among themselves: nothing if it does not exist.
+std::optional<std::string> read_note(const fs::path& path);
 
-// True on a filesystem that is known to belong to one node.
-bool is_local_filesystem(const fs::path& path);
-
-// What the files below a folder take up, without following links. Nothing if that takes too long to count.
-std::optional<u64> disk_used_bytes(const fs::path& folder, double most_seconds);
-
-// Seconds that this process has spent in file I/O and sealing. Of a parallel loop, one thread counts.
-double io_seconds();
-
-// Adds its lifetime to io_seconds. Timers may nest.
-class IoTimer {
- public:
-  IoTimer();
-  IoTimer(const IoTimer&) = delete;
-  ~IoTimer();
-
- private:
-  double start_;
-};
-
-// Bytes that this process has moved through File.
-u64 bytes_read();
-u64 bytes_written();
+// For a file that is replaced often, so that a stale or lost version does no harm. They neither sync nor
+// wait for a name, and a failure counts as no file.
+void post_bulletin(const fs::path& path, std::string_view text);
+std::optional<std::string> read_bulletin(const fs::path& path);
 
 }  // namespace pqrsa

@@ -1,20 +1,19 @@
 #include "store/hdf5.h"
 
 #include <fmt/format.h>
-#include <hdf5.h>
 
 #include <mutex>
+
+#include "store/hdf5_driver.h"
 
 namespace pqrsa {
 namespace {
 
-struct CallFailed {
-  int code;
-};
+struct CallFailed {};
 
 template <class Result>
 Result must(Result result) {
-  if (result < 0) throw CallFailed{errno};
+  if (result < 0) throw CallFailed{};
   return result;
 }
 
@@ -34,57 +33,32 @@ class Handle {
   herr_t (*closer_)(hid_t);
 };
 
-// HDF5 2 can overwrite errno on its way out, so the file itself is asked, with a write of its own.
-int cause_of_failed_write(const fs::path& path, int reported) {
-  try {
-    const File file = File::open_for_update(path);
-    file.write_at(std::vector<u8>(64 * kKiB), file.size());
-  } catch (const FileError& error) {
-    return error.code();
-  }
-  return reported == 0 || reported == ENOENT ? EIO : reported;
-}
-
-// Default builds of HDF5 are not thread-safe, and after a failed write it can crash at any later call or at
-// exit. So calls take one lock, its exit handler is off, and a failed write ends its use by this process.
+// Default builds of HDF5 are not thread-safe, so calls take one lock. Its exit handler is off, since a task
+// that was left behind may still be in it.
 class Library {
  public:
-  static Library& instance() {
-    static Library library;
-    return library;
+  explicit Library(Hdf5Image& image) : lock_(mutex()), access_(H5Pcreate(H5P_FILE_ACCESS), H5Pclose) {
+    H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);  // This is per thread in thread-safe builds.
+    // The 1.8 format has checksums on its metadata, and every HDF5 in use reads it.
+    must(H5Pset_libver_bounds(access_.id(), H5F_LIBVER_V18, H5F_LIBVER_V18));
+    must(H5Pset_alignment(access_.id(), 64 * kKiB, 4 * kKiB));
+    must(use_image(access_.id(), image));
   }
 
-  template <class Work>
-  auto call(const fs::path& path, bool writes, Work work) {
-    const std::lock_guard lock(mutex_);
-    if (write_error_ != 0) throw FileError("use", path, write_error_);
-    H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);  // This is per thread in thread-safe builds.
-    errno = 0;
-    try {
-      return work();
-    } catch (const CallFailed& failure) {
-      if (!writes) throw;
-      const int code = cause_of_failed_write(path, failure.code);
-      if (code != ENOENT) write_error_ = code;
-      throw FileError("write", path, code);
-    }
-  }
+  Handle create() const { return {H5Fcreate(kName, H5F_ACC_TRUNC, H5P_DEFAULT, access_.id()), H5Fclose}; }
+  Handle open() const { return {H5Fopen(kName, H5F_ACC_RDONLY, access_.id()), H5Fclose}; }
 
  private:
-  Library() { H5dont_atexit(); }
+  static constexpr const char* kName = "shard";
 
-  std::mutex mutex_;
-  int write_error_ = 0;
+  static std::mutex& mutex() {
+    static std::mutex* const one = (H5dont_atexit(), new std::mutex);
+    return *one;
+  }
+
+  std::lock_guard<std::mutex> lock_;
+  Handle access_;
 };
-
-Handle file_access() {
-  Handle list(H5Pcreate(H5P_FILE_ACCESS), H5Pclose);
-  // The 1.8 format has checksums on its metadata, and every HDF5 in use reads it.
-  must(H5Pset_libver_bounds(list.id(), H5F_LIBVER_V18, H5F_LIBVER_V18));
-  must(H5Pset_file_locking(list.id(), false, true));
-  must(H5Pset_alignment(list.id(), 64 * kKiB, 4 * kKiB));
-  return list;
-}
 
 Handle array_space(hsize_t size) { return {H5Screate_simple(1, &size, nullptr), H5Sclose}; }
 
@@ -111,7 +85,7 @@ template <class Item>
 std::vector<Item> read_items(const Handle& file, const char* name, u64 file_bytes) {
   const Handle dataset(H5Dopen2(file.id(), name, H5P_DEFAULT), H5Dclose);
   const u64 bytes = dataset_size(dataset);
-  if (bytes > file_bytes || bytes % sizeof(Item) != 0) throw CallFailed{0};
+  if (bytes > file_bytes || bytes % sizeof(Item) != 0) throw CallFailed{};
   std::vector<Item> items(bytes / sizeof(Item));
   if (bytes != 0) must(H5Dread(dataset.id(), H5T_NATIVE_UINT8, H5S_ALL, H5S_ALL, H5P_DEFAULT, items.data()));
   return items;
@@ -127,14 +101,13 @@ void write_number(const Handle& file, const char* name, u64 value) {
 u64 read_number(const Handle& file, const char* name) {
   const Handle attribute(H5Aopen(file.id(), name, H5P_DEFAULT), H5Aclose);
   if (H5Sget_simple_extent_npoints(Handle(H5Aget_space(attribute.id()), H5Sclose).id()) != 1)
-    throw CallFailed{0};
+    throw CallFailed{};
   u64 value = 0;
   must(H5Aread(attribute.id(), H5T_NATIVE_UINT64, &value));
   return value;
 }
 
-ShardHeader read_header(const fs::path& path, u64 file_bytes) {
-  const Handle file(H5Fopen(path.c_str(), H5F_ACC_RDONLY, file_access().id()), H5Fclose);
+ShardHeader read_header(const Handle& file, u64 file_bytes) {
   ShardHeader header;
   header.format = read_number(file, "format");
   if (header.format != kShardFormat) return header;
@@ -148,49 +121,65 @@ ShardHeader read_header(const fs::path& path, u64 file_bytes) {
   header.offset_bytes = header.limbs == 0 ? 0 : H5Dget_offset(limbs.id());
   if (salt.size() != 1 || header.offset_bytes > file_bytes || header.limbs > file_bytes / kLimbBytes ||
       header.block_limbs == 0 || header.tags.size() != ceil_div(header.limbs, header.block_limbs) + 1) {
-    throw CallFailed{0};
+    throw CallFailed{};
   }
   header.salt = salt[0];
   return header;
 }
 
+// Lays out a container in memory, and returns where its limbs go. They come first, so that place depends on
+// their number alone.
+u64 lay_out(Hdf5Image& image, u64 limbs, const ShardHeader* header) try {
+  const Library library(image);
+  Handle file = library.create();
+  Handle dataset = create_dataset(file, "limbs", H5T_STD_U64LE, limbs);
+  const u64 offset = limbs == 0 ? 0 : H5Dget_offset(dataset.id());
+  CHECK(offset != HADDR_UNDEF);
+  dataset.close();
+  if (header != nullptr) {
+    write_number(file, "format", header->format);
+    write_number(file, "block_limbs", header->block_limbs);
+    write_number(file, "sealed", header->sealed ? 1 : 0);
+    write_bytes(file, "salt", header->salt);
+    write_bytes(file, "tags", bytes_of(header->tags));
+    write_bytes(file, "note", header->note);
+  }
+  file.close();
+  return offset;
+} catch (const CallFailed&) {
+  throw out_of_memory();  // Nothing else can fail there.
+}
+
 }  // namespace
 
-u64 begin_container(const fs::path& path, u64 limbs) {
-  return Library::instance().call(path, true, [&] {
-    Handle file(H5Fcreate(path.c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, file_access().id()), H5Fclose);
-    Handle dataset = create_dataset(file, "limbs", H5T_STD_U64LE, limbs);
-    const u64 offset = limbs == 0 ? 0 : H5Dget_offset(dataset.id());
-    CHECK(offset != HADDR_UNDEF);
-    dataset.close();
-    file.close();
-    return offset;
-  });
+u64 limbs_offset_bytes(u64 limbs) {
+  Hdf5Image image;
+  return lay_out(image, limbs, nullptr);
 }
 
-void finish_container(const fs::path& path, const ShardHeader& header) {
-  Library::instance().call(path, true, [&] {
-    Handle file(H5Fopen(path.c_str(), H5F_ACC_RDWR, file_access().id()), H5Fclose);
-    write_number(file, "format", header.format);
-    write_number(file, "block_limbs", header.block_limbs);
-    write_number(file, "sealed", header.sealed ? 1 : 0);
-    write_bytes(file, "salt", header.salt);
-    write_bytes(file, "tags", bytes_of(header.tags));
-    write_bytes(file, "note", header.note);
-    file.close();
-  });
-}
-
-std::optional<ShardHeader> read_container(const fs::path& path, u64 file_bytes) {
-  try {
-    return Library::instance().call(path, false, [&] { return read_header(path, file_bytes); });
-  } catch (const CallFailed& failure) {
-    // These say nothing about the file, which must not be set aside for them.
-    if (failure.code == EMFILE || failure.code == ENFILE || failure.code == ENOMEM) {
-      throw FileError("read", path, failure.code);
-    }
-    return std::nullopt;
+void write_container(const File& file, const ShardHeader& header) {
+  Hdf5Image image;
+  CHECK(lay_out(image, header.limbs, &header) == header.offset_bytes);
+  const u64 limbs_end = header.offset_bytes + header.limbs * kLimbBytes;
+  for (const auto& [first, end] : {std::pair(u64{0}, header.offset_bytes), {limbs_end, image.file_bytes}}) {
+    std::vector<u8> bytes(end - first);
+    image.read(bytes, first);
+    file.write_at(bytes, first);
   }
+}
+
+std::optional<ShardHeader> read_container(const File& file) {
+  Hdf5Image image{.source = &file, .file_bytes = file.size()};
+  std::optional<ShardHeader> header;
+  errno = 0;
+  try {
+    const Library library(image);
+    header = read_header(library.open(), image.file_bytes);
+  } catch (const CallFailed&) {
+    if (errno == ENOMEM) throw out_of_memory();  // That says nothing about the file.
+  }
+  if (image.failure) std::rethrow_exception(image.failure);
+  return header;
 }
 
 std::string hdf5_version() { return fmt::format("{}.{}.{}", H5_VERS_MAJOR, H5_VERS_MINOR, H5_VERS_RELEASE); }

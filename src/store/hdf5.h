@@ -1,12 +1,8 @@
-// The HDF5 container of a shard; docs/formats.md has the layout. This is the only code that calls HDF5.
+// The HDF5 container of a shard; docs/formats.md has the layout. Only this and hdf5_driver.h call HDF5.
 //
 // HDF5 lays out the file and holds the small parts. The limbs are one contiguous dataset, which callers read
-// and write by offset, so bulk I/O takes no lock and a full disk is met outside the library.
+// and write by offset, so bulk I/O takes no lock.
 #pragma once
-
-#include <optional>
-#include <string>
-#include <vector>
 
 #include "base/crypto.h"
 #include "store/files.h"
@@ -26,14 +22,15 @@ struct ShardHeader {
   u64 offset_bytes = 0;  // Of the limbs in the file.
 };
 
-// Overwrites the file with a container for `limbs` limbs, and returns where they go.
-u64 begin_container(const fs::path& path, u64 limbs);
+// Where a container has its limbs, if there are this many.
+u64 limbs_offset_bytes(u64 limbs);
 
-// Adds the rest of the header, once the limbs are written.
-void finish_container(const fs::path& path, const ShardHeader& header);
+// Writes all of the container but the limbs.
+void write_container(const File& file, const ShardHeader& header);
 
-// Nothing if the file is not a well-formed container. Of another format, only `format` is read.
-std::optional<ShardHeader> read_container(const fs::path& path, u64 file_bytes);
+// Nothing if the file is not a well-formed container. Of another format, only `format` is read. A file that
+// cannot be read throws.
+std::optional<ShardHeader> read_container(const File& file);
 
 std::string hdf5_version();
 

@@ -14,7 +14,7 @@ File create_beside(const fs::path& temporary, const fs::path& path, Access acces
   try {
     return File::create(temporary, access);
   } catch (const FileError& error) {
-    throw FileError("write", path, error.code());
+    throw error.told_of("write", path);
   }
 }
 

@@ -32,7 +32,7 @@ class HeaderCache {
     std::unique_lock lock(mutex_);
     if (!afresh && headers_.contains(key)) return headers_.at(key);
     lock.unlock();
-    std::optional<ShardHeader> header = read_container(file.path(), file.size());
+    std::optional<ShardHeader> header = read_container(file);
     if (!header) return header;
     const u64 bytes = kEntryBytes + header->tags.size() * sizeof(Tag) + header->note.size();
     lock.lock();
@@ -58,9 +58,8 @@ class HeaderCache {
 std::string temporaries_of(const std::string& job) { return fmt::format("{}/tmp/{}", kWorkFolder, job); }
 
 fs::path Store::new_temporary(const std::string& name) const {
-  std::error_code ignored;
   if (!name.starts_with(kWorkFolder) && name.find('/') != std::string::npos &&
-      fs::is_symlink(path(name).parent_path(), ignored))
+      !link_target(path(name).parent_path()).empty())
     return temporary_beside(path(name));
   const fs::path folder = path(temporaries_of(job));
   make_folders(folder);
@@ -68,13 +67,8 @@ fs::path Store::new_temporary(const std::string& name) const {
 }
 
 bool Store::await(const std::string& name) const {
-  const double deadline = steady_seconds() + options.visibility_seconds;
-  for (double pause = 0.01; !has(name); pause = std::min(2 * pause, 2.0)) {
-    if (steady_seconds() >= deadline) return false;
-    throw_if_interrupted();
-    sleep_seconds(pause);
-  }
-  return true;
+  if (options.visibility_seconds == 0) return has(name) || file_exists(path(name));
+  return await_file(path(name), options.visibility_seconds);
 }
 
 // The user knows the shard, not its temporary name.
@@ -86,9 +80,9 @@ void ShardWriter::naming_errors(Work work) {
   } catch (const FileError& error) {
     // Another job took this one for dead, or finished the run, and cleared the temporary files. Or a
     // purge took the link to the durable directory.
-    if (error.code() == ENOENT || error.code() == ESTALE || error.code() == EXDEV)
+    if (error.code() == ENOENT || error.code() == EXDEV)
       throw BadShard::missing(name_, "vanished while it was written");
-    throw FileError("write", store_.path(name_), error.code());
+    throw error.told_of("write", store_.path(name_));
   }
 }
 
@@ -100,11 +94,8 @@ ShardWriter::ShardWriter(const Store& store, std::string name, u64 limbs)
   header_.tags.resize(ceil_div(limbs, header_.block_limbs) + 1);
   random_bytes(header_.salt);
   key_ = shard_key(store, name_, header_);
-  naming_errors([&] {
-    // Created first, so that the file is private from the start.
-    file_ = std::make_unique<File>(File::create(temporary_.path(), Access::kOwner));
-    header_.offset_bytes = begin_container(temporary_.path(), limbs);
-  });
+  header_.offset_bytes = limbs_offset_bytes(limbs);
+  naming_errors([&] { file_ = std::make_unique<File>(File::create(temporary_.path(), Access::kOwner)); });
 }
 
 void ShardWriter::append(ConstLimbs limbs) {
@@ -152,7 +143,7 @@ void ShardWriter::close(const Json& note) {
   header_.note.resize(text.size());
   header_.tags.back() = BlockSeal(key_).seal(header_.note, bytes_of(text), kNoteIndex);
   naming_errors([&] {
-    finish_container(temporary_.path(), header_);
+    write_container(*file_, header_);
     file_->sync_and_close();
   });
 }
@@ -179,20 +170,30 @@ std::unique_ptr<ShardWriter> write_shard(const Store& store, const std::string& 
   return writer;
 }
 
-ShardReader::ShardReader(const Store& store, std::string name) : name_(std::move(name)) {
+ShardReader::ShardReader(const Store& store, std::string name)
+    : name_(std::move(name)), visibility_seconds_(store.options.visibility_seconds) {
   const IoTimer timer;
   for (int attempt = 0; attempt < kReadAttempts; ++attempt) {
     if (!store.await(name_)) throw BadShard::missing(name_);
     if (open(store, attempt > 0)) return;
   }
-  throw BadShard(name_, "is damaged");
+  if (!file_) throw BadShard::missing(name_);
+  throw_damaged("is damaged");
+}
+
+// This host may still see a damaged file that has been set aside, and the good one must not follow it.
+void ShardReader::throw_damaged(const std::string& problem) const {
+  if (await_replacement(file_->path(), file_->inode(), visibility_seconds_))
+    throw BadShard::missing(name_, "was replaced while it was read");
+  throw BadShard(name_, problem);
 }
 
 bool ShardReader::open(const Store& store, bool afresh) {
   try {
-    file_ = std::make_unique<File>(File::open(store.path(name_)));
+    file_.reset();
+    file_ = std::make_unique<File>(File::open_as_seen(store.path(name_)));
   } catch (const FileError& error) {
-    if (error.code() == ENOENT || error.code() == ESTALE || error.code() == EIO) return false;
+    if (error.code() == ENOENT) return false;
     throw;
   }
   static HeaderCache cache;
@@ -220,10 +221,11 @@ void ShardReader::read_block(BlockSeal& seal, Limbs out, u64 block) const {
         return;
       }
     } catch (const FileError& error) {
-      if (error.code() != ESTALE && error.code() != EIO) throw;
+      if (error.code() != ENOENT) throw;
+      throw BadShard::missing(name_);
     }
   }
-  throw BadShard(name_, fmt::format("is damaged in block {}", block));
+  throw_damaged(fmt::format("is damaged in block {}", block));
 }
 
 void ShardReader::read(Limbs out, u64 first) const {

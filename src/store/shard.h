@@ -27,7 +27,7 @@ struct Store {
   std::string run_id;
 
   fs::path path(const std::string& name) const { return root / name; }
-  bool has(const std::string& name) const { return file_exists(path(name)); }
+  bool has(const std::string& name) const { return seems_to_exist(path(name)); }
   // On the filesystem that `name` will be published on.
   fs::path new_temporary(const std::string& name) const;
 
@@ -84,7 +84,8 @@ std::vector<Value> from_limbs(ConstLimbs limbs) {
 std::unique_ptr<ShardWriter> write_shard(const Store& store, const std::string& name, ConstLimbs limbs,
                                          const Json& note);
 
-// Every method throws BadShard if what it reads is missing or fails authentication twice.
+// Every method throws BadShard if what it reads is missing or fails authentication twice. A file that cannot
+// be read is neither, and gives a FileError.
 class ShardReader {
  public:
   ShardReader(const Store& store, std::string name);
@@ -97,9 +98,11 @@ class ShardReader {
 
  private:
   bool open(const Store& store, bool afresh);
+  [[noreturn]] void throw_damaged(const std::string& problem) const;
   void read_block(BlockSeal& seal, Limbs out, u64 block) const;
 
   std::string name_;
+  double visibility_seconds_;
   std::unique_ptr<File> file_;
   ShardHeader header_;
   Secret key_;

@@ -4,15 +4,24 @@
 
 namespace pqrsa {
 
-// What cannot be removed now is only litter, and goes with the work folder.
+bool FolderShelf::surely_has(const std::string& name) const {
+  file_exists(root_ / parts_of(name));
+  return file_exists(root_ / name);
+}
+
 void FolderShelf::remove(const std::string& name) {
-  std::error_code ignored;
-  fs::remove_all(root_ / name, ignored);
-  fs::remove_all(root_ / parts_of(name), ignored);
+  surely_has(name);
+  remove_old(name);
+}
+
+// What cannot be removed now is only litter, and goes with the work folder.
+void FolderShelf::remove_old(const std::string& name) {
+  remove_tree(root_ / name);
+  remove_tree(root_ / parts_of(name));
 }
 
 void FolderShelf::set_aside(const std::string& name) {
-  if (!has(name)) return;
+  if (!surely_has(name)) return;
   // The hints may lie on another filesystem, and a damaged key must outlive the work folder.
   if (!name.starts_with(kWorkFolder)) return replace_file(root_ / name, root_ / (name + ".damaged"));
   std::string flat_name = name;

@@ -48,11 +48,16 @@ class Shelf {
  public:
   virtual ~Shelf() = default;
 
+  // A quick look, which may be stale.
   virtual bool has(const std::string& name) const = 0;
+  // Waits until this host sees the shard and its parts as they are.
+  virtual bool surely_has(const std::string& name) const { return has(name); }
 
   // Removes a file with its parts, or a folder.
   virtual void remove(const std::string& name) = 0;
 
+  // The same for one that is old enough to show, which spares the server a question.
+  virtual void remove_old(const std::string& name) { remove(name); }
   // Moves a bad shard out of the way.
   virtual void set_aside(const std::string& name) = 0;
 };
@@ -61,8 +66,10 @@ class FolderShelf : public Shelf {
  public:
   explicit FolderShelf(fs::path root) : root_(std::move(root)) {}
 
-  bool has(const std::string& name) const override { return file_exists(root_ / name); }
+  bool has(const std::string& name) const override { return seems_to_exist(root_ / name); }
+  bool surely_has(const std::string& name) const override;
   void remove(const std::string& name) override;
+  void remove_old(const std::string& name) override;
   void set_aside(const std::string& name) override;
 
  private:

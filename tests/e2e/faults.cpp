@@ -11,11 +11,15 @@
 //   FAULT_FULL_WHILE    Shards find the disk full for as long as this file exists.
 //   FAULT_HIDE          A file whose name contains this text seems missing, the first FAULT_HIDE_TIMES times.
 //   FAULT_NO_LINKS      The filesystem has no hard links.
-//   FAULT_STRIPES       It is Lustre, and files have this many stripes.
-//   FAULT_PEAK_OF       No fault: the most that the files below this folder come to, less 4 KiB each, is kept
+//   FAULT_NEAR_LINKS    It has them only within a folder.
+//   FAULT_EIO_AT        That read, write or sync of a file fails with EIO, and so do the next two.
+//   FAULT_STRIPES       It is Lustre, and files have this many stripes, or one if they are made with
+//   O_APPEND. FAULT_PEAK_OF       No fault: the most that the files below this folder come to, less 4 KiB
+//   each, is kept
 //                       in the file FAULT_PEAK_TO.
 //   FAULT_HOST          Only a rank with this PQRSA_HOST has any fault.
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <ftw.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -24,8 +28,10 @@
 #include <atomic>
 #include <cerrno>
 #include <csignal>
+#include <cstdarg>
 #include <cstdlib>
 #include <cstring>
+#include <filesystem>
 #include <fstream>
 
 namespace {
@@ -48,6 +54,7 @@ class Trigger {
   }
   bool now() { return ++calls_ == at_; }
   bool from_now() { return at_ != 0 && ++calls_ >= at_; }
+  bool for_a_while() { return from_now() && calls_ < at_ + 3; }
 
  private:
   long at_;
@@ -71,6 +78,15 @@ bool disk_is_full(int fd) {
   errno = ENOSPC;
   return true;
 }
+
+bool server_is_away() {
+  static Trigger away("FAULT_EIO_AT");
+  if (!away.for_a_while()) return false;
+  errno = EIO;
+  return true;
+}
+
+std::atomic<ino_t> last_appended{0};
 
 void measure_peak() {
   static long peak = 0, total = 0;
@@ -98,7 +114,22 @@ int publish(const char* function, const char* from, const char* to) {
 // NOLINTBEGIN(bugprone-reserved-identifier): these are GMP's names.
 extern "C" {
 
+int open(const char* path, int flags, ...) {
+  va_list rest;
+  va_start(rest, flags);
+  const int fd = call_real<int>("open", path, flags, va_arg(rest, int));
+  va_end(rest);
+  if (struct stat status{}; fd >= 0 && (flags & O_APPEND) != 0 && fstat(fd, &status) == 0)
+    last_appended = status.st_ino;
+  return fd;
+}
+
 int link(const char* from, const char* to) {
+  using Path = std::filesystem::path;
+  if (setting("FAULT_NEAR_LINKS") != nullptr && Path(from).parent_path() != Path(to).parent_path()) {
+    errno = EXDEV;
+    return -1;
+  }
   if (setting("FAULT_NO_LINKS") == nullptr) return publish("link", from, to);
   errno = EPERM;
   return -1;
@@ -116,7 +147,10 @@ ssize_t getxattr(const char* path, const char* name, void* value, size_t size) {
   const char* stripes = setting("FAULT_STRIPES");
   if (stripes == nullptr || std::strcmp(name, "lustre.lov") != 0)
     return call_real<ssize_t>("getxattr", path, name, value, size);
-  const unsigned layout[8] = {0x0bd10bd0, 1, 0, 0, 0, 0, 1 << 20, static_cast<unsigned>(std::atoi(stripes))};
+  struct stat status {};
+  const bool appended = stat(path, &status) == 0 && status.st_ino == last_appended;
+  const unsigned layout[8] = {
+      0x0bd10bd0, 1, 0, 0, 0, 0, 1 << 20, static_cast<unsigned>(appended ? 1 : std::atoi(stripes))};
   std::memcpy(value, layout, sizeof(layout));
   return sizeof(layout);
 }
@@ -125,11 +159,11 @@ int rename(const char* from, const char* to) { return publish("rename", from, to
 
 int fsync(int) {
   change();
-  return 0;  // The tests kill processes, not machines, and run faster without it.
+  return server_is_away() ? -1 : 0;  // The tests kill processes, not machines, and run faster without it.
 }
 
 int unlinkat(int folder, const char* path, int flags) {
-  change();
+  if (struct stat status{}; fstatat(folder, path, &status, AT_SYMLINK_NOFOLLOW) == 0) change();
   return call_real<int>("unlinkat", folder, path, flags);
 }
 
@@ -142,11 +176,12 @@ ssize_t pwrite(int fd, const void* data, size_t size, off_t offset) {
     errno = ENOSPC;
     return -1;
   }
-  return disk_is_full(fd) ? -1 : call_real<ssize_t>("pwrite", fd, data, size, offset);
+  return disk_is_full(fd) || server_is_away() ? -1 : call_real<ssize_t>("pwrite", fd, data, size, offset);
 }
 
 ssize_t pread(int fd, void* data, size_t size, off_t offset) {
   static Trigger wrong("FAULT_READ_AT");
+  if (server_is_away()) return -1;
   const auto done = call_real<ssize_t>("pread", fd, data, size, offset);
   struct stat status {
   }, operand{};

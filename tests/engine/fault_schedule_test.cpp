@@ -14,6 +14,7 @@
 #include "jobs/keygen.h"
 #include "jobs/prime_source.h"
 #include "tests/support/folder.h"
+#include "tests/support/simulated_hosts.h"
 
 namespace pqrsa {
 namespace {
@@ -27,54 +28,44 @@ constexpr MasterOptions kOptions{.visibility_seconds = 60,
 
 using Counts = std::map<std::string, u64>;
 
+std::string host_of(const std::string& job, u64 rank) { return fmt::format("{}-{}", job, rank); }
+
 struct World {
   std::mt19937_64 random;
   Counts& counts;
   fs::path dir;
-  double now = 0;
-  // For a file that has come or gone: who did that, and until when the others do not see it.
-  std::map<std::string, std::pair<std::string, double>> unseen;
+  SimulatedHosts& hosts;
+  double& now = hosts.seconds;
+  bool torn = false;
 
   bool chance(double share) { return std::uniform_real_distribution()(random) < share; }
   double up_to(double most) { return most * std::uniform_real_distribution()(random); }
   bool happens(const char* fault, double share) { return chance(share) && ++counts[fault] != 0; }
-  void change(const std::string& name, const std::string& job) {
-    unseen[name] = {job, now + up_to(kOptions.visibility_seconds)};
-  }
-  bool is_stale(const std::string& name, const std::string& job) const {
-    return unseen.contains(name) && unseen.at(name).first != job && now < unseen.at(name).second;
-  }
 };
 
-class StaleShelf : public FolderShelf {
+class WatchedShelf : public FolderShelf {
  public:
-  StaleShelf(World& world, std::string job) : FolderShelf(world.dir), world_(world), job_(std::move(job)) {}
+  explicit WatchedShelf(World& world) : FolderShelf(world.dir), world_(world) {}
 
-  bool has(const std::string& name) const override {
-    const bool stale = world_.is_stale(name, job_);
-    world_.counts["stale lookups"] += stale ? 1 : 0;
-    return FolderShelf::has(name) != stale;
-  }
-  void remove(const std::string& name) override {
-    if (FolderShelf::has(name)) world_.change(name, job_);
-    FolderShelf::remove(name);
+  void set_aside(const std::string& name) override {
+    EXPECT_TRUE(world_.torn) << name << " was taken for damaged";
+    FolderShelf::set_aside(name);
   }
 
  private:
   World& world_;
-  std::string job_;
 };
 
 struct Killed {};
 
-// A job of a few workers. Each performs its task at the moment when that is due to end.
+// A job of a few workers, on a host each. Each performs its task at the moment when that is due to end.
 class SimulatedJob : public TaskContext {
  public:
   SimulatedJob(World& world, const Job& job, const std::string& id, u64 memory_bytes)
       : world_(world),
         job_(job),
         id_(id),
-        shelf_(world, id),
+        shelf_(world),
         journal_(world.dir, id),
         leases_(world.dir, id, kOptions.lease_seconds),
         workers_(1 + world.random() % 3),
@@ -85,9 +76,8 @@ class SimulatedJob : public TaskContext {
                  .record = [](const Json&) {},
                  .leases = &leases_}) {
     for (u64 rank = 0; rank < workers_.size(); ++rank) {
-      tell(rank,
-           {{"type", "hello"},
-            {"worker", WorkerInfo{.host = fmt::format("{}-{}", id, rank), .memory_bytes = memory_bytes}}});
+      tell(rank, {{"type", "hello"},
+                  {"worker", WorkerInfo{.host = host_of(id, rank), .memory_bytes = memory_bytes}}});
     }
   }
 
@@ -97,11 +87,12 @@ class SimulatedJob : public TaskContext {
   std::optional<Status> tick(bool stormy) {
     if (world_.now < frozen_until_) return std::nullopt;
     stormy_ = stormy;
+    world_.hosts.move_to(host_of(id_, 0));
     beat(true);
     for (u64 rank = 0; rank < workers_.size(); ++rank) work(rank);
     master_.step(age());
     if (!master_.ending()) return std::nullopt;
-    if (master_.ending()->status == Status::kDone) shelf_.FolderShelf::remove(kWorkFolder);
+    if (master_.ending()->status == Status::kDone) shelf_.remove(kWorkFolder);
     leases_.release_all();
     beat(false);
     return master_.ending()->status;
@@ -144,24 +135,16 @@ class SimulatedJob : public TaskContext {
     if (!worker.task || world_.now < worker.hung_until) return;
     if (world_.now < worker.due) return tell(rank, {{"type", "pulse"}});
     const Task task = *std::exchange(worker.task, std::nullopt);
-    // A real worker waits for an input that it cannot see yet. This one sometimes gives up too soon.
-    if (const std::string input = task.args.value("a", "");
-        world_.is_stale(input, id_) && world_.happens("inputs that seem missing", 0.5)) {
-      return tell(rank, {{"type", "bad"},
-                         {"name", input},
-                         {"absent", true},
-                         {"error", error_to_json(BadShard::missing(input))}});
-    }
-    const bool existed = file_exists(world_.dir / task.name);
-    const Json outcome = outcome_of(job_.operations, task, *this);
-    if (!existed && outcome.at("type") == "done") world_.change(task.name, id_);
+    world_.hosts.move_to(host_of(id_, rank));
+    const Json outcome = outcome_of(job_.operations, world_.dir, task, *this);
+    world_.hosts.move_to(host_of(id_, 0));
     tell(rank, outcome);
   }
 
   World& world_;
   const Job& job_;
   std::string id_;
-  StaleShelf shelf_;
+  WatchedShelf shelf_;
   Journal journal_;
   Leases leases_;
   std::vector<Worker> workers_;
@@ -178,6 +161,7 @@ void tear_a_shard(World& world) {
   }
   std::ranges::sort(shards);
   if (shards.empty() || !world.happens("torn writes", 1)) return;
+  world.torn = true;
   const fs::path& path = shards[world.random() % shards.size()];
   fs::resize_file(path, static_cast<u64>(world.up_to(real(fs::file_size(path)))));
 }
@@ -200,11 +184,12 @@ void expect_right_key(const fs::path& dir, const KeyParams& params, const Secret
 
 void run_schedule(u64 number, Counts& counts) {
   const TestFolder folder;
-  World world{std::mt19937_64(number), counts, folder.path()};
+  SimulatedHosts hosts(folder.path(), number, kOptions.visibility_seconds);
+  World world{std::mt19937_64(number), counts, folder.path(), hosts};
   const bool tiled = number % 8 == 0;
   const KeyParams params{.primes = (tiled ? 300 : 9) + world.random() % 20, .prime_bits = 256};
   const Settings settings{.memory_bytes = kMiB,
-                          .visibility_seconds = 0,
+                          .visibility_seconds = kOptions.visibility_seconds,
                           .batch_parts = 1 + number % 2,
                           .batch_primes = tiled ? 128U : 4U,
                           .stored_level = tiled ? 7U : 2U,
@@ -215,16 +200,24 @@ void run_schedule(u64 number, Counts& counts) {
 
   std::list<SimulatedJob> jobs;
   const double storm_ends = world.up_to(tiled ? 1500 : 600);
+  const bool tearing = number % 3 != 1;
+  hosts.habits = {.most_cache_seconds = kOptions.visibility_seconds,
+                  .caches_listings = world.happens("stale listings", 0.3),
+                  .links_across_folders = world.chance(0.7),
+                  .outage_seconds = 10,
+                  .false_failure_share = 0.05};
   u64 started = 0;
   // Jobs that are still frozen when the key is done must wake, and do no harm.
   for (bool done = false; !done || !jobs.empty(); world.now += kTick) {
     ASSERT_LT(world.now, storm_ends + 1e4) << "the run is stuck";
     const bool stormy = world.now < storm_ends;
     if (jobs.empty() || (stormy && !done && jobs.size() < 4 && world.happens("duplicate masters", 0.08))) {
-      jobs.emplace_back(world, job, fmt::format("job{}", started++),
-                        tiled ? 48 * kKiB << world.random() % 2 : kGiB);
+      const std::string id = fmt::format("job{}", started++);
+      hosts.move_to(host_of(id, 0));
+      jobs.emplace_back(world, job, id, tiled ? 48 * kKiB << world.random() % 2 : kGiB);
     }
-    if (stormy && world.chance(0.04)) tear_a_shard(world);
+    hosts.habits.outage_share = stormy ? 0.002 : 0;
+    if (stormy && tearing && world.chance(0.04)) tear_a_shard(world);
     if (stormy && world.happens("purges", 0.004)) fs::remove_all(world.dir / kWorkFolder);
     jobs.remove_if([&](SimulatedJob& each) {
       if (stormy && world.happens("kills", 0.02)) return true;
@@ -240,6 +233,8 @@ void run_schedule(u64 number, Counts& counts) {
     });
   }
   counts["jobs"] += started;
+  for (const auto& [fault, count] : hosts.counts) counts[fault] += count;
+  hosts.move_to("user");
   expect_right_key(world.dir, params, run.seed({}));
 }
 
@@ -254,8 +249,9 @@ TEST(FaultSchedules, EachEndsInTheRightKey) {
     ASSERT_NO_THROW(run_schedule(number, counts));
     ++counts["schedules"];
   }
-  for (const char* fault : {"kills", "torn writes", "stale lookups", "skewed clocks", "duplicate masters",
-                            "frozen jobs", "hung workers"})
+  for (const char* fault : {"kills", "torn writes", "names that seem missing", "names that seem present",
+                            "stale listings", "outages", "false failures", "links across folders",
+                            "skewed clocks", "duplicate masters", "frozen jobs", "hung workers"})
     EXPECT_TRUE(one || counts[fault] > 0) << fault;
   fmt::print("{}\n", to_text(counts));
 }
