@@ -5,11 +5,24 @@ BUILD ?= build
 PREFIX ?= /usr/local
 
 .DEFAULT_GOAL := all
-.PHONY: all deps test demo results bench install dist lint clean FORCE
-.DELETE_ON_ERROR:
+MAKEFLAGS += --no-builtin-rules
 
 # A login node has many cores and many users, so this stays modest. An explicit -j wins.
-MAKEFLAGS += -j$(shell n=$$(nproc); echo $$((n < 8 ? n : 8))) --no-builtin-rules
+# nproc would obey the two variables, which sites often set to 1.
+JOBS := $(shell n=$$(env -u OMP_NUM_THREADS -u OMP_THREAD_LIMIT nproc); echo $$((n < 8 ? n : 8)))
+
+# Before 4.3, Make ignores a -j that a makefile sets, so it hands the goals to a second Make.
+ifneq ($(if $(RESTARTED),,$(filter 3.% 4.0 4.1 4.2%,$(MAKE_VERSION))),)
+.PHONY: restart $(or $(MAKECMDGOALS),all)
+$(or $(MAKECMDGOALS),all): restart
+	@:
+restart:
+	@$(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS)) RESTARTED=yes $(MAKECMDGOALS)
+else
+MAKEFLAGS += $(if $(RESTARTED),,-j$(JOBS))
+
+.PHONY: all deps test demo results bench install dist lint clean FORCE
+.DELETE_ON_ERROR:
 
 # scripts/deps finds or installs the libraries, and writes down where they are.
 ifneq ($(filter-out deps dist clean,$(or $(MAKECMDGOALS),all)),)
@@ -23,7 +36,7 @@ $(BUILD)/config.mk: scripts/deps
 deps:
 	@scripts/deps $(BUILD)/config.mk
 
-LIBRARY_SOURCES := $(filter-out src/cli/main.cpp,$(wildcard src/*/*.cpp mpi/*.cpp))
+LIBRARY_SOURCES := $(filter-out src/cli/main.cpp,$(wildcard src/*/*.cpp src/*/*/*.cpp mpi/*.cpp))
 ifneq ($(TARGET_CPU),x86_64)
 LIBRARY_SOURCES := $(filter-out src/kernels/kernel_avx%,$(LIBRARY_SOURCES))
 endif
@@ -101,4 +114,5 @@ dist:
 clean:
 	rm -rf $(BUILD)
 
--include $(wildcard $(BUILD)/*/*.d $(BUILD)/*/*/*.d)
+-include $(wildcard $(BUILD)/*/*.d $(BUILD)/*/*/*.d $(BUILD)/*/*/*/*.d)
+endif

@@ -4,6 +4,7 @@
 
 #include <climits>
 #include <list>
+#include <vector>
 
 #include "base/clock.h"
 #include "base/machine.h"
@@ -13,6 +14,26 @@ namespace {
 
 constexpr int kTag = 0;
 int node_ranks = 1;
+
+// Open MPI can join srun's tasks only through PMIx. The others may also find them by Slurm's own variables.
+#if defined(OPEN_MPI)
+constexpr bool kNeedsPmix = true;
+constexpr const char* kSrunHint = "launch with `srun --mpi=pmix`, or with mpirun";
+#elif defined(CRAY_MPICH_VERSION)
+constexpr bool kNeedsPmix = false;
+constexpr const char* kSrunHint = "launch with `srun --mpi=cray_shasta`";
+#else
+constexpr bool kNeedsPmix = false;
+constexpr const char* kSrunHint =
+    "launch with mpirun, or with `srun --mpi=pmi2`; Intel MPI then needs I_MPI_PMI_LIBRARY to name Slurm's "
+    "libpmi2.so";
+#endif
+
+// An interactive shell, and mpirun's helpers, are tasks of srun's too, and pass its variables on.
+bool is_one_of_sruns_tasks() {
+  return environment("SLURM_STEP_NUM_TASKS").value_or("1") != "1" && !environment("SLURM_PTY_PORT") &&
+         !environment("OMPI_COMM_WORLD_SIZE") && !environment("MPI_LOCALNRANKS");
+}
 
 // MPI's default error handler aborts the job, so no call here returns an error.
 class MpiTransport : public Transport {
@@ -93,7 +114,11 @@ class MpiTransport : public Transport {
 }  // namespace
 
 std::optional<u64> launched_rank() {
-  for (const char* name : {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK"}) {
+  // Open MPI's mpirun; PMIx; PMI, as Intel's and MPICH's mpirun have it; Cray's launchers and Slurm plugin.
+  std::vector names{"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "PMI_ID"};
+  if (!kNeedsPmix) names.insert(names.end(), {"PALS_RANKID", "ALPS_APP_PE"});
+  if (!kNeedsPmix && is_one_of_sruns_tasks()) names.push_back("SLURM_PROCID");
+  for (const char* name : names) {
     if (const auto rank = environment(name)) return std::strtoull(rank->c_str(), nullptr, 10);
   }
   return std::nullopt;
@@ -106,11 +131,11 @@ std::unique_ptr<Transport> connect_ranks() {
   } else {
     transport = std::make_unique<SoloTransport>();
   }
-  const std::string tasks = environment("SLURM_STEP_NUM_TASKS").value_or("1");
-  if (transport->ranks() == 1 && tasks != "1" && !environment("OMPI_COMM_WORLD_SIZE") &&
-      !environment("SLURM_PTY_PORT")) {
-    throw Error(Status::kUsage, "srun started " + tasks + " tasks that cannot reach each other",
-                "launch with `srun --mpi=pmix`, or with mpirun");
+  if (transport->ranks() == 1 && is_one_of_sruns_tasks()) {
+    throw Error(
+        Status::kUsage,
+        "srun started " + *environment("SLURM_STEP_NUM_TASKS") + " tasks that cannot reach each other",
+        kSrunHint);
   }
   if (const auto size = environment("PMI_SIZE"); transport->ranks() == 1 && size.value_or("1") != "1") {
     throw Error(Status::kUsage, "the launcher started " + *size + " ranks that cannot reach each other",

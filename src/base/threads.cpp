@@ -5,11 +5,27 @@
 #include <algorithm>
 #include <atomic>
 #include <exception>
+#include <string_view>
 
 namespace pqrsa {
 namespace {
 
 std::atomic<bool> interrupt{false};
+
+// Sites export these for programs with one team of threads. As it loads, libgomp would bind the main thread
+// to the first place, so every other thread would inherit one CPU. It would also start each team from that
+// place, whichever thread or rank it belongs to. A rank's CPUs are those that its launcher gave it.
+void hide_openmp_placement(int, char**, char** variables) {
+  static char blank[] = "PQRSA_IGNORED=OpenMP placement";
+  for (; *variables != nullptr; ++variables) {
+    for (const char* name : {"OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY", "OMP_DYNAMIC"}) {
+      if (std::string_view(*variables).starts_with(name)) *variables = blank;
+    }
+  }
+}
+
+// This section runs before any library's constructor, and so before unsetenv can be used.
+[[gnu::section(".preinit_array"), gnu::used]] constexpr auto* kBeforeLibraries = hide_openmp_placement;
 
 }  // namespace
 

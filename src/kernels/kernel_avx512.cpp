@@ -32,20 +32,27 @@ struct Avx512Lanes {
                                     _mm256_sub_epi32(at(digits), _mm256_srai_epi32(at(digits - 2), 31)));
   }
 
+  // The first two interleave x and y, and the others give x's pairs of lanes, then y's.
+  // Without a mask, these intrinsics draw a false warning from g++.
+  static Vector low_of_pairs(Vector x, Vector y) { return _mm512_maskz_unpacklo_pd(0xff, x, y); }
+  static Vector high_of_pairs(Vector x, Vector y) { return _mm512_maskz_unpackhi_pd(0xff, x, y); }
+  static Vector even_pairs(Vector x, Vector y) { return _mm512_maskz_shuffle_f64x2(0xff, x, y, 0x88); }
+  static Vector odd_pairs(Vector x, Vector y) { return _mm512_maskz_shuffle_f64x2(0xff, x, y, 0xdd); }
+
   LANE_INLINE static void transpose(Vector* out, const Vector* in) {
     Vector a[8], b[8];
     LANE_UNROLL for (int k = 0; k < 8; k += 2) {
-      a[k] = __builtin_shufflevector(in[k], in[k + 1], 0, 8, 2, 10, 4, 12, 6, 14);
-      a[k + 1] = __builtin_shufflevector(in[k], in[k + 1], 1, 9, 3, 11, 5, 13, 7, 15);
+      a[k] = low_of_pairs(in[k], in[k + 1]);
+      a[k + 1] = high_of_pairs(in[k], in[k + 1]);
     }
     LANE_UNROLL for (int j = 0; j < 4; ++j) {
       const int k = j / 2 * 4 + j % 2;
-      b[k] = __builtin_shufflevector(a[k], a[k + 2], 0, 1, 4, 5, 8, 9, 12, 13);
-      b[k + 2] = __builtin_shufflevector(a[k], a[k + 2], 2, 3, 6, 7, 10, 11, 14, 15);
+      b[k] = even_pairs(a[k], a[k + 2]);
+      b[k + 2] = odd_pairs(a[k], a[k + 2]);
     }
     LANE_UNROLL for (int k = 0; k < 4; ++k) {
-      out[k] = __builtin_shufflevector(b[k], b[k + 4], 0, 1, 4, 5, 8, 9, 12, 13);
-      out[k + 4] = __builtin_shufflevector(b[k], b[k + 4], 2, 3, 6, 7, 10, 11, 14, 15);
+      out[k] = even_pairs(b[k], b[k + 4]);
+      out[k + 4] = odd_pairs(b[k], b[k + 4]);
     }
   }
 
@@ -67,12 +74,11 @@ struct Avx512Lanes {
         return _mm_loadu_si128(reinterpret_cast<const __m128i_u*>(bytes + offsets[k]));
       };
       const __m512i two = _mm512_inserti32x4(_mm512_zextsi128_si512(at(lane)), at(lane + 2), 1);
-      return reinterpret_cast<Words>(
-          _mm512_inserti32x4(_mm512_inserti32x4(two, at(lane + 4), 2), at(lane + 6), 3));
+      return _mm512_inserti32x4(_mm512_inserti32x4(two, at(lane + 4), 2), at(lane + 6), 3);
     };
-    const Words even = every_other(0), odd = every_other(1);
-    first = __builtin_shufflevector(even, odd, 0, 8, 2, 10, 4, 12, 6, 14);
-    second = __builtin_shufflevector(even, odd, 1, 9, 3, 11, 5, 13, 7, 15);
+    const __m512i even = every_other(0), odd = every_other(1);
+    first = reinterpret_cast<Words>(_mm512_maskz_unpacklo_epi64(0xff, even, odd));
+    second = reinterpret_cast<Words>(_mm512_maskz_unpackhi_epi64(0xff, even, odd));
   }
 };
 
