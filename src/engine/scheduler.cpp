@@ -228,8 +228,13 @@ void Scheduler::replan() {
   start();
 }
 
+// A job that has just run out of work looks sooner, so that a short wait stays short.
 bool Scheduler::look_at_foreign() {
-  next_look_ = now_ + std::max(kLeastLookSeconds, options_.visibility_seconds / kLooksPerVisibility);
+  const double usual_pause = options_.visibility_seconds / kLooksPerVisibility;
+  if (!running_.empty()) last_busy_ = now_;
+  const double pause = running_.empty() ? std::min(usual_pause, (now_ - last_busy_) / 4) : usual_pause;
+  if (now_ - last_look_ < std::max(kLeastLookSeconds, pause)) return false;
+  last_look_ = now_;
   bool changed = false;
   for (u64 left = std::min(foreign_.size(), kForeignAtOnce); left > 0 && !foreign_.empty(); --left) {
     const std::string name = foreign_.front().name;
@@ -251,7 +256,7 @@ bool Scheduler::advance_time(double now) {
   // The delay only spares other jobs some work, so a job that is alone does not wait for it to free space.
   while (!shared_ && awaits_scratch() && ready_.empty() && walked()) settle_first(true);
   const bool admitted = unadmitted_.size() != waiting;
-  return (now >= next_look_ && look_at_foreign()) || admitted;
+  return look_at_foreign() || admitted;
 }
 
 void Scheduler::settle_all() {

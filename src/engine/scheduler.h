@@ -92,7 +92,7 @@ class Scheduler {
   Shelf& shelf_;
   Node goal_;
   SchedulerOptions options_;
-  double now_ = 0, next_look_ = 0;
+  double now_ = 0, last_look_ = -1, last_busy_ = 0;
   bool done_ = false, shared_ = false;
   std::unordered_map<std::string, Entry> frontier_;  // Nodes that are needed and do not exist yet.
   std::vector<std::string> unwalked_;                // Those with inputs not yet looked at; a stack.
