@@ -9,5 +9,7 @@ export OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy
 export OMP_WAIT_POLICY=passive
 # mpirun looks for ssh even when it has no other node to reach.
 export OMPI_MCA_plm_rsh_agent=false PRTE_MCA_plm_ssh_agent=false
+# Where PoCL is installed, hwloc would load it into mpirun, which then loses SIGUSR1.
+export HWLOC_COMPONENTS=-opencl
 # Inside an allocation, mpirun would spread over its nodes.
 unset "${!SLURM_@}" "${!SLURMD_@}"

@@ -3,11 +3,11 @@
 # The argument, or the index in an array, is the job's place among those of its class.
 # shellcheck disable=SC2154
 #
-#@DIRECTIVES
 #SBATCH --ntasks-per-node=1
 #SBATCH --requeue
 #SBATCH --signal=B:USR1@60
 #SBATCH --open-mode=append
+#@DIRECTIVES
 
 # For `pqrsa status`, since the program has not run and has queued no successor.
 fail() {
@@ -18,28 +18,22 @@ fail() {
 #@SETTINGS
 place=$class.${1:-$SLURM_ARRAY_TASK_ID}
 
-# shellcheck source=slurm/launch.sh
-source "$campaign/launch.sh"
+#@LAUNCH
+
 catch_signals
 
 # This queues the job's successor first, so that the run goes on however the job ends. It prints the flags
 # that suit the run's stage and budget, or fails if the job has nothing to do.
-seconds=$(usable_seconds)
-flags=$("$pqrsa" tend "$campaign" "$place" begin "${seconds:-0}")
+flags=$("$pqrsa" tend "$campaign" "$place" begin)
 case $? in
 0) ;;
 75) exit 0 ;;
-74) # The storage or Slurm is out of order, and no successor may be queued.
-    ((${SLURM_RESTART_COUNT:-0} >= 100)) || scontrol requeue "$own_job"
-    exit 74
-    ;;
-1) exit 1 ;; # The run has given up, and says why.
+74) exit 74 ;; # The storage is out of order, and the job is requeued.
+1) exit 1 ;;   # No job follows this one, and pqrsa has said why.
 *) fail 'cannot start pqrsa' ;;
 esac
 read -ra extra <<<"$flags"
 
 choose_launcher
 supervise "${launcher[@]}" "$pqrsa" resume "${arguments[@]}" "${extra[@]}"
-
-is_cancelled && status=cancelled
-"$pqrsa" tend "$campaign" "$place" end "$status"
+"$pqrsa" tend "$campaign" "$place" end "${ending[@]}"

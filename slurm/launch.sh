@@ -1,24 +1,11 @@
 # shellcheck shell=bash
-# shellcheck disable=SC2034 # Those who source this read `launcher`, `status`, `warned` and `cancelled`.
-# What every job script needs: to know its time, to launch the ranks, and to pass signals on to them.
-
-# One job of an array has the array's own ID, which would name them all.
-own_job=${SLURM_ARRAY_JOB_ID:+${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID}
-own_job=${own_job:-${SLURM_JOB_ID:-}}
-
-job_field() { squeue --noheader --jobs="$own_job" --format="$1" 2>/dev/null | head -n 1; }
-
-# Prints the seconds that the ranks may use, or nothing if there is no limit. Slurm's warning signal is a second
-# line of defence: it comes up to a minute early, and not at all if the user's options replace it.
-usable_seconds() {
-    [[ $(job_field %L) =~ ^(([0-9]+)-)?(([0-9]+):)?([0-9]+):([0-9]+)$ ]] || return 0
-    local m=("${BASH_REMATCH[@]}")
-    local left=$((((10#0${m[2]} * 24 + 10#0${m[4]}) * 60 + 10#${m[5]}) * 60 + 10#${m[6]}))
-    echo $((left > 240 ? left - 60 : left * 3 / 4 + 1))
-}
+# shellcheck disable=SC2034 # The job's script reads `launcher` and `ending`.
+# What every job script needs: to launch the ranks, and to pass signals on to them.
 
 # Sets `launcher`.
 choose_launcher() {
+    # Where PoCL is installed, hwloc would load it into mpirun, which then loses SIGUSR1.
+    export HWLOC_COMPONENTS=-opencl${HWLOC_COMPONENTS:+,$HWLOC_COMPONENTS}
     local kind=${PQRSA_LAUNCHER:-}
     if [[ -z $kind ]]; then
         if [[ ${SLURM_NTASKS:-$SLURM_JOB_NUM_NODES} == 1 ]]; then
@@ -38,9 +25,10 @@ choose_launcher() {
     esac
 }
 
-# Runs a command and passes on the signals that only this shell gets. Sets `status`.
+# Runs a command and passes on the signals that only this shell gets. Sets `ending`, for `pqrsa tend`.
 # A trap runs only while the shell is in `wait`, which each signal cuts short.
 supervise() {
+    local status
     "$@" &
     child=$!
     [[ -z $warned$cancelled ]] || kill -USR1 "$child"
@@ -50,6 +38,7 @@ supervise() {
         status=$?
     fi
     child=''
+    ending=(--status "$status" ${warned:+--warned} ${cancelled:+--cancelled})
 }
 
 catch_signals() {
@@ -57,6 +46,3 @@ catch_signals() {
     trap 'warned=yes; [[ -z $child ]] || kill -USR1 "$child"' USR1
     trap 'cancelled=yes; [[ -z $child ]] || kill -USR1 "$child"' TERM
 }
-
-# Whether Slurm or the user is ending this job.
-is_cancelled() { [[ -n $cancelled || $(job_field %T) =~ ^(COMPLETING|CANCELLED)$ ]]; }

@@ -4,9 +4,12 @@
 
 #include "base/units.h"
 #include "cli/key_shape.h"
+#include "cli/submit_flags.h"
+#include "cluster/admission.h"
 #include "cluster/forecast.h"
 #include "cluster/job_script.h"
 #include "cluster/submission.h"
+#include "cluster/template_job.h"
 #include "cluster/tending.h"
 #include "jobs/key_commands.h"
 #include "kernels/kernel.h"
@@ -63,19 +66,27 @@ std::optional<Proposal> proposal_for(const Invocation& invocation, const Choices
   return proposal;
 }
 
-std::map<std::string, std::string> flags_for_jobs(const Given& given) {
-  const std::set<std::string> set_by_submit{"init_only",   "as_big_node", "max_time", "unattended",
-                                            "primes_only", "node_class",  "durable"};
-  std::map<std::string, std::string> flags;
-  for (const auto& [name, value] : given) {
-    const Option& option = *find_option(name);
-    if ((option.scope != Scope::kJob && option.scope != Scope::kRun) || set_by_submit.contains(name))
-      continue;
-    if (!option.value_name.empty())
-      flags[option.flag()] = name == "seed_file" ? fs::absolute(value.text).string() : value.text;
-    if (option.value_name.empty() && value.text == "true") flags[option.flag()] = "";
+Cluster cluster_of(const Invocation& invocation, const std::vector<NodeClass>& classes) {
+  Cluster cluster = interpret(invocation.given).cluster;
+  cluster.describe(classes);
+  for (NodeClass& nodes : cluster.classes) {
+    if (nodes.all_memory && nodes.memory_bytes == 0) nodes.memory_bytes = whole_node_bytes(cluster, nodes);
   }
-  return flags;
+  return cluster;
+}
+
+// A dry run may be far from Slurm.
+void ask_admission(const Submission& submission, bool dry) {
+  try {
+    require_admission(submission);
+  } catch (const Error& error) {
+    if (!dry || !is_silence(error.what())) throw;
+    say(fmt::format("Slurm has not judged these scripts: {}", error.what()));
+  }
+}
+
+Status ranks_status(const Invocation& invocation) {
+  return static_cast<Status>(invocation.count("--status"));
 }
 
 void refuse_seed_within(const fs::path& dir, const Settings& settings) {
@@ -99,11 +110,10 @@ Status plan_command(const Invocation& invocation) {
   Proposal proposal{
       job == "decrypt" ? Work::kPrivate : (job == "encrypt" ? Work::kPublic : Work::kKeygen),
       invocation.has("--key") ? read_key_info(invocation.argument("--key")).params : choices.key,
-      choices.settings, choices.cluster};
+      choices.settings, cluster_of(invocation, invocation.classes)};
   proposal.params.validate();
   Cluster& cluster = proposal.cluster;
   const Settings here = with_resources(choices.settings);
-  cluster.classes = invocation.classes;
   if (cluster.classes.empty()) {
     cluster.classes.push_back({.name = "here", .cores = here.threads, .limit_seconds = INFINITY});
     proposal.settings.memory_bytes = here.memory_bytes;
@@ -157,9 +167,9 @@ Status plan_command(const Invocation& invocation) {
 
 Status submit_command(const Invocation& invocation, const Preparation& prepare) {
   Choices choices = interpret(invocation.given);
-  choices.cluster.classes = invocation.classes;
-  if (invocation.classes.empty())
-    choices.cluster.classes.emplace_back().cores = std::max<u64>(1, choices.settings.threads);
+  const NodeClass one_node{.cores = std::max<u64>(1, choices.settings.threads)};
+  choices.cluster =
+      cluster_of(invocation, invocation.classes.empty() ? std::vector{one_node} : invocation.classes);
   choices.cluster.validate();
   const fs::path dir = invocation.argument(invocation.has("RUN") ? "RUN" : "--run");
   if (dir.empty())
@@ -178,6 +188,8 @@ Status submit_command(const Invocation& invocation, const Preparation& prepare) 
   refuse_durable_within(dir, durable);
   refuse_seed_within(dir, choices.settings);
   const std::optional<Proposal> proposal = proposal_for(invocation, choices, dir);
+  refuse_idle_settings(invocation, Run::exists(dir) ? Run::open(dir).manifest().job : "keygen",
+                       proposal.has_value());
   if (proposal) require_fit(*proposal);
   const Submission submission{
       choices.cluster,
@@ -185,9 +197,12 @@ Status submit_command(const Invocation& invocation, const Preparation& prepare) 
       fs::weakly_canonical(fs::absolute(durable)),
       flags_for_jobs(invocation.given),
       proposal && proposal->work == Work::kKeygen && !proposal->params.dummy,
-      invocation.has("--config") ? fs::absolute(invocation.argument("--config")) : fs::path()};
+      invocation.has("--config") ? fs::absolute(invocation.argument("--config")) : fs::path(),
+      choices.settings.max_seconds};
   const std::string scripts =
       preview(submission);  // Whatever is wrong with them shows before anything is made.
+  ask_admission(submission, invocation.has("--dry-run"));
+  mention_ignored_variables();
   if (invocation.has("--dry-run")) {
     fmt::print("{}", scripts);
     return Status::kDone;
@@ -208,15 +223,23 @@ Status stop_command(const Invocation& invocation) {
 }
 
 Status tend_command(const Invocation& invocation) {
-  const std::string folder = invocation.argument("FOLDER"), place = invocation.argument("PLACE"),
-                    value = invocation.argument("VALUE");
-  if (own_job_id().empty())
-    throw Error(Status::kUsage, "only a submitted job tends its run", "use `pqrsa submit`");
+  const std::string folder = invocation.argument("FOLDER"), place = invocation.argument("PLACE");
   if (invocation.argument("MOMENT") == "begin") {
-    fmt::print("{}\n", shell_line(begin_job(folder, place, real(parse_count(value)))));
+    fmt::print("{}\n", shell_line(begin_job(folder, place)));
   } else {
-    end_job(folder, place, value);
+    end_job(folder, place, ranks_status(invocation), invocation.has("--cancelled"));
   }
+  return Status::kDone;
+}
+
+Status tend_template_command(const Invocation& invocation) {
+  TemplateJob job{invocation.argument("--run"), invocation.argument("--templates"),
+                  invocation.argument("ROLE") == "bigmem", invocation.repeats.at("--argument")};
+  job.arguments.insert(job.arguments.begin(), invocation.argument("--argument"));
+  if (invocation.argument("MOMENT") == "end")
+    return end_template_job(job, ranks_status(invocation), invocation.has("--warned"),
+                            invocation.has("--cancelled"));
+  fmt::print("{}\n", shell_line(begin_template_job(job)));
   return Status::kDone;
 }
 

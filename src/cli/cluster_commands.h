@@ -11,5 +11,6 @@ Status plan_command(const Invocation& invocation);
 Status submit_command(const Invocation& invocation, const Preparation& prepare);
 Status stop_command(const Invocation& invocation);
 Status tend_command(const Invocation& invocation);
+Status tend_template_command(const Invocation& invocation);
 
 }  // namespace pqrsa

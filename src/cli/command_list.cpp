@@ -107,13 +107,21 @@ void add_cluster_commands(const Commands& command) {
   doctor.value("DIR", "", "The run, or the directory that it will be in [.]");
   doctor.json().only_settings({"threads", "memory", "kernel", "durable", "seed_file", "visibility_delay"});
 
-  Command tend = command("tend", "What a submitted job's script calls",
-                         "  pqrsa tend durable/slurm standard.0 begin 3600");
-  tend.needs("FOLDER", "", "The campaign's")
-      .needs("PLACE", "", "The job's")
-      .needs("MOMENT", "", "begin or end")
-      .needs("VALUE", "", "The seconds that the job has, or its ranks' exit status")
-      .hide();
+  const auto hidden_with_moment = [](Command& tend) {
+    tend.needs("MOMENT", "", "Before the ranks, or after").one_of({"begin", "end"});
+    tend.value("--status", "N", "The ranks' exit status");
+    tend.toggle("--warned", "The job got SIGUSR1").toggle("--cancelled", "The job got SIGTERM").hide();
+  };
+  hidden_with_moment(
+      command("tend", "What a submitted job's script calls", "  pqrsa tend durable/slurm standard.0 begin")
+          .needs("FOLDER", "", "The campaign's")
+          .needs("PLACE", "", "The job's"));
+  hidden_with_moment(command("tend-template", "What keygen.sbatch and bigmem.sbatch call",
+                             "  pqrsa tend-template --run=run --templates=slurm --argument=run keygen begin")
+                         .needs("--run", "DIR", "The run")
+                         .needs("--templates", "DIR", "Where they are installed")
+                         .needs_each("--argument", "Each of the template's")
+                         .needs("ROLE", "", "keygen or bigmem"));
 }
 
 void add_security_commands(const Commands& command) {

@@ -47,6 +47,17 @@ std::string text_of(const toml::node& value, const std::string& origin) {
       words += (words.empty() ? "" : " ") + text_of(item, origin);
     return words;
   }
+  if (value.is_array() && origin.ends_with(" sbatch_options")) {
+    std::string lines;
+    for (const toml::node& item : *value.as_array()) {
+      const std::string option = item.value_or(std::string("\n"));
+      if (option.find('\n') != std::string::npos)
+        throw Error(Status::kUsage, origin + " has an item that is no string, or has a line break",
+                    R"(write it as in ["--exclusive", "--gres=gpu:1"])");
+      lines += option + "\n";
+    }
+    return lines;
+  }
   if (value.is_string()) return value.as_string()->get();
   if (value.is_integer()) return std::to_string(value.as_integer()->get());
   if (value.is_floating_point()) return fmt::format("{}", value.as_floating_point()->get());

@@ -97,10 +97,18 @@ Preparation prepare_job(const Invocation& invocation) {
 
 Status perform(const Invocation& invocation) {
   static const std::map<std::string, Status (*)(const Invocation&)> kCommands{
-      {"status", status_command}, {"report", report_command},    {"export", export_command},
-      {"bench", bench_command},   {"import", import_command},    {"info", info_command},
-      {"plan", plan_command},     {"stop", stop_command},        {"doctor", doctor_command},
-      {"tend", tend_command},     {"estimate", estimate_command}};
+      {"status", status_command},
+      {"report", report_command},
+      {"export", export_command},
+      {"bench", bench_command},
+      {"import", import_command},
+      {"info", info_command},
+      {"plan", plan_command},
+      {"stop", stop_command},
+      {"doctor", doctor_command},
+      {"tend", tend_command},
+      {"tend-template", tend_template_command},
+      {"estimate", estimate_command}};
   if (const auto command = kCommands.find(invocation.command); command != kCommands.end())
     return command->second(invocation);
   const Preparation prepare = prepare_job(invocation);

@@ -20,10 +20,13 @@ void set_stages(NodeClass& nodes, Text text) {
   }
 }
 
-// These two also take what sbatch does, where that has a unit or cannot be mistaken.
-u64 node_memory(Text text) {
-  static const std::regex kSlurm(R"(\d{1,12}[MGT])");
-  return size_in(text.size() < 16 && std::regex_match(text, kSlurm) ? text + "iB" : text, kMiB);
+// These two also take what sbatch does. It reads MB as MiB, but here that unit means what it does elsewhere.
+void set_memory(NodeClass& nodes, Text text) {
+  static const std::regex kDecimal(R"(.*[kmgtKMGT]B\s*|.*[kmgt]b\s*)");
+  const std::optional<u64> bytes = sbatch_bytes(text);
+  nodes.all_memory = bytes == 0U;
+  nodes.memory_bytes =
+      bytes && (*bytes <= kMiB || !std::regex_match(text, kDecimal)) ? *bytes : size_in(text, kMiB);
 }
 
 double time_limit(Text text) {
@@ -51,7 +54,7 @@ std::span<const ClassKey> all_class_keys() {
       {"count", [](NodeClass& n, Text t) { n.count = count_in(t, 1, kMostNodes); }},
       {"nodes_per_job", [](NodeClass& n, Text t) { n.nodes_per_job = count_in(t, 1, kMostNodes); }},
       {"cores", [](NodeClass& n, Text t) { n.cores = count_in(t, 1, 4096); }},
-      {"memory", [](NodeClass& n, Text t) { n.memory_bytes = node_memory(t); }},
+      {"memory", set_memory},
       {"time_limit", [](NodeClass& n, Text t) { n.limit_seconds = time_limit(t); }},
       {"task_time", [](NodeClass& n, Text t) { n.task_seconds = positive_duration(t); }},
       {"stages", set_stages},
@@ -64,6 +67,7 @@ std::span<const ClassKey> all_class_keys() {
       {"account", [](NodeClass& n, Text t) { n.words.account = one_line(t); }},
       {"qos", [](NodeClass& n, Text t) { n.words.qos = one_line(t); }},
       {"constraint", [](NodeClass& n, Text t) { n.words.constraint = one_line(t); }},
+      {"sbatch_options", [](NodeClass& n, Text t) { n.words.options = sbatch_options_in(t); }},
       {"modules", [](NodeClass& n, Text t) { n.words.modules = one_line(t); }},
       {"launcher", [](NodeClass& n, Text t) { n.words.launcher = one_line(t); }},
   };

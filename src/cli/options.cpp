@@ -137,6 +137,8 @@ std::vector<Option> make_options() {
        [](Choices& c, Text t) { c.cluster.words.qos = one_line(t); }},
       {"constraint", "TEXT", kCluster, kCommon, "The features that nodes must have",
        [](Choices& c, Text t) { c.cluster.words.constraint = one_line(t); }},
+      {"sbatch_options", "OPTIONS", kCluster, kCommon, "More options for sbatch, such as --exclusive",
+       [](Choices& c, Text t) { c.cluster.words.options = sbatch_options_in(t); }},
       {"modules", "NAMES", kCluster, kCommon, "What each job loads",
        [](Choices& c, Text t) { c.cluster.words.modules = one_line(t); }},
       {"launcher", "TEXT", kCluster, kRare, "srun, mpirun, none, or a whole command [srun if it has PMIx]",

@@ -55,4 +55,13 @@ std::string one_line(Text text) {
   throw Error(Status::kUsage, "the value has a line break or another control character", "remove it");
 }
 
+SbatchOptions sbatch_options_in(Text text) {
+  const Words words =
+      text.ends_with('\n') ? split_at('\n', text) : split_at_spaces(text.empty() ? text : one_line(text));
+  for (const std::string& word : words) one_line(word);
+  SbatchOptions options = parse_sbatch_options(words);
+  refuse_reserved(options);
+  return options;
+}
+
 }  // namespace pqrsa

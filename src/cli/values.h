@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/types.h"
+#include "cluster/sbatch_options.h"
 
 namespace pqrsa {
 
@@ -20,5 +21,7 @@ bool truth(Text text);
 std::string not_empty(Text text);
 // Without control characters, so that it can stand in a job script.
 std::string one_line(Text text);
+// A config's list, with a line break after each item, or else words with spaces between them.
+SbatchOptions sbatch_options_in(Text text);
 
 }  // namespace pqrsa

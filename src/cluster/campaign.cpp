@@ -3,8 +3,9 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <cmath>
 #include <condition_variable>
-#include <sstream>
 
 #include "base/clock.h"
 
@@ -13,11 +14,26 @@ namespace {
 
 constexpr const char* kEnvironmentFile = "environment";
 constexpr const char* kPlacesFolder = "places";
+// It has an empty file for each cluster: its name, after the mark.
+constexpr const char* kClustersFolder = "jobs/clusters";
+constexpr std::string_view kClusterMark = "on-";
 constexpr std::string_view kPrefix = "pqrsa-";
 
 std::string suffix_of(const std::string& run_id) { return "-" + run_id.substr(0, 12); }
 
 }  // namespace
+
+const CampaignClass* Campaign::class_of(const std::string& place) const {
+  const u64 dot = place.find('.');
+  const auto found = std::ranges::find(classes, place.substr(0, dot), &CampaignClass::name);
+  if (dot == std::string::npos || found == classes.end()) return nullptr;
+  return std::strtoull(&place[dot + 1], nullptr, 10) < found->places ? &*found : nullptr;
+}
+
+Duties Campaign::duties_of(const std::string& place) const {
+  const CampaignClass* nodes = class_of(place);
+  return nodes != nullptr ? nodes->duties() : Duties();
+}
 
 Campaign Campaign::read(const fs::path& folder) {
   const Json json = Json::parse(read_text(folder / kCampaignFile, kMiB));
@@ -25,8 +41,7 @@ Campaign Campaign::read(const fs::path& folder) {
     throw Error(Status::kUsage, folder.string() + " was written by another release",
                 "run `pqrsa submit` again");
   Campaign campaign = json;
-  std::istringstream entries(read_text(folder / kEnvironmentFile, 16 * kMiB));
-  for (std::string entry; std::getline(entries, entry, '\0');) campaign.environment.push_back(entry);
+  campaign.environment = split_at('\0', read_text(folder / kEnvironmentFile, 16 * kMiB));
   return campaign;
 }
 
@@ -37,15 +52,36 @@ void Campaign::write(const fs::path& folder) const {
   replace_text(folder / kCampaignFile, to_text(*this, 2) + "\n", Access::kUmask);
 }
 
+void Ledger::begin(bool has_successor) {
+  unseen = postponed = reserved = false;
+  awaited = has_successor;
+  attempt = requeued = ended = "";
+}
+
+void Ledger::open_account(const std::string& slurm_attempt, double seconds, u64 job_cores) {
+  attempt = slurm_attempt;
+  started = unix_seconds();
+  granted_seconds = std::isfinite(seconds) ? seconds : 0;
+  cores = job_cores;
+  errands = 0;
+}
+
 Ledger Ledger::read(const fs::path& folder, const std::string& place) {
-  const fs::path path = folder / kPlacesFolder / place;
-  const Json json = file_exists(path) ? Json::parse(read_text(path, kMiB), nullptr, false) : Json();
+  const Json json = Json::parse(read_note(folder / kPlacesFolder / place).value_or(""), nullptr, false);
   return json.is_object() ? json.get<Ledger>() : Ledger();
 }
 
 void Ledger::write(const fs::path& folder, const std::string& place) const {
   make_folders(folder / kPlacesFolder);
   replace_text(folder / kPlacesFolder / place, to_text(*this) + "\n", Access::kUmask);
+}
+
+void Ledger::change(const fs::path& folder, const std::string& place,
+                    const std::function<void(Ledger&)>& edit) {
+  Ledger ledger = read(folder, place);
+  const Json before = ledger;
+  edit(ledger);
+  if (Json(ledger) != before) ledger.write(folder, place);
 }
 
 Words places_used(const fs::path& folder) {
@@ -62,8 +98,7 @@ CampaignLock::CampaignLock(const fs::path& folder) : path_(folder / "lock"), tok
   double since = steady_seconds();
   for (double pause = 0.02; symlink(token_.c_str(), path_.c_str()) != 0 && errno == EEXIST;
        pause = std::min(2 * pause, 1.0)) {
-    std::error_code ignored;
-    if (const std::string now = fs::read_symlink(path_, ignored); std::exchange(holder, now) != now)
+    if (const std::string now = link_target(path_); std::exchange(holder, now) != now)
       since = steady_seconds();
     if (holder == token_) break;
     if (steady_seconds() - since > kLongestHoldSeconds && unlink(path_.c_str()) != 0 && errno != ENOENT)
@@ -85,8 +120,23 @@ CampaignLock::CampaignLock(const fs::path& folder) : path_(folder / "lock"), tok
 
 CampaignLock::~CampaignLock() {
   renewing_ = {};
-  std::error_code ignored;
-  if (fs::read_symlink(path_, ignored) == token_) unlink(path_.c_str());
+  if (link_target(path_) == token_) unlink(path_.c_str());
+}
+
+ClusterNames clusters_of(const Run& run) {
+  ClusterNames clusters;
+  for (const fs::path& path : list_folder(run.dir() / kClustersFolder)) {
+    if (const std::string name = path.filename(); name.starts_with(kClusterMark))
+      clusters.insert(name.substr(kClusterMark.size()));
+  }
+  return clusters.empty() ? ClusterNames{""} : clusters;
+}
+
+void record_cluster(const Run& run, const std::string& cluster) {
+  const fs::path path = run.dir() / kClustersFolder / fmt::format("{}{}", kClusterMark, cluster);
+  if (seems_to_exist(path)) return;
+  make_folders(path.parent_path());
+  publish_text(path, "", Access::kUmask);
 }
 
 std::string job_name(const std::string& run_id, const std::string& purpose) {

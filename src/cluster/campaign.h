@@ -3,13 +3,14 @@
 //
 // Each class of nodes has a number of places. The job in a place queues its own successor as it begins, so
 // the chain survives a kill, a dead node and a preemption that cancels. As it begins and ends, it also fills
-// the places that the run's stage calls for, and withdraws those that it does not. All of this lies in the
-// folder `slurm` of the durable directory.
+// the places that the run's stage calls for, and withdraws those that it does not. A job whose sbatch is
+// refused requeues itself instead. All of this lies in the folder `slurm` of the durable directory.
 #pragma once
 
 #include <thread>
 
 #include "base/json.h"
+#include "cluster/sequel.h"
 #include "cluster/slurm.h"
 #include "store/run.h"
 
@@ -23,22 +24,30 @@ struct CampaignClass {
   std::string name;
   u64 places = 0, cores = 0;  // The second is of one job.
   bool array = false, primes = false, tree = false, big = false;
+  std::string clusters, excluded;  // As its sbatch_options give them.
+
+  Duties duties() const { return {primes, tree, big}; }
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CampaignClass, name, places, cores, array, primes, tree, big)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(CampaignClass, name, places, cores, array, primes, tree, big,
+                                                clusters, excluded)
 
 struct Campaign {
   u64 format = kCampaignFormat;
   std::string run, config;  // The second is empty if `submit` was given none.
   u64 most_running = 0, max_core_hours = 0, give_up_after = 0;
-  double retry_seconds = 0;
+  double retry_seconds = 0, max_seconds = 0;
   std::vector<CampaignClass> classes;
   Words environment;  // Of `submit`. A job's own has its class's modules loaded.
+
+  // A place is CLASS.INDEX. These give nothing if the description no longer has it.
+  const CampaignClass* class_of(const std::string& place) const;
+  Duties duties_of(const std::string& place) const;
 
   static Campaign read(const fs::path& folder);
   void write(const fs::path& folder) const;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Campaign, format, run, config, most_running, max_core_hours, give_up_after,
-                                   retry_seconds, classes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Campaign, format, run, config, most_running, max_core_hours,
+                                                give_up_after, retry_seconds, max_seconds, classes)
 
 // What one place has done. Only the job in it writes this, or one that finds the place empty.
 struct Ledger {
@@ -47,17 +56,28 @@ struct Ledger {
   double furthest = 0;      // The most that they saw done, as the sum of each stage's share.
   std::string trouble;      // With the last of those.
   bool postponed = false;
-  bool unseen = false;  // A job was queued for the empty place, and has not begun.
+  bool unseen = false;          // A job was queued for the empty place, and has not begun.
+  bool awaited = false;         // A job waits in the queue for this place.
+  bool reserved = false;        // Or is held there, as part of the reserve.
+  bool refused = false;         // The last sbatch for a successor failed.
+  u64 errands = 0;              // Times in a row that a job with no work came back to queue others.
+  std::string requeued, ended;  // The ID of the last job, once it has requeued itself, or has left the place.
   // The job that has begun and is not yet accounted for.
   std::string attempt;
   double started = 0, granted_seconds = 0;
   u64 cores = 0;
 
+  void begin(bool has_successor);
+  void open_account(const std::string& slurm_attempt, double seconds, u64 job_cores);
+
   static Ledger read(const fs::path& folder, const std::string& place);
   void write(const fs::path& folder, const std::string& place) const;
+  static void change(const fs::path& folder, const std::string& place,
+                     const std::function<void(Ledger&)>& edit);
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Ledger, core_seconds, strikes, furthest, trouble, postponed,
-                                                unseen, attempt, started, granted_seconds, cores)
+                                                unseen, awaited, reserved, refused, errands, requeued, ended,
+                                                attempt, started, granted_seconds, cores)
 
 // The places that have a ledger.
 Words places_used(const fs::path& folder);
@@ -74,6 +94,10 @@ class CampaignLock {
   std::string token_;
   std::jthread renewing_;
 };
+
+// The clusters on which a run has had jobs. Only the default one, if none is on record.
+ClusterNames clusters_of(const Run& run);
+void record_cluster(const Run& run, const std::string& cluster);
 
 // Every job of a run has a name of this form, those of keygen.sbatch's hand-overs too.
 std::string job_name(const std::string& run_id, const std::string& purpose);

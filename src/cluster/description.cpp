@@ -8,6 +8,46 @@
 
 namespace pqrsa {
 
+namespace {
+
+SbatchOptions options_in(const SlurmWords& words, const std::string& memory) {
+  SbatchOptions keys{{"partition", words.partition},
+                     {"account", words.account},
+                     {"qos", words.qos},
+                     {"constraint", words.constraint},
+                     {"mem", memory}};
+  std::erase_if(keys, [](const SbatchOption& option) { return option.value.empty(); });
+  return overlay(words.options, keys);
+}
+
+}  // namespace
+
+void Cluster::describe(std::vector<NodeClass> described) {
+  classes = std::move(described);
+  for (NodeClass& nodes : classes) {
+    const SbatchOptions options = sbatch_options(nodes);
+    const std::optional<u64> per_node = sbatch_bytes(value_of(options, "mem"));
+    const u64 granted =
+        per_node.value_or(sbatch_bytes(value_of(options, "mem-per-cpu")).value_or(0) * nodes.cores);
+    // An exclusive job has all the node's CPUs, and the memory for each.
+    const bool may_get_more = !per_node && std::ranges::count(options, "exclusive", &SbatchOption::name) != 0;
+    if (granted != 0 && (nodes.memory_bytes == 0 || (granted < nodes.memory_bytes && !may_get_more)))
+      nodes.memory_bytes = granted;
+    if (per_node == 0U) nodes.all_memory = true;
+  }
+}
+
+SbatchOptions Cluster::sbatch_options(const NodeClass& nodes) const {
+  // sbatch refuses --mem beside --mem-per-cpu. The class's memory then only describes its nodes.
+  const bool per_part = std::ranges::any_of(
+      words.options, [](const auto& option) { return option.name.starts_with("mem-per-"); });
+  const std::string memory =
+      nodes.all_memory
+          ? "0"
+          : (nodes.memory_bytes == 0 ? "" : fmt::format("{}M", ceil_div(nodes.memory_bytes, kMiB)));
+  return overlay(options_in(nodes.words, per_part ? "" : memory), options_in(words, ""));
+}
+
 const NodeClass* Cluster::big_class() const {
   const auto found = std::ranges::find_if(classes, &NodeClass::big);
   return found == classes.end() ? nullptr : &*found;
@@ -39,7 +79,14 @@ void Cluster::validate() const {
                    "describe its other use as a second class");
     }
     if (nodes.big && nodes.memory_bytes == 0)
-      throw refuse("is the large-memory node, and has no memory", "add it, as in memory = \"3TB\"");
+      throw refuse("is the large-memory node, and the size of its memory is not known",
+                   "add it, as in memory = \"3TB\"");
+    // On a node, the default cluster is that node's own.
+    const auto names_cluster = [&](const NodeClass& any) {
+      return !value_of(sbatch_options(any), "clusters").empty();
+    };
+    if (!names_cluster(nodes) && std::ranges::any_of(classes, names_cluster))
+      throw refuse("names no cluster, and another class does", "add --clusters to its sbatch_options");
   }
 }
 

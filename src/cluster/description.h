@@ -7,18 +7,21 @@
 #include <vector>
 
 #include "base/types.h"
+#include "cluster/sbatch_options.h"
 
 namespace pqrsa {
 
 // What a class of nodes may set for itself, in place of the cluster's.
 struct SlurmWords {
   std::string partition, account, qos, constraint, modules, launcher;
+  SbatchOptions options;
 };
 
 struct NodeClass {
   std::string name = "nodes";
   SlurmWords words;
   u64 count = 1, nodes_per_job = 1, cores = 1, memory_bytes = 0;
+  bool all_memory = false;  // It asks for all that a node has, however much that is.
   double limit_seconds = 4 * 3600;
   std::optional<double> task_seconds;
   bool preemptible = false, array = false;
@@ -43,7 +46,12 @@ struct Cluster {
   u64 max_files = 1'000'000;
   std::vector<NodeClass> classes;
 
+  // Takes these classes, with the memory that their sbatch_options ask for.
+  void describe(std::vector<NodeClass> described);
+
   const NodeClass* big_class() const;
+  // What the user asks of sbatch for these nodes, but for the shape of their jobs.
+  SbatchOptions sbatch_options(const NodeClass& nodes) const;
   // Each running job has its successor queued behind it, and the large-memory node's two places are kept
   // free.
   u64 most_running_jobs() const { return max_jobs / 2 - (big_class() != nullptr ? 1 : 0); }

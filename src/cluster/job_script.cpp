@@ -5,8 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <iterator>
-#include <sstream>
+#include <map>
 
 namespace pqrsa {
 namespace {
@@ -30,16 +29,11 @@ std::string escaped(const std::string& text, std::string_view special, std::stri
 
 // sbatch reads these lines itself. It knows quotes and backslashes, and nothing that could span lines.
 std::string directive(const std::string& option, const std::string& value) {
-  if (value.empty()) return "";
+  if (value.empty()) return fmt::format("#SBATCH --{}\n", option);
   if (value.find_first_of("\n\r") != std::string::npos)
     throw Error(Status::kUsage, fmt::format("the value for --{} has a line break", option), "remove it");
   return fmt::format("#SBATCH --{}={}\n", option,
                      is_plain(value) ? value : '"' + escaped(value, "\\\"", "\\") + '"');
-}
-
-Words split(const std::string& text) {
-  std::istringstream words(text);
-  return {std::istream_iterator<std::string>(words), {}};
 }
 
 }  // namespace
@@ -74,32 +68,34 @@ std::string job_script(const Cluster& cluster, const NodeClass& nodes, const fs:
     return (nodes.words.*which).empty() ? cluster.words.*which : nodes.words.*which;
   };
   const auto minutes = static_cast<u64>(std::ceil(nodes.limit_seconds / 60));
-  const std::string directives =
-      directive("partition", word(&SlurmWords::partition)) +
-      directive("account", word(&SlurmWords::account)) + directive("qos", word(&SlurmWords::qos)) +
-      directive("constraint", word(&SlurmWords::constraint)) +
-      directive("nodes", std::to_string(nodes.nodes_per_job)) +
-      directive("cpus-per-task", std::to_string(nodes.cores)) +
-      directive("mem",
-                nodes.memory_bytes == 0 ? "" : fmt::format("{}M", ceil_div(nodes.memory_bytes, kMiB))) +
-      directive("time", fmt::format("{}-{:02}:{:02}:00", minutes / 1440, minutes / 60 % 24, minutes % 60)) +
-      directive("mail-user", cluster.mail) + directive("mail-type", cluster.mail.empty() ? "" : "FAIL") +
-      directive("chdir", "/") +
-      directive("output", escaped(folder / "logs", "%", "%") + "/" + nodes.name + "-%j.out");
+  SbatchOptions options{
+      {"nodes", std::to_string(nodes.nodes_per_job)},
+      {"cpus-per-task", std::to_string(nodes.cores)},
+      {"time", fmt::format("{}-{:02}:{:02}:00", minutes / 1440, minutes / 60 % 24, minutes % 60)},
+      {"chdir", "/"},
+      {"output", escaped(folder / "logs", "%", "%") + "/" + nodes.name + "-%j.out"}};
+  if (!cluster.mail.empty())
+    options.insert(options.end(), {{"mail-user", cluster.mail}, {"mail-type", "FAIL"}});
+  std::string directives;
+  for (const auto& [option, value] : overlay(cluster.sbatch_options(nodes), options))
+    directives += directive(option, value);
 
   std::string settings =
       fmt::format("pqrsa={}\ncampaign={}\nclass={}\n", shell_word(binary), shell_word(folder), nodes.name);
-  if (const Words modules = split(word(&SlurmWords::modules)); !modules.empty())
+  if (const Words modules = split_at_spaces(word(&SlurmWords::modules)); !modules.empty())
     settings += "module load " + shell_line(modules) + " || fail 'cannot load its modules'\n";
   if (const std::string launcher = word(&SlurmWords::launcher); !launcher.empty())
     settings += "PQRSA_LAUNCHER=" + shell_word(launcher) + "\n";
   settings += "arguments=(\n";
   for (const std::string& argument : arguments) settings += "    " + shell_word(argument) + "\n";
 
+  // The script holds all its shell code, so that no later submission changes a job that is queued.
+  const std::map<std::string, std::string> parts{{"#@DIRECTIVES", directives},
+                                                 {"#@SETTINGS", settings + ")\n"},
+                                                 {"#@LAUNCH", slurm_template("launch.sh")}};
   std::string script;
-  std::istringstream lines(slurm_template("class.sbatch"));
-  for (std::string line; std::getline(lines, line);)
-    script += line == "#@DIRECTIVES" ? directives : (line == "#@SETTINGS" ? settings + ")\n" : line + "\n");
+  for (const std::string& line : split_at('\n', slurm_template("class.sbatch")))
+    script += parts.contains(line) ? parts.at(line) : line + "\n";
   return script;
 }
 

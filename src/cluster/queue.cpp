@@ -4,192 +4,209 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include "engine/notices.h"
-#include "jobs/prime_batches.h"
-#include "report/status.h"
 
 namespace pqrsa {
-namespace {
 
-// Slurm's arrays end here by default.
-constexpr u64 kMostArrayIndex = 1000;
-
-// `index` is the job's place, or empty if the options make it an array.
-Words sbatch_command(const fs::path& folder, const std::string& run_id, const std::string& nodes,
-                     const std::string& index, const Words& options) {
-  Words command{"sbatch", "--parsable",
-                "--job-name=" + job_name(run_id, index.empty() ? nodes : nodes + "." + index)};
-  command.insert(command.end(), options.begin(), options.end());
-  command.push_back(folder / (nodes + ".sbatch"));
-  if (!index.empty()) command.push_back(index);
-  return command;
-}
-
-}  // namespace
-
-Stage stage_of(const Run& run) {
-  const Json next = run_status(run, false).at("next");
-  if (next == "done" || next == "stopped") return next == "done" ? Stage::kDone : Stage::kStopped;
-  if (run.manifest().job == "keygen" && !file_exists(run.dir() / kPublicKeyFile)) {
-    const std::vector<Meter> meters = survey_batches(run.dir(), KeyLayout::of(run));
-    if (!meters.empty() && meters.back().done < meters.back().total) return Stage::kPrimes;
-  }
-  return next == "big-node" ? Stage::kBigNode : Stage::kTree;
-}
-
-bool works_on(const CampaignClass& nodes, Stage stage) {
-  return (stage == Stage::kPrimes && nodes.primes) || (stage == Stage::kTree && nodes.tree) ||
-         (stage == Stage::kBigNode && nodes.big);
-}
-
-std::vector<Filling> plan_filling(const Campaign& campaign, const fs::path& folder, const std::string& run_id,
-                                  Stage stage, const std::set<std::string>& taken,
-                                  const std::function<bool(const std::string&)>& barred,
-                                  const Words& options) {
-  u64 running = taken.size();
-  for (const CampaignClass& nodes : campaign.classes)
-    running -= nodes.big ? taken.count(nodes.name + ".0") : 0;
-  const u64 most_places = std::ranges::max(campaign.classes, {}, &CampaignClass::places).places;
-  std::vector<Filling> fillings;
-  std::map<std::string, std::vector<u64>> arrays;
-  for (u64 index = 0; index < most_places; ++index) {
-    for (const CampaignClass& nodes : campaign.classes) {
-      const std::string place = fmt::format("{}.{}", nodes.name, index);
-      const bool has_room = nodes.big || running < campaign.most_running;
-      if (!has_room || index >= nodes.places || !works_on(nodes, stage) || taken.contains(place) ||
-          barred(place))
-        continue;
-      ++running;
-      if (nodes.array && index <= kMostArrayIndex) {
-        arrays[nodes.name].push_back(index);
-      } else {
-        fillings.push_back(
-            {sbatch_command(folder, run_id, nodes.name, std::to_string(index), options), {place}});
-      }
-    }
-  }
-  for (const auto& [name, indices] : arrays) {
-    Words all = options;
-    const bool unbroken = indices.back() - indices[0] + 1 == indices.size();
-    all.push_back(unbroken ? fmt::format("--array={}-{}", indices[0], indices.back())
-                           : fmt::format("--array={}", fmt::join(indices, ",")));
-    Filling& filling = fillings.emplace_back(Filling{sbatch_command(folder, run_id, name, "", all)});
-    for (const u64 index : indices) filling.places.push_back(fmt::format("{}.{}", name, index));
-  }
-  return fillings;
-}
-
-Queue::Queue(const Campaign& campaign, fs::path folder, const Run& run, std::string own_id)
-    : campaign_(campaign), folder_(std::move(folder)), run_(run), own_id_(std::move(own_id)) {
-  for (const QueuedJob& job : queued_jobs()) {
+Queue::Queue(const Campaign& campaign, fs::path folder, const Run& run, const OwnJob* own)
+    : campaign_(campaign), folder_(std::move(folder)), run_(run), own_(own) {
+  for (QueuedJob job : queued_jobs(clusters_of(run))) {
     const std::optional<std::string> place = purpose_of(run.manifest().id, job);
-    if (!place || job.id == own_id_) continue;
-    jobs_.emplace(*place, job);
-    if (job.launch_failed) run_command({"scontrol", "release", job.id});
+    if (!place ||
+        (own != nullptr && job.id == own->id() && (own->cluster().empty() || job.cluster == own->cluster())))
+      continue;
+    const Ledger ledger = Ledger::read(folder_, *place);
+    // Slurm shows a job as running or ending for a while after it has settled its affairs.
+    if (!job.waits() && job.id == ledger.requeued)
+      job.state = ledger.reserved ? JobState::kHeld : JobState::kPending;
+    if (job.state == JobState::kEnding || (job.state == JobState::kRunning && job.id == ledger.ended))
+      continue;
+    const bool reserved = ledger.reserved && (job.state == JobState::kHeld || job.state == JobState::kStuck);
+    if (job.state == JobState::kStuck && !reserved && own != nullptr &&
+        persist(1, 0, [&](bool) { release_job(job); }).empty())
+      job.state = JobState::kPending;
+    (reserved ? reserve_ : jobs_).emplace(*place, job);
   }
-}
-
-const CampaignClass* Queue::class_of(const std::string& place) const {
-  const u64 dot = place.find('.');
-  const auto found = std::ranges::find(campaign_.classes, place.substr(0, dot), &CampaignClass::name);
-  if (dot == std::string::npos || found == campaign_.classes.end()) return nullptr;
-  return std::strtoull(&place[dot + 1], nullptr, 10) < found->places ? &*found : nullptr;
-}
-
-bool Queue::has_others() const {
-  return std::ranges::any_of(jobs_, [&](const auto& entry) {
-    return Ledger::read(folder_, entry.first).strikes < campaign_.give_up_after;
-  });
-}
-
-void Queue::mark_unseen(const std::string& place, bool unseen) const {
-  Ledger ledger = Ledger::read(folder_, place);
-  if (std::exchange(ledger.unseen, unseen) != unseen) ledger.write(folder_, place);
 }
 
 bool Queue::is_running(const std::string& place) const {
   const auto [first, last] = jobs_.equal_range(place);
-  return std::any_of(first, last, [](const auto& entry) { return !entry.second.pending; });
+  return std::any_of(first, last, [](const auto& entry) { return !entry.second.waits(); });
 }
 
 bool Queue::has_pending(const std::string& place) const {
   const auto [first, last] = jobs_.equal_range(place);
-  return std::any_of(first, last, [](const auto& entry) { return entry.second.pending; });
+  return std::any_of(first, last, [](const auto& entry) {
+    return entry.second.waits() && entry.second.state != JobState::kStuck;
+  });
 }
 
-// sbatch refuses a name that is not one of its nodes.
-const Words& Queue::exclusion() {
-  if (exclusion_) return *exclusion_;
-  const auto barred = barred_hosts(run_.dir());
-  Words names;
-  for (const std::string& node : barred.empty() ? std::set<std::string>() : slurm_nodes()) {
-    if (barred.contains(node)) names.push_back(node);
+bool Queue::has_others(std::optional<Stage> stage) const {
+  const auto is_stuck = [&](const std::string& place) {
+    const auto [first, last] = jobs_.equal_range(place);
+    return std::any_of(first, last, [](const auto& entry) { return entry.second.state == JobState::kStuck; });
+  };
+  // The successor of a stuck job waits for it.
+  return std::ranges::any_of(jobs_, [&](const auto& entry) {
+    const std::string& place = entry.first;
+    return (is_running(place) || !is_stuck(place)) &&
+           (!stage || campaign_.duties_of(place).include(*stage)) &&
+           Ledger::read(folder_, place).strikes < campaign_.give_up_after;
+  });
+}
+
+Places Queue::taken() const {
+  Places places;
+  for (const auto& entry : jobs_) places.insert(entry.first);
+  return places;
+}
+
+// sbatch refuses a name that is not one of its cluster's nodes.
+std::string Queue::exclusion(const CampaignClass& nodes) {
+  if (!barred_nodes_.contains(nodes.clusters)) {
+    const auto barred = barred_hosts(run_.dir());
+    std::set<std::string> names;
+    if (!barred.empty() && nodes.clusters.find(',') == std::string::npos) {
+      for (const SlurmNode& node : slurm_nodes(nodes.clusters)) {
+        if (barred.contains(node.name)) names.insert(node.name);
+      }
+    }
+    barred_nodes_[nodes.clusters] = fmt::format("{}", fmt::join(names, ","));
   }
-  return exclusion_.emplace(names.empty() ? Words()
-                                          : Words{fmt::format("--exclude={}", fmt::join(names, ","))});
+  const std::string& barred = barred_nodes_.at(nodes.clusters);
+  return barred.empty() || nodes.excluded.empty() ? barred : nodes.excluded + "," + barred;
+}
+
+u64 Queue::submit(const Words& places, const Words& options, bool after_own, bool with_arrays) {
+  const auto options_for = [&](const CampaignClass& nodes) {
+    Words all = options;
+    if (const std::string excluded = exclusion(nodes); !excluded.empty())
+      all.push_back("--exclude=" + excluded);
+    // A job's ID means something only on its own cluster.
+    const bool beside_own =
+        after_own && (nodes.clusters.empty() || own_->cluster().empty() ||
+                      std::ranges::count(split_at(',', nodes.clusters), own_->cluster()) != 0);
+    if (beside_own) all.push_back("--dependency=afterany:" + own_->id());
+    const std::string clusters = beside_own && !own_->cluster().empty() ? own_->cluster() : nodes.clusters;
+    if (!clusters.empty()) all.push_back("--clusters=" + clusters);
+    return all;
+  };
+  const bool held = std::ranges::count(options, "--hold") != 0;
+  std::set<const CampaignClass*> refused;
+  u64 queued = 0;
+  for (const Filling& filling :
+       fillings_for(campaign_, folder_, run_.manifest().id, places, with_arrays, options_for)) {
+    if (refused.contains(filling.nodes)) continue;
+    QueuedJob job;
+    try {
+      job = submit_job(filling.command, campaign_.environment,
+                       own_ != nullptr ? kJobSbatchSeconds : kSlurmPatienceSeconds);
+    } catch (const Error& error) {
+      refusal_ = error.what();
+      refused.insert(filling.nodes);
+      continue;
+    }
+    if (job.cluster.empty())
+      job.cluster = filling.nodes->clusters.substr(0, filling.nodes->clusters.find(','));
+    record_cluster(run_, job.cluster);
+    for (const std::string& place : filling.places) {
+      QueuedJob& added = (held ? reserve_ : jobs_).emplace(place, job)->second;
+      if (filling.command.back().ends_with(".sbatch")) added.id += "_" + place.substr(place.find('.') + 1);
+      Ledger::change(folder_, place, [&](Ledger& ledger) {
+        ledger.reserved = held;
+        ledger.awaited = !held;
+        ledger.unseen = !held && with_arrays;
+      });
+      ++queued;
+    }
+  }
+  return queued;
 }
 
 void Queue::add_successor(const std::string& place) {
   if (has_pending(place)) return;
-  Words options = exclusion();
-  options.push_back("--dependency=afterany:" + own_id_);
-  const u64 dot = place.find('.');
-  const std::string answer = run_command(
-      sbatch_command(folder_, run_.manifest().id, place.substr(0, dot), place.substr(dot + 1), options),
-      campaign_.environment);
-  jobs_.emplace(place, QueuedJob{.id = answer.substr(0, answer.find(';')), .pending = true});
+  const bool submitted = submit({place}, {}, true, false) != 0;
+  Ledger::change(folder_, place, [&](Ledger& ledger) { ledger.refused = !submitted; });
+  if (submitted) withdraw_reserve();
+}
+
+void Queue::release_reserve(const std::string& place) {
+  const auto found = reserve_.find(place);
+  const std::string excluded = exclusion(*campaign_.class_of(place));
+  if (!excluded.empty()) postpone_job(found->second, 0, excluded);
+  release_job(found->second);
+  jobs_.insert(reserve_.extract(found))->second.state = JobState::kPending;
+  Ledger::change(folder_, place, [](Ledger& ledger) {
+    ledger.reserved = false;
+    ledger.awaited = ledger.unseen = true;
+  });
 }
 
 u64 Queue::fill(Stage stage, const std::string& own_place, bool after_own) {
-  std::set<std::string> taken;
-  for (const auto& entry : jobs_) taken.insert(entry.first);
-  if (!own_place.empty()) taken.insert(own_place);
-  Words options = exclusion();
-  if (after_own) options.push_back("--dependency=afterany:" + own_id_);
+  Places busy = taken();
+  if (!own_place.empty()) busy.insert(own_place);
   // A job that never got as far as `begin` counts against its place, or a broken binary would be queued for
   // ever.
   const auto barred = [&](const std::string& place) {
     Ledger ledger = Ledger::read(folder_, place);
     if (std::exchange(ledger.unseen, false)) {
       ++ledger.strikes;
+      ledger.awaited = false;
       ledger.trouble = fmt::format("it ended before pqrsa could run; see {}", (folder_ / "logs").string());
       ledger.write(folder_, place);
     }
     return ledger.strikes >= campaign_.give_up_after;
   };
-  const u64 before = jobs_.size();
-  for (const Filling& filling :
-       plan_filling(campaign_, folder_, run_.manifest().id, stage, taken, barred, options)) {
-    run_command(filling.command, campaign_.environment);
-    for (const std::string& place : filling.places) {
-      jobs_.emplace(place, QueuedJob{});
-      mark_unseen(place, true);
-    }
+  // The reserve comes first, since other places may be beyond this node's power to fill.
+  u64 released = 0;
+  for (const std::string& place : places_to_fill(campaign_, stage, busy, [&](const std::string& other) {
+         return !reserve_.contains(other) || barred(other);
+       })) {
+    release_reserve(place);
+    ++released;
+    busy.insert(place);
   }
-  return jobs_.size() - before;
+  return released + submit(places_to_fill(campaign_, stage, busy, barred), {}, after_own, true);
 }
 
-void Queue::withdraw(const std::function<bool(const std::string&)>& unwanted) {
-  Words ids;
+u64 Queue::reserve(Stage stage) {
+  const Places busy = taken();
+  if (busy.size() != jobs_.size()) return 0;  // A job has queued its successor, so nodes can submit.
+  return submit(places_to_reserve(campaign_, stage, busy), {"--hold"}, false, true);
+}
+
+void Queue::withdraw(const std::function<bool(const std::string&, JobState)>& unwanted) {
+  std::vector<QueuedJob> jobs;
+  Places places;
   std::erase_if(jobs_, [&](const auto& entry) {
-    if (!entry.second.pending || !unwanted(entry.first)) return false;
-    ids.push_back(entry.second.id);
-    if (class_of(entry.first) != nullptr) mark_unseen(entry.first, false);
+    if (!entry.second.waits() || !unwanted(entry.first, entry.second.state)) return false;
+    jobs.push_back(entry.second);
+    if (campaign_.class_of(entry.first) != nullptr) places.insert(entry.first);
     return true;
   });
-  cancel_jobs(ids);
+  for (const std::string& place : places)
+    Ledger::change(folder_, place, [](Ledger& ledger) {
+      ledger.awaited = ledger.unseen = false;
+      ledger.requeued.clear();
+    });
+  cancel_jobs(jobs);
+}
+
+void Queue::withdraw_reserve() {
+  std::vector<QueuedJob> jobs;
+  for (const auto& entry : reserve_) jobs.push_back(entry.second);
+  cancel_jobs(jobs);
+  for (const auto& entry : std::exchange(reserve_, {}))
+    Ledger::change(folder_, entry.first, [](Ledger& ledger) {
+      ledger.reserved = false;
+      ledger.requeued.clear();
+    });
 }
 
 void Queue::postpone(const std::string& place, double seconds) {
   for (auto [job, last] = jobs_.equal_range(place); job != last; ++job) {
-    if (!job->second.pending) continue;
-    Words command{"scontrol", "update", "JobId=" + job->second.id,
-                  fmt::format("StartTime=now+{}", static_cast<u64>(std::ceil(seconds)))};
-    for (const std::string& option : exclusion())
-      command.push_back("ExcNodeList" + option.substr(option.find('=')));
-    run_command(command);
+    if (job->second.waits()) postpone_job(job->second, seconds, exclusion(*campaign_.class_of(place)));
   }
 }
 

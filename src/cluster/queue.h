@@ -1,57 +1,53 @@
 // A campaign's jobs in Slurm's queue, and the ways to change them. Use it under the campaign's lock.
+//
+// Some sites allow no sbatch on their nodes. So `submit` also queues a reserve: held jobs for the places of
+// later stages, which a node needs only to release. The first node that can submit withdraws them.
 #pragma once
 
 #include <map>
 
-#include "cluster/campaign.h"
+#include "cluster/filling.h"
+#include "cluster/own_job.h"
 
 namespace pqrsa {
 
-enum class Stage { kPrimes, kTree, kBigNode, kStopped, kDone };
-
-Stage stage_of(const Run& run);
-// Whether jobs of this class are called for.
-bool works_on(const CampaignClass& nodes, Stage stage);
-
-// The sbatch commands that fill the empty places of a stage, as far as max_jobs allows, and the places that
-// they fill. The classes take turns. `taken` are the places that have jobs, and `barred` those that get none.
-struct Filling {
-  Words command, places;
-};
-std::vector<Filling> plan_filling(const Campaign& campaign, const fs::path& folder, const std::string& run_id,
-                                  Stage stage, const std::set<std::string>& taken,
-                                  const std::function<bool(const std::string&)>& barred,
-                                  const Words& options);
-
 class Queue {
  public:
-  // `own_id` is the job that asks, if one does.
-  Queue(const Campaign& campaign, fs::path folder, const Run& run, std::string own_id);
+  // `own` is the job that asks, if one does.
+  Queue(const Campaign& campaign, fs::path folder, const Run& run, const OwnJob* own);
 
-  // Nothing if the class is gone from the description, or has fewer places now.
-  const CampaignClass* class_of(const std::string& place) const;
   bool is_running(const std::string& place) const;
-  // Whether any other job may still do the run some good.
-  bool has_others() const;
   bool has_pending(const std::string& place) const;
+  // Whether any other job may still do the run some good, or do that to this stage.
+  bool has_others(std::optional<Stage> stage = std::nullopt) const;
 
+  // These three go on past an sbatch that is refused, and leave the reason in refusal(). The counts are of
+  // the jobs that they queued. `own_place` counts as taken.
   void add_successor(const std::string& place);
-  // Returns how many jobs it queued. `own_place` counts as taken.
   u64 fill(Stage stage, const std::string& own_place, bool after_own);
-  void withdraw(const std::function<bool(const std::string& place)>& unwanted);
+  u64 reserve(Stage stage);
+  const std::string& refusal() const { return refusal_; }
+
+  // Of the jobs that have not begun.
+  void withdraw(const std::function<bool(const std::string& place, JobState)>& unwanted);
+  void withdraw_reserve();
   // The place's pending job begins no sooner than this, and on no barred node.
   void postpone(const std::string& place, double seconds);
+  // The nodes that the place's jobs must avoid, as Slurm takes them. Empty unless some are barred.
+  std::string exclusion(const CampaignClass& nodes);
 
  private:
-  const Words& exclusion();
-  void mark_unseen(const std::string& place, bool unseen) const;
+  Places taken() const;
+  u64 submit(const Words& places, const Words& options, bool after_own, bool with_arrays);
+  void release_reserve(const std::string& place);
 
   const Campaign& campaign_;
   fs::path folder_;
   const Run& run_;
-  std::string own_id_;
-  std::multimap<std::string, QueuedJob> jobs_;  // By place, without the one that asks.
-  std::optional<Words> exclusion_;
+  const OwnJob* own_;
+  std::multimap<std::string, QueuedJob> jobs_, reserve_;  // By place, without the one that asks.
+  std::map<std::string, std::string> barred_nodes_;       // By cluster.
+  std::string refusal_;
 };
 
 }  // namespace pqrsa

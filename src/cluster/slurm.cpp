@@ -1,120 +1,126 @@
 #include "cluster/slurm.h"
 
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <spawn.h>
-#include <sys/mman.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <iterator>
-#include <sstream>
+#include <cmath>
+#include <map>
+#include <regex>
 
-#include "base/machine.h"
-#include "store/files.h"
+#include "base/error.h"
 
 namespace pqrsa {
 namespace {
 
-std::vector<char*> pointers_to(const Words& words) {
-  std::vector<char*> pointers;
-  for (const std::string& word : words) pointers.push_back(const_cast<char*>(word.c_str()));
-  pointers.push_back(nullptr);
-  return pointers;
+// std::regex recurses on each character.
+constexpr u64 kLongestLine = 2000;
+
+bool matches(std::smatch& match, const std::string& line, const std::regex& pattern) {
+  return line.size() <= kLongestLine && std::regex_match(line, match, pattern);
 }
 
-// A file in memory, which no output can fill as it could a pipe.
-class Capture {
- public:
-  Capture() : fd_(memfd_create("output", MFD_CLOEXEC)) {
-    if (fd_ < 0) throw FileError("create", "a file in memory", errno);
-  }
-  Capture(const Capture&) = delete;
-  ~Capture() { close(fd_); }
+bool has_any(const std::string& text, const Words& parts) {
+  return std::ranges::any_of(parts, [&](const auto& part) { return text.find(part) != std::string::npos; });
+}
 
-  int fd() const { return fd_; }
-  std::string text() const {
-    std::string all = read_text(fmt::format("/proc/self/fd/{}", fd_), kGiB);
-    return all.erase(all.find_last_not_of('\n') + 1);
-  }
-
- private:
-  int fd_;
-};
-
-Words without(const Words& prefixes) {
-  Words kept;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string_view text(*entry);
-    const auto begins = [&](const std::string& prefix) { return text.starts_with(prefix); };
-    if (text.starts_with("SLURM_CONF") || std::ranges::none_of(prefixes, begins)) kept.emplace_back(text);
-  }
-  return kept;
+JobState state_of(const std::string& state, const std::string& reason) {
+  static const std::set<std::string> kEnding{"COMPLETING", "COMPLETED", "CANCELLED", "FAILED",
+                                             "TIMEOUT",    "PREEMPTED", "NODE_FAIL", "OUT_OF_MEMORY",
+                                             "BOOT_FAIL",  "DEADLINE",  "REVOKED",   "STAGE_OUT"};
+  if (kEnding.contains(state)) return JobState::kEnding;
+  if (state.ends_with("_HOLD") || state == "SPECIAL_EXIT") return JobState::kStuck;
+  if (state != "PENDING" && !state.starts_with("REQUEUE")) return JobState::kRunning;
+  if (reason.starts_with("JobHeld")) return JobState::kHeld;
+  return has_any(reason, {"held", "JobHold", "NeverSatisfied"}) ? JobState::kStuck : JobState::kPending;
 }
 
 }  // namespace
 
-std::string run_command(const Words& command, const Words& environment) {
-  const Capture out, errors;
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  posix_spawn_file_actions_adddup2(&actions, out.fd(), STDOUT_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, errors.fd(), STDERR_FILENO);
-  // These would hide jobs from squeue, or make scancel ask.
-  const Words variables = environment.empty() ? without({"SQUEUE_", "SCANCEL_", "SINFO_"}) : environment;
-  pid_t pid = 0;
-  const int code = posix_spawnp(&pid, command[0].c_str(), &actions, nullptr, pointers_to(command).data(),
-                                pointers_to(variables).data());
-  posix_spawn_file_actions_destroy(&actions);
-  if (code != 0) {
-    throw Error(Status::kUsage,
-                fmt::format("cannot run {}: {}", command[0], std::generic_category().message(code)),
-                "run this where Slurm's commands are on PATH");
-  }
-  int status = 0;
-  while (waitpid(pid, &status, 0) < 0 && errno == EINTR) continue;
-  if (status == 0) return out.text();
-  std::string message = errors.text();
-  std::ranges::replace(message, '\n', ' ');
-  throw Error(Status::kUsage, fmt::format("{} failed: {}", command[0], message),
-              "correct the cluster's description, or try again when Slurm answers");
+Words ask_slurm(const std::string& cluster, Words command) {
+  if (!cluster.empty()) command.insert(command.begin() + 1, "--clusters=" + cluster);
+  return run_command(command,
+                     environment_without({"SQUEUE_", "SCANCEL_", "SINFO_", "SCONTROL_", "SLURM_CLUSTERS="}),
+                     kSlurmPatienceSeconds);
 }
 
-std::vector<QueuedJob> queued_jobs() {
-  std::vector<QueuedJob> jobs;
-  std::istringstream lines(run_command({"squeue", "--noheader", "--all", "--array",
-                                        fmt::format("--user={}", getuid()), "--format=%i %K %T %r|%j"}));
-  QueuedJob job;
-  for (std::string state, reason; lines >> job.id >> job.index >> state && std::getline(lines, reason, '|') &&
-                                  std::getline(lines, job.name);) {
-    job.pending = state == "PENDING";
-    job.launch_failed = job.pending && reason.starts_with(" launch");
-    if (state != "COMPLETING") jobs.push_back(job);
+std::vector<QueuedJob> queued_jobs(const ClusterNames& clusters) {
+  static const std::regex kJob(R"(\s*(\d+(?:_\d+)?) (\S+) ([A-Z_]+) ([^|]*)\|(.*?)\s*)");
+  // The default cluster may also be there by name. That answer comes later, and wins.
+  std::map<std::pair<std::string, std::string>, QueuedJob> found;
+  for (const std::string& cluster : clusters) {
+    for (const std::string& line :
+         ask_slurm(cluster, {"squeue", "--noheader", "--all", "--array", fmt::format("--user={}", getuid()),
+                             "--format=%i %K %T %r|%j"})) {
+      if (std::smatch job; matches(job, line, kJob))
+        found[{job[1], job[5]}] = {job[1], job[2], job[5], cluster, state_of(job[3], job[4])};
+    }
   }
+  std::vector<QueuedJob> jobs;
+  for (const auto& entry : found) jobs.push_back(entry.second);
   return jobs;
 }
 
-void cancel_jobs(const Words& ids) {
-  Words command{"scancel", "--quiet"};
-  command.insert(command.end(), ids.begin(), ids.end());
-  if (!ids.empty()) run_command(command);
+QueuedJob submit_job(const Words& command, const Words& environment, double seconds) {
+  static const std::regex kAnswer(
+      R"(\s*(?:Submitted batch job )?(\d+)(?:(?:;| on cluster )(\w[\w.-]*))?\s*)");
+  const Words lines = run_command(command, environment, seconds);
+  for (auto line = lines.rbegin(); line != lines.rend(); ++line) {
+    if (std::smatch job; matches(job, *line, kAnswer)) return {.id = job[1], .cluster = job[2]};
+  }
+  throw Error(Status::kUsage, "sbatch named no job" + (lines.empty() ? "" : ": " + lines.back()),
+              "see whether `sbatch --parsable` works here");
 }
 
-std::set<std::string> slurm_nodes() {
-  std::istringstream names(run_command({"sinfo", "--noheader", "--all", "--Node", "--format=%N"}));
-  return {std::istream_iterator<std::string>(names), {}};
+void cancel_jobs(const std::vector<QueuedJob>& jobs) {
+  std::map<std::string, Words> commands;
+  for (const QueuedJob& job : jobs)
+    commands.try_emplace(job.cluster, Words{"scancel", "--quiet"}).first->second.push_back(job.id);
+  for (const auto& [cluster, command] : commands) ask_slurm(cluster, command);
 }
 
-std::string own_job_id() {
-  if (const auto array = environment("SLURM_ARRAY_JOB_ID"))
-    return *array + "_" + environment("SLURM_ARRAY_TASK_ID").value_or("");
-  return environment("SLURM_JOB_ID").value_or("");
+void release_job(const QueuedJob& job) { ask_slurm(job.cluster, {"scontrol", "release", job.id}); }
+
+void postpone_job(const QueuedJob& job, double seconds, const std::string& excluded) {
+  Words command{"scontrol", "update", "JobId=" + job.id,
+                fmt::format("StartTime=now+{:.0f}", std::ceil(seconds))};
+  if (!excluded.empty()) command.push_back("ExcNodeList=" + excluded);
+  ask_slurm(job.cluster, command);
 }
 
-Words environment_for_jobs() {
-  return without({"SLURM_", "SLURMD_", "SBATCH_", "SRUN_", "PMIX_", "PQRSA_HOST="});
+std::vector<SlurmNode> slurm_nodes(const std::string& clusters) {
+  static const std::regex kNode(R"(\s*(\S+) ([^ *]+)(\*?) (\d{1,9})\+? (\d{1,12})\+? (\S+) (\S+)\s*)");
+  static const std::set<std::string> kInUse{"idle", "mixed", "allocated", "completing"};
+  std::vector<SlurmNode> nodes;
+  for (const std::string& line :
+       ask_slurm(clusters, {"sinfo", "--noheader", "--all", "--Node", "--format=%N %P %c %m %T %l"})) {
+    if (std::smatch node; matches(node, line, kNode)) {
+      nodes.push_back({node[1], node[2], node[3] == "*", kInUse.contains(node[6]), std::stoull(node[4]),
+                       std::stoull(node[5]) * kMiB, slurm_seconds(node[7]).value_or(INFINITY)});
+    }
+  }
+  return nodes;
+}
+
+std::optional<double> slurm_seconds(const std::string& text) {
+  static const std::regex kTime(R"(\s*(?:(\d{1,9})-)?(?:(\d{1,9}):)?(\d{1,9}):(\d\d)\s*)");
+  std::smatch time;
+  if (!matches(time, text, kTime)) return std::nullopt;
+  const auto part = [&](int i) { return std::stod("0" + time.str(i)); };
+  return ((part(1) * 24 + part(2)) * 60 + part(3)) * 60 + part(4);
+}
+
+bool is_silence(const std::string& failure) {
+  return has_any(failure, {"cannot run ", "timed out", "Unable to contact", "configuration source",
+                           "configuration file", "talking to database"});
+}
+
+Words environment_for_jobs(const Words& also_kept) {
+  // What a site sets for every job, unlike what Slurm and PMIx set for one.
+  Words kept{"SLURM_CONF",         "SLURM_JWT=", "SLURM_MPI_TYPE=",     "SLURM_PMIX_DIRECT_CONN",
+             "SLURM_PMIX_TIMEOUT", "PMIX_MCA_",  "PMIX_INSTALL_PREFIX="};
+  kept.insert(kept.end(), also_kept.begin(), also_kept.end());
+  return environment_without({"SLURM_", "SLURMD_", "SBATCH_", "SRUN_", "PMIX_", "PQRSA_HOST="}, kept);
 }
 
 }  // namespace pqrsa

@@ -1,34 +1,64 @@
-// Slurm's commands. No shell stands between, so every word reaches them as it is.
+// Slurm's commands, and their answers as sites give them: among a wrapper's notices, and from several
+// clusters. A cluster's name is empty for the one that Slurm takes by default.
 #pragma once
 
+#include <optional>
 #include <set>
-#include <string>
-#include <vector>
+
+#include "base/types.h"
+#include "cluster/process.h"
 
 namespace pqrsa {
 
-using Words = std::vector<std::string>;
+using ClusterNames = std::set<std::string>;
 
-// Returns what the command printed, and throws if it failed. An empty `environment` stands for this
-// process's.
-std::string run_command(const Words& command, const Words& environment = {});
+constexpr double kSlurmPatienceSeconds = 120;
+
+enum class JobState {
+  kRunning,
+  kPending,
+  kHeld,    // By a person, or by `sbatch --hold`.
+  kStuck,   // Held by Slurm, after a failed launch or a requeue.
+  kEnding,  // A requeued job is in this state too, for a while.
+};
 
 struct QueuedJob {
   std::string id;     // Such as 17, or 17_4 in an array.
   std::string index;  // In its array.
-  std::string name;
-  bool pending = false;
-  bool launch_failed = false;  // Slurm holds such a job until it is released.
+  std::string name, cluster;
+  JobState state = JobState::kPending;
+
+  bool waits() const { return state != JobState::kRunning && state != JobState::kEnding; }
 };
 
-// This user's jobs, but for those that have ended and are being cleaned up.
-std::vector<QueuedJob> queued_jobs();
-void cancel_jobs(const Words& ids);
-std::set<std::string> slurm_nodes();
+// Runs any command but sbatch, out of reach of the variables that users set for it.
+Words ask_slurm(const std::string& cluster, Words command);
 
-// The ID that queued_jobs gives the job that this process runs in.
-std::string own_job_id();
+// This user's jobs.
+std::vector<QueuedJob> queued_jobs(const ClusterNames& clusters);
+// `command` has --parsable. Of the job, only the ID and the cluster are filled in.
+QueuedJob submit_job(const Words& command, const Words& environment, double seconds);
+void cancel_jobs(const std::vector<QueuedJob>& jobs);
+void release_job(const QueuedJob& job);
+// The job begins no sooner than this, and on none of the `excluded` nodes, if that list is not empty.
+void postpone_job(const QueuedJob& job, double seconds, const std::string& excluded);
+
+// A node as a member of one partition.
+struct SlurmNode {
+  std::string name, partition;
+  bool by_default = false, available = false;
+  u64 cpus = 0, memory_bytes = 0;
+  double limit_seconds = 0;  // The partition's.
+};
+std::vector<SlurmNode> slurm_nodes(const std::string& clusters);
+
+// From [days-][hours:]minutes:seconds.
+std::optional<double> slurm_seconds(const std::string& text);
+
+// Whether a command's failure says only that Slurm could not be asked.
+bool is_silence(const std::string& failure);
+
 // This process's environment, without what would give a new job this one's shape, or override its script.
-Words environment_for_jobs();
+Words environment_for_jobs(const Words& also_kept = {});
 
 }  // namespace pqrsa

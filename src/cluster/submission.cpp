@@ -4,9 +4,9 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <list>
 
 #include "base/clock.h"
+#include "cluster/admission.h"
 #include "cluster/job_script.h"
 #include "cluster/queue.h"
 #include "engine/journal.h"
@@ -46,7 +46,7 @@ struct PinnedBinary {
 Words arguments_for(const Submission& submission, const NodeClass& nodes) {
   std::map<std::string, std::string> flags = submission.flags;
   flags["--durable"] = submission.durable_dir;
-  flags["--node-class"] = nodes.name;
+  flags.emplace("--node-class", nodes.name);
   if (nodes.task_seconds) flags["--task-time"] = fmt::format("{:.3f}s", *nodes.task_seconds);
   if (nodes.preemptible)
     flags.insert({{"--task-time", kPreemptibleTask}, {"--checkpoint-interval", kPreemptibleCheckpoint}});
@@ -72,11 +72,13 @@ Campaign campaign_of(const Submission& submission) {
                     .max_core_hours = cluster.max_core_hours,
                     .give_up_after = cluster.give_up_after,
                     .retry_seconds = cluster.retry_seconds,
+                    .max_seconds = submission.max_seconds,
                     .environment = environment_for_jobs()};
   for (const NodeClass& nodes : cluster.classes) {
+    const SbatchOptions options = cluster.sbatch_options(nodes);
     campaign.classes.push_back({nodes.name, std::min(nodes.jobs(), cluster.max_jobs),
                                 nodes.nodes_per_job * nodes.cores, nodes.array, nodes.primes, nodes.tree,
-                                nodes.big});
+                                nodes.big, value_of(options, "clusters"), value_of(options, "exclude")});
   }
   return campaign;
 }
@@ -104,11 +106,25 @@ std::string preview(const Submission& submission) {
     id = run.manifest().id;
     if (const Stage now = stage_of(run); now != Stage::kStopped) stage = now;
   }
-  text += "==> The first jobs, if none is queued; they submit the rest <==\n";
-  for (const Filling& filling : plan_filling(campaign_of(submission), folder, id, stage, {},
-                                             [](const std::string&) { return false; }, {}))
-    text += shell_line(filling.command) + "\n";
+  const Campaign campaign = campaign_of(submission);
+  const auto show = [&](const char* title, const Words& places, const Words& options) {
+    if (!places.empty()) text += fmt::format("==> {} <==\n", title);
+    for (const Filling& filling :
+         fillings_for(campaign, folder, id, places, true, [&](const auto&) { return options; }))
+      text += shell_line(filling.command) + "\n";
+  };
+  const Words first = places_to_fill(campaign, stage, {}, [](const std::string&) { return false; });
+  show("The first jobs, if none is queued; they submit the rest", first, {});
+  if (!is_over(stage))
+    show("Held for later stages, until a node shows that it may submit",
+         places_to_reserve(campaign, stage, {first.begin(), first.end()}), {"--hold"});
   return text;
+}
+
+void require_admission(const Submission& submission) {
+  for (const NodeClass& nodes : submission.cluster.classes)
+    require_admission(submission.cluster, nodes,
+                      script_for(submission, nodes, PinnedBinary(nodes, folder_of(submission))));
 }
 
 std::string submit(const Submission& submission) {
@@ -117,50 +133,52 @@ std::string submit(const Submission& submission) {
   const fs::path folder = folder_of(submission);
   const Campaign campaign = campaign_of(submission);
   make_folders(folder / "logs");
-  // Slurm judges every script now, since the last class may not be needed for weeks.
-  std::list<TemporaryName> scripts;
+  const CampaignLock lock(folder);
   for (const NodeClass& nodes : submission.cluster.classes) {
     const PinnedBinary binary(nodes, folder);
-    const fs::path& script = scripts.emplace_back(temporary_beside(folder / "script")).path();
-    publish_text(script, script_for(submission, nodes, binary), Access::kUmask);
-    try {
-      run_command({"sbatch", "--test-only", script}, campaign.environment);
-    } catch (const Error& error) {
-      throw Error(error.status(), fmt::format("[nodes.{}]: {}", nodes.name, error.what()),
-                  fmt::format("its jobs ask for {} cores{} on each node; compare its keys with what `sinfo "
-                              "-o '%P %c %m %l'` shows",
-                              nodes.cores,
-                              nodes.memory_bytes == 0
-                                  ? ""
-                                  : fmt::format(" and {} megabytes", ceil_div(nodes.memory_bytes, kMiB))));
-    }
     binary.pin();
+    replace_text(folder / (nodes.name + ".sbatch"), script_for(submission, nodes, binary), Access::kUmask);
   }
-
-  const CampaignLock lock(folder);
-  replace_text(folder / "launch.sh", slurm_template("launch.sh"), Access::kUmask);
-  auto script = scripts.begin();
-  for (const NodeClass& nodes : submission.cluster.classes)
-    replace_file(script++->path(), folder / (nodes.name + ".sbatch"));
+  if (file_exists(folder /
+                  kCampaignFile)) {  // Its jobs may be on the default cluster, which needs no record.
+    for (const std::string& cluster : clusters_of(run)) record_cluster(run, cluster);
+  }
+  for (const CampaignClass& nodes : campaign.classes) {
+    for (const std::string& cluster : split_at(',', nodes.clusters)) record_cluster(run, cluster);
+  }
   campaign.write(folder);
+  Queue queue(campaign, folder, run, nullptr);
   lift_stop(run.dir());
-  fs::remove(run.dir() / kScriptFailureFile);
-  Queue queue(campaign, folder, run, "");
+  if (file_exists(run.dir() / kScriptFailureFile)) remove_tree(run.dir() / kScriptFailureFile);
   for (const std::string& place : places_used(folder)) {
-    Ledger ledger = Ledger::read(folder, place);
-    ledger.strikes = 0;
-    ledger.unseen = false;
-    ledger.write(folder, place);
+    Ledger::change(folder, place, [](Ledger& ledger) {
+      ledger.strikes = ledger.errands = 0;
+      ledger.unseen = false;
+    });
   }
-  // Queued jobs hold the old script. One that follows a running job stays, since nothing else would replace
-  // it.
-  queue.withdraw([&](const std::string& place) { return !queue.is_running(place); });
+  // Queued jobs hold the old script. One that follows a running job stays, unless it is held, since nothing
+  // would replace it if that job were killed.
+  queue.withdraw([&](const std::string& place, JobState state) {
+    return state != JobState::kPending || !queue.is_running(place);
+  });
+  queue.withdraw_reserve();
   const Stage stage = stage_of(run);
-  const u64 jobs =
-      queue.fill(stage, "", false) + (stage == Stage::kBigNode ? queue.fill(Stage::kTree, "", false) : 0);
+  u64 jobs = queue.fill(stage, "", false);
+  if (stage == Stage::kBigNode) jobs += queue.fill(Stage::kTree, "", false);
+  if (!queue.has_others()) {
+    const Error error = strand(run, "no job could be queued: " + queue.refusal(), false);
+    throw Error(Status::kUsage, error.what(), error.hint());
+  }
+  const u64 held = queue.reserve(stage);
+  if (!queue.refusal().empty())
+    say("some jobs were refused, and the others will ask for them again: " + queue.refusal());
   return fmt::format(
-      "submitted {} job{}; each queues its own successor\nlogs:   {}\nstatus: pqrsa status {}\n", jobs,
-      jobs == 1 ? "" : "s", (folder / "logs").string(), shell_word(run.dir()));
+      "submitted {} job{}; each queues its own successor\n{}logs:   {}\nstatus: pqrsa status {}\n", jobs,
+      jobs == 1 ? "" : "s",
+      held == 0
+          ? ""
+          : fmt::format("held:   {} more for later stages, until a node shows that it may submit\n", held),
+      (folder / "logs").string(), shell_word(run.dir()));
 }
 
 std::string stop_run(const Run& run) {
@@ -177,15 +195,22 @@ std::string stop_run(const Run& run) {
   if (stage_of(run) != Stage::kDone) post_stop(run.dir(), "stopped by `pqrsa stop`");
   const fs::path durable = durable_of(run.dir());
   const bool submitted = !durable.empty() && file_exists(durable / kCampaignFolder);
-  // A running job that is not the run's by name may be the user's own allocation.
-  const auto cancel = [&](bool pending_only) {
-    Words ids;
-    for (const QueuedJob& job : submitted || !slurm_ids.empty() ? queued_jobs() : std::vector<QueuedJob>()) {
+  // A running job that is not the run's by name may be the user's own allocation. With several clusters, an
+  // ID does not identify a job either; a template's job that is left in the queue ends as soon as it begins.
+  ClusterNames clusters = clusters_of(run);
+  if (!submitted) clusters.insert("");
+  const auto cancel = [&](bool waiting_only) {
+    std::vector<QueuedJob> jobs;
+    for (const QueuedJob& job :
+         submitted || !slurm_ids.empty() ? queued_jobs(clusters) : std::vector<QueuedJob>()) {
       const bool named = purpose_of(run.manifest().id, job).has_value();
-      if (job.pending ? named || slurm_ids.contains(job.id) : named && !pending_only) ids.push_back(job.id);
-      withdrawn += job.pending && !ids.empty() && ids.back() == job.id ? 1 : 0;
+      if (job.waits() ? !named && (clusters.size() > 1 || !slurm_ids.contains(job.id))
+                      : !named || waiting_only)
+        continue;
+      jobs.push_back(job);
+      withdrawn += job.waits() ? 1 : 0;
     }
-    cancel_jobs(ids);
+    cancel_jobs(jobs);
   };
   cancel(true);
   const auto any_alive = [&] {

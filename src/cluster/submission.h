@@ -14,10 +14,13 @@ struct Submission {
   std::map<std::string, std::string> flags;  // For every job, with their values.
   bool has_primes = false;                   // To find, if the run is new.
   fs::path config;
+  double max_seconds = 0;  // Of each job's ranks, if the user gives a limit.
 };
 
 // The scripts and the first sbatch commands. It writes nothing, and the run need not exist.
 std::string preview(const Submission& submission);
+// Throws if Slurm would not run some class's jobs, or cannot be asked. It queues nothing.
+void require_admission(const Submission& submission);
 // Starts the campaign, or gives a running one this description and fills its empty places.
 std::string submit(const Submission& submission);
 

@@ -1,16 +1,17 @@
 // What a submitted job does for its campaign, before and after its ranks run.
+//
+// Either call may requeue the job, if that is the only way left to go on. Either throws if the job can have
+// no successor, or the campaign has given up. That fails the job, so that Slurm sends its mail.
 #pragma once
 
 #include "cluster/campaign.h"
 
 namespace pqrsa {
 
-// Returns the flags for this job, or throws with Status::kStopped if it should not run. `usable_seconds` is
-// zero if the job has no time limit.
-Words begin_job(const fs::path& folder, const std::string& place, double usable_seconds);
+// Returns the flags for this job, or throws with Status::kStopped if it should not run.
+Words begin_job(const fs::path& folder, const std::string& place);
 
-// `status` is the ranks' exit status, or "cancelled". Throws if the campaign has now given up, which fails
-// the job, so that Slurm sends its mail.
-void end_job(const fs::path& folder, const std::string& place, const std::string& status);
+// `cancelled` says whether the job's shell got SIGTERM.
+void end_job(const fs::path& folder, const std::string& place, Status ranks, bool cancelled);
 
 }  // namespace pqrsa

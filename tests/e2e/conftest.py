@@ -15,6 +15,7 @@ from .program import BUILD, ENV, ROOT, seeded, wait_for
 class Cluster:
     def __init__(self, folder):
         self.templates = folder / "prefix/share/pqrsa/slurm"
+        self.mailbox = folder / "log/mail"
         self.env = ENV | {
             "SLURM_CONF": str(folder / "slurm.conf"),
             "PATH": f"{folder}/prefix/bin:{ENV['PATH']}",
@@ -31,6 +32,9 @@ class Cluster:
 
     def drain(self):
         wait_for(lambda: self.run("squeue", "--noheader") == "")
+
+    def mail(self):
+        return self.mailbox.read_text().splitlines() if self.mailbox.exists() else []
 
     def logs(self):
         return "".join(path.read_text() for path in sorted(Path().glob("**/*.out")))

@@ -29,7 +29,8 @@ def _environment():
     return {name: value for name, value in pairs if not name.startswith(("SBATCH_", "SRUN_", "PQRSA_"))}
 
 
-ENV = _environment()
+# Slurm's commands fail at once on an empty configuration. With none, they would look for a site's.
+ENV = _environment() | {"SLURM_CONF": os.devnull}
 
 
 def command(args, ranks=None, hosts=None):

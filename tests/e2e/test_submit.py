@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import subprocess
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -244,3 +245,77 @@ def test_submit_needs_a_durable_directory_and_a_run():
     assert "--run DIR" in refused(
         "submit", "multiply", "a", "b", "--out", "c", "--durable", "kept", "--dry-run"
     )
+
+
+def forbidding(cluster, **commands):
+    """The environment of a site whose nodes fail these commands, if their arguments match a pattern."""
+    Path("bin").mkdir()
+    for name, pattern in commands.items():
+        refusal = (
+            f"[[ $* == {pattern} ]] && grep -qzx tend /proc/$PPID/cmdline && echo not on this node && exit 1"
+        )
+        Path("bin", name).write_text(
+            f'#!/bin/bash\n{refusal}\necho Welcome\nexec {shutil.which(name)} "$@"\n'
+        )
+        Path("bin", name).chmod(0o755)
+    return {"PATH": f"{Path.cwd()}/bin:{cluster.env['PATH']}"}
+
+
+@contextmanager
+def updated(cluster, what, change, back):
+    cluster.run("scontrol", "update", what, *change.split())
+    try:
+        yield
+    finally:
+        cluster.run("scontrol", "update", what, back)
+
+
+def test_a_site_that_forbids_sbatch_on_nodes_gets_every_stage(cluster):
+    small = '[nodes.spare]\ncount = 2\narray = true\nstages = ["primes"]\n'
+    tree = NODES + 'array = true\nstages = ["tree"]\n'
+    describe(SMALL + "big_levels = 1\n" + small + tree + BIG)
+    submit(cluster, "run", env=forbidding(cluster, sbatch="*"))
+    cluster.drain()
+    assert has_key("run", 64), cluster.logs()
+    assert report("run")["levels"][-1]["hosts"] == ["big1"]
+
+
+def test_with_no_successor_a_job_requeues_itself_until_it_is_cancelled(cluster):
+    describe(SLOW + "[nodes.cpu]\n")
+    submit(cluster, "run", env=forbidding(cluster, sbatch="*"))
+    wait_for(lambda: working(1))
+    (job,) = queue(cluster)
+    cluster.run("scancel", "--batch", "--signal=USR1", job)
+    wait_for(lambda: working(2))
+    assert queue(cluster) == [job]
+    cluster.run("scancel", job)
+    cluster.drain()
+    assert f"job {job} was cancelled" in status("run")["stop_reason"], cluster.logs()
+
+
+def test_a_run_that_nothing_can_follow_is_stopped_and_mail_goes_out(cluster):
+    describe(SLOW + 'mail = "stranded@localhost"\nmax_time = "1s"\n[nodes.cpu]\n')
+    submit(cluster, "run", env=forbidding(cluster, sbatch="*", scontrol="requeue*"))
+    cluster.drain()
+    assert "not on this node" in status("run")["stop_reason"], cluster.logs()
+    wait_for(lambda: any("Failed" in line and "stranded@" in line for line in cluster.mail()))
+
+
+def test_a_time_limit_above_the_partitions_is_refused(cluster):
+    describe(SMALL + NODES)
+    with updated(cluster, "PartitionName=batch", "MaxTime=5", "MaxTime=UNLIMITED"):
+        for dry in ([], ["--dry-run"]):
+            assert 'time_limit = "5m"' in refused(
+                "submit", "run", "--config", "cluster.toml", *dry, env=cluster.env
+            )
+    assert os.listdir() == ["cluster.toml"]
+
+
+def test_a_drained_node_does_not_block_submit_and_one_that_is_too_small_does(cluster):
+    with updated(cluster, "NodeName=big1", "State=DRAIN Reason=repairs", "State=RESUME"):
+        describe(SMALL + NODES + BIG.replace("8GB", "80GB"))
+        assert "[nodes.large]" in refused("submit", "run", "--config", "cluster.toml", env=cluster.env)
+        describe(SMALL + NODES + BIG)
+        submit(cluster, "run")
+        cluster.drain()
+    assert has_key("run", 64)

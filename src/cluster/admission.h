@@ -1,0 +1,19 @@
+// Whether Slurm would ever run a class's jobs. It is asked at the start, since the last class may not be
+// needed for weeks.
+#pragma once
+
+#include "cluster/description.h"
+#include "cluster/slurm.h"
+
+namespace pqrsa {
+
+// Throws if the class's time limit is above its partition's. Slurm takes such a job, and never starts it.
+void refuse_long_jobs(const Cluster& cluster, const NodeClass& nodes);
+
+// Throws if Slurm would refuse the script, or never start it. It queues nothing.
+void require_admission(const Cluster& cluster, const NodeClass& nodes, const std::string& script);
+
+// The least memory of the nodes that the class's jobs may get, or zero if Slurm does not say.
+u64 whole_node_bytes(const Cluster& cluster, const NodeClass& nodes);
+
+}  // namespace pqrsa

@@ -1,0 +1,108 @@
+#include "cluster/own_job.h"
+
+#include <algorithm>
+#include <cmath>
+#include <csignal>
+
+#include "base/error.h"
+#include "base/machine.h"
+
+namespace pqrsa {
+namespace {
+
+std::optional<double> time_among(const Words& lines) {
+  for (auto line = lines.rbegin(); line != lines.rend(); ++line) {
+    if (const std::optional<double> seconds = slurm_seconds(*line)) return seconds;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+OwnJob::OwnJob(const ClusterNames& clusters) {
+  // One job of an array has the array's own ID, which would name them all.
+  const std::optional<std::string> array = environment("SLURM_ARRAY_JOB_ID");
+  job_.id = array ? *array + "_" + environment("SLURM_ARRAY_TASK_ID").value_or("")
+                  : environment("SLURM_JOB_ID").value_or("");
+  if (job_.id.empty()) throw Error(Status::kUsage, "only a Slurm job tends its run", "use `pqrsa submit`");
+  // Every job is told a cluster's name, but only a site with several takes it back as an option.
+  const std::string name =
+      environment("SLURM_CLUSTER_NAME").value_or(clusters.size() == 1 ? *clusters.begin() : "");
+  if (clusters.contains(name)) job_.cluster = name;
+}
+
+u64 OwnJob::restarts() {
+  return std::strtoull(environment("SLURM_RESTART_COUNT").value_or("").c_str(), nullptr, 10);
+}
+
+Words OwnJob::ask(const Words& command) const {
+  try {
+    return ask_slurm(job_.cluster, command);
+  } catch (const Error&) {
+    return {};
+  }
+}
+
+Words OwnJob::field(const std::string& format) const {
+  return ask({"squeue", "--noheader", "--jobs=" + job_.id, "--format=" + format});
+}
+
+double OwnJob::usable_seconds() const {
+  const double left = time_among(field("%L")).value_or(INFINITY);
+  return left > 240 ? left - 60 : std::floor(left * 3 / 4) + 1;
+}
+
+std::optional<double> OwnJob::limit_seconds() const { return time_among(field("%l")); }
+
+std::string OwnJob::script() const {
+  const std::string mark = "script=";
+  for (const std::string& line : field(mark + "%o")) {
+    if (line.starts_with(mark)) return line.substr(mark.size());
+  }
+  return "";
+}
+
+bool OwnJob::is_cancelled() const {
+  return std::ranges::any_of(field("%T"),
+                             [](const auto& line) { return line == "COMPLETING" || line == "CANCELLED"; });
+}
+
+std::string OwnJob::detail(const std::string& name) const {
+  for (const std::string& line : ask({"scontrol", "show", "job", job_.id})) {
+    const u64 at = (" " + line).find(" " + name + "=");
+    if (at == std::string::npos) continue;
+    const std::string rest = line.substr(at + name.size() + 1);
+    return rest.substr(0, rest.find(' '));
+  }
+  return "";
+}
+
+bool OwnJob::is_dismissed() const {
+  const std::string preempted = detail("PreemptTime");
+  return detail("Restarts") == std::to_string(restarts()) && (preempted.empty() || preempted == "None") &&
+         detail("Reason") != "TimeLimit";
+}
+
+void OwnJob::restart(const std::string& verb) const {
+  std::signal(SIGTERM,
+              SIG_IGN);  // For scontrol too, which Slurm would otherwise kill before it has answered.
+  say("requeueing job " + job_.id);
+  try {
+    ask_slurm(job_.cluster, {"scontrol", verb, job_.id});
+  } catch (const Error& error) {  // A preemption may have requeued it already.
+    if (std::string_view(error.what()).find("pending execution") == std::string::npos) throw;
+  }
+}
+
+void OwnJob::requeue(double seconds, const std::string& excluded) const {
+  restart("requeue");
+  try {
+    if (seconds > 0 || !excluded.empty()) postpone_job(job_, seconds, excluded);
+  } catch (const Error& error) {  // It only begins too soon.
+    say(error.what());
+  }
+}
+
+void OwnJob::requeue_held() const { restart("requeuehold"); }
+
+}  // namespace pqrsa

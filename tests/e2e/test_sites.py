@@ -1,0 +1,288 @@
+"""What sites do to Slurm's commands, with stand-ins for them. Each job runs when the test says so."""
+
+import json
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from .program import BUILD, ENV, ROOT, TIMEOUT, has_key, pqrsa, refused, report, seeded, status
+
+ALWAYS = 10**6
+KEY = 'primes = 16\nprime_bits = 256\ndurable = "kept"\nthreads = 1\nretry_delay = "10ms"\n'
+CPU = "[nodes.cpu]\n"
+PRIMES = '[nodes.spare]\nstages = ["primes"]\n'
+TREE = '[nodes.cpu]\nstages = ["tree"]\n'
+BIG = '[nodes.large]\npartition = "bigmem"\nmemory = "8GB"\nstages = ["big"]\n'
+STAGES = "big_levels = 1\n" + PRIMES + TREE + BIG
+NOTICE = "Welcome! 2 jobs|of yours were slow\nMaintenance begins at 12:00 on the 17\n"
+TEMPLATE_KEY = ["run", "--primes", 16, "--prime-bits", 256, "--big-levels", 1, "--threads", 1]
+
+
+class Site:
+    def __init__(self):
+        self.path = Path("slurm.json").resolve()
+        self.path.write_text(json.dumps({"jobs": [], "count": 0, "refuse": {}, "notice": ""}))
+        Path("bin").mkdir()
+        source = (ROOT / "tests/e2e/stand_in_slurm.py").read_text()
+        for name in ("sbatch", "squeue", "scancel", "scontrol", "sinfo"):
+            Path("bin", name).write_text(f"#!{sys.executable} -IS\n{source}")
+            Path("bin", name).chmod(0o755)
+        self.env = {"STAND_IN_SLURM": str(self.path), "PATH": f"{Path.cwd()}/bin:{BUILD}:{ENV['PATH']}"}
+        self.log = ""
+
+    @contextmanager
+    def state(self):
+        state = json.loads(self.path.read_text())
+        yield state
+        self.path.write_text(json.dumps(state))
+
+    def set(self, **values):
+        with self.state() as state:
+            state.update(values)
+
+    def jobs(self):
+        return json.loads(self.path.read_text())["jobs"]
+
+    def change(self, job_id, **values):
+        with self.state() as state:
+            next(job for job in state["jobs"] if job["id"] == job_id).update(values)
+
+    def submit(self, text, *flags, **options):
+        Path("c.toml").write_text(KEY + text)
+        return pqrsa("submit", *seeded("run", "--config", "c.toml", *flags), env=self.env, **options)
+
+    def sbatch(self, template, *args):
+        command = ["sbatch", str(ROOT / "slurm" / template), *map(str, seeded(*args))]
+        subprocess.run(command, env=ENV | self.env, check=True, capture_output=True)
+
+    def ready(self):
+        ids = {job["id"] for job in self.jobs()}
+        jobs = [job for job in self.jobs() if job["reason"] == "None" and job["after"] not in ids]
+        return sorted(jobs, key=lambda job: job.get("start", "now+0") != "now+0")
+
+    def job_env(self, job):
+        own = {"JOB_ID": job["id"], "JOB_NAME": job["name"], "CLUSTER_NAME": job["cluster"]}
+        own |= {"RESTART_COUNT": str(job["restarts"]), "JOB_NUM_NODES": "1"}
+        return job["env"] | {f"SLURM_{name}": value for name, value in own.items()}
+
+    def run_next(self):
+        """The job's exit status."""
+        job = self.ready()[0]
+        self.change(job["id"], state="RUNNING")
+        command = ["bash", *job["command"]]
+        result = subprocess.run(command, env=self.job_env(job), capture_output=True, timeout=TIMEOUT)
+        self.log += result.stderr.decode()
+        with self.state() as state:
+            state["jobs"] = [job for job in state["jobs"] if job["state"] != "RUNNING"]
+        return result.returncode
+
+    def run_all(self):
+        statuses = []
+        while self.ready():
+            assert len(statuses) < 12, self.log
+            statuses.append(self.run_next())
+        return statuses
+
+    def finishes(self):
+        self.run_all()
+        return status("run")["next"] == "done" and has_key("run", 16) and self.jobs() == []
+
+
+@pytest.fixture
+def site():
+    return Site()
+
+
+def classes_that_worked():
+    return {host["node_class"] for host in report("run")["hosts"]}
+
+
+@pytest.mark.parametrize("refusals", [0, 2, ALWAYS])
+def test_every_stage_gets_its_nodes_however_often_sbatch_is_refused(site, refusals):
+    site.set(refuse={"sbatch": refusals})
+    site.submit(STAGES)
+    assert site.finishes(), site.log
+    assert classes_that_worked() == {"spare", "cpu", "large"}
+    assert ("requeueing" in site.log) == (refusals == ALWAYS)
+
+
+def test_the_reserve_goes_once_a_node_can_submit(site):
+    site.submit(STAGES)
+    assert [job["reason"] for job in site.jobs()] == ["None", "JobHeldUser", "JobHeldUser"]
+    site.run_next()
+    assert [job["name"].split("-")[1] for job in site.jobs()] == ["cpu.0"]
+
+
+def test_a_run_that_nothing_can_follow_is_stopped_and_its_job_fails(site):
+    site.set(refuse={"sbatch": ALWAYS, "scontrol requeue": ALWAYS})
+    site.submit('mail = "me@example.edu"\n' + CPU, "--max-time", "1ms")
+    assert site.jobs()[0]["options"]["mail-type"] == "FAIL"
+    assert site.run_all() == [1]
+    assert "sbatch: error: not on this node" in status("run")["stop_reason"]
+    site.submit(CPU)
+    assert site.finishes(), site.log
+
+
+def test_only_the_last_job_that_nothing_can_follow_stops_the_run(site):
+    site.set(refuse={"sbatch": ALWAYS, "scontrol requeue": ALWAYS})
+    site.submit(CPU + "count = 2\n", "--max-time", "1ms")
+    assert [(site.run_next(), status("run")["next"]) for _ in range(2)] == [(1, "work"), (1, "stopped")]
+
+
+@pytest.mark.parametrize(("requeues", "then"), [(0, "work"), (ALWAYS, "stopped")])
+def test_a_job_that_cannot_see_the_queue_requeues_itself_or_stops_the_run(site, requeues, then):
+    site.set(refuse={"squeue": ALWAYS, "scontrol requeue": requeues})
+    site.submit(CPU)
+    site.run_next()
+    assert (status("run")["next"], len(site.jobs())) == (then, int(then == "work"))
+
+
+def test_a_job_comes_back_to_queue_the_next_stage_and_in_the_end_gives_up(site):
+    site.submit("give_up_after = 2\n" + PRIMES + TREE)
+    site.set(refuse={"sbatch": ALWAYS}, jobs=site.jobs()[:1])  # The reserve is lost.
+    assert site.run_all() == [0, 0, 1]
+    assert "not on this node" in status("run")["stop_reason"]
+
+
+@pytest.mark.parametrize(("details", "then"), [("PreemptTime=2030-01-01T00:00:00", "work"), ("", "stopped")])
+def test_with_no_successor_a_preempted_job_is_requeued_and_a_cancelled_one_is_not(site, details, then):
+    site.set(refuse={"sbatch": ALWAYS})
+    site.submit(CPU)
+    site.change("1", state="RUNNING", details=details)
+    env = site.job_env(site.jobs()[0])
+    pqrsa("tend", "kept/slurm", "cpu.0", "begin", env=env)
+    pqrsa("tend", "kept/slurm", "cpu.0", "end", "--status=75", "--cancelled", env=env, status=None)
+    assert (status("run")["next"], site.jobs()[0]["restarts"]) == (then, int(then == "work"))
+
+
+@pytest.mark.parametrize("how", ["named", "routed", "two", "default"])
+def test_clusters_notices_and_the_users_variables(site, how):
+    site.set(notice=NOTICE, **({"route": "north"} if how == "routed" else {}))
+    site.env |= {f"{name}_PARTITION": "other" for name in ("SBATCH", "SQUEUE", "SCANCEL", "SINFO")}
+    site.env |= {"SLURM_CLUSTERS": "south", "PMIX_MCA_gds": "hash", "PMIX_RANK": "3"}
+    text = 'sbatch_options = ["-M", "north"]\n' if how in ("named", "two") else ""
+    text += (
+        "big_levels = 1\n" + CPU + BIG + ('sbatch_options = ["--clusters=east"]\n' if how == "two" else "")
+    )
+    assert "ignores SBATCH_PARTITION" in site.submit(text).stderr
+    clusters = {"two": ["north", "east"], "default": ["home", "home"]}.get(how, ["north", "north"])
+    assert [job["cluster"] for job in site.jobs()] == clusters
+    env = site.jobs()[0]["env"]
+    assert env["PMIX_MCA_gds"] == "hash" and not {"PMIX_RANK", "SBATCH_PARTITION"} & set(env)
+    pqrsa("stop", "run", env=site.env)
+    assert site.jobs() == []
+    site.submit(text)
+    assert site.finishes() and "failed" not in site.log, site.log
+
+
+@pytest.mark.parametrize(
+    ("state", "reason"), [("REQUEUE_HOLD", "None"), ("SPECIAL_EXIT", "None"), ("PENDING", "JobHeldAdmin")]
+)
+def test_a_held_job_is_not_a_running_one(site, state, reason):
+    site.submit(CPU)
+    site.change("1", state=state, reason=reason)
+    assert "submitted 1 job;" in site.submit(CPU).stdout
+    assert [job["id"] for job in site.jobs()] == ["2"]
+    site.change("2", state=state, reason=reason)
+    assert "0 running and 1 queued" in pqrsa("stop", "run", env=site.env).stdout
+
+
+def test_a_template_hands_over_and_keeps_its_mail(site):
+    site.set(notice=NOTICE)
+    site.env |= {"SQUEUE_PARTITION": "other", "SBATCH_PARTITION": "batch", "SBATCH_QOS": "low"}
+    site.sbatch("keygen.sbatch", *TEMPLATE_KEY)
+    site.change("1", details="MailUser=me@example.edu MailType=FAIL")
+    assert site.run_next() == 0
+    big, fallback = site.jobs()
+    assert big["options"]["mail-user"] == "me@example.edu" and fallback["options"]["time"] == "10"
+    assert "SBATCH_PARTITION" not in big["env"] and big["env"]["SBATCH_QOS"] == "low"
+    assert site.finishes(), site.log
+
+
+def test_a_template_that_cannot_hand_over_does_the_work_itself(site):
+    site.set(refuse={"sbatch": ALWAYS})
+    site.sbatch("keygen.sbatch", *TEMPLATE_KEY, "--big-node-wait", "1h")
+    assert site.finishes(), site.log
+
+
+def test_a_template_that_nothing_can_follow_stops_the_run(site):
+    site.set(refuse={"sbatch": ALWAYS, "scontrol requeue": ALWAYS})
+    site.sbatch("keygen.sbatch", *TEMPLATE_KEY)
+    assert site.run_all() == [1]
+    assert "not on this node" in status("run")["stop_reason"]
+
+
+def test_a_launcher_is_kept_from_loading_opencl(site):
+    Path("bin/mpirun").write_text('#!/bin/bash\necho "$HWLOC_COMPONENTS" >&2\nexec "${@:5}"\n')
+    Path("bin/mpirun").chmod(0o755)
+    site.env["HWLOC_COMPONENTS"] = "-gl"
+    site.submit('launcher = "mpirun"\n' + CPU)
+    assert site.finishes() and "-opencl,-gl\n" in site.log
+
+
+def directives(site, text, *flags):
+    script = site.submit(text, "--dry-run", *flags).stdout
+    return [line[8:] for line in script.splitlines() if line.startswith("#SBATCH ")]
+
+
+@pytest.mark.parametrize(
+    ("memory", "meant"),
+    [('"2g"', "2048M"), ('"1T"', "1048576M"), ("64000", "64000M"), ('"0"', "0"), ('"1500k"', "2M")]
+    + [('"2Gb"', "2048M"), ('"2GiB"', "2048M"), ('"2GB"', "1908M"), ("4_000_000_000", "3815M")],
+)
+def test_memory_takes_the_forms_of_sbatch(site, memory, meant):
+    assert f"--mem={meant}" in directives(site, CPU + f"memory = {memory}\n")
+
+
+def test_a_large_memory_node_that_takes_all_its_memory_is_sized_by_slurm(site):
+    script = site.submit(CPU + BIG.replace("8GB", "0"), "--dry-run").stdout
+    assert f"--big-memory={64000 * 2**20 // 5 * 4}" in script
+
+
+def test_the_options_of_a_class_join_those_of_the_run(site):
+    text = "sbatch_options = ['--gres gpu:1', '--mem-per-cpu=1G', '--comment=a \"b\" #$(c)']\n"
+    text += CPU + 'memory = "4G"\nsbatch_options = ["--gres=gpu:2", "--exclusive", "-w", "n1"]\n'
+    lines = directives(site, text)
+    wanted = [
+        "--mem-per-cpu=1G",
+        r'--comment="a \"b\" #$(c)"',
+        "--gres=gpu:2",
+        "--exclusive",
+        "--nodelist=n1",
+    ]
+    assert lines[-5:] == wanted and not [line for line in lines if line.startswith("--mem=")]
+    assert directives(site, CPU, "--sbatch-options=--exclusive -A me")[-2:] == ["--exclusive", "--account=me"]
+
+
+@pytest.mark.parametrize(
+    ("text", "flags", "cause"),
+    [
+        ('sbatch_options = ["--x\\n#SBATCH --y"]\n', [], "line break"),
+        ('sbatch_options = ["hetjob"]\n', [], "not one option"),
+        ('sbatch_options = ["--exclusive --gres=gpu:1"]\n', [], "not one option"),
+        ('sbatch_options = ["-t", "5"]\n', [], "set time_limit"),
+        ('sbatch_options = ["--job-n=mine"]\n', [], "--job-name cannot"),
+        ('sbatch_options = ["--clusters=../x"]\n', [], "names of clusters"),
+        (CPU + BIG + 'sbatch_options = ["-Meast"]\n', [], "names no cluster"),
+        (CPU + 'time_limit = "25h"\n', [], "above the 1d00h of the partition batch"),
+        (CPU, ["--init-only"], "would submit no job"),
+        (CPU, ["--as-big-node"], "is set by submit"),
+        (CPU, ["--primes-only"], "is set by submit"),
+        (CPU, ["--node-class", "x"], "is set by submit"),
+        (CPU, ["--bandwidth", "1GB"], "only informs a forecast"),
+        (CPU + 'qos = "low"\n', ["--qos", "high"], "would reach no job"),
+    ],
+)
+def test_what_would_not_work_is_refused_before_anything_is_made(site, text, flags, cause):
+    Path("c.toml").write_text(KEY + text)
+    assert cause in refused("submit", "run", "--config", "c.toml", *flags, env=site.env)
+    assert not Path("run").exists() and not Path("kept").exists() and site.jobs() == []
+
+
+def test_max_time_bounds_each_job(site):
+    site.submit(CPU, "--max-time", "1ms")
+    site.run_next()
+    assert "stopped by --max-time" in site.log
