@@ -38,6 +38,7 @@ class Command {
   Command& json() { return toggle("--json", "Print JSON"); }
   Command& seconds(const std::string& help);
   Command& format();
+  Command& number_format();
   Command& resumable();
 
   void hide();

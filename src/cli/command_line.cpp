@@ -6,6 +6,7 @@
 
 #include "cli/command.h"
 #include "cli/config.h"
+#include "cli/paths.h"
 #include "jobs/key_commands.h"
 #include "mpi/transport.h"
 #include "report/provenance.h"
@@ -40,6 +41,12 @@ std::vector<std::string> without_submit(std::vector<std::string> words) {
 
 }  // namespace
 
+std::optional<PathKind> path_kind_of(const std::string& name) {
+  if (name == "FILE" || name == "LIBRARY" || name == "A" || name == "B") return PathKind::kFile;
+  if (name == "DIR" || name == "RUN") return PathKind::kFolder;
+  return std::nullopt;
+}
+
 Command::Command(CLI::App& app, Invocation& invocation, const std::string& name, const std::string& summary,
                  const std::string& examples)
     : app_(*app.add_subcommand(name, summary)), invocation_(invocation) {
@@ -48,9 +55,11 @@ Command::Command(CLI::App& app, Invocation& invocation, const std::string& name,
 }
 
 Command& Command::value(const std::string& spelling, const std::string& value_name, const std::string& help) {
-  const auto keep = [&arguments = invocation_.arguments, spelling](const std::string& text) {
+  const auto kind = path_kind_of(value_name.empty() ? spelling : value_name);
+  const auto keep = [&invocation = invocation_, spelling, kind](const std::string& text) {
     if (text.empty()) throw CLI::ValidationError(spelling, "the value is empty");
-    arguments[spelling] = text;
+    invocation.arguments[spelling] = text;
+    if (kind) invocation.path_kinds[spelling] = *kind;
   };
   last_ = app_.add_option_function<std::string>(spelling, keep, help)->type_name(value_name);
   return *this;
@@ -65,6 +74,7 @@ Command& Command::needs_each(const std::string& spelling, const std::string& hel
   const auto keep = [&invocation = invocation_, spelling](const std::vector<std::string>& texts) {
     if (std::ranges::count(texts, "") != 0) throw CLI::ValidationError(spelling, "the value is empty");
     invocation.arguments[spelling] = texts[0];
+    invocation.path_kinds[spelling] = PathKind::kFile;
     invocation.repeats[spelling].assign(texts.begin() + 1, texts.end());
   };
   app_.add_option_function<std::vector<std::string>>(spelling, keep, help)
@@ -129,6 +139,12 @@ Command& Command::format() {
   return value("--format", "", "nist for the bytes of the NIST submission [pqrsa]").one_of({"pqrsa", "nist"});
 }
 
+Command& Command::number_format() {
+  return value("--format", "",
+               "How numbers are written [raw little-endian bytes, unless they look like text]")
+      .one_of({"raw", "decimal", "hex"});
+}
+
 Command& Command::resumable() {
   return value("--run", "DIR", "Keep the work here, so that it can be resumed [a temporary directory]")
       .job_settings();
@@ -162,6 +178,7 @@ std::optional<Invocation> parse_command_line(int argc, char** argv) {
   }
   if (invocation.command.empty()) throw Error(Status::kUsage, "no command given", "see `pqrsa --help`");
   if (invocation.has("--config")) {
+    check_path("--config", invocation.argument("--config"), PathKind::kFile);
     const Config config = read_config(invocation.argument("--config"));
     invocation.given = merge(invocation.given, config.given);
     invocation.classes = config.classes;

@@ -6,11 +6,17 @@
 
 namespace pqrsa {
 
+enum class PathKind { kFile, kFolder };
+
+// By what the help calls a value, such as FILE or RUN. Nothing if it is no path.
+std::optional<PathKind> path_kind_of(const std::string& value_name);
+
 struct Invocation {
   std::string command;
   std::map<std::string, std::string> arguments;             // The command's own, by name; a switch is "true".
   std::map<std::string, std::vector<std::string>> repeats;  // The later values of one that may be repeated.
   Given given;                                              // Settings, from flags and the config.
+  std::map<std::string, PathKind> path_kinds;               // Of the arguments that are paths.
   std::vector<NodeClass> classes;
   bool submitted = false;  // The command is a job for Slurm to run.
 

@@ -135,10 +135,10 @@ void add_security_commands(const Commands& command) {
   estimate.json().only_settings({"key_size", "primes", "prime_bits", "modulus_bits", "powers"});
 
   Command audit = command("audit", "Look for small factors in a key of your own",
-                          "  pqrsa audit --key run/key.pub\n"
+                          "  pqrsa audit --key run/key.pub\n  pqrsa audit --modulus n.txt --format decimal\n"
                           "  srun --mpi=pmix pqrsa audit --modulus n.bin --factor-bits 100 --run scratch/a");
   audit.value("--key", "FILE", "key.pub");
-  audit.value("--modulus", "FILE", "Or a number, as raw little-endian bytes");
+  audit.value("--modulus", "FILE", "Or a number").number_format();
   audit.value("--factor-bits", "N", "The size of factor to rule out [what takes about a minute]")
       .from_one_to(kMostFactorBits);
   audit.toggle("--stop-at-first", "End once a factor is found").json().resumable();
@@ -189,7 +189,8 @@ void add_commands(const Commands& command) {
               "  pqrsa export --key run/key.sec --format pem --out key.pem");
   exporting.needs("--key", "FILE", "key.pub for the public part, key.sec for the secret one")
       .needs("--out", "FILE", "The file to write");
-  exporting.needs("--format", "", "What to write").one_of({"modulus", "primes", "nist", "pem", "compressed"});
+  exporting.needs("--format", "", "What to write")
+      .one_of({"modulus", "primes", "decimal", "hex", "nist", "pem", "compressed"});
   exporting.value("--pkcs", "", "With --format pem: PKCS #1 or #8 [8]").one_of({"1", "8"});
   exporting.exponent().only_settings({"seed_file", "force", "threads", "memory"});
 
@@ -198,7 +199,7 @@ void add_commands(const Commands& command) {
       "  pqrsa import --format nist --in sk.bin --out key --seed-file my.seed\n"
       "  pqrsa import --format pem --in key.pem --out key\n"
       "  pqrsa import --format compressed --in key.bin --out key --modulus-bits 3072 --exponent 65537");
-  importing.needs("--format", "", "What the file is").one_of({"nist", "pem", "compressed"});
+  importing.needs("--format", "", "What the file is").one_of({"nist", "pem", "der", "compressed"});
   importing.needs("--in", "FILE", "A public or a secret key")
       .needs("--out", "DIR", "Gets key.pub, and key.sec for a secret key");
   importing.only_settings({"seed_file", "force", "threads", "memory", "key_size", "primes", "prime_bits",
@@ -228,12 +229,14 @@ void add_commands(const Commands& command) {
   add_key_commands(command);
   add_security_commands(command);
 
-  command("multiply", "Multiply two files of raw little-endian bytes",
-          "  pqrsa multiply a.bin b.bin --out c.bin\n"
-          "  srun --mpi=pmix pqrsa multiply a.bin b.bin --out c.bin --run scratch/c --memory 4GiB")
+  command(
+      "multiply", "Multiply the numbers in two files",
+      "  pqrsa multiply a.bin b.bin --out c.bin\n  pqrsa multiply a.txt b.txt --out c.txt --format decimal\n"
+      "  srun --mpi=pmix pqrsa multiply a.bin b.bin --out c.bin --run scratch/c --memory 4GiB")
       .needs("A", "", "One operand")
       .needs("B", "", "The other")
       .needs("--out", "FILE", "The product, without zero bytes on top")
+      .number_format()
       .resumable();
 
   Command bench = command("bench", "Time this machine beside the paper's method on GMP",

@@ -98,8 +98,10 @@ Preparation prepare_multiply(const Invocation& invocation) {
     const fs::path a = invocation.argument("A"), b = invocation.argument("B"),
                    out = invocation.argument("--out");
     RunPlace place(invocation, one_node);
-    if (!place.has_run()) place.create(multiply_manifest(a, b, out, place.settings(), place.resumable()));
-    refuse_other_operands(Run::open(place.dir()), a, b, out);
+    const NumberFormat format = NumberFormat::of(invocation.argument("--format"));
+    if (!place.has_run())
+      place.create(multiply_manifest(a, b, out, format, with_resources(place.settings()), place.resumable()));
+    refuse_other_operands(Run::open(place.dir()), a, b, out, format);
     return place.take();
   };
 }
@@ -131,8 +133,13 @@ Preparation prepare_audit(const Invocation& invocation) {
   const bool is_key = invocation.has("--key");
   if (is_key == invocation.has("--modulus"))
     throw Error(Status::kUsage, "audit takes one of --key and --modulus", "see `pqrsa audit --help`");
-  const AuditOrder order{invocation.argument(is_key ? "--key" : "--modulus"), is_key,
-                         invocation.count("--factor-bits"), invocation.has("--stop-at-first"),
+  if (is_key && invocation.has("--format"))
+    throw Error(Status::kUsage, "--format is for --modulus, and --key takes a key.pub", "leave it out");
+  const AuditOrder order{invocation.argument(is_key ? "--key" : "--modulus"),
+                         is_key,
+                         NumberFormat::of(invocation.argument("--format")),
+                         invocation.count("--factor-bits"),
+                         invocation.has("--stop-at-first"),
                          invocation.has("--json")};
   return [&invocation, order](bool one_node) {
     RunPlace place(invocation, one_node);

@@ -7,6 +7,7 @@
 #include "cli/resources.h"
 #include "jobs/export.h"
 #include "jobs/nist_keys.h"
+#include "jobs/number_file.h"
 #include "jobs/ordinary_keys.h"
 
 namespace pqrsa {
@@ -20,7 +21,7 @@ Status import_command(const Invocation& invocation) {
   KeyInfo info;
   if (format == "nist") {
     info = import_nist(dir, in, settings);
-  } else if (format == "pem") {
+  } else if (format == "pem" || format == "der") {
     info = import_pem(dir, in, invocation.given.contains("primes") ? choices.key.primes : 2, settings);
   } else if (is_sized(invocation.given)) {
     info = import_compressed(dir, in, choices.key, settings);
@@ -46,6 +47,8 @@ Status export_command(const Invocation& invocation) {
     export_nist(out, key, settings);
   } else if (format == "pem") {
     export_pem(out, key, invocation.argument("--pkcs") == "1", invocation.count("--exponent"), settings);
+  } else if (const int base = NumberFormat::of(format).base; base != 0) {
+    export_text(out, key, base, settings);
   } else if (format == "compressed") {
     export_compressed(out, key, settings);
   } else {

@@ -5,6 +5,7 @@
 #include <csignal>
 
 #include "base/clock.h"
+#include "base/machine.h"
 #include "base/units.h"
 #include "cli/cluster_commands.h"
 #include "cli/computing.h"
@@ -13,6 +14,8 @@
 #include "cli/key_exchange.h"
 #include "cli/key_making.h"
 #include "cli/launch.h"
+#include "cli/paths.h"
+#include "cli/standard_streams.h"
 #include "mpi/transport.h"
 #include "report/bench.h"
 #include "report/info.h"
@@ -35,8 +38,9 @@ void prepare_process() {
       [](std::size_t size) { return or_exit(std::malloc(size)); },
       [](void* old, std::size_t, std::size_t size) { return or_exit(std::realloc(old, size)); }, nullptr);
   std::signal(SIGXFSZ, SIG_IGN);  // A file-size limit then fails the write, as a full disk does.
-  std::signal(SIGPIPE, SIG_IGN);  // And so does a closed pipe, after which the job still tidies up.
-  const rlimit none{0, 0};        // A core file would hold the seed.
+  guard_standard_streams();
+  if (!environment("TMPDIR")) unsetenv("TMPDIR");  // An empty one is none, as for other programs.
+  const rlimit none{0, 0};                         // A core file would hold the seed.
   setrlimit(RLIMIT_CORE, &none);
 }
 
@@ -109,9 +113,15 @@ Status perform(const Invocation& invocation) {
       {"tend", tend_command},
       {"tend-template", tend_template_command},
       {"estimate", estimate_command}};
-  if (const auto command = kCommands.find(invocation.command); command != kCommands.end())
+  if (const auto command = kCommands.find(invocation.command); command != kCommands.end()) {
+    if (launched_rank().value_or(0) == 0) check_paths(invocation, false);
     return command->second(invocation);
-  const Preparation prepare = prepare_job(invocation);
+  }
+  const Preparation prepare = [&](bool one_node) {
+    check_paths(invocation, true);
+    return prepare_job(invocation)(one_node);
+  };
+  if (invocation.submitted) check_paths(invocation, true);
   return invocation.submitted ? submit_command(invocation, prepare) : launch(invocation.given, prepare);
 }
 
@@ -138,8 +148,5 @@ Status run(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   pqrsa::prepare_process();
-  const pqrsa::Status status = pqrsa::run(argc, argv);
-  // Without destructors, since a task that did not stop in time may still be running.
-  std::fflush(nullptr);
-  std::_Exit(static_cast<int>(status));
+  pqrsa::leave(pqrsa::run(argc, argv));
 }

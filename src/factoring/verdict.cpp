@@ -16,7 +16,7 @@ u64 bits_of(const mpz_class& x) { return bit_length(limbs_of(x)); }
 }  // namespace
 
 // In rising order, so a product that one attempt could not split loses the primes that others found alone.
-Json verdict_of(mpz_class n, Findings findings, const AuditPlan& plan) {
+Json verdict_of(mpz_class n, Findings findings, const AuditPlan& plan, u64 most_shown_bytes) {
   Json verdict{{"modulus_bits", bits_of(n)},
                {"factor_bits", plan.factor_bits},
                {"probability", plan.chance()},
@@ -27,7 +27,7 @@ Json verdict_of(mpz_class n, Findings findings, const AuditPlan& plan) {
   Json& factors = verdict["factors"] = Json::array();
   const auto take = [&](const mpz_class& factor, const std::string& method) {
     const u64 power = mpz_remove(n.get_mpz_t(), n.get_mpz_t(), factor.get_mpz_t());
-    factors.push_back({{"factor", factor.get_str()},
+    factors.push_back({{"factor", bits_of(factor) <= 8 * most_shown_bytes ? Json(factor.get_str()) : Json()},
                        {"bits", bits_of(factor)},
                        {"power", power},
                        {"prime", is_known_prime(factor)},
@@ -49,7 +49,12 @@ Json verdict_of(mpz_class n, Findings findings, const AuditPlan& plan) {
 
 std::string format_verdict(const Json& verdict) {
   std::string text;
-  for (const Json& factor : verdict.at("factors")) text += factor.at("factor").get<std::string>() + "\n";
+  for (const Json& factor : verdict.at("factors")) {
+    text += factor.at("factor").is_null()
+                ? fmt::format("A factor of {} bits, to the power {}, is too long to print.\n",
+                              format_count(factor.at("bits")), factor.at("power").get<u64>())
+                : factor.at("factor").get<std::string>() + "\n";
+  }
   if (!text.empty() || verdict.at("cofactor_prime") == true) return text;
   text = fmt::format("No factor is found. Trial division rules out any of up to {} bits.\n", kTrialBits);
   if (verdict.at("curves") == 0) return text;

@@ -11,7 +11,8 @@ namespace pqrsa {
 using Findings = std::map<mpz_class, std::string>;
 
 // `plan` has the curves that were tried. Throws WrongResult if a finding does not divide N.
-Json verdict_of(mpz_class n, Findings findings, const AuditPlan& plan);
+// A factor of more than `most_shown_bytes`, which only a root can be, is given by its length alone.
+Json verdict_of(mpz_class n, Findings findings, const AuditPlan& plan, u64 most_shown_bytes = 32 * kMiB);
 
 // Each factor on a line of its own, in decimal; or else what is ruled out.
 std::string format_verdict(const Json& verdict);

@@ -7,6 +7,7 @@
 
 #include "base/threads.h"
 #include "base/units.h"
+#include "factoring/perfect_power.h"
 #include "factoring/verdict.h"
 #include "jobs/audit_modulus.h"
 #include "jobs/input_file.h"
@@ -15,10 +16,12 @@
 namespace pqrsa {
 namespace {
 
-constexpr const char* kTrialName = "work/trial.h5";  // Holds what trial division leaves of N.
+constexpr const char* kTrialName =
+    "work/trial.h5";  // Holds the least root of what trial division leaves of N.
 constexpr const char* kAttemptsFolder = "work/attempts";
 constexpr const char* kFoundFile = "work/found";
 constexpr const char* kVerdictFile = "audit.json";
+constexpr const char* kPowerMethod = "the test for a perfect power";
 constexpr u64 kMostModulusBytes = kGiB, kTrialMemoryBytes = 8 * kMiB;
 
 struct Audit {
@@ -26,13 +29,15 @@ struct Audit {
   bool is_key = false, stop_at_first = false, as_json = false;
   u64 modulus_bits = 0, task_attempts = 1;
   AuditPlan plan;
+  int base = 0;  // As in NumberFormat.
 
+  mpz_class read() const { return read_modulus(modulus.path, is_key, base); }
   u64 tasks() const { return ceil_div(plan.attempts(), task_attempts); }
   u64 attempts_in(u64 task) const { return std::min(task_attempts, plan.attempts() - task * task_attempts); }
   u64 thread_bytes() const { return plan.values() * ceil_div(modulus_bits, 8); }
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Audit, modulus, is_key, stop_at_first, as_json, modulus_bits,
-                                   task_attempts, plan)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Audit, modulus, is_key, stop_at_first, as_json, modulus_bits,
+                                                task_attempts, plan, base)
 
 std::string attempts_name(u64 task) { return fmt::format("{}/{:05}.h5", kAttemptsFolder, task); }
 
@@ -67,21 +72,25 @@ Json listed(const std::vector<mpz_class>& factors, const std::string& method) {
 
 // Findings are the text of a shard's limbs, since a note is too small for all that a dummy key has.
 void publish_findings(TaskContext& context, const Store& store, const std::string& name, const Json& findings,
-                      ConstLimbs rest, u64 curves) {
+                      ConstLimbs rest, u64 curves, u64 power = 1) {
   const std::string text = findings.dump();
   std::vector<u64> limbs = as_limbs(text);
   limbs.insert(limbs.begin(), rest.begin(), rest.end());
   context.publish(*write_shard(
-      store, name, limbs, {{"rest_limbs", rest.size()}, {"text_bytes", text.size()}, {"curves", curves}}));
-  if (!findings.empty()) publish_text(store.path(kFoundFile), "", Access::kUmask);
+      store, name, limbs,
+      {{"rest_limbs", rest.size()}, {"text_bytes", text.size()}, {"curves", curves}, {"power", power}}));
+  if (!findings.empty() || power > 1) publish_text(store.path(kFoundFile), "", Access::kUmask);
 }
 
-// Nothing is left to find in a rest that is 1 or prime.
+// Nothing is left to find in a rest that is 1 or prime. If N is a perfect power, so is the rest, whose larger
+// factors leave fewer exponents to try.
 void divide(const Audit& audit, const Store& store, TaskContext& context) {
-  mpz_class rest = read_modulus(audit.modulus.path, audit.is_key);
-  const Json findings = listed(divide_by_small_primes(rest), "trial division");
-  publish_findings(context, store, kTrialName, findings,
-                   rest == 1 || is_known_prime(rest) ? ConstLimbs() : limbs_of(rest), 0);
+  mpz_class rest = audit.read();
+  Json findings = listed(divide_by_small_primes(rest), "trial division");
+  const u64 power = take_least_root(rest, kTrialBits);
+  const bool settled = rest == 1 || is_known_prime(rest);
+  if (settled && power > 1) findings.push_back(listed({rest}, kPowerMethod)[0]);
+  publish_findings(context, store, kTrialName, findings, settled ? ConstLimbs() : limbs_of(rest), 0, power);
 }
 
 void attempt(const Audit& audit, const Store& store, u64 memory_bytes, u64 task, TaskContext& context) {
@@ -126,13 +135,18 @@ Json gather_verdict(const Audit& audit, const Store& store) {
       for (const Json& entry : Json::parse(text.begin(), text.end()))
         findings.emplace(mpz_class(entry.at(0).get<std::string>()), entry.at(1));
       tried.curves += shard.note().at("curves").get<u64>();
+      // A trial shard without a power was made without that test.
+      mpz_class rest = to_mpz(std::span(limbs).first(shard.note().at("rest_limbs").get<u64>()));
+      const bool tested = shard.note().contains("power");
+      if (rest != 0 && (tested ? shard.note().at("power").get<u64>() : take_least_root(rest, kTrialBits)) > 1)
+        findings.emplace(rest, kPowerMethod);
     } catch (const BadShard& error) {
       if (!error.absent()) FolderShelf(store.root).set_aside(name);
       throw Error(Status::kStorage, error.what(), "run the command again, which computes it again");
     }
   }
   if (tried.curves == 0) tried = AuditPlan::for_factors(kTrialBits, 1);
-  return verdict_of(read_modulus(audit.modulus.path, audit.is_key), findings, tried);
+  return verdict_of(audit.read(), std::move(findings), tried);
 }
 
 void announce(const Json& verdict, bool as_json) {
@@ -146,7 +160,8 @@ Manifest audit_manifest(const AuditOrder& order, const Settings& settings, bool 
   constexpr double kTaskSeconds = 2;
   constexpr u64 kMostTasks = 1 << 14, kMostTimedBits = u64{1} << 26;
   Audit audit{InputFile::of(order.file), order.is_key, order.stop_at_first, order.as_json,
-              modulus_bits_in(order.file, order.is_key)};
+              examine_modulus_bits(order.file, order.is_key, order.format, settings.memory_bytes)};
+  audit.base = order.format.base;
   audit.plan = AuditPlan::for_factors(order.factor_bits, settings.threads);
   require_room(audit, settings);
   use_kernel(find_kernel(settings.kernel));
@@ -180,7 +195,9 @@ Manifest audit_manifest(const AuditOrder& order, const Settings& settings, bool 
 std::string audit_forecast(const Manifest& manifest) {
   const Audit audit = manifest.params;
   const AuditPlan& plan = audit.plan;
-  if (plan.curves == 0) return fmt::format("forecast: trial division alone, to {} bits", kTrialBits);
+  if (plan.curves == 0)
+    return fmt::format("forecast: trial division alone, to {} bits, and the test for a perfect power",
+                       kTrialBits);
   const double seconds = manifest.layout.at("core_seconds");
   const u64 threads = manifest.layout.at("threads");
   return fmt::format(
@@ -193,14 +210,14 @@ void refuse_other_audit(const Run& run, const AuditOrder& order) {
   run.require_job(kAuditJob);
   const Audit audit = run.manifest().params;
   if (audit.modulus.path == absolute_path(order.file) && audit.is_key == order.is_key &&
-      audit.stop_at_first == order.stop_at_first &&
+      audit.base == order.format.base && audit.stop_at_first == order.stop_at_first &&
       (order.factor_bits == 0 || std::max(order.factor_bits, kTrialBits) == audit.plan.factor_bits))
     return;
   throw Error(
       Status::kUsage,
       fmt::format("{} audits {} for factors of up to {} bits{}", run.dir().string(), audit.modulus.path,
                   audit.plan.factor_bits, audit.stop_at_first ? ", and stops at the first" : ""),
-      "name a new --run for another audit");
+      "name a new --run for another audit, or another --format");
 }
 
 void repeat_verdict(const Run& run, bool as_json) {

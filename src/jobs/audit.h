@@ -3,6 +3,7 @@
 
 #include "factoring/audit_plan.h"
 #include "jobs/job_setup.h"
+#include "jobs/number_file.h"
 
 namespace pqrsa {
 
@@ -10,7 +11,8 @@ constexpr const char* kAuditJob = "audit";
 
 struct AuditOrder {
   fs::path file;
-  bool is_key = false;  // Or else the file is raw little-endian bytes.
+  bool is_key = false;
+  NumberFormat format;  // Of a file that is no key.
   u64 factor_bits = 0;  // Zero asks for what fits in about a minute.
   bool stop_at_first = false, as_json = false;
 };

@@ -1,47 +1,31 @@
 #include "jobs/audit_modulus.h"
 
+#include <bit>
+
 #include "arith/natural.h"
-#include "huge/source.h"
 #include "store/key_file.h"
 
 namespace pqrsa {
-namespace {
 
-// Taken for raw bytes, a key file or a number in digits would have factors that mean nothing. A real modulus
-// of this length starts with nothing but text less than once in 10^9.
-void refuse_text(const File& file, u64 bytes) {
-  constexpr u64 kTellingBytes = 24;
-  std::string start(std::min(bytes, 4 * kTellingBytes), '\0');
-  file.read_at(writable_bytes_of(start), 0);
-  for (const std::string_view mark : {"\xEF\xBB\xBF", "\xFF\xFE"}) {
-    if (!start.starts_with(mark)) continue;
-    start.erase(0, mark.size());
-    std::erase(start, '\0');
-  }
-  const auto is_text = [](char c) { return (c >= ' ' && c <= '~') || c == '\n' || c == '\r' || c == '\t'; };
-  const bool typed_number =
-      start.size() >= 8 && start.find_first_not_of("0123456789\r\n") == std::string::npos;
-  if (!typed_number && (bytes < kTellingBytes || !std::ranges::all_of(start, is_text))) return;
-  throw Error(Status::kUsage, file.path().string() + " is text, and --modulus takes raw little-endian bytes",
-              "give a key.pub as --key; `pqrsa import` makes one from PEM");
-}
-
-}  // namespace
-
-u64 modulus_bits_in(const fs::path& path, bool is_key) {
+u64 examine_modulus_bits(const fs::path& path, bool is_key, NumberFormat format, u64 memory_bytes) {
   if (is_key) return PublicKey::open(path).info.modulus_bits;
-  const File file = File::open(path);
-  const u64 bytes = significant_bytes(file);
-  std::array<u8, 1> top{};
-  if (bytes > 0) file.read_at(top, bytes - 1);
-  if (bytes <= 1 && top[0] < 2)
+  const u64 bytes = examine_number(path, format, memory_bytes);
+  u64 bits = 8 * bytes;
+  if (format.base != 0 && bytes <= kMiB) {  // Of a longer one, the bound is near enough to plan with.
+    bits = bit_length(limbs_of(read_modulus(path, false, format.base)));
+  } else if (format.base == 0 && bytes > 0) {
+    std::array<u8, 1> top{};
+    File::open(path).read_at(top, bytes - 1);
+    bits -= std::countl_zero(top[0]);
+  }
+  if (bits < 2)
     throw Error(Status::kUsage, path.string() + " holds no number above 1", "name a file with a modulus");
-  refuse_text(file, bytes);
-  return 8 * (bytes - 1) + std::bit_width(top[0]);
+  return bits;
 }
 
-mpz_class read_modulus(const fs::path& path, bool is_key) {
-  const u64 bytes = ceil_div(modulus_bits_in(path, is_key), 8);
+mpz_class read_modulus(const fs::path& path, bool is_key, int base) {
+  if (base != 0) return read_numeral(path, base).value_vartime();
+  const u64 bytes = ceil_div(examine_modulus_bits(path, is_key, {.named = true}, 0), 8);
   Natural limbs(ceil_div(bytes, kLimbBytes));
   limbs[limbs.size() - 1] = 0;
   const Bytes out = writable_bytes_of(limbs).first(bytes);

@@ -1,15 +1,14 @@
-// The number that an audit works on: the N of a key.pub, or a file of raw little-endian bytes.
+// The number that an audit works on: the N of a key.pub, or a file that holds only a number.
 #pragma once
 
-#include <gmpxx.h>
-
-#include "store/files.h"
+#include "jobs/number_file.h"
 
 namespace pqrsa {
 
-// Reads little of the file. Throws unless it holds a number above 1, in that form.
-u64 modulus_bits_in(const fs::path& path, bool is_key);
+// For when the run is created. It reads little of a file that is not text. Throws unless the number is
+// above 1.
+u64 examine_modulus_bits(const fs::path& path, bool is_key, NumberFormat format, u64 memory_bytes);
 
-mpz_class read_modulus(const fs::path& path, bool is_key);
+mpz_class read_modulus(const fs::path& path, bool is_key, int base);
 
 }  // namespace pqrsa

@@ -1,10 +1,32 @@
 #include "jobs/export.h"
 
 #include "base/threads.h"
+#include "jobs/number_file.h"
 #include "jobs/prime_source.h"
 #include "store/output.h"
 
 namespace pqrsa {
+namespace {
+
+void write_primes(const fs::path& out, const fs::path& secret_key, const fs::path& seed_file, bool force,
+                  const std::function<std::string(ConstLimbs prime, u64 longest_bits)>& form_of) {
+  constexpr u64 kPiecePrimes = u64{1} << 12;
+  const auto key = std::make_shared<const SecretKey>(SecretKey::open(secret_key));
+  const KeyParams& params = key->info().params;
+  const PrimeSource source = PrimeSource::from_key(key, key->unlock(seed_file));
+  Output output(out, Access::kOwner, force);
+  const u64 width = ceil_div(source.longest_bits, kLimbBits);
+  for (u64 first = 0; first < params.primes; first += kPiecePrimes) {
+    const u64 count = std::min(kPiecePrimes, params.primes - first);
+    const Natural primes = source.primes({first, count});
+    std::string piece;
+    for (u64 i = 0; i < count; ++i) piece += form_of(primes.slice(i * width, width), source.longest_bits);
+    output.file().write(bytes_of(piece));
+  }
+  output.commit();
+}
+
+}  // namespace
 
 void refuse_to_replace_key(const fs::path& out, const fs::path& key, const fs::path& seed_file) {
   const Json recorded = read_header(File::open(key), Status::kUsage).fields.value("seed_file", Json());
@@ -25,22 +47,24 @@ void export_modulus(const fs::path& out, const fs::path& public_key, bool force)
 }
 
 void export_primes(const fs::path& out, const fs::path& secret_key, const fs::path& seed_file, bool force) {
-  constexpr u64 kPiecePrimes = u64{1} << 15;
-  const auto key = std::make_shared<const SecretKey>(SecretKey::open(secret_key));
-  const KeyParams& params = key->info().params;
-  const PrimeSource source = PrimeSource::from_key(key, key->unlock(seed_file));
-  Output output(out, Access::kOwner, force);
-  const u64 width_bytes = ceil_div(source.longest_bits, 8);
-  for (u64 first = 0; first < params.primes; first += kPiecePrimes) {
-    const u64 count = std::min(kPiecePrimes, params.primes - first);
-    const Natural primes = source.primes({first, count});
-    Buffer<u8> packed(count * width_bytes);
-    for (u64 i = 0; i < count; ++i) {
-      std::copy_n(&bytes_of(primes)[i * ceil_div(source.longest_bits, kLimbBits) * kLimbBytes], width_bytes,
-                  &packed[i * width_bytes]);
-    }
-    output.file().write(packed);
+  write_primes(out, secret_key, seed_file, force, [](ConstLimbs prime, u64 longest_bits) {
+    const ConstBytes bytes = bytes_of(prime).first(ceil_div(longest_bits, 8));
+    return std::string(bytes.begin(), bytes.end());
+  });
+}
+
+void export_text(const fs::path& out, const fs::path& key, int base, const Settings& settings) {
+  if (read_header(File::open(key), Status::kUsage).kind == kSecretKeyKind) {
+    return write_primes(out, key, settings.seed_file, settings.force, [base](ConstLimbs prime, u64) {
+      return text_of_vartime(to_mpz(prime), base) + "\n";
+    });
   }
+  const PublicKey public_key = PublicKey::open(key);
+  require_text_room("the modulus", public_key.info.modulus_bytes(), settings.memory_bytes);
+  Output output(out, Access::kUmask, settings.force);
+  Natural modulus(public_key.info.modulus_limbs());
+  public_key.modulus.read(writable_bytes_of(modulus), 0);
+  write_number_line(output.file(), modulus, base);
   output.commit();
 }
 

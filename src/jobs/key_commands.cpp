@@ -6,6 +6,7 @@
 
 #include "base/units.h"
 #include "jobs/export.h"
+#include "jobs/number_file.h"
 #include "store/nist.h"
 
 namespace pqrsa {
@@ -78,6 +79,9 @@ void examine_nist(KeyUse& use, const KeyCommand& command, const KeyArguments& ar
                 "name a file");
   }
   if (command.carrier.empty()) return;
+  if (bytes >= integer_bytes && begins_as_text(File::open(arguments.in)))
+    throw Rejected(arguments.in, "it is text, and the NIST format is raw bytes",
+                   "decode it first, as `xxd -r -p` does for hex");
   const u64 tail = bytes - integer_bytes;
   const bool fits = command.name == "verify" ? tail >= kNistRandomBytes
                                              : tail == 0 || (command.name == "decrypt" &&
@@ -106,7 +110,7 @@ void examine_carrier(KeyRequest& request, const KeyCommand& command, const std::
   request.pipe = file;
 }
 
-// A zero would make the whole batch's combination zero.
+// Zero has no inverse root. The private-key operation would refuse it too, but only half way through.
 void require_nonzero(const std::string& path, const KeyInfo& info) {
   const File file = File::open(path);
   std::vector<u8> piece;
@@ -193,6 +197,7 @@ KeyRequest examine(const KeyArguments& arguments, const Settings& settings,
   if (!command.carrier.empty())
     examine_carrier(request, command, command.name == "verify" ? arguments.signature : arguments.in, info,
                     spool);
+  if (command.name == "blind-sign") require_nonzero(arguments.in, info);
   if (!arguments.others.empty()) examine_batch(use, command, arguments, info, settings.seed_file);
   if (command.name == "encrypt") {
     use.in = path_or_stream(arguments.in);

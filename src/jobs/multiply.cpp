@@ -23,38 +23,75 @@ struct Multiplication {
   std::array<InputFile, 2> operands;
   std::array<u64, 2> bytes{};  // Without zeros on top. If either number is zero, both count as empty.
   std::string out;
+  int base = 0;  // As in NumberFormat. For decimal text, `bytes` are only bounds.
 
   u64 limbs() const { return ceil_div(bytes[0], kLimbBytes) + ceil_div(bytes[1], kLimbBytes); }
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Multiplication, operands, bytes, out)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Multiplication, operands, bytes, out, base)
+
+void read_operand(const Multiplication& job, const Workshop& workshop, const Task& task,
+                  TaskContext& context) {
+  const u64 i = task.args.at("operand");
+  Natural value(std::max<u64>(1, ceil_div(job.bytes[i], kLimbBytes)));
+  assign(value, {});
+  if (job.bytes[i] != 0)
+    assign(value, limbs_of(read_numeral(job.operands[i].path, job.base).value_vartime()));
+  context.publish(*write_integer(workshop.store, task.name, value, Pedigree{workshop.ring.of(value)}));
+}
+
+void write_text(const Multiplication& job, const Workshop& workshop, const Delivery& delivery) {
+  Natural value;
+  try {
+    Operand product(workshop, kProductName);
+    value = product.read(0, job.limbs());
+    workshop.check(kProductName, value, product.pedigree());
+  } catch (const BadShard& error) {
+    FolderShelf(workshop.store.root).remove(kWorkFolder);
+    throw Error(Status::kStorage, error.what(), "run the command again, which computes it again");
+  }
+  delivery.write(job.out, Access::kUmask, [&](const File& out) { write_number_line(out, value, job.base); });
+}
 
 Node product_node(const Multiplication& job, const Planner& planner, u64 range_limbs) {
   const auto operand = [&](u64 i) {
+    const u64 limbs = ceil_div(job.bytes[i], kLimbBytes);
+    if (job.base != 0) {
+      return Stored{task_node({.name = kOperandNames[i],
+                               .operation = "read_operand",
+                               .args = {{"operand", i}},
+                               .stage = "residues",
+                               .work = limbs,
+                               .place = Place::kAnywhere}),
+                    limbs};
+    }
     return from_source(kOperandNames[i], "residues", Source::in_file(job.operands[i].path, 0, job.bytes[i]),
                        range_limbs);
   };
-  const ProductSpec spec{
-      .task = {.name = kProductName, .stage = "product", .level = 1, .work = job.limbs() + 1},
-      .limbs = job.limbs(),
-      .for_big_node = planner.policy().levels > 0,
-      .part =
-          part_file_node(kPartName, "product", fs::path(job.out).parent_path(), job.limbs() * kLimbBytes)};
+  ProductSpec spec{.task = {.name = kProductName, .stage = "product", .level = 1, .work = job.limbs() + 1},
+                   .limbs = job.limbs(),
+                   .for_big_node = planner.policy().levels > 0};
+  if (job.base == 0)
+    spec.part =
+        part_file_node(kPartName, "product", fs::path(job.out).parent_path(), job.limbs() * kLimbBytes);
   return {.name = kProductName,
           .recipe = [=, a = operand(0), b = operand(1)] { return product_recipe(planner, spec, a, b); }};
 }
 
 }  // namespace
 
-Manifest multiply_manifest(const fs::path& a, const fs::path& b, const fs::path& out,
+Manifest multiply_manifest(const fs::path& a, const fs::path& b, const fs::path& out, NumberFormat format,
                            const Settings& settings, bool resumable) {
-  Multiplication job{.operands = {InputFile::of(a), InputFile::of(b)}, .out = absolute_path(out)};
-  for (u64 i = 0; i < 2; ++i) job.bytes[i] = significant_bytes(File::open(job.operands[i].path));
+  Multiplication job{
+      .operands = {InputFile::of(a), InputFile::of(b)}, .out = absolute_path(out), .base = format.base};
+  job.bytes = {examine_number(a, format, settings.memory_bytes),
+               examine_number(b, format, settings.memory_bytes)};
   if (job.bytes[0] == 0 || job.bytes[1] == 0) job.bytes = {};
   if (job.bytes[0] + job.bytes[1] > kMostProductBits / 8) {
     throw Error(Status::kUsage,
                 fmt::format("the product would have {}", format_size(job.bytes[0] + job.bytes[1])),
                 fmt::format("the largest is {}", format_size(kMostProductBits / 8)));
   }
+  if (job.base != 0) require_text_room("the product", job.bytes[0] + job.bytes[1], settings.memory_bytes);
   if (is_stream(out) || out == "-")
     throw Error(Status::kUsage, "the product is written in place, so a pipe will not do", "name a file");
   check_output(out, settings.force);
@@ -70,16 +107,17 @@ Manifest multiply_manifest(const fs::path& a, const fs::path& b, const fs::path&
   return {.job = "multiply", .params = job};
 }
 
-void refuse_other_operands(const Run& run, const fs::path& a, const fs::path& b, const fs::path& out) {
+void refuse_other_operands(const Run& run, const fs::path& a, const fs::path& b, const fs::path& out,
+                           NumberFormat format) {
   run.require_job("multiply");
   const Multiplication job = run.manifest().params;
   if (job.operands[0].path == absolute_path(a) && job.operands[1].path == absolute_path(b) &&
-      job.out == absolute_path(out))
+      job.out == absolute_path(out) && job.base == format.base)
     return;
   throw Error(Status::kUsage,
               fmt::format("{} multiplies {} by {} into {}", run.dir().string(), job.operands[0].path,
                           job.operands[1].path, job.out),
-              "name a new --run for other files");
+              "name a new --run for other files, or another --format");
 }
 
 Job multiply_job(const JobSetup& setup) {
@@ -110,10 +148,12 @@ Job multiply_job(const JobSetup& setup) {
                                        .done = product_progress(dir, kProductName, limbs + 1)}};
   };
   job.finish = [=] {
+    if (multiplication.base != 0) return write_text(multiplication, workshop, delivery);
     delivery.complete(kProductName, multiplication.out, "",
                       [](const File& part) { part.resize(significant_bytes(File::open(part.path()))); });
   };
 
+  job.operations["read_operand"] = std::bind_front(read_operand, multiplication, workshop);
   add_source_operations(job.operations, workshop);
   add_product_operations(job.operations, workshop);
   add_part_file_operations(job.operations, workshop.store);

@@ -8,6 +8,7 @@
 #include "base/threads.h"
 #include "base/units.h"
 #include "jobs/input_file.h"
+#include "jobs/number_file.h"
 #include "jobs/prime_source.h"
 #include "primes/primality.h"
 #include "store/key_folder.h"
@@ -96,6 +97,7 @@ void export_nist(const fs::path& out, const fs::path& key, const Settings& setti
 
 KeyInfo import_nist(const fs::path& dir, const fs::path& in, const Settings& settings) {
   const File file = File::open(InputFile::of(in).path);
+  if (begins_as_text(file)) throw not_a_key(in, "it is text");
   const std::vector<KeyParams> sets = nist_sets();
   const auto params = std::ranges::find_if(sets, [&](const KeyParams& set) {
     return file.size() == set.key_bytes() || file.size() == 3 * set.key_bytes();

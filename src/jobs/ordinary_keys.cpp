@@ -6,13 +6,14 @@
 
 #include "arith/tree.h"
 #include "base/units.h"
+#include "formats/pem.h"
 #include "jobs/input_file.h"
+#include "jobs/number_file.h"
 #include "jobs/prime_source.h"
 #include "primes/primality.h"
 #include "primes/rebalancing.h"
 #include "store/key_folder.h"
 #include "store/output.h"
-#include "store/pem.h"
 
 namespace pqrsa {
 namespace {
@@ -102,7 +103,7 @@ void export_pem(const fs::path& out, const fs::path& key, bool pkcs1, u64 expone
 }
 
 KeyInfo import_pem(const fs::path& dir, const fs::path& in, u64 primes, const Settings& settings) {
-  const PemKey key = read_pem(in);
+  const PemKey key = decode_pem(read_text(in, kMostPemBytes), in);
   if (const u64 bits = bit_length(limbs_of(key.n)); bits > kMostOrdinaryBits)
     throw Error(Status::kUsage, fmt::format("{} has a modulus of {} bits", in.string(), format_count(bits)),
                 fmt::format("the most is {}", format_count(kMostOrdinaryBits)));
@@ -142,6 +143,9 @@ KeyInfo import_compressed(const fs::path& dir, const fs::path& in, const KeyPara
   Secret seed;
   std::vector<Hint> hints(params.primes);
   const File file = File::open(InputFile::of(in).path);
+  if (file.size() >= seed.bytes.size() && begins_as_text(file))
+    throw Error(Status::kUsage, in.string() + " is text, and a compressed key is raw bytes",
+                "decode it first, as `xxd -r -p` does for hex");
   if (const u64 bytes = seed.bytes.size() + bytes_of(hints).size(); file.size() != bytes)
     throw refuse(fmt::format("that has {} bytes", bytes));
   file.read(seed.bytes);

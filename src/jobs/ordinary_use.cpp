@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "jobs/private_key.h"
+
 namespace pqrsa {
 namespace {
 
@@ -33,6 +35,10 @@ void take_roots(const Workshop& workshop, const KeyInfo& info, const PrimeSource
     batch.push_back(
         {digits_of(Operand(workshop, entry.at("name")).read(0, limbs)), info.exponent(entry.at("exponent"))});
   const OrdinaryKey key = checked_key(info, source);
+  for (const PowerTerm<Digits>& term : batch) {  // A batch divides by its members.
+    if (needs_unit(info.params, batch.size() > 1) && gcd(to_mpz(term.base), to_mpz(key.modulus())) != 1)
+      throw not_a_unit();
+  }
   const auto& [c, e] = batch[0];
   const std::vector<Digits> roots =
       batch.size() > 1 ? key.batch_roots(batch)

@@ -4,6 +4,7 @@
 
 #include "arith/roots.h"
 #include "arith/tree.h"
+#include "base/threads.h"
 #include "huge/scans.h"
 #include "huge/source.h"
 
@@ -53,6 +54,17 @@ void sum_cofactors(const Workshop& workshop, const PrimeSource& source, const Ta
   publish_sum(workshop, task, context, Tree(primes, width).combine(ones), Json::object());
 }
 
+// The blinding is a unit, so a value is zero modulo its prime just where the input is. Whoever chose the
+// input knows that already.
+void require_units(ConstLimbs values, ConstLimbs primes, u64 count) {
+  const u64 width = values.size() / count, prime_width = primes.size() / count;
+  parallel_for(count, [&](u64 i) {
+    const Digits rest =
+        SilentModulus(primes.subspan(i * prime_width, prime_width)).reduce(values.subspan(i * width, width));
+    if (equal_secrets(bytes_of(rest), bytes_of(Digits(rest.size())))) throw not_a_unit();
+  });
+}
+
 // Its three parts are timed as the stages that they belong to.
 void take_roots(const Workshop& workshop, const PrimeSource& source, const Task& task, TaskContext& context) {
   const PrimeRange range = task.args.at("range");
@@ -70,6 +82,9 @@ void take_roots(const Workshop& workshop, const PrimeSource& source, const Task&
   context.account({{"stage", "remainders"}, {"from", 0}});
   const KeyParams& params = source.params;
   const mpz_class e(task.args.at("exponent").get<std::string>());
+  if (needs_unit(params, task.args.at("inverse")))
+    require_units(values, params.powers.empty() ? ConstLimbs(primes) : ConstLimbs(source.primes(range)),
+                  range.count);
   std::vector<u64> powers;
   for (u64 i = 0; i < range.count && !params.powers.empty(); ++i)
     powers.push_back(params.power_of(range.first + i));
@@ -88,6 +103,12 @@ void check_root(const Workshop& workshop, const Task& task, TaskContext& context
 }
 
 }  // namespace
+
+Error not_a_unit() {
+  return {Status::kRejected,
+          "an input is rejected: its integer shares a factor with N, so no root of it can be checked",
+          "unless it is zero, whoever made it knows a factor of N: replace the key"};
+}
 
 // The three trees above the leaves. Each node's steps are made only when the scheduler comes to it.
 class PrivateKey::Trees : public std::enable_shared_from_this<Trees> {
@@ -120,23 +141,24 @@ class PrivateKey::Trees : public std::enable_shared_from_this<Trees> {
 
   // `fraction` is the blinded number over this node. A node's own fraction, and its children's products, go
   // when the node exists.
-  Stored roots(TreePlace place, const Stored& fraction, const mpz_class& e) const {
-    return on_demand(place.name(kRootsFolder), sum_limbs(place),
-                     [self = shared_from_this(), place, fraction, e](const std::string& name) {
-                       if (self->is_leaf(place))
-                         return self->leaf(self->graph_.in_stage("roots", place.level), name, "take_roots",
-                                           place, {fraction}, {{"exponent", e.get_str()}});
-                       const auto below = [&](TreePlace child) {
-                         return self->roots(child, self->descend(place, child, fraction), e);
-                       };
-                       const Stored sum = self->combine(self->graph_.in_stage("interpolation", place.level),
-                                                        name, place, below);
-                       // The walk goes no further down until this fraction exists, or it would list the whole
-                       // tree while it waits.
-                       return also_spending(after({fraction.node}, sum),
-                                            {fraction.node, self->product(self->child(place, 0)).node,
-                                             self->product(self->child(place, 1)).node});
-                     });
+  Stored roots(TreePlace place, const Stored& fraction, const mpz_class& e, bool inverse) const {
+    return on_demand(
+        place.name(kRootsFolder), sum_limbs(place),
+        [self = shared_from_this(), place, fraction, e, inverse](const std::string& name) {
+          if (self->is_leaf(place))
+            return self->leaf(self->graph_.in_stage("roots", place.level), name, "take_roots", place,
+                              {fraction}, {{"exponent", e.get_str()}, {"inverse", inverse}});
+          const auto below = [&](TreePlace child) {
+            return self->roots(child, self->descend(place, child, fraction), e, inverse);
+          };
+          const Stored sum =
+              self->combine(self->graph_.in_stage("interpolation", place.level), name, place, below);
+          // The walk goes no further down until this fraction exists, or it would list the whole
+          // tree while it waits.
+          return also_spending(after({fraction.node}, sum),
+                               {fraction.node, self->product(self->child(place, 0)).node,
+                                self->product(self->child(place, 1)).node});
+        });
   }
 
  private:
@@ -229,7 +251,7 @@ PrivateKey::Root PrivateKey::root(const Stored& input, const mpz_class& e, bool 
 
   const Stored fraction =
       n.fraction(graph_.in_stage("remainders"), top.name(kFractionFolder), u, trees_->fraction_limbs(top));
-  const Stored z = within(trees_->roots(top, fraction, e), n.n().limbs + 1);
+  const Stored z = within(trees_->roots(top, fraction, e, inverse), n.n().limbs + 1);
 
   const Graph unblinding = graph_.in_stage("unblinding"), checking = graph_.in_stage("check");
   Stored x = kept(n.product(unblinding, kRootName, {{z, 1}, {r, 1}, {c, inverse ? 0 : 1}}));
@@ -238,11 +260,14 @@ PrivateKey::Root PrivateKey::root(const Stored& input, const mpz_class& e, bool 
     FolderShelf(dir).remove(kCheckFolder);
     return recipe();
   };
-  const std::string again = kCheckFolder + "/again.h5";
-  const Stored c_again = n.product(checking, again, {{x, e}, {c, inverse ? 2 : 0}});
-  const Node same = comparison(checking, kCheckFolder + "/same.h5", c_again, c);
+  // x^e = c, or x^e c = 1.
+  const std::string name = kCheckFolder + (inverse ? "/unit" : "/again");
+  const Stored again = n.product(checking, name + ".h5", {{x, e}, {c, inverse ? 1 : 0}});
+  const Stored expected = inverse ? checking.sum(kCheckFolder + "/one.h5", {.limbs = 1, .constant = 1}) : c;
+  const Node same =
+      comparison(checking, kCheckFolder + (inverse ? "/is-one.h5" : "/same.h5"), again, expected);
   return {x, task_node(checking.task(kRootCheckName, "check_root", {{"comparison", same.name}}), {same},
-                       {c_again.node})};
+                       {again.node})};
 }
 
 std::vector<Meter> survey_private_key(const fs::path& run_dir, u64 primes) {

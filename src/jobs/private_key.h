@@ -17,6 +17,12 @@ constexpr const char* kBlindingStream = "root blinding";
 constexpr const char* kRootName = "work/root/value.h5";
 constexpr const char* kRootCheckName = "work/root/check/passed.h5";
 
+// Whether only a unit has a root that its check proves right. Modulo a prime that divides c, there is no
+// inverse root, and modulo a power of that prime there is no root, or many. Otherwise x^e = c has one
+// solution.
+inline bool needs_unit(const KeyParams& params, bool inverse) { return inverse || !params.powers.empty(); }
+Error not_a_unit();
+
 class PrivateKey {
  public:
   // If the product tree takes more than `tree_bytes` of disk, each node is computed again for each use.
@@ -25,7 +31,7 @@ class PrivateKey {
   // N, made again from the primes.
   const Modulus& modulus() const;
 
-  // For c below N: its e-th root, or 1 over that; 0 modulo any prime that divides c.
+  // For c below N: its e-th root, or 1 over that. Where `needs_unit` holds, the job rejects any other c.
   // It may be used only once the check exists, since one faulty root factors N.
   struct Root {
     Stored value;

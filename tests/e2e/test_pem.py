@@ -107,7 +107,7 @@ def test_pem_as_people_save_it():
         assert imported("saved.pem", f"saved{i}").modulus == modulus("run")
     faults = {
         "under a passphrase": openssl("pkey -in key.pem -aes128 -passout pass:secret"),
-        "RSA key in PEM": openssl("genpkey -algorithm ed25519"),
+        "Ed25519": openssl("genpkey -algorithm ed25519"),
         "its line breaks": text.replace("\n", " ").encode(),
         "another key's": text.replace('"modulus_bits":1024', '"modulus_bits":1023').encode(),
     }

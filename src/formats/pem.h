@@ -1,9 +1,17 @@
 // RSA keys as PEM text, in PKCS #1 or in PKCS #8 and its public counterpart. OpenSSL reads and writes them.
 #pragma once
 
-#include "store/key_file.h"
+#include <gmpxx.h>
+
+#include <optional>
+#include <string_view>
+
+#include "primes/key_params.h"
 
 namespace pqrsa {
+
+constexpr u64 kMostPemBytes = kMiB;
+constexpr std::string_view kPemParamsLabel = "pqrsa parameters: ";
 
 struct PemKey {
   mpz_class n, e;
@@ -18,7 +26,9 @@ void require_within_openssl(u64 modulus_bits, u64 exponent_bits, u64 primes);
 
 std::string format_pem_vartime(const PemKey& key, bool pkcs1);
 
-// The numbers are as the file has them, and are not checked.
-PemKey read_pem(const fs::path& path);
+// The RSA key that a file in PEM or DER means: its private key, or else its public key or the last
+// certificate of its chain. Throws an Error that says what `source` holds instead. The numbers are not
+// checked.
+PemKey decode_pem(std::string bytes, const std::string& source);
 
 }  // namespace pqrsa

@@ -1,28 +1,22 @@
-#include "store/pem.h"
+#include "formats/pem.h"
 
 #include <fmt/format.h>
 #include <openssl/core_names.h>
-#include <openssl/decoder.h>
 #include <openssl/encoder.h>
 #include <openssl/evp.h>
 #include <openssl/param_build.h>
 #include <openssl/rsa.h>
 
 #include <algorithm>
+#include <array>
+#include <map>
 
+#include "arith/natural.h"
 #include "base/units.h"
+#include "formats/openssl.h"
 
 namespace pqrsa {
 namespace {
-
-constexpr std::string_view kParamsLabel = "pqrsa parameters: ";
-constexpr u64 kMostPemBytes = kMiB;
-
-template <auto Free, class Type>
-auto owned(Type* pointer) {
-  CHECK(pointer != nullptr);
-  return std::unique_ptr<Type, decltype(Free)>(pointer, Free);
-}
 
 mpz_class inverse_of(const mpz_class& x, const mpz_class& modulus) {
   mpz_class inverse;
@@ -47,28 +41,6 @@ std::map<std::string, mpz_class> numbers_of(const PemKey& key) {
   }
   if (!key.primes.empty()) numbers[OSSL_PKEY_PARAM_RSA_D] = inverse_of(key.e, lambda);
   return numbers;
-}
-
-std::optional<mpz_class> number_in(const EVP_PKEY* key, const std::string& name) {
-  BIGNUM* found = nullptr;
-  if (EVP_PKEY_get_bn_param(key, name.c_str(), &found) != 1) return std::nullopt;
-  const auto number = owned<BN_clear_free>(found);
-  std::vector<u64> limbs(ceil_div(BN_num_bytes(found), kLimbBytes));
-  BN_bn2lebinpad(found, writable_bytes_of(limbs).data(), static_cast<int>(limbs.size() * kLimbBytes));
-  return to_mpz(limbs);
-}
-
-std::optional<KeyParams> params_in(const std::string& text, const fs::path& path) {
-  const u64 label = text.find(kParamsLabel);
-  if (label == std::string::npos) return std::nullopt;
-  const u64 first = label + kParamsLabel.size();
-  try {
-    return KeyParams::from_json(
-        Json::parse(text.substr(first, std::min(kHeaderUnitBytes, text.find('\n', first) - first))));
-  } catch (const Json::exception&) {
-    throw Error(Status::kUsage, path.string() + " has a damaged line of pqrsa parameters",
-                "copy it again, or delete that line, which changes the key's fingerprint");
-  }
 }
 
 }  // namespace
@@ -120,34 +92,7 @@ std::string format_pem_vartime(const PemKey& key, bool pkcs1) {
   CHECK(OSSL_ENCODER_to_data(encoder.get(), &data, &size) == 1);
   const std::string text(data, data + size);
   OPENSSL_clear_free(data, size);
-  return key.params ? fmt::format("{}{}{}\n", text, kParamsLabel, to_text(key.params->to_json())) : text;
-}
-
-PemKey read_pem(const fs::path& path) {
-  const std::string text = read_text(path, kMostPemBytes);
-  if (text.find("ENCRYPTED") != std::string::npos)
-    throw Error(Status::kUsage, path.string() + " is under a passphrase",
-                "`openssl pkey -in FILE -out PLAIN` takes that off");
-  EVP_PKEY* found = nullptr;
-  const auto decoder = owned<OSSL_DECODER_CTX_free>(
-      OSSL_DECODER_CTX_new_for_pkey(&found, "PEM", nullptr, "RSA", 0, nullptr, nullptr));
-  const u8* data = bytes_of(text).data();
-  std::size_t size = text.size();
-  if (OSSL_DECODER_from_data(decoder.get(), &data, &size) != 1) {
-    throw Error(Status::kUsage, path.string() + " does not begin with an RSA key in PEM",
-                "it needs its BEGIN and END lines and its line breaks, in ASCII; `openssl pkey` converts "
-                "DER, and `openssl x509 "
-                "-pubkey -noout` takes the key from a certificate");
-  }
-  const auto rsa = owned<EVP_PKEY_free>(found);
-  PemKey key{number_in(found, OSSL_PKEY_PARAM_RSA_N).value_or(0),
-             number_in(found, OSSL_PKEY_PARAM_RSA_E).value_or(0),
-             {},
-             params_in(text, path)};
-  while (const auto prime =
-             number_in(found, OSSL_PKEY_PARAM_RSA_FACTOR + std::to_string(key.primes.size() + 1)))
-    key.primes.push_back(*prime);
-  return key;
+  return key.params ? fmt::format("{}{}{}\n", text, kPemParamsLabel, to_text(key.params->to_json())) : text;
 }
 
 }  // namespace pqrsa

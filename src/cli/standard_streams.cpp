@@ -1,0 +1,46 @@
+#include "cli/standard_streams.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+
+namespace pqrsa {
+namespace {
+
+std::atomic<bool> reader_gone{false};
+
+void on_closed_pipe(int) {
+  const int saved = errno;
+  pollfd out{STDOUT_FILENO, POLLOUT, 0};
+  if (poll(&out, 1, 0) == 1 && (out.revents & (POLLERR | POLLHUP)) != 0 && !reader_gone.exchange(true))
+    dup2(open("/dev/null", O_WRONLY | O_CLOEXEC), STDERR_FILENO);
+  errno = saved;
+}
+
+}  // namespace
+
+void guard_standard_streams() {
+  // The next file that is opened would take a closed stream's number, and get what is printed. Its stand-in
+  // faces the wrong way, so using it still fails.
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+  }
+  std::signal(SIGPIPE, on_closed_pipe);
+}
+
+void leave(Status status) {
+  std::fflush(nullptr);
+  if (reader_gone && status != Status::kRejected) {
+    std::signal(SIGPIPE, SIG_DFL);
+    std::raise(SIGPIPE);
+  }
+  std::_Exit(static_cast<int>(status));
+}
+
+}  // namespace pqrsa

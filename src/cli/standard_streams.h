@@ -1,0 +1,16 @@
+// Standard streams that are closed, or that close while a command runs.
+#pragma once
+
+#include "base/error.h"
+
+namespace pqrsa {
+
+// From now on a write to a closed pipe fails, so that a job still tidies up. If that pipe is stdout, nobody
+// wants the rest, and nothing more is said.
+void guard_standard_streams();
+
+// Flushes, and ends without destructors, since a task that did not stop in time may still be running. If
+// stdout's reader has gone, it ends by SIGPIPE as other programs do, unless the status is a verdict.
+[[noreturn]] void leave(Status status);
+
+}  // namespace pqrsa
