@@ -14,7 +14,7 @@
 #include "jobs/key_commands.h"
 #include "kernels/kernel.h"
 #include "report/security.h"
-#include "store/durable.h"
+#include "run/durable.h"
 
 namespace pqrsa {
 namespace {
@@ -45,7 +45,7 @@ Rates rates_in(const fs::path& path, u64 prime_bits) {
 // The job whose size is known before its run is made, or after.
 std::optional<Proposal> proposal_for(const Invocation& invocation, const Choices& choices,
                                      const fs::path& dir) {
-  const std::optional<Run> run = Run::exists(dir) ? std::optional(Run::open(dir)) : std::nullopt;
+  const std::optional<RunView> run = RunView::exists(dir) ? std::optional(RunView::open(dir)) : std::nullopt;
   const std::string job = run ? run->manifest().job : invocation.command;
   Proposal proposal{
       .settings = run ? interpret(merge(invocation.given, recall(run->manifest().settings, dir))).settings
@@ -87,17 +87,6 @@ void ask_admission(const Submission& submission, bool dry) {
 
 Status ranks_status(const Invocation& invocation) {
   return static_cast<Status>(invocation.count("--status"));
-}
-
-void refuse_seed_within(const fs::path& dir, const Settings& settings) {
-  fs::path seed = settings.seed_file;
-  if (seed.empty() && Run::exists(dir) && Run::open(dir).manifest().job == "keygen")
-    seed = Run::open(dir).manifest().seed_file;
-  if (seed.empty() || !is_within(seed, dir)) return;
-  throw Error(
-      Status::kUsage,
-      fmt::format("the seed {} is inside the run, and a purge would take the key with it", seed.string()),
-      "move it to the durable directory, and give --seed-file");
 }
 
 }  // namespace
@@ -185,10 +174,10 @@ Status submit_command(const Invocation& invocation, const Preparation& prepare) 
     throw Error(Status::kUsage, "submit needs a durable directory, for what a purge of the run must not take",
                 "add --durable DIR, on storage that is kept and that the nodes can write");
   }
-  refuse_durable_within(dir, durable);
-  refuse_seed_within(dir, choices.settings);
+  check_durable(dir, durable);
+  check_seed_for_submit(dir, choices.settings.seed_file, durable);
   const std::optional<Proposal> proposal = proposal_for(invocation, choices, dir);
-  refuse_idle_settings(invocation, Run::exists(dir) ? Run::open(dir).manifest().job : "keygen",
+  refuse_idle_settings(invocation, RunView::exists(dir) ? RunView::open(dir).manifest().job : "keygen",
                        proposal.has_value());
   if (proposal) require_fit(*proposal);
   const Submission submission{
@@ -208,9 +197,9 @@ Status submit_command(const Invocation& invocation, const Preparation& prepare) 
     return Status::kDone;
   }
   const PreparedRun prepared = prepare(false);
-  const Run& run = prepared.run;
+  const RunView& run = prepared.run;
   is_finished(prepared);
-  if (run.manifest().job == "keygen") run.seed(choices.settings.seed_file);
+
   link_to_durable(run.dir(), durable);
   fmt::print("{}", submit(submission));
   return Status::kDone;
@@ -218,7 +207,7 @@ Status submit_command(const Invocation& invocation, const Preparation& prepare) 
 
 Status stop_command(const Invocation& invocation) {
   find_run(invocation.argument("RUN"), interpret(invocation.given).settings);
-  fmt::print("{}", stop_run(Run::open(invocation.argument("RUN"))));
+  fmt::print("{}", stop_run(RunView::open(invocation.argument("RUN"))));
   return Status::kDone;
 }
 

@@ -159,8 +159,12 @@ void add_commands(const Commands& command) {
   command("resume", "Continue or join any run",
           "  pqrsa resume run\n  srun --mpi=pmix pqrsa resume run --threads 16")
       .run()
+      .toggle("--adopt", "Vouch for a run of the first release, which is not authenticated")
       .settings(every);
-  command("status", "Say where a run stands", "  pqrsa status run\n  pqrsa status run --json").run().json();
+  command("status", "Say where a run stands", "  pqrsa status run\n  pqrsa status run --json")
+      .run()
+      .json()
+      .only_settings({"durable"});
 
   add_cluster_commands(command);
 
@@ -169,6 +173,7 @@ void add_commands(const Commands& command) {
                            "  pqrsa report run --format latex > tables.tex");
   report.run().value("--format", "", "[text]").one_of({"text", "csv", "json", "latex"});
   report.value("--table", "", "Only this table [all; levels for CSV]").one_of(report_tables());
+  report.only_settings({"durable"});
 
   command("check", "Verify a run's shards and key",
           "  pqrsa check run\n  srun --mpi=pmix pqrsa check run --full")

@@ -33,23 +33,26 @@ class RunPlace {
 
   const Settings& settings() const { return settings_; }
   bool resumable() const { return !temporary_; }
-  bool has_run() const { return !temporary_ && Run::exists(dir_); }
+  bool has_run() const { return !temporary_ && RunView::exists(dir_); }
 
   const fs::path& dir() {
     if (dir_.empty()) dir_ = temporary_run_dir();
     return dir_;
   }
 
-  void create(Manifest manifest, const fs::path& seed_file = {}) {
+  void create(Manifest manifest) {
     manifest.layout["segment_size"] = settings_.segment_bytes;
     manifest.settings = remembered(given_);
     if (settings_.force) manifest.settings["force"] = "true";
-    Run::create(dir(), std::move(manifest), seed_file);
+    create_run(dir(), manifest, settings_);
   }
 
+  // For a command that has been seen to ask for what the run computes.
   PreparedRun take() {
+    PreparedRun prepared{take_run(RunView::open(dir_), given_, Voucher::kCommand),
+                         temporary_ ? Lifetime::kTemporary : Lifetime::kKept};
     taken_ = true;
-    return {.run = Run::open(dir_), .temporary = temporary_};
+    return prepared;
   }
 
  private:
@@ -72,6 +75,11 @@ KeyArguments key_arguments(const Invocation& invocation) {
                          .signature = invocation.argument("--signature"),
                          .state = invocation.argument("--state"),
                          .exponent = invocation.count("--exponent")};
+  if (const fs::path seed = interpret(invocation.given).settings.seed_file;
+      arguments.in == kStandardInput && (seed == "-" || seed == kStandardInput || seed == "/dev/fd/0")) {
+    throw Error(Status::kUsage, "the seed and the input cannot both come from stdin",
+                "give the seed a pipe of its own, as in --seed-file <(command)");
+  }
   if (invocation.repeats.contains("--in")) {
     const std::string output = arguments.command == "decap" ? "--secret" : "--out";
     const std::vector<std::string>&ins = invocation.repeats.at("--in"), &outs = invocation.repeats.at(output);
@@ -101,7 +109,7 @@ Preparation prepare_multiply(const Invocation& invocation) {
     const NumberFormat format = NumberFormat::of(invocation.argument("--format"));
     if (!place.has_run())
       place.create(multiply_manifest(a, b, out, format, with_resources(place.settings()), place.resumable()));
-    refuse_other_operands(Run::open(place.dir()), a, b, out, format);
+    refuse_other_operands(RunView::open(place.dir()), a, b, out, format);
     return place.take();
   };
 }
@@ -122,9 +130,9 @@ Preparation prepare_primes(const Invocation& invocation) {
           fs::weakly_canonical(fs::absolute(out)) == fs::weakly_canonical(fs::absolute(seed_file)))
         throw Error(Status::kUsage, out + " is the seed", "name another output");
       check_output(out, place.settings().force);
-      place.create(manifest, seed_file);
+      place.create(manifest);
     }
-    Run::open(place.dir()).require_same_work(manifest);
+    RunView::open(place.dir()).require_same_work(manifest);
     return place.take();
   };
 }
@@ -148,9 +156,10 @@ Preparation prepare_audit(const Invocation& invocation) {
       say(audit_forecast(manifest));
       place.create(manifest);
     }
-    refuse_other_audit(Run::open(place.dir()), order);
-    repeat_verdict(Run::open(place.dir()), order.as_json);
-    return place.take();
+    refuse_other_audit(RunView::open(place.dir()), order);
+    PreparedRun prepared = place.take();
+    repeat_verdict(prepared.run, order.as_json);
+    return prepared;
   };
 }
 
@@ -178,7 +187,7 @@ Preparation prepare_key_use(const Invocation& invocation) {
       }
       place.create({.job = arguments.command, .params = request.use});
     }
-    refuse_other_use(Run::open(place.dir()), arguments.command, request.use);
+    refuse_other_use(RunView::open(place.dir()), arguments.command, request.use);
     PreparedRun prepared = place.take();
     prepared.pipe = request.pipe;
     return prepared;

@@ -12,8 +12,11 @@
 #include "jobs/input_file.h"
 #include "jobs/keygen.h"
 #include "jobs/known_hints.h"
+#include "jobs/own_key.h"
 #include "jobs/prime_lists.h"
-#include "store/durable.h"
+#include "run/durable.h"
+#include "run/old_key.h"
+#include "store/seed.h"
 
 namespace pqrsa {
 namespace {
@@ -29,7 +32,7 @@ Json all_params(const KeyParams& params) {
 
 // A command that gives a size describes a whole key, defaults included. Any other is held only to what it
 // gives.
-void refuse_other_parameters(const Run& run, const Given& given, bool whole_key) {
+std::vector<std::string> differences_from(const RunView& run, const Given& given, bool whole_key) {
   const KeyParams stored = KeyLayout::of(run).params;
   Json has = all_params(stored);
   has.update(run.manifest().layout);
@@ -52,6 +55,11 @@ void refuse_other_parameters(const Run& run, const Given& given, bool whole_key)
     differences.push_back(fmt::format("{} = {}, not {}{}", name, has.at(name).dump(), value.dump(),
                                       by_size ? " (from " + given.at("key_size").origin + ")" : ""));
   }
+  return differences;
+}
+
+void refuse_other_parameters(const RunView& run, const Given& given, bool whole_key) {
+  const std::vector<std::string> differences = differences_from(run, given, whole_key);
   if (differences.empty()) return;
   throw Error(Status::kUsage,
               fmt::format("{} was created with {}", run.dir().string(), fmt::join(differences, "; ")),
@@ -60,7 +68,7 @@ void refuse_other_parameters(const Run& run, const Given& given, bool whole_key)
 
 // The new key has the other run's streams, seed and batches, and only its own count.
 void take_after(Choices& choices, const Given& given) {
-  const Run from = Run::open(choices.settings.from_run);
+  const auto [from, secret] = open_parent(choices.settings.from_run, choices.settings.seed_file);
   const KeyLayout layout = KeyLayout::of(from);
   Given shared = given;
   for (const char* own : {"key_size", "primes", "stored_level", "segment_size"}) shared.erase(own);
@@ -76,10 +84,37 @@ void take_after(Choices& choices, const Given& given) {
   }
   Settings& settings = choices.settings;
   settings.batch_primes = layout.batch_primes;
-  from.seed(settings.seed_file);
-  if (settings.seed_file.empty())
-    settings.seed_file =
-        file_exists(from.own_seed_file()) ? from.own_seed_file() : fs::path(from.manifest().seed_file);
+  settings.seed_file = secret.seed_file;
+}
+
+// Whether the command says all that makes the run's key what it is. Only then does it vouch for the run.
+bool restates(const RunView& run, const Given& given) {
+  if (!run.manifest().makes_key() || !is_sized(given)) return false;
+  const KeyLayout stored = KeyLayout::of(run);
+  Choices choices = interpret(given);
+  if (choices.settings.from_run.empty())
+    return stored.params.stream_primes == 0 && stored.from_dir.empty() &&
+           differences_from(run, given, true).empty();
+  if (stored.from_dir != absolute_path(choices.settings.from_run) || !RunView::exists(stored.from_dir))
+    return false;
+  take_after(choices, given);
+  return choices.key.lines() == stored.params.lines();
+}
+
+TrustedRun take_if_restated(const RunView& run, const Given& given) {
+  const bool vouched = run.manifest().format != kRunFormat && restates(run, given);
+  return take_run(run, given, vouched ? Voucher::kCommand : Voucher::kNone);
+}
+
+// A finished key's own key.sec bears out the run's parameters.
+bool key_vouches(const RunView& run, const Secret& seed) {
+  try {
+    own_secret_key(KeyLayout::of(run), seed);
+    return true;
+  } catch (const Error& error) {
+    if (error.status() != Status::kUsage) throw;
+    return false;
+  }
 }
 
 void require_size(const Given& given) {
@@ -88,73 +123,78 @@ void require_size(const Given& given) {
                 "add --key-size, such as 1MiB, or --primes or --modulus-bits");
 }
 
-Run run_for_users(const fs::path& dir, const Given& given) {
+TrustedRun run_for_users(const fs::path& dir, const Given& given) {
   const Choices choices = interpret(given);
   require_size(given);
   Manifest manifest = users_manifest(choices.key, choices.users, choices.settings);
   manifest.settings = remembered(given);
   if (!find_run(dir, choices.settings)) {
     for (const std::string& warning : choices.key.warnings()) say(warning);
-    Run::create(dir, manifest, choices.settings.seed_file);
+    create_run(dir, manifest, choices.settings);
   }
-  Run run = Run::open(dir);
+  const RunView run = RunView::open(dir);
   run.require_same_work(manifest);
-  return run;
+  return take_run(run, given, Voucher::kCommand);
 }
 
-Run create_key_run(const fs::path& dir, const Given& given) {
+void create_key_run(const fs::path& dir, const Given& given) {
   Choices choices = interpret(given);
-  const fs::path& from = choices.settings.from_run;
-  if (!from.empty()) take_after(choices, given);
-  if (from.empty()) require_size(given);
-  Manifest manifest = keygen_manifest(choices.key, choices.settings);
+  const Settings& settings = choices.settings;
+  const fs::path& from = settings.from_run;
+  from.empty() ? require_size(given) : take_after(choices, given);
+  Manifest manifest = keygen_manifest(choices.key, settings);
   manifest.settings = remembered(given);
+  if (!from.empty()) manifest.settings["from"] = absolute_path(from);
+  const fs::path seed_file = new_key_seed_file(dir, settings.seed_file, settings.durable_dir);
+  check_old_key(dir, choices.key, seed_file, settings.force);
+  if (!TrustedRun::create(dir, manifest, {settings.seed_file}, settings.durable_dir)) return;
+  if (settings.force) set_old_key_aside(dir);
   for (const std::string& warning : choices.key.warnings()) say(warning);
-  if (const fs::path& durable = choices.settings.durable_dir; !durable.empty()) {
-    refuse_durable_within(dir, durable);
-    make_folders(durable);
-    if (choices.settings.seed_file.empty()) choices.settings.seed_file = durable / "key.seed";
-  }
   if (!from.empty()) {
-    manifest.settings["from"] = absolute_path(from);
     say(
         fmt::format("warning: this key shares its {} primes with that of {}, and keys that share primes "
                     "factor each other\n"
                     "hint: publish only one of them, ever; that includes any other key made from that run",
                     format_count(choices.key.primes), from.string()));
   }
-  for (const char* name : {kPublicKeyFile, kSecretKeyFile}) {
-    if (!file_exists(dir / name) || Run::exists(dir)) continue;
-    if (!choices.settings.force) {
-      throw Error(Status::kUsage, fmt::format("{} is not a run, and already holds {}", dir.string(), name),
-                  "name a new directory, or add --force to replace that key");
-    }
-    fs::remove(dir / name);
-  }
-  Run run = Run::create(dir, manifest, choices.settings.seed_file);
-  if (is_within(run.manifest().seed_file, dir)) {
+  if (!is_piped(seed_file) && is_within(seed_file, dir)) {
     say(
         fmt::format("warning: the seed is inside the run, at {}: there it protects nothing, and a purge "
                     "takes the key with it\n"
                     "hint: move it somewhere private and durable, and give --seed-file",
-                    (dir / fs::relative(run.manifest().seed_file, dir)).string()));
+                    seed_file.string()));
   }
-  return run;
 }
 
-Run open_run(const Invocation& invocation) {
+// One who forces expects new keys. A job that Slurm starts again expects nothing.
+void refuse_forcing_finished(const RunView& run, const Settings& settings) {
+  const bool finished = run.manifest().makes_key() ? file_exists(run.dir() / kPublicKeyFile) &&
+                                                         file_exists(run.dir() / kSecretKeyFile)
+                                                   : run.marked_finished();
+  if (!settings.force || !finished || settings.init_only || settings.unattended) return;
+  throw Error(Status::kUsage, run.dir().string() + " is a finished run, and --force would give no new key",
+              "name a new directory and a new seed; or leave out --force, to see the key that is there");
+}
+
+RunView open_run(const Invocation& invocation) {
   find_run(invocation.argument("RUN"), interpret(invocation.given).settings);
-  return Run::open(invocation.argument("RUN"));
+  return RunView::open(invocation.argument("RUN"));
 }
 
 // Only a full check is worth resuming.
-PreparedRun run_for_check(const Run& target, bool full, bool one_node) {
+PreparedRun run_for_check(const RunView& target, const Given& given, bool full, bool one_node) {
   const Manifest manifest = check_manifest(target, full);
-  if (one_node && (!full || access(target.dir().c_str(), W_OK) != 0))
-    return {.run = Run::create(temporary_run_dir(), manifest, {}), .temporary = true};
-  const fs::path dir = target.dir() / (full ? ".check-full" : ".check");
-  if (!Run::exists(dir) || Run::open(dir).manifest().params != manifest.params) fs::remove_all(dir);
-  return {.run = Run::exists(dir) ? Run::open(dir) : Run::create(dir, manifest, {}), .disposable = true};
+  const bool temporary = one_node && (!full || access(target.dir().c_str(), W_OK) != 0);
+  const fs::path dir = temporary ? temporary_run_dir() : target.dir() / (full ? ".check-full" : ".check");
+  const auto is_same_check = [&](const Manifest& other) {
+    return other.job == manifest.job && other.params == manifest.params;
+  };
+  if (!temporary &&
+      !(link_target(dir).empty() && RunView::exists(dir) && is_same_check(RunView::open(dir).manifest())))
+    remove_tree(dir);
+  if (!RunView::exists(dir)) TrustedRun::create(dir, manifest);
+  return {take_run(RunView::open(dir), given, Voucher::kCommand),
+          temporary ? Lifetime::kTemporary : Lifetime::kDisposable};
 }
 
 }  // namespace
@@ -162,33 +202,50 @@ PreparedRun run_for_check(const Run& target, bool full, bool one_node) {
 Preparation prepare_keygen(const Invocation& invocation) {
   return [&](bool) {
     const fs::path dir = invocation.argument("RUN");
-    if (invocation.given.contains("users")) return PreparedRun{run_for_users(dir, invocation.given)};
-    const Run run = find_run(dir, interpret(invocation.given).settings)
-                        ? Run::open(dir)
-                        : create_key_run(dir, invocation.given);
-    refuse_other_parameters(run, invocation.given, !invocation.given.contains("from"));
-    return PreparedRun{run};
+    const Given& given = invocation.given;
+    const Settings settings = interpret(given).settings;
+    if (RunView::exists(dir)) refuse_forcing_finished(RunView::open(dir), settings);
+    if (given.contains("users")) return PreparedRun{run_for_users(dir, given)};
+    // A purged run is not restored for a command that will be refused.
+    if (!RunView::exists(dir) && !settings.durable_dir.empty() && holds_run(settings.durable_dir))
+      refuse_other_parameters(RunView::find(dir, settings.durable_dir), given, !given.contains("from"));
+    if (!find_run(dir, settings)) create_key_run(dir, given);
+    const RunView run = RunView::open(dir);
+    refuse_other_parameters(run, given, !given.contains("from"));
+    return PreparedRun{take_if_restated(run, given)};
   };
 }
 
 Preparation prepare_resume(const Invocation& invocation) {
   return [&](bool) {
-    const Run run = open_run(invocation);
-    if (run.manifest().job == "keygen") refuse_other_parameters(run, invocation.given, false);
-    if (run.manifest().job == kAuditJob) repeat_verdict(run, run.manifest().params.at("as_json"));
-    return PreparedRun{.run = run, .disposable = run.manifest().job == "check"};
+    const RunView view = open_run(invocation);
+    const Manifest& manifest = view.manifest();
+    if (manifest.makes_key()) refuse_other_parameters(view, invocation.given, false);
+    const TrustedRun run = invocation.has("--adopt") ? take_run(view, invocation.given, Voucher::kUser)
+                                                     : take_if_restated(view, invocation.given);
+    if (manifest.job == kAuditJob) repeat_verdict(run, manifest.params.at("as_json"));
+    return PreparedRun{run, manifest.job == "check" ? Lifetime::kDisposable : Lifetime::kKept};
   };
 }
 
 Preparation prepare_check(const Invocation& invocation) {
   return [&](bool one_node) {
-    const Run target = open_run(invocation);
-    PreparedRun prepared = run_for_check(target, invocation.has("--full"), one_node);
-    if (invocation.command != "repair") return prepared;
+    const RunView target = open_run(invocation);
+    const Given& given = invocation.given;
+    const Manifest& manifest = target.manifest();
+    const bool full = invocation.has("--full");
+    check_manifest(target, full);
+    // A check only reads, so it takes a run of the first release as it is.
+    const Secret secret =
+        RunSecret::of(target, seed_source(manifest, interpret(given).settings.seed_file)).secret;
+    if (invocation.command != "repair") return run_for_check(target, given, full, one_node);
+    const bool vouched = manifest.format != kRunFormat && manifest.makes_key() && key_vouches(target, secret);
+    const TrustedRun run = take_run(target, given, vouched ? Voucher::kCommand : Voucher::kNone);
+    PreparedRun prepared = run_for_check(run, given, full, one_node);
     prepared.lost = std::make_shared<std::vector<std::string>>();
-    prepared.then = [target, lost = prepared.lost]() -> std::optional<PreparedRun> {
-      if (lost->empty() || target.manifest().job != "keygen") return std::nullopt;
-      return PreparedRun{.run = target, .lost = lost};
+    prepared.then = [run, lost = prepared.lost]() -> std::optional<PreparedRun> {
+      if (lost->empty() || !run.manifest().makes_key()) return std::nullopt;
+      return PreparedRun{.run = run, .lost = lost};
     };
     return prepared;
   };

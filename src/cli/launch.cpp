@@ -6,18 +6,21 @@
 #include "base/clock.h"
 #include "base/machine.h"
 #include "base/threads.h"
+#include "cli/seed_relay.h"
 #include "engine/journal.h"
 #include "engine/notices.h"
 #include "engine/session.h"
 #include "engine/signals.h"
 #include "huge/part_file.h"
+#include "huge/planner.h"
 #include "jobs/input_file.h"
 #include "jobs/job_setup.h"
 #include "kernels/kernel.h"
 #include "mpi/transport.h"
 #include "primes/primality.h"
 #include "report/provenance.h"
-#include "store/durable.h"
+#include "run/durable.h"
+#include "store/seed.h"
 
 namespace pqrsa {
 namespace {
@@ -27,10 +30,6 @@ constexpr double kLastToLeaveSeconds = 0.2;
 
 // For another job to get from naming its output to marking the run finished.
 constexpr double kDeliverySeconds = 1;
-
-Settings settings_for(const Run& run, const Given& given) {
-  return interpret(merge(given, recall(run.manifest().settings, run.dir()))).settings;
-}
 
 // Half of --max-time lets a job finish a task that it takes early. The large-memory node is meant for long
 // ones.
@@ -53,10 +52,12 @@ std::pair<Settings, Operations> open_invited_job(const Invitation& invitation, c
                                                  u64 ranks) {
   for (Retries retries(invitation.visibility_seconds);;) {
     try {
-      const Run run = Run::open(invitation.run);
-      if (run.manifest().id != invitation.run_id)
+      const RunView view = RunView::open(invitation.run);
+      if (view.manifest().id != invitation.run_id)
         throw Error(Status::kUsage, invitation.run + " is another run here than on rank 0",
                     "choose a directory that every node mounts at the same path");
+      const TrustedRun run =
+          TrustedRun::open(view, seed_source(view.manifest(), interpret(given).settings.seed_file));
       const JobSetup setup{run, with_resources(settings_for(run, given)), invitation.job, ranks};
       set_visibility_delay(setup.settings.visibility_seconds);
       for (const InputFile& input : invitation.inputs) input.require_same_content();
@@ -91,7 +92,7 @@ WorkerSetup set_up_worker(const Invitation& invitation, const Given& given, u64 
           .run_dir = invitation.run};
 }
 
-std::vector<std::string> outputs_of(const Run& run) {
+std::vector<std::string> outputs_of(const RunView& run) {
   Json members = run.manifest().params.value("others", Json::array());
   members.push_back(run.manifest().params);
   std::vector<std::string> outputs;
@@ -103,7 +104,7 @@ std::vector<std::string> outputs_of(const Run& run) {
 
 // The mark also tells a second job on the run that the work folder is gone for a good reason.
 void mark_when_finished(Job& job, const PreparedRun& prepared) {
-  const Run& run = prepared.run;
+  const TrustedRun& run = prepared.run;
   job.goal = [goal = job.goal](const Fleet& fleet) {
     return Node{.name = kFinishedFile, .recipe = [=] { return Recipe{.inputs = {goal(fleet)}}; }};
   };
@@ -117,17 +118,18 @@ void mark_when_finished(Job& job, const PreparedRun& prepared) {
 }
 
 Ending lead(Transport& transport, const PreparedRun& prepared, const Given& given, double started) {
-  const Run& run = prepared.run;
+  const TrustedRun& run = prepared.run;
   const JobSetup setup{run,           with_resources(settings_for(run, given)),
                        new_job_id(),  transport.ranks(),
                        prepared.pipe, prepared.lost};
   const Settings& settings = setup.settings;
   set_visibility_delay(settings.visibility_seconds);
-  if (!settings.durable_dir.empty() && !prepared.temporary && !prepared.disposable)
+  if (!settings.durable_dir.empty() && prepared.lifetime == Lifetime::kKept)
     link_to_durable(run.dir(), settings.durable_dir);
   if (is_finished(prepared)) return {};
   Job job = open_job(setup);
-  if (run.manifest().job != "keygen") mark_when_finished(job, prepared);
+  if (job.vet) job.vet();
+  if (!run.manifest().makes_key()) mark_when_finished(job, prepared);
   if (settings.init_only) {
     fmt::print("{}\n", run.dir().string());
     return {.next = "work"};
@@ -165,9 +167,9 @@ Ending lead(Transport& transport, const PreparedRun& prepared, const Given& give
 }
 
 void follow(Transport& transport, const Given& given) {
-  std::optional<Message> first;
-  while (!(first = transport.receive())) sleep_seconds(0.001);
-  for (Json message = first->body; message.at("type") == "join";) {
+  silence_seed_warnings();
+  for (Json message = first_message(transport, given.contains("seed_file") ? given.at("seed_file").text : "");
+       message.at("type") == "join";) {
     const Invitation invitation = message;
     message = join_session(transport, invitation.patience, [=, ranks = transport.ranks()] {
       return set_up_worker(invitation, given, ranks, false);
@@ -177,25 +179,18 @@ void follow(Transport& transport, const Given& given) {
 
 // Tidies up after the job, and completes the message for one that was stopped.
 void wrap_up(const PreparedRun& prepared, Ending& ending) {
-  const Run& run = prepared.run;
+  const TrustedRun& run = prepared.run;
   if (ending.status != Status::kDone &&
       !prepared.was_finished) {  // Perhaps only because another job finished the run.
     if (file_exists(run.dir() / kDeliveringFile)) sleep_seconds(kDeliverySeconds);
     if (run.finished()) ending = {.unanswered = ending.unanswered};
   }
-  const bool decided = ending.next == "done" || ending.status == Status::kRejected;
+  const bool temporary = prepared.lifetime == Lifetime::kTemporary;
   for (const std::string& out : outputs_of(run)) {
-    if (prepared.temporary || ending.next == "done")
-      remove_part_files(fs::path(out).parent_path(), run.manifest().id);
+    if (temporary || ending.next == "done") remove_part_files(fs::path(out).parent_path(), run.manifest().id);
   }
-  if (prepared.temporary || (prepared.disposable && decided)) {
-    remove_tree(run.dir());
-  } else if (ending.next == "done" && run.manifest().job != "keygen") {
-    for (const fs::path& path : {run.own_seed_file(), run.dir() / kSpoolFile, run.dir() / kWorkFolder}) {
-      if (file_exists(path)) remove_tree(path);
-    }
-  }
-  if (prepared.temporary && (ending.status == Status::kStopped || ending.status == Status::kStorage)) {
+  clean_up(run, prepared.lifetime, ending.status, ending.next == "done");
+  if (temporary && (ending.status == Status::kStopped || ending.status == Status::kStorage)) {
     ending.hint = "nothing is kept without --run DIR, which also puts the scratch files there";
   }
   if (ending.status != Status::kStopped || !ending.hint.empty()) return;
@@ -203,15 +198,16 @@ void wrap_up(const PreparedRun& prepared, Ending& ending) {
     ending.hint = "they go on without this one";
     return;
   }
-  ending.hint = prepared.disposable ? "run the command again to continue"
-                                    : fmt::format("finished work is kept; continue with `pqrsa resume {}`",
-                                                  run.dir().string());
+  ending.hint =
+      prepared.lifetime == Lifetime::kDisposable
+          ? "run the command again to continue"
+          : fmt::format("finished work is kept; continue with `pqrsa resume {}`", run.dir().string());
 }
 
 }  // namespace
 
 bool is_finished(const PreparedRun& prepared) {
-  const Run& run = prepared.run;
+  const TrustedRun& run = prepared.run;
   if (run.finished() && prepared.pipe) {
     throw Error(Status::kUsage,
                 run.dir().string() + " is finished, and cannot tell whether the pipe holds the same input",
@@ -232,15 +228,6 @@ bool is_finished(const PreparedRun& prepared) {
   return false;
 }
 
-bool find_run(const fs::path& dir, const Settings& settings) {
-  const fs::path durable = settings.durable_dir.empty() ? durable_of(dir) : settings.durable_dir;
-  if (durable.empty() || !holds_run(durable)) return Run::exists(dir);
-  const bool purged = !Run::exists(dir);
-  link_to_durable(dir, durable);
-  if (purged) say(fmt::format("{} is restored from {}", dir.string(), durable.string()));
-  return true;
-}
-
 Status launch(const Given& given, const Preparation& prepare) {
   const double started = steady_seconds();
   catch_stop_signals();
@@ -254,6 +241,7 @@ Status launch(const Given& given, const Preparation& prepare) {
   try {
     set_thread_count(with_resources(interpret(given).settings).threads);
     prepared = prepare(transport->ranks() == ranks_on_this_node());
+    relay_piped_seed(*transport, interpret(given).settings.seed_file);
     ending = lead(*transport, *prepared, given, started);
     const bool goes_on = prepared->then && ending.status == Status::kDone && !ending.unanswered;
     if (std::optional<PreparedRun> next = goes_on ? prepared->then() : std::nullopt) {
@@ -268,7 +256,7 @@ Status launch(const Given& given, const Preparation& prepare) {
   try {
     if (prepared) wrap_up(*prepared, ending);
   } catch (...) {  // The other ranks must still be released.
-    if (ending.status == Status::kDone) say(current_error());
+    if (ending.status == Status::kDone || ending.status == Status::kStopped) say(current_error());
   }
   std::fflush(stdout);
   if (ending.status != Status::kDone) say(Error(ending.status, ending.message, ending.hint));
@@ -278,12 +266,6 @@ Status launch(const Given& given, const Preparation& prepare) {
   transport.reset();
   if (!alone && ending.status != Status::kDone) sleep_seconds(kLastToLeaveSeconds);
   return ending.status;
-}
-
-fs::path temporary_run_dir() {
-  std::string pattern = fs::temp_directory_path() / "pqrsa-XXXXXX";
-  if (mkdtemp(pattern.data()) == nullptr) throw FileError("create", pattern, errno);
-  return pattern;
 }
 
 }  // namespace pqrsa

@@ -3,14 +3,14 @@
 
 #include "cli/options.h"
 #include "cli/resources.h"
-#include "store/run.h"
+#include "cli/run_access.h"
+#include "run/life.h"
 
 namespace pqrsa {
 
 struct PreparedRun {
-  Run run;
-  bool temporary = false;   // Removed however the job ends.
-  bool disposable = false;  // Removed once it has reached its verdict.
+  TrustedRun run;
+  Lifetime lifetime = Lifetime::kKept;
   bool was_finished = run.finished();
   std::shared_ptr<const File> pipe;
   std::shared_ptr<std::vector<std::string>> lost;  // As in JobSetup.
@@ -24,13 +24,7 @@ using Preparation = std::function<PreparedRun(bool one_node)>;
 // For a run other than a key's. Throws if its inputs have changed, or it is finished and its output is gone.
 bool is_finished(const PreparedRun& prepared);
 
-// Whether there is a run, once what a purge took has been put back from its durable directory.
-bool find_run(const fs::path& dir, const Settings& settings);
-
 // Rank 0 reports any failure and returns the job's status; the others return Status::kDone.
 Status launch(const Given& given, const Preparation& prepare);
-
-// A new private directory for a job that one process does without --run.
-fs::path temporary_run_dir();
 
 }  // namespace pqrsa

@@ -44,15 +44,19 @@ void prepare_process() {
   setrlimit(RLIMIT_CORE, &none);
 }
 
+RunView view_of(const Invocation& invocation) {
+  return RunView::find(invocation.argument("RUN"), interpret(invocation.given).settings.durable_dir);
+}
+
 Status status_command(const Invocation& invocation) {
-  const Json status = run_status(Run::open(invocation.argument("RUN")));
+  const Json status = run_status(view_of(invocation));
   fmt::print("{}", invocation.has("--json") ? to_text(status, 2) + "\n" : format_status(status));
   return Status::kDone;
 }
 
 Status report_command(const Invocation& invocation) {
-  fmt::print("{}", format_report(sum_timings(Run::open(invocation.argument("RUN"))),
-                                 invocation.argument("--format"), invocation.argument("--table")));
+  fmt::print("{}", format_report(sum_timings(view_of(invocation)), invocation.argument("--format"),
+                                 invocation.argument("--table")));
   return Status::kDone;
 }
 

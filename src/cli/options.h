@@ -5,8 +5,8 @@
 #include <span>
 
 #include "cluster/description.h"
-#include "jobs/settings.h"
 #include "primes/key_params.h"
+#include "run/settings.h"
 
 namespace pqrsa {
 

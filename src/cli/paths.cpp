@@ -8,7 +8,7 @@
 #include "base/machine.h"
 #include "formats/text.h"
 #include "mpi/transport.h"
-#include "store/run.h"
+#include "run/view.h"
 
 namespace pqrsa {
 namespace {
@@ -53,7 +53,7 @@ bool is_recorded(const Invocation& invocation, const std::string& name, const st
   if (invocation.submitted) return true;
   if (name == "seed_file") return command == "keygen" || command == "primes" || command == "import";
   if (command == "import") return name == "--out";
-  return is_job && (name != "RUN" || launched_rank() || !Run::exists(path));
+  return is_job && (name != "RUN" || launched_rank() || !RunView::exists(path));
 }
 
 // The first of these that is set, as in fs::temp_directory_path.

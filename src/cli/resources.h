@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "base/error.h"
-#include "jobs/settings.h"
+#include "run/settings.h"
 
 namespace pqrsa {
 

@@ -8,7 +8,7 @@ namespace pqrsa {
 struct Accounts {
   const Campaign& campaign;
   const fs::path& folder;
-  const Run& run;
+  const RunView& run;
 
   // Accounts for the place's last job. With no exit status, it was killed or cancelled. `until_now` says
   // that it is the job which asks.

@@ -123,7 +123,7 @@ CampaignLock::~CampaignLock() {
   if (link_target(path_) == token_) unlink(path_.c_str());
 }
 
-ClusterNames clusters_of(const Run& run) {
+ClusterNames clusters_of(const RunView& run) {
   ClusterNames clusters;
   for (const fs::path& path : list_folder(run.dir() / kClustersFolder)) {
     if (const std::string name = path.filename(); name.starts_with(kClusterMark))
@@ -132,7 +132,7 @@ ClusterNames clusters_of(const Run& run) {
   return clusters.empty() ? ClusterNames{""} : clusters;
 }
 
-void record_cluster(const Run& run, const std::string& cluster) {
+void record_cluster(const RunView& run, const std::string& cluster) {
   const fs::path path = run.dir() / kClustersFolder / fmt::format("{}{}", kClusterMark, cluster);
   if (seems_to_exist(path)) return;
   make_folders(path.parent_path());

@@ -12,7 +12,7 @@
 #include "base/json.h"
 #include "cluster/sequel.h"
 #include "cluster/slurm.h"
-#include "store/run.h"
+#include "run/view.h"
 
 namespace pqrsa {
 
@@ -96,8 +96,8 @@ class CampaignLock {
 };
 
 // The clusters on which a run has had jobs. Only the default one, if none is on record.
-ClusterNames clusters_of(const Run& run);
-void record_cluster(const Run& run, const std::string& cluster);
+ClusterNames clusters_of(const RunView& run);
+void record_cluster(const RunView& run, const std::string& cluster);
 
 // Every job of a run has a name of this form, those of keygen.sbatch's hand-overs too.
 std::string job_name(const std::string& run_id, const std::string& purpose);

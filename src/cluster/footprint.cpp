@@ -4,6 +4,7 @@
 
 #include "arith/tree.h"
 #include "base/units.h"
+#include "huge/planner.h"
 #include "huge/tile_plan.h"
 
 namespace pqrsa {

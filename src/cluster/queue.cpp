@@ -9,7 +9,7 @@
 
 namespace pqrsa {
 
-Queue::Queue(const Campaign& campaign, fs::path folder, const Run& run, const OwnJob* own)
+Queue::Queue(const Campaign& campaign, fs::path folder, const RunView& run, const OwnJob* own)
     : campaign_(campaign), folder_(std::move(folder)), run_(run), own_(own) {
   for (QueuedJob job : queued_jobs(clusters_of(run))) {
     const std::optional<std::string> place = purpose_of(run.manifest().id, job);

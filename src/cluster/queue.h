@@ -14,7 +14,7 @@ namespace pqrsa {
 class Queue {
  public:
   // `own` is the job that asks, if one does.
-  Queue(const Campaign& campaign, fs::path folder, const Run& run, const OwnJob* own);
+  Queue(const Campaign& campaign, fs::path folder, const RunView& run, const OwnJob* own);
 
   bool is_running(const std::string& place) const;
   bool has_pending(const std::string& place) const;
@@ -43,7 +43,7 @@ class Queue {
 
   const Campaign& campaign_;
   fs::path folder_;
-  const Run& run_;
+  const RunView& run_;
   const OwnJob* own_;
   std::multimap<std::string, QueuedJob> jobs_, reserve_;  // By place, without the one that asks.
   std::map<std::string, std::string> barred_nodes_;       // By cluster.

@@ -10,7 +10,7 @@
 
 namespace pqrsa {
 
-Stage stage_of(const Run& run) {
+Stage stage_of(const RunView& run) {
   const Json next = run_status(run, false).at("next");
   if (next == "done" || next == "stopped") return next == "done" ? Stage::kDone : Stage::kStopped;
   if (run.manifest().job == "keygen" && !file_exists(run.dir() / kPublicKeyFile)) {
@@ -25,7 +25,7 @@ bool Duties::include(Stage stage) const {
          (stage == Stage::kBigNode && big);
 }
 
-Sequel decide(const Run& run, const Situation& situation) {
+Sequel decide(const RunView& run, const Situation& situation) {
   const Stage stage = situation.stage;
   if (is_over(stage)) return {Step::kFinish};
   if (situation.strikes >= situation.give_up_after) return {Step::kGiveUp};
@@ -44,7 +44,7 @@ double backoff_seconds(double retry_seconds, u64 failures) {
   return std::min(kLongestSeconds, retry_seconds * std::exp2(real(failures - 1)));
 }
 
-std::optional<JobStatus> status_of_attempt(const Run& run, const std::string& attempt) {
+std::optional<JobStatus> status_of_attempt(const RunView& run, const std::string& attempt) {
   for (const auto read : {read_recent_statuses, read_job_statuses}) {
     const std::vector<JobStatus> jobs = attempt.empty() ? std::vector<JobStatus>() : read(run.dir());
     const auto found = std::ranges::find(jobs.rbegin(), jobs.rend(), attempt, &JobStatus::slurm_attempt);
@@ -70,7 +70,7 @@ std::string persist(int tries, double most_pause_seconds, const std::function<vo
   }
 }
 
-Error strand(const Run& run, const std::string& reason, bool others) {
+Error strand(const RunView& run, const std::string& reason, bool others) {
   if (others)
     return {Status::kRejected, reason, "other jobs go on with the run; submit it again to replace this one"};
   post_stop(run.dir(), reason);

@@ -6,13 +6,13 @@
 #include <optional>
 
 #include "engine/journal.h"
-#include "store/run.h"
+#include "run/view.h"
 
 namespace pqrsa {
 
 enum class Stage { kPrimes, kTree, kBigNode, kStopped, kDone };
 
-Stage stage_of(const Run& run);
+Stage stage_of(const RunView& run);
 inline bool is_over(Stage stage) { return stage == Stage::kStopped || stage == Stage::kDone; }
 
 // The stages that a job's nodes work on.
@@ -46,13 +46,13 @@ struct Sequel {
   double delay_seconds = 0;  // Before a job like this one.
 };
 
-Sequel decide(const Run& run, const Situation& situation);
+Sequel decide(const RunView& run, const Situation& situation);
 
 // `retry_seconds`, doubled for each failure after the first, up to six hours.
 double backoff_seconds(double retry_seconds, u64 failures);
 
 // What the ranks of a Slurm job last said. `attempt` is as slurm_attempt() gives it.
-std::optional<JobStatus> status_of_attempt(const Run& run, const std::string& attempt);
+std::optional<JobStatus> status_of_attempt(const RunView& run, const std::string& attempt);
 
 // A busy controller fails commands now and then, so this repeats `work` while it throws, and returns the last
 // failure, or nothing. `work` is told when it gets no further try. The tries fit in the minute that a job
@@ -63,6 +63,6 @@ constexpr double kJobSbatchSeconds = 20;
 
 // For a job that can have no successor. It stops the run, unless `others` go on with it. The job should
 // then fail with the error, so that Slurm sends its mail.
-Error strand(const Run& run, const std::string& reason, bool others);
+Error strand(const RunView& run, const std::string& reason, bool others);
 
 }  // namespace pqrsa

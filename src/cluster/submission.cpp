@@ -11,7 +11,7 @@
 #include "cluster/queue.h"
 #include "engine/journal.h"
 #include "engine/notices.h"
-#include "store/durable.h"
+#include "run/durable.h"
 
 namespace pqrsa {
 namespace {
@@ -101,8 +101,8 @@ std::string preview(const Submission& submission) {
   }
   Stage stage = submission.has_primes ? Stage::kPrimes : Stage::kTree;
   std::string id = "ID";
-  if (Run::exists(submission.run_dir)) {
-    const Run run = Run::open(submission.run_dir);
+  if (RunView::exists(submission.run_dir)) {
+    const RunView run = RunView::open(submission.run_dir);
     id = run.manifest().id;
     if (const Stage now = stage_of(run); now != Stage::kStopped) stage = now;
   }
@@ -128,7 +128,7 @@ void require_admission(const Submission& submission) {
 }
 
 std::string submit(const Submission& submission) {
-  const Run run = Run::open(submission.run_dir);
+  const RunView run = RunView::open(submission.run_dir);
   if (stage_of(run) == Stage::kDone) return "the run is done, and needs no job\n";
   const fs::path folder = folder_of(submission);
   const Campaign campaign = campaign_of(submission);
@@ -181,7 +181,7 @@ std::string submit(const Submission& submission) {
       (folder / "logs").string(), shell_word(run.dir()));
 }
 
-std::string stop_run(const Run& run) {
+std::string stop_run(const RunView& run) {
   std::set<std::string> slurm_ids;
   double patience = 0;
   u64 running = 0, withdrawn = 0;

@@ -25,6 +25,6 @@ void require_admission(const Submission& submission);
 std::string submit(const Submission& submission);
 
 // Ends the run's jobs, those in the queue too, and returns once they have saved their work.
-std::string stop_run(const Run& run);
+std::string stop_run(const RunView& run);
 
 }  // namespace pqrsa

@@ -19,7 +19,8 @@ std::string variable(const char* name) { return environment(name).value_or(""); 
 
 class HandOvers {
  public:
-  explicit HandOvers(const TemplateJob& job) : job_(job), run_(Run::open(job.run)), own_(clusters_of(run_)) {}
+  explicit HandOvers(const TemplateJob& job)
+      : job_(job), run_(RunView::open(job.run)), own_(clusters_of(run_)) {}
 
   Words begin() {
     const Stage stage = stage_of(run_);
@@ -182,7 +183,7 @@ class HandOvers {
   }
 
   const TemplateJob& job_;
-  Run run_;
+  RunView run_;
   OwnJob own_;
 };
 

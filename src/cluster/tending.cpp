@@ -10,7 +10,7 @@
 #include "base/units.h"
 #include "cluster/accounts.h"
 #include "engine/notices.h"
-#include "store/durable.h"
+#include "run/durable.h"
 
 namespace pqrsa {
 namespace {
@@ -18,9 +18,9 @@ namespace {
 // Of a job that cannot even keep count of its failures.
 constexpr u64 kMostBlindRestarts = 100;
 
-Run restored_run(const Campaign& campaign, const fs::path& folder) {
+RunView restored_run(const Campaign& campaign, const fs::path& folder) {
   if (link_to_durable(campaign.run, folder.parent_path())) say(campaign.run + " was purged, and is restored");
-  return Run::open(campaign.run);
+  return RunView::open(campaign.run);
 }
 
 class Tending {
@@ -251,7 +251,7 @@ class Tending {
   fs::path folder_;
   std::string place_;
   Campaign campaign_;
-  Run run_;
+  RunView run_;
   OwnJob own_;
   const CampaignClass* nodes_;  // Null if the description no longer has this place.
   Accounts accounts_{campaign_, folder_, run_};

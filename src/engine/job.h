@@ -64,6 +64,9 @@ inline void before_each(Operations& operations, const std::function<void()>& pre
 }
 
 struct Job {
+  // On rank 0, before any task, if it is set. Throws if the run's files cannot be built on.
+  std::function<void()> vet;
+
   // On the master. None of these may read a shard, except `finish`.
   std::function<Node(const Fleet&)> goal;
   std::function<std::vector<Meter>()> survey;

@@ -8,7 +8,8 @@
 
 #include "base/clock.h"
 #include "base/machine.h"
-#include "store/run.h"
+#include "run/manifest.h"
+#include "store/shard.h"
 
 namespace pqrsa {
 namespace {

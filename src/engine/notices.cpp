@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "store/run.h"
+#include "run/manifest.h"
 
 namespace pqrsa {
 namespace {

@@ -6,7 +6,7 @@
 #include "engine/notices.h"
 #include "engine/reporter.h"
 #include "engine/signals.h"
-#include "store/durable.h"
+#include "run/durable.h"
 
 namespace pqrsa {
 namespace {

@@ -42,6 +42,14 @@ u64 time_slice_bytes(double seconds, double product_bytes_per_second) {
   return static_cast<u64>(std::clamp(kMemoryPerProductByte * product_bytes, real(kLeastSliceBytes), 0x1p62));
 }
 
+BigNodePolicy big_node_policy(const Settings& settings) {
+  return {.designated = settings.as_big_node || !settings.big_node.empty() ||
+                        settings.big_memory_bytes != 0 || settings.big_levels != 0,
+          .memory_bytes = task_memory_bytes(settings.big_memory_bytes),
+          .levels = settings.big_levels,
+          .wait_seconds = settings.big_wait_seconds};
+}
+
 Planner::Planner(const Fleet& fleet, const BigNodePolicy& policy, fs::path run_dir,
                  const ScratchPolicy& scratch)
     : policy_(policy), scratch_(scratch), run_dir_(std::move(run_dir)), workers_(fleet.size()) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/task.h"
-#include "store/files.h"
+#include "run/settings.h"
 
 namespace pqrsa {
 
@@ -18,6 +18,7 @@ struct BigNodePolicy {
   u64 levels = 0;        // This many top levels go there in any case.
   double wait_seconds = 0;
 };
+BigNodePolicy big_node_policy(const Settings& settings);
 
 struct ScratchPolicy {
   u64 product_bytes =

@@ -9,9 +9,11 @@
 #include "base/units.h"
 #include "factoring/perfect_power.h"
 #include "factoring/verdict.h"
+#include "huge/planner.h"
 #include "jobs/audit_modulus.h"
 #include "jobs/input_file.h"
 #include "kernels/kernel.h"
+#include "store/mark.h"
 
 namespace pqrsa {
 namespace {
@@ -20,7 +22,6 @@ constexpr const char* kTrialName =
     "work/trial.h5";  // Holds the least root of what trial division leaves of N.
 constexpr const char* kAttemptsFolder = "work/attempts";
 constexpr const char* kFoundFile = "work/found";
-constexpr const char* kVerdictFile = "audit.json";
 constexpr const char* kPowerMethod = "the test for a perfect power";
 constexpr u64 kMostModulusBytes = kGiB, kTrialMemoryBytes = 8 * kMiB;
 
@@ -79,7 +80,7 @@ void publish_findings(TaskContext& context, const Store& store, const std::strin
   context.publish(*write_shard(
       store, name, limbs,
       {{"rest_limbs", rest.size()}, {"text_bytes", text.size()}, {"curves", curves}, {"power", power}}));
-  if (!findings.empty() || power > 1) publish_text(store.path(kFoundFile), "", Access::kUmask);
+  if (!findings.empty() || power > 1) set_mark(store.path(kFoundFile), store.secret);
 }
 
 // Nothing is left to find in a rest that is 1 or prime. If N is a perfect power, so is the rest, whose larger
@@ -100,7 +101,7 @@ void attempt(const Audit& audit, const Store& store, u64 memory_bytes, u64 task,
   const u64 count = rest.size() == 0 ? 0 : audit.attempts_in(task);
   std::vector<Json> found(count, Json::array());
   std::atomic<u64> next = 0, curves = 0;
-  std::atomic<bool> enough = audit.stop_at_first && store.has(kFoundFile);
+  std::atomic<bool> enough = audit.stop_at_first && has_mark(store.path(kFoundFile), store.secret);
   std::mutex reporting;
   u64 done = 0;
   parallel_for(std::min({count, thread_count(), std::max<u64>(1, memory_bytes / audit.thread_bytes())}),
@@ -206,7 +207,7 @@ std::string audit_forecast(const Manifest& manifest) {
       format_duration(seconds / real(threads)), threads, threads > 1 ? "s" : "");
 }
 
-void refuse_other_audit(const Run& run, const AuditOrder& order) {
+void refuse_other_audit(const RunView& run, const AuditOrder& order) {
   run.require_job(kAuditJob);
   const Audit audit = run.manifest().params;
   if (audit.modulus.path == absolute_path(order.file) && audit.is_key == order.is_key &&
@@ -220,18 +221,20 @@ void refuse_other_audit(const Run& run, const AuditOrder& order) {
       "name a new --run for another audit, or another --format");
 }
 
-void repeat_verdict(const Run& run, bool as_json) {
+void repeat_verdict(const TrustedRun& run, bool as_json) {
   if (!file_exists(run.dir() / kVerdictFile)) return;
   refuse_changed_inputs(run.manifest().params);
-  const Json verdict = Json::parse(read_text(run.dir() / kVerdictFile, kMostModulusBytes), nullptr, false);
-  if (!verdict.contains("factors"))
-    throw Error(Status::kUsage, (run.dir() / kVerdictFile).string() + " is damaged", "name a new --run");
+  const std::string text = read_text(run.dir() / kVerdictFile, kMostModulusBytes);
+  const Json verdict = Json::parse(text, nullptr, false);
+  if (!run.vouches_for(kVerdictFile, text) || !verdict.contains("factors"))
+    throw Error(Status::kUsage, (run.dir() / kVerdictFile).string() + " is damaged or was edited",
+                "name a new --run");
   if (run.finished() || !verdict.at("factors").empty()) announce(verdict, as_json);
 }
 
 Job audit_job(const JobSetup& setup) {
   const Audit audit = setup.run.manifest().params;
-  const Store store = open_store(setup);
+  const Store store = setup.store();
   const auto watch = watch_inputs({audit.modulus.path});
   const Node trial = task_node({.name = kTrialName,
                                 .operation = "divide",
@@ -259,10 +262,12 @@ Job audit_job(const JobSetup& setup) {
     return std::vector<Meter>{{"trial division", "", 1, store.has(kTrialName) ? 1U : 0U},
                               {"attempts", "attempts", total, std::min(total, done)}};
   };
-  job.finish = [=] {
+  job.finish = [=, run = setup.run] {
     const Json verdict = gather_verdict(audit, store);
     watch();
-    replace_text(store.path(kVerdictFile), to_text(verdict, 2) + "\n", Access::kOwner);
+    const std::string text = to_text(verdict, 2) + "\n";
+    run.vouch_for(kVerdictFile, text);
+    replace_text(store.path(kVerdictFile), text, Access::kOwner);
     announce(verdict, audit.as_json);
   };
   job.operations["divide"] = [=](const Task&, TaskContext& context) { divide(audit, store, context); };

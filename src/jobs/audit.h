@@ -24,10 +24,10 @@ Manifest audit_manifest(const AuditOrder& order, const Settings& settings, bool 
 std::string audit_forecast(const Manifest& manifest);
 
 // Throws unless the run is the audit that was ordered.
-void refuse_other_audit(const Run& run, const AuditOrder& order);
+void refuse_other_audit(const RunView& run, const AuditOrder& order);
 
 // If the run has reached its verdict, prints it, and throws if that rejects the modulus.
-void repeat_verdict(const Run& run, bool as_json);
+void repeat_verdict(const TrustedRun& run, bool as_json);
 
 Job audit_job(const JobSetup& setup);
 

@@ -52,15 +52,16 @@ void check_shard(const Store& store, const std::string& name) {
 class Check {
  public:
   explicit Check(const JobSetup& setup)
-      : target_{Run::open(setup.run.manifest().params.at("run").get<std::string>()), setup.settings,
-                setup.job_id},
-        theirs_(open_store(target_)),
-        ours_(open_store(setup)),
+      : target_(RunView::open(setup.run.manifest().params.at("run").get<std::string>())),
+        secret_(RunSecret::of(target_, seed_source(target_.manifest(), setup.settings.seed_file)).secret),
+        theirs_(setup.store_of(target_, secret_)),
+        ours_(setup.store()),
         lost_(setup.lost) {
     theirs_.options.visibility_seconds = 0;  // A job may be deleting what it has spent.
-    if (target_.run.manifest().job != "keygen") return;
+    if (!target_.manifest().makes_key()) return;
     const Json& params = setup.run.manifest().params;
-    key_.emplace(target_, Workshop(theirs_), Workshop(ours_), params.at("full"), params.at("finished"));
+    key_.emplace(KeyLayout::of(target_), secret_, Workshop(theirs_), Workshop(ours_), params.at("full"),
+                 params.at("finished"));
   }
 
   // Only the master asks. A key's products are read with their residues, and need not be read again.
@@ -112,7 +113,7 @@ class Check {
     for (const std::string& problem : all.problems) {
       if (++shown <= kMostProblemsShown) fmt::print("{}\n", problem);
     }
-    const std::string dir = target_.run.dir();
+    const std::string dir = target_.dir();
     if (lost_) return set_aside(all.lost);
     throw Error(
         Status::kRejected,
@@ -134,7 +135,8 @@ class Check {
                kDamagedFolder, key_ ? "this job now" : "the next job on the run");
   }
 
-  JobSetup target_;
+  RunView target_;
+  Secret secret_;
   Store theirs_, ours_;
   std::shared_ptr<std::vector<std::string>> lost_;
   std::optional<KeyInspection> key_;
@@ -142,9 +144,9 @@ class Check {
 
 }  // namespace
 
-Manifest check_manifest(const Run& target, bool full) {
+Manifest check_manifest(const RunView& target, bool full) {
   const fs::path& dir = target.dir();
-  if (target.finished()) {
+  if (target.marked_finished()) {
     throw Error(
         Status::kUsage,
         fmt::format("{} is a finished run of {}, which keeps no shards", dir.string(), target.manifest().job),

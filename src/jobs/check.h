@@ -7,7 +7,7 @@
 namespace pqrsa {
 
 // With `full`, every prime is tested again.
-Manifest check_manifest(const Run& target, bool full);
+Manifest check_manifest(const RunView& target, bool full);
 
 // Its `finish` prints the verdict. If anything is wrong it throws with Status::kRejected, or, if the setup
 // has a list for what is lost, sets those files aside and lists them.

@@ -4,14 +4,10 @@
 
 #include "engine/signals.h"
 #include "huge/part_file.h"
-#include "store/run.h"
+#include "run/manifest.h"
+#include "store/mark.h"
 
 namespace pqrsa {
-namespace {
-
-constexpr const char* kDeliveredFile = "work/delivered";  // From just before the part file gets its name.
-
-}  // namespace
 
 void throw_if_signalled() {
   if (stop_signal() != nullptr)
@@ -20,7 +16,7 @@ void throw_if_signalled() {
 
 void Delivery::check_outputs() const {
   for (const std::string& out : outputs_)
-    check_output(out, force_ || file_exists(store_.path(kDeliveringFile)));
+    check_output(out, force_ || has_mark(store_.path(kDeliveringFile), store_.secret));
 }
 
 fs::path Delivery::part_folder(const std::string& out) {
@@ -30,7 +26,7 @@ fs::path Delivery::part_folder(const std::string& out) {
 void Delivery::begin() const {
   watch_();
   check_outputs();
-  replace_text(store_.path(kDeliveringFile), "", Access::kUmask);
+  set_mark(store_.path(kDeliveringFile), store_.secret);
 }
 
 void Delivery::complete(const std::string& head, const std::string& out, std::string_view start,
@@ -38,7 +34,8 @@ void Delivery::complete(const std::string& head, const std::string& out, std::st
   Source part;
   try {
     part = ShardReader(store_, head).note().at("source");
-    if (file_exists(store_.path(kDeliveredFile)) && !file_exists(part.file) && file_exists(out)) return;
+    if (has_mark(store_.path(kDeliveredFile), store_.secret) && !file_exists(part.file) && file_exists(out))
+      return;
     if (!store_.await(part.file)) throw BadShard::missing(part.file);
   } catch (const BadShard& error) {
     FolderShelf(store_.root).remove(head);
@@ -63,7 +60,7 @@ void Delivery::complete(const std::string& head, const std::string& out, std::st
   finish(file);
   file.sync_and_close();
   begin();
-  replace_text(store_.path(kDeliveredFile), "", Access::kUmask);
+  set_mark(store_.path(kDeliveredFile), store_.secret);
   replace_file(part.file, out);
 }
 

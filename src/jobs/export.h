@@ -1,7 +1,7 @@
 // Writing a key's numbers as raw little-endian bytes, or as text.
 #pragma once
 
-#include "jobs/settings.h"
+#include "run/settings.h"
 #include "store/files.h"
 
 namespace pqrsa {

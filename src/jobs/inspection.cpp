@@ -6,6 +6,7 @@
 
 #include "base/threads.h"
 #include "base/units.h"
+#include "jobs/own_key.h"
 #include "jobs/prime_source.h"
 #include "jobs/product_tree.h"
 #include "primes/primality.h"
@@ -25,20 +26,15 @@ void Findings::attempt(const std::string& file, const std::function<void()>& wor
   }
 }
 
-KeyInspection::KeyInspection(const JobSetup& target, Workshop theirs, Workshop ours, bool full, bool finished)
-    : layout_(KeyLayout::of(target.run)),
-      seed_(target.run.seed(target.settings.seed_file)),
-      seed_file_(target.settings.seed_file),
+KeyInspection::KeyInspection(KeyLayout layout, const Secret& seed, Workshop theirs, Workshop ours, bool full,
+                             bool finished)
+    : layout_(std::move(layout)),
+      seed_(seed),
       theirs_(std::move(theirs)),
       ours_(std::move(ours)),
       full_(full && !layout_.params.dummy),
       finished_(finished),
-      range_bytes_(round_up(theirs_.store.options.segment_limbs * kLimbBytes, kHashBlockBytes)) {
-  // Else a key.sec that cannot find its seed would pass for damaged.
-  if (seed_file_.empty())
-    seed_file_ = file_exists(target.run.own_seed_file()) ? target.run.own_seed_file()
-                                                         : fs::path(target.run.manifest().seed_file);
-}
+      range_bytes_(round_up(theirs_.store.options.segment_limbs * kLimbBytes, kHashBlockBytes)) {}
 
 Parts KeyInspection::parts() const {
   Parts parts;
@@ -92,7 +88,7 @@ void KeyInspection::check_batch(Findings& findings, u64 batch) const {
     findings.attempt(name, [&] { hints = stored_hints(theirs_.store, layout_)(range.first, range.count); });
   }
   if (finished_) {
-    const auto in_key = SecretKey::open(theirs_.store.path(kSecretKeyFile)).hints(range.first, range.count);
+    const auto in_key = own_secret_key(layout_, seed_).hints(range.first, range.count);
     if (hints && in_key != *hints) {  // Only a new search can say which is right.
       lose_key(findings, fmt::format("{} and {} differ", name, kSecretKeyFile));
       findings.lost.insert(name);
@@ -158,17 +154,14 @@ void KeyInspection::check_key_files(Findings& findings) const {
     findings.problems.insert(std::string(missing) + " is missing");
     findings.lost.insert(missing);
   }
-  if (!finished_) return;
   std::optional<KeyInfo> secret, open;
-  findings.attempt(kSecretKeyFile, [&] {
-    const SecretKey key = SecretKey::open(store.path(kSecretKeyFile));
-    key.unlock(seed_file_);
-    secret = key.info();
-  });
+  if (store.has(kSecretKeyFile))
+    findings.attempt(kSecretKeyFile, [&] { secret = own_secret_key(layout_, seed_).info(); });
+  if (!finished_) return;
   findings.attempt(kPublicKeyFile, [&] { open = PublicKey::open(store.path(kPublicKeyFile)).info; });
-  if (secret && open &&
-      (open->to_json() != secret->to_json() || open->params.lines() != layout_.params.lines())) {
-    lose_key(findings, fmt::format("{} and {} are not both this run's key", kPublicKeyFile, kSecretKeyFile));
+  if (secret && open && open->to_json() != secret->to_json()) {
+    findings.problems.insert(std::string(kPublicKeyFile) + " is not this run's key");
+    findings.lost.insert(kPublicKeyFile);
   }
 }
 

@@ -26,7 +26,8 @@ using Parts = std::map<std::string, std::vector<Json>>;  // By kind.
 // A key's run. Its parts are batches of primes, ranges of N, and stored products.
 class KeyInspection {
  public:
-  KeyInspection(const JobSetup& target, Workshop theirs, Workshop ours, bool full, bool finished);
+  KeyInspection(KeyLayout layout, const Secret& seed, Workshop theirs, Workshop ours, bool full,
+                bool finished);
 
   Parts parts() const;
   void check(Findings& findings, const std::string& kind, const Json& part) const;
@@ -42,7 +43,7 @@ class KeyInspection {
 
   KeyLayout layout_;
   Secret seed_;
-  fs::path seed_file_;
+
   Workshop theirs_, ours_;
   bool full_, finished_;
   u64 range_bytes_;

@@ -2,13 +2,13 @@
 #pragma once
 
 #include "engine/job.h"
-#include "jobs/settings.h"
-#include "store/run.h"
+#include "run/settings.h"
+#include "run/trusted.h"
 
 namespace pqrsa {
 
 struct JobSetup {
-  Run run;
+  TrustedRun run;
   Settings settings;  // With this rank's threads and memory filled in.
   std::string job_id;
   u64 ranks = 1;
@@ -20,13 +20,15 @@ struct JobSetup {
   bool may_replace() const { return settings.force || run.manifest().settings.contains("force"); }
 
   // Access to this run's shards, or another's.
-  Store store_of(const Run& owner, const Secret& seed) const;
+  Store store() const { return store_of(run, run.secret()); }
+  Store store_of(const RunView& owner, const Secret& seed) const;
 };
 
 Job open_job(const JobSetup& setup);
-// Whether --seed-file names the seed of the run itself, and not of a key that it uses.
-bool takes_own_seed(const Run& run);
-// The shards of a run of any kind.
-Store open_store(const JobSetup& setup);
+
+// What --seed-file means to a run: its own seed, that of a key that it uses, or nothing.
+SeedSource seed_source(const Manifest& manifest, const fs::path& seed_file);
+// Whether its shards would give away a real key, or what is encrypted or blinded under one.
+bool has_secret_shards(const Manifest& manifest);
 
 }  // namespace pqrsa

@@ -212,7 +212,7 @@ KeyRequest examine(const KeyArguments& arguments, const Settings& settings,
   return request;
 }
 
-void refuse_other_use(const Run& run, const std::string& command, const KeyUse& use) {
+void refuse_other_use(const RunView& run, const std::string& command, const KeyUse& use) {
   run.require_job(command);
   const KeyUse stored = run.manifest().params;
   const auto require_same = [&](const char* what, const auto& a, const auto& b) {

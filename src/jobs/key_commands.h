@@ -40,7 +40,7 @@ KeyRequest examine(const KeyArguments& arguments, const Settings& settings,
                    const std::function<fs::path()>& spool);
 
 // Throws unless the run was made for the same key, files and message.
-void refuse_other_use(const Run& run, const std::string& command, const KeyUse& use);
+void refuse_other_use(const RunView& run, const std::string& command, const KeyUse& use);
 
 KeyJob encap_job();
 KeyJob decap_job();

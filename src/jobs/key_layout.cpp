@@ -47,7 +47,7 @@ KeyLayout KeyLayout::choose(const KeyParams& params, const Settings& settings) {
   return layout;
 }
 
-KeyLayout KeyLayout::of(const Run& run) {
+KeyLayout KeyLayout::of(const RunView& run) {
   const Manifest& manifest = run.manifest();
   run.require_job("keygen");
   return {KeyParams::from_json(manifest.params),

@@ -1,9 +1,9 @@
 // How a key's run is cut into batches and tree nodes, and what their shards are called.
 #pragma once
 
-#include "jobs/settings.h"
+#include "run/settings.h"
+#include "run/view.h"
 #include "store/key_file.h"
-#include "store/run.h"
 
 namespace pqrsa {
 
@@ -26,7 +26,7 @@ struct KeyLayout {
   static u64 choose_batch(u64 streams, const Settings& settings);
 
   // Throws unless the run makes a key.
-  static KeyLayout of(const Run& run);
+  static KeyLayout of(const RunView& run);
 
   u64 batches() const { return ceil_div(params.primes, batch_primes); }
   PrimeRange batch(u64 index) const;

@@ -36,21 +36,11 @@ Rejected KeyContext::inauthentic() const {
   return {use.carrier_name(), "it was altered, or not made for this key"};
 }
 
-// With key.sec the shards hold factors of N, so the run's own secret must not be enough to open them.
-Secret key_use_secret(const JobSetup& setup) {
-  Secret own = setup.run.seed({});
-  if (!key_command(setup.run.manifest().job).needs_secret) return own;
-  const KeyUse use = setup.run.manifest().params;
-  return SecretKey::open(use.key)
-      .unlock(setup.settings.seed_file)
-      .derive(fmt::format("pqrsa private run 1\nsecret={}\n", to_hex(own.bytes)));
-}
-
 Job key_use_job(const JobSetup& setup) {
   const KeyUse use = setup.run.manifest().params;
   const KeyCommand& command = key_command(setup.run.manifest().job);
   const KeyJob parts = command.job(use.nist);
-  const Secret secret = key_use_secret(setup);
+  const Secret& secret = setup.run.secret();
   KeyInfo info;
   std::optional<PrimeSource> primes;
   RootWay way = RootWay::kNone;
@@ -66,7 +56,7 @@ Job key_use_job(const JobSetup& setup) {
     throw Error(Status::kUsage, use.key + " is not the key that the run began with",
                 "restore it, or start a new run");
 
-  const Store store = setup.store_of(setup.run, secret);
+  const Store store = setup.store();
   std::vector<std::string> inputs{use.file.path}, outputs;
   for (const KeyUse& member : use.members()) {
     inputs.push_back(member.carrier.path);
@@ -84,7 +74,7 @@ Job key_use_job(const JobSetup& setup) {
   const ScratchShares shares =
       ScratchNeed::of_key_use(info.params, command.needs_secret).share_out(setup.settings.scratch_bytes);
   Job job{.scratch_bytes = shares.product_bytes};
-  job.goal = [=, policy = setup.settings.big_node_policy(), has_secret = command.needs_secret,
+  job.goal = [=, policy = big_node_policy(setup.settings), has_secret = command.needs_secret,
               memory_bytes = setup.settings.memory_bytes](const Fleet& fleet) {
     if (is_stream(use.in) && !context->pipe)
       throw Error(Status::kUsage, "this run's input comes through a pipe",

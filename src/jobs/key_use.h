@@ -36,9 +36,6 @@ struct KeyJob {
   std::function<void(const KeyContext&, const Task&, TaskContext&)> own_task;  // The operation "own".
 };
 
-// What seals the shards of such a run, and gives its randomness.
-Secret key_use_secret(const JobSetup& setup);
-
 Job key_use_job(const JobSetup& setup);
 
 }  // namespace pqrsa

@@ -5,6 +5,7 @@
 #include "arith/tree.h"
 #include "base/threads.h"
 #include "huge/part_file.h"
+#include "jobs/own_key.h"
 #include "jobs/product_tree.h"
 #include "primes/rebalancing.h"
 
@@ -88,7 +89,8 @@ void publish_rebalanced(const KeyLayout& layout, const Store& store, const Secre
     throw BadShard(kPartName, "names a copy of N that has changed");
   const TemporaryName temporary(store.new_temporary(task.name));
   File file = File::create(temporary.path(), Access::kUmask);
-  PublicKey::write(file, params, modulus, rebalanced_exponent_vartime(seed, params, primes));
+  mark_public_key(store,
+                  PublicKey::write(file, params, modulus, rebalanced_exponent_vartime(seed, params, primes)));
   file.sync_and_close();
   publish_file(temporary.path(), store.path(task.name));
 }
@@ -121,19 +123,16 @@ void complete_public_key(const KeyWriting& writing, const Workshop& workshop, co
     context.account();
     return publish_rebalanced(writing.layout, store, seed, part.file(), task);
   }
-  PublicKey::complete(part.file(), params, modulus_bits, leaves);
+  mark_public_key(store, PublicKey::complete(part.file(), params, modulus_bits, leaves));
   part.close();
   context.account();
   publish_file(part.file().path(), store.path(task.name));
 }
 
-void write_secret_key(const KeyLayout& layout, const Store& store, const Secret& seed,
+void write_secret_key(const KeyLayout& layout, const Workshop& workshop, const Secret& seed,
                       const fs::path& seed_file, const Task& task, TaskContext& context) {
-  if (!store.await(kPublicKeyFile)) throw BadShard::missing(kPublicKeyFile);
-  const KeyInfo info = PublicKey::open(store.path(kPublicKeyFile)).info;
-  if (info.params.lines() != layout.params.lines()) {
-    throw DamagedFile(store.path(kPublicKeyFile), "it is another key than this run's");
-  }
+  const Store& store = workshop.store;
+  const KeyInfo info = own_public_key(layout, workshop, seed);
   const TemporaryName temporary(store.new_temporary(task.name));
   try {
     File file = File::create(temporary.path(), Access::kOwner);
@@ -212,7 +211,7 @@ void KeyWriting::add_operations(Operations& operations, const Workshop& workshop
   operations["write_key_range"] = std::bind_front(write_range, *this, workshop);
   operations["read_key_range"] = std::bind_front(read_range_back, *this, workshop);
   operations["complete_public_key"] = std::bind_front(complete_public_key, *this, workshop, seed);
-  operations["write_secret_key"] = std::bind_front(write_secret_key, layout, workshop.store, seed, seed_file);
+  operations["write_secret_key"] = std::bind_front(write_secret_key, layout, workshop, seed, seed_file);
   add_part_file_operations(operations, workshop.store);
 }
 

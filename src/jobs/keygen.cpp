@@ -9,6 +9,7 @@
 #include "huge/tile_plan.h"
 #include "jobs/key_writing.h"
 #include "jobs/known_hints.h"
+#include "jobs/own_key.h"
 #include "jobs/prime_batches.h"
 #include "jobs/product_tree.h"
 #include "jobs/scratch.h"
@@ -71,10 +72,7 @@ void warn_if_the_tree_cannot_fit(const KeyParams& params, const Fleet& fleet, co
   }
 }
 
-void announce(const Store& store) {
-  const fs::path& run_dir = store.root;
-  for (const char* name : {kPublicKeyFile, kSecretKeyFile}) store.await(name);
-  const KeyInfo info = SecretKey::open(run_dir / kSecretKeyFile).info();
+void announce(const fs::path& run_dir, const KeyInfo& info) {
   fmt::print("{}\npublic key:  {}\nsecret key:  {}\nfingerprint: {}\n", info.params.describe(),
              (run_dir / kPublicKeyFile).string(), (run_dir / kSecretKeyFile).string(), info.fingerprint);
   if (!info.params.dummy) fmt::print("security:    {}\n", Attacks(KeyScale::of(info.params)).summary());
@@ -95,9 +93,9 @@ Manifest keygen_manifest(const KeyParams& params, const Settings& settings) {
 Job keygen_job(const JobSetup& setup) {
   KeyLayout layout = KeyLayout::of(setup.run);
   layout.batch_parts = setup.settings.batch_parts;
-  const Secret seed = setup.run.seed(setup.settings.seed_file);
+  const Secret& seed = setup.run.secret();
   const Streams streams = Streams::of(seed, layout.params);
-  const Workshop workshop(setup.store_of(setup.run, seed));
+  const Workshop workshop(setup.store());
   const KeyWriting writing(layout, workshop.store);
   const fs::path dir = setup.run.dir();
 
@@ -111,7 +109,7 @@ Job keygen_job(const JobSetup& setup) {
       workshop.store.options.segment_limbs};
 
   Job job{.partial = primes_only || repairs_parts, .scratch_bytes = scratch.product_bytes};
-  job.goal = [=, policy = setup.settings.big_node_policy(), lost = setup.lost](const Fleet& fleet) {
+  job.goal = [=, policy = big_node_policy(setup.settings), lost = setup.lost](const Fleet& fleet) {
     if (primes_only) return group_node("all hints", hint_nodes(layout, {0, layout.params.primes}));
     const Planner planner(fleet, policy, dir, scratch);
     if (repairs_parts) return lost_parts(layout, planner, *lost);
@@ -124,17 +122,22 @@ Job keygen_job(const JobSetup& setup) {
     meters.push_back(writing.survey(dir));
     return meters;
   };
-  job.finish = [=] {
+  // A key file that was there before this job has not been read back by it.
+  const bool found_key = workshop.store.has(kPublicKeyFile) || workshop.store.has(kSecretKeyFile);
+  job.finish = [=, run = setup.run] {
     if (primes_only) throw Error(Status::kStopped, "all the primes are found");
-    repairs_parts ? fmt::print("repaired: what was lost is computed again\n") : announce(workshop.store);
+    run.secure_seed();
+    if (repairs_parts) return fmt::print("repaired: what was lost is computed again\n");
+    for (const char* name : {kPublicKeyFile, kSecretKeyFile}) workshop.store.await(name);
+    announce(dir, own_key(layout, run.secret(), found_key));
   };
 
   add_tree_operations(job.operations, workshop,
                       PrimeSource::from_hints(layout.params, seed, stored_hints(workshop.store, layout)));
   before_each(job.operations, drop_primorials);  // The tree needs the memory that the sieve kept.
-  add_batch_operations(job.operations, setup, layout, workshop.store, streams);
+  add_batch_operations(job, setup, layout, workshop.store, streams);
   add_adoption_operation(job.operations, setup, workshop.store, seed);
-  writing.add_operations(job.operations, workshop, seed, setup.run.manifest().seed_file);
+  writing.add_operations(job.operations, workshop, seed, setup.run.lasting_seed_path());
   return job;
 }
 

@@ -1,24 +1,27 @@
 #include "jobs/known_hints.h"
 
+#include <fmt/format.h>
+
+#include "jobs/own_key.h"
+#include "primes/candidates.h"
+#include "primes/primality.h"
+#include "run/ownership.h"
+
 namespace pqrsa {
 namespace {
 
-std::vector<Hint> hints_of_key(const KeyLayout& layout, const fs::path& seed_file, PrimeRange range) {
-  const SecretKey key = SecretKey::open(layout.run_dir / kSecretKeyFile);
-  key.unlock(seed_file);
-  if (key.holds_primes() || key.info().params.lines() != layout.params.lines()) {
-    throw DamagedFile(key.body().path(), "it is another key than this run's");
-  }
-  return key.hints(range.first, range.count);
-}
-
 std::vector<Hint> hints_of_run(const JobSetup& setup, const KeyLayout& layout, const Secret& seed,
                                PrimeRange range) {
-  const Run from = Run::open(layout.from_dir);
+  const RunView from = open_parent(layout.from_dir, setup.run.seed_file()).first;
   const KeyLayout theirs = KeyLayout::of(from);
   try {
-    if (Streams::of(seed, theirs.params).key.bytes == Streams::of(seed, layout.params).key.bytes) {
-      return stored_hints(setup.store_of(from, seed), theirs)(range.first, range.count);
+    const Streams streams = Streams::of(seed, theirs.params);
+    if (streams.key.bytes == Streams::of(seed, layout.params).key.bytes &&
+        theirs.batch_primes == layout.batch_primes) {
+      const Store store = setup.store_of(from, seed);
+      if (from.manifest().began_unsigned())
+        require_fitting_hints(store, theirs, streams, range.first / theirs.batch_primes);
+      return stored_hints(store, theirs)(range.first, range.count);
     }
   } catch (const BadShard& error) {  // The master would look for it in this run.
     throw Error(Status::kStorage, (layout.from_dir / error.what()).string(),
@@ -47,10 +50,34 @@ void add_adoption_operation(Operations& operations, const JobSetup& setup, const
   operations["adopt_hints"] = [=, layout = KeyLayout::of(setup.run)](const Task& task, TaskContext& context) {
     const PrimeRange range = task.args.at("range");
     const std::vector<Hint> hints = task.args.at("in_key") == true
-                                        ? hints_of_key(layout, setup.settings.seed_file, range)
+                                        ? own_secret_key(layout, seed).hints(range.first, range.count)
                                         : hints_of_run(setup, layout, seed, range);
     context.publish(*write_shard(store, task.name, as_limbs(hints), Json::object()));
   };
+}
+
+std::pair<RunView, RunSecret> open_parent(const fs::path& dir, const fs::path& seed_file) {
+  const RunView run = RunView::open(dir);
+  run.require_job("keygen");
+  if (run.manifest().format != kRunFormat && others_can_write(dir / kManifestFile)) throw needs_adoption(run);
+  require_unwritable(dir / kManifestFile);
+  return {run, RunSecret::of(run, {seed_file})};
+}
+
+void require_fitting_hints(const Store& store, const KeyLayout& layout, const Streams& streams, u64 batch) {
+  constexpr u64 kSamples = 4;
+  const PrimeRange range = layout.batch(batch);
+  const ShardReader shard(store, KeyLayout::hints_name(batch));
+  bool fit = shard.limbs() == pack_positions(streams, std::vector<u64>(range.count)).size();
+  const std::vector<u64> positions = fit ? read_positions(shard, streams, range.count) : std::vector<u64>();
+  for (u64 i = range.count - std::min(kSamples, range.count); fit && i < range.count; ++i)
+    fit = independent_test_vartime(
+        regenerate_primes(streams, range.first + i, std::span(positions).subspan(i, 1)));
+  if (fit) return;
+  throw Error(Status::kUsage,
+              fmt::format("{} does not fit its run's {}, which may have been edited",
+                          store.path(KeyLayout::hints_name(batch)).string(), kManifestFile),
+              "restore that, or start a new run; or, for a key, run `pqrsa repair --full`");
 }
 
 u64 leading_primes(const KeyLayout& layout) {

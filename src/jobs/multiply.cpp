@@ -107,7 +107,7 @@ Manifest multiply_manifest(const fs::path& a, const fs::path& b, const fs::path&
   return {.job = "multiply", .params = job};
 }
 
-void refuse_other_operands(const Run& run, const fs::path& a, const fs::path& b, const fs::path& out,
+void refuse_other_operands(const RunView& run, const fs::path& a, const fs::path& b, const fs::path& out,
                            NumberFormat format) {
   run.require_job("multiply");
   const Multiplication job = run.manifest().params;
@@ -122,7 +122,7 @@ void refuse_other_operands(const Run& run, const fs::path& a, const fs::path& b,
 
 Job multiply_job(const JobSetup& setup) {
   const Multiplication multiplication = setup.run.manifest().params;
-  const Workshop workshop(setup.store_of(setup.run, setup.run.seed({})));
+  const Workshop workshop(setup.store());
   const u64 range_limbs = workshop.store.options.segment_limbs;
   const fs::path dir = setup.run.dir();
   const auto watch = watch_inputs({multiplication.operands[0].path, multiplication.operands[1].path});
@@ -132,7 +132,7 @@ Job multiply_job(const JobSetup& setup) {
                                 .share_out(setup.settings.scratch_bytes)
                                 .product_bytes;
   Job job{.scratch_bytes = scratch_bytes};
-  job.goal = [=, policy = setup.settings.big_node_policy()](const Fleet& fleet) {
+  job.goal = [=, policy = big_node_policy(setup.settings)](const Fleet& fleet) {
     delivery.check_outputs();
     return product_node(multiplication, Planner(fleet, policy, dir, {scratch_bytes, range_limbs}),
                         range_limbs);

@@ -11,7 +11,7 @@ Manifest multiply_manifest(const fs::path& a, const fs::path& b, const fs::path&
                            const Settings& settings, bool resumable);
 
 // Throws unless the run multiplies these files into `out`.
-void refuse_other_operands(const Run& run, const fs::path& a, const fs::path& b, const fs::path& out,
+void refuse_other_operands(const RunView& run, const fs::path& a, const fs::path& b, const fs::path& out,
                            NumberFormat format);
 
 Job multiply_job(const JobSetup& setup);

@@ -1,7 +1,7 @@
 // Keys to and from the NIST submission's format. A secret key is converted in memory, on one node.
 #pragma once
 
-#include "jobs/settings.h"
+#include "run/settings.h"
 #include "store/key_file.h"
 
 namespace pqrsa {

@@ -176,7 +176,7 @@ KeyInfo write_ordinary_key(const fs::path& dir, const KeyParams& params, const S
       params.crt_bits != 0 ? rebalanced_exponent_vartime(seed, params, source.primes(all)) : 0;
   return write_key_folder(dir, params, modulus, exponent, force, [&](const File& file, const KeyInfo& info) {
     keep_seed(seed_file, seed);
-    SecretKey::write(file, info, seed, absolute_path(seed_file), some);
+    SecretKey::write(file, info, seed, recorded_seed_path(seed_file), some);
   });
 }
 

@@ -1,7 +1,7 @@
 // Keys of ordinary size, to and from PEM and the compressed form. docs/variants.md describes both.
 #pragma once
 
-#include "jobs/settings.h"
+#include "run/settings.h"
 #include "store/key_file.h"
 
 namespace pqrsa {

@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/machine.h"
 #include "base/threads.h"
+#include "huge/planner.h"
 #include "jobs/known_hints.h"
 #include "primes/confirm.h"
 
@@ -222,11 +223,25 @@ std::vector<Meter> survey_batches(const fs::path& run_dir, const KeyLayout& layo
           {"confirm", "primes", layout.params.primes, confirmed}};
 }
 
-void add_batch_operations(Operations& operations, const JobSetup& setup, const KeyLayout& layout,
-                          const Store& store, const Streams& streams) {
+void add_batch_operations(Job& job, const JobSetup& setup, const KeyLayout& layout, const Store& store,
+                          const Streams& streams) {
   const auto worker = std::make_shared<BatchWorker>(setup, layout, store, streams);
-  operations["search"] = std::bind_front(&BatchWorker::search, worker);
-  operations["confirm"] = std::bind_front(&BatchWorker::confirm, worker);
+  job.operations["search"] = std::bind_front(&BatchWorker::search, worker);
+  job.operations["confirm"] = std::bind_front(&BatchWorker::confirm, worker);
+  if (!setup.run.manifest().began_unsigned() || setup.lost) return;
+  // All the hints that open are of one run, so the last batch that does speaks for all.
+  job.vet = [=] {
+    std::vector<fs::path> paths = list_folder(store.path(kHintsFolder));
+    std::ranges::reverse(paths);
+    for (const fs::path& path : paths) {
+      const u64 batch = std::strtoull(path.filename().c_str(), nullptr, 10);
+      if (path.extension() != ".h5" || batch >= layout.batches()) continue;
+      try {
+        return require_fitting_hints(store, layout, streams, batch);
+      } catch (const BadShard&) {  // NOLINT(bugprone-empty-catch): the task that needs it has it made again.
+      }
+    }
+  };
 }
 
 }  // namespace pqrsa

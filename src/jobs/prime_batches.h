@@ -13,7 +13,7 @@ Nodes hint_nodes(const KeyLayout& layout, PrimeRange range);
 // The meters of the two stages, from the shards that exist.
 std::vector<Meter> survey_batches(const fs::path& run_dir, const KeyLayout& layout);
 
-void add_batch_operations(Operations& operations, const JobSetup& setup, const KeyLayout& layout,
-                          const Store& store, const Streams& streams);
+void add_batch_operations(Job& job, const JobSetup& setup, const KeyLayout& layout, const Store& store,
+                          const Streams& streams);
 
 }  // namespace pqrsa

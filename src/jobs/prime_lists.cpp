@@ -15,7 +15,6 @@
 namespace pqrsa {
 namespace {
 
-constexpr const char* kUsersFolder = "users";
 constexpr const char* kReceiptsFolder = "work/users";
 constexpr u64 kUsersInTask = 256;
 
@@ -74,8 +73,8 @@ Manifest primes_manifest(PrimeOrder order, const std::string& out, const Setting
 Job primes_job(const JobSetup& setup) {
   const PrimeOrder order = setup.run.manifest().params.at("order");
   const std::string out = setup.run.manifest().params.at("out");
-  const Store store = open_store(setup);
-  const Streams streams = Streams::of_order(setup.run.seed(setup.settings.seed_file), order);
+  const Store store = setup.store();
+  const Streams streams = Streams::of_order(setup.run.secret(), order);
   const KeyLayout layout = search_layout(setup, order.primes);
   const Delivery delivery(store, {out}, setup.may_replace(), [] {});
   Job job;
@@ -89,7 +88,7 @@ Job primes_job(const JobSetup& setup) {
   };
   JobSetup searching = setup;  // Or a single prime would be searched for twice.
   if (order.primes < setup.settings.recheck_every) searching.settings.recheck_every = 0;
-  add_batch_operations(job.operations, searching, layout, store, streams);
+  add_batch_operations(job, searching, layout, store, streams);
   return job;
 }
 
@@ -108,8 +107,8 @@ Manifest users_manifest(const KeyParams& params, u64 users, const Settings& sett
 Job users_job(const JobSetup& setup) {
   const KeyParams params = KeyParams::from_json(setup.run.manifest().params.at("key"));
   const u64 users = setup.run.manifest().params.at("users");
-  const Secret seed = setup.run.seed(setup.settings.seed_file);
-  const Store store = open_store(setup);
+  const Secret seed = setup.run.secret();
+  const Store store = setup.store();
   const KeyLayout layout = search_layout(setup, users * params.primes);
   const auto folder_of = [dir = store.root / kUsersFolder](u64 user) {
     return dir / fmt::format("{:05}", user);
@@ -138,7 +137,7 @@ Job users_job(const JobSetup& setup) {
     fmt::print("{} users each have a {}\nin {} to {}\nsecurity: {}\n", format_count(users), params.describe(),
                folder_of(0).string(), folder_of(users - 1).string(), Attacks(KeyScale::of(params)).summary());
   };
-  add_batch_operations(job.operations, setup, layout, store, Streams::of_users(seed, params));
+  add_batch_operations(job, setup, layout, store, Streams::of_users(seed, params));
   job.operations["write_user_keys"] = [=](const Task& task, TaskContext& context) {
     const u64 first = task.args.at("first"), count = task.args.at("count");
     const std::vector<Hint> hints = stored_hints(store, layout)(first * params.primes, count * params.primes);

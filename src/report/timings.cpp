@@ -1,5 +1,6 @@
 #include "report/timings.h"
 
+#include <cmath>
 #include <set>
 
 #include "engine/journal.h"
@@ -73,6 +74,10 @@ class Sums {
  public:
   explicit Sums(const fs::path& run_dir) {
     for (const JobStatus& status : read_job_statuses(run_dir)) jobs_[status.id].status = status;
+    for (const auto& [id, job] : jobs_) {
+      if (job.status.next == "done")
+        first_done_ = std::min(first_done_, job.status.started + job.status.seconds);
+    }
     read_timings(run_dir, [&](const std::string& job, const Json& json) { add(jobs_[job], json); });
     for (auto& [task, records] : tasks_) keep_useful(records);
   }
@@ -259,6 +264,7 @@ class Sums {
       job.status.seconds = record.time;
       job.status.idle_core_seconds = json.at("idle_core_seconds");
     }
+    if (job.status.started > first_done_) return;
     record.time += job.status.started;
     tasks_[json.at("task")].push_back(std::move(record));
   }
@@ -267,14 +273,16 @@ class Sums {
     for (const auto& [task, records] : tasks_) std::ranges::for_each(records, visit);
   }
 
+  // What later jobs do, as after a purge, is lost time, and leaves the run's figures as they were.
+  double first_done_ = INFINITY;
   std::map<std::string, JobSums> jobs_;
   std::map<std::string, std::vector<Record>> tasks_;
 };
 
 }  // namespace
 
-Json sum_timings(const Run& run) {
-  const Sums sums(run.dir());
+Json sum_timings(const RunView& run) {
+  const Sums sums(run.records_dir());
   return {{"run", run.dir().string()},       {"job", run.manifest().job}, {"description", describe_run(run)},
           {"params", run.manifest().params}, {"levels", sums.levels()},   {"stages", sums.stages()},
           {"hosts", sums.hosts()},           {"jobs", sums.jobs()},       {"time", sums.time()},

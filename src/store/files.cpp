@@ -43,7 +43,7 @@ void write_fully(ConstBytes data, const fs::path& path, Call call) {
 int open_descriptor(const fs::path& path, int flags, Access access) {
   if (path == kStandardInput || path == kStandardOutput)
     return dup(path == kStandardInput ? STDIN_FILENO : STDOUT_FILENO);
-  return system_calls().open(path, flags | O_CLOEXEC, access == Access::kOwner ? 0600 : 0666);
+  return system_calls().open(path, flags | O_CLOEXEC, access == Access::kOwner ? 0600 : 0644);
 }
 
 struct stat status_of(int fd, const fs::path& path) {

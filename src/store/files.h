@@ -8,6 +8,7 @@
 
 namespace pqrsa {
 
+// Under any umask, only its owner can write to a new file or folder.
 enum class Access { kOwner, kUmask };
 
 // These two stand for the process's own descriptors, whatever those are.

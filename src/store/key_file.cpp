@@ -218,13 +218,20 @@ std::vector<Hint> SecretKey::hints(u64 first, u64 count) const {
 
 Secret SecretKey::unlock(const fs::path& seed_file) const {
   const fs::path& path = body_.path();
-  Secret seed =
-      find_seed(seed_file, {path.parent_path() / "key.seed", fields_.at("seed_file").get<std::string>()},
-                fields_.at("seed_check"), path);
-  if (fields_.at("mac") != secret_mac(seed, fields_.at("digest"))) {
-    throw DamagedFile(path, "it fails authentication by its seed");
-  }
-  return seed;
+  const fs::path folder = path.parent_path();
+  // A run's durable directory may have moved since, and the run links to it.
+  const FoundSeed found = find_seed(
+      seed_file,
+      {folder / kKeySeedFile, folder / "durable" / kKeySeedFile, fields_.at("seed_file").get<std::string>()},
+      fields_.at("seed_check"), path);
+  if (!is_authentic(found.seed)) throw DamagedFile(path, "it fails authentication by its seed");
+  warn_if_exposed(found.path);
+  return found.seed;
+}
+
+bool SecretKey::is_authentic(const Secret& seed) const {
+  return equal_secrets(bytes_of(fields_.at("mac").get<std::string>()),
+                       bytes_of(secret_mac(seed, fields_.at("digest"))));
 }
 
 }  // namespace pqrsa

@@ -78,6 +78,7 @@ class SecretKey {
 
   // Finds the seed, by default beside the key or where keygen had it, and authenticates the file with it.
   Secret unlock(const fs::path& seed_file) const;
+  bool is_authentic(const Secret& seed) const;
 
  private:
   SecretKey(KeyInfo info, Json fields, HashedBody body)

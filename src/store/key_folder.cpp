@@ -1,7 +1,6 @@
 #include "store/key_folder.h"
 
 #include "store/output.h"
-#include "store/seed.h"
 
 namespace pqrsa {
 
@@ -9,13 +8,6 @@ void check_key_folder(const fs::path& dir, bool with_secret, bool force) {
   if (!file_exists(dir)) return;
   check_output(dir / kPublicKeyFile, force);
   check_output(dir / kSecretKeyFile, force && with_secret);  // It would be left beside another public key.
-}
-
-void keep_seed(const fs::path& path, const Secret& seed) {
-  if (!file_exists(path)) publish_text(path, to_hex(seed.bytes) + "\n", Access::kOwner);
-  if (read_seed(path).bytes != seed.bytes)
-    throw Error(Status::kUsage, path.string() + " holds another seed, which is never replaced",
-                "name another folder or --seed-file");
 }
 
 KeyInfo write_key_folder(const fs::path& dir, const KeyParams& params, ConstLimbs modulus,
@@ -39,11 +31,11 @@ KeyInfo write_imported_key(const fs::path& dir, const KeyParams& params, ConstLi
   if (primes.empty()) return write_key_folder(dir, params, modulus, long_exponent, force, {});
   return write_key_folder(
       dir, params, modulus, long_exponent, force, [&](const File& file, const KeyInfo& info) {
-        const fs::path path = seed_file.empty() ? dir / "key.seed" : seed_file;
+        const fs::path path = seed_file.empty() ? dir / kKeySeedFile : seed_file;
         if (create_seed(path))
           say("wrote a new seed to " + path.string() + "; key.sec is useless without it");
-        SecretKey::write_primes(file, info, read_seed(path), fs::absolute(path).lexically_normal(), primes,
-                                prime_bits);
+        warn_if_exposed(path);
+        SecretKey::write_primes(file, info, read_seed(path), recorded_seed_path(path), primes, prime_bits);
       });
 }
 

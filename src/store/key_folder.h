@@ -2,14 +2,12 @@
 #pragma once
 
 #include "store/key_file.h"
+#include "store/seed.h"
 
 namespace pqrsa {
 
 // Throws if the key's files are in the way.
 void check_key_folder(const fs::path& dir, bool with_secret, bool force);
-
-// Writes the seed, unless the file holds it already. Another seed is never replaced.
-void keep_seed(const fs::path& path, const Secret& seed);
 
 // `write_secret` fills key.sec, and is empty for a public key.
 KeyInfo write_key_folder(const fs::path& dir, const KeyParams& params, ConstLimbs modulus,

@@ -3,14 +3,25 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <atomic>
+#include <map>
+#include <mutex>
+
+#include "base/json.h"
+#include "store/system.h"
 
 namespace pqrsa {
+namespace {
 
-Secret read_seed(const fs::path& path) {
+std::mutex piped_mutex;
+std::map<fs::path, Secret> piped_seeds;
+std::atomic<bool> warned{false};
+
+Secret parse_seed(const fs::path& path) {
   std::string text = read_text(path, 4 * kKiB);
   const auto refuse = [&](const std::string& problem) {
     return Error(Status::kUsage, fmt::format("the seed file {} {}", path.string(), problem),
-                 "a seed file is plain text with 64 hex digits, as `openssl rand -hex 32` prints");
+                 "a seed file is plain text with 64 random hex digits, as `openssl rand -hex 32` prints");
   };
   if (text.find('\0') != std::string::npos) throw refuse("is binary or UTF-16");
   if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
@@ -23,20 +34,113 @@ Secret read_seed(const fs::path& path) {
   return seed;
 }
 
+// A draft's name tells whose it is, so that one which a kill has left can be found.
+std::string draft_prefix(const fs::path& path) {
+  constexpr u64 kDigits = 16;
+  return ".pqrsa-seed-" + to_hex(Sha256().add(path.filename().string()).finish()).substr(0, kDigits);
+}
+
+// Only once the seed exists: no draft can get its name then.
+void remove_drafts(const fs::path& path) {
+  std::vector<FolderEntry> entries;
+  error_of(path, [&] { return system_calls().list(entries, folder_of(path)); });
+  for (const FolderEntry& entry : entries) {
+    if (entry.name.starts_with(draft_prefix(path))) remove_tree(folder_of(path) / entry.name);
+  }
+}
+
+bool write_seed(const fs::path& path, const Secret& seed) {
+  if (is_piped(path)) return false;
+  bool ours = false;
+  if (!file_exists(path)) {
+    despite_passing_faults(path, [&] {
+      const TemporaryName draft(path.parent_path() / (draft_prefix(path) + random_hex(4)));
+      try {
+        File file = File::create(draft.path(), Access::kOwner);
+        file.write(bytes_of(to_hex(seed.bytes) + "\n"));
+        file.sync_and_close();
+        ours = publish_file(draft.path(), path);
+      } catch (const FileError& error) {
+        if (!file_exists(path)) throw error.told_of("write", path);
+      }
+    });
+  }
+  remove_drafts(path);
+  return ours;
+}
+
+}  // namespace
+
+bool is_piped(const fs::path& seed_file) {
+  return seed_file == "-" || piped_seed(seed_file) || is_stream(seed_file);
+}
+
+std::optional<Secret> piped_seed(const fs::path& seed_file) {
+  const std::lock_guard lock(piped_mutex);
+  const auto found = piped_seeds.find(seed_file);
+  return found == piped_seeds.end() ? std::nullopt : std::optional(found->second);
+}
+
+void set_piped_seed(const fs::path& seed_file, const Secret& seed) {
+  const std::lock_guard lock(piped_mutex);
+  piped_seeds[seed_file] = seed;
+}
+
+Secret read_seed(const fs::path& path) {
+  if (!is_piped(path)) return parse_seed(path);
+  const std::lock_guard lock(piped_mutex);
+  if (!piped_seeds.contains(path)) piped_seeds.emplace(path, parse_seed(path == "-" ? kStandardInput : path));
+  return piped_seeds.at(path);
+}
+
+bool holds_seed(const fs::path& path, const Secret& seed) {
+  try {
+    return !path.empty() && !is_piped(path) && equal_secrets(parse_seed(path).bytes, seed.bytes);
+  } catch (const Error& error) {
+    if (error.status() == Status::kStopped) throw;
+    return false;
+  }
+}
+
 bool create_seed(const fs::path& path) {
-  return !file_exists(path) && publish_text(path, to_hex(Secret::random().bytes) + "\n", Access::kOwner);
+  const bool ours = write_seed(path, Secret::random());
+  if (read_seed(path).bytes == Secret().bytes) {
+    throw Error(Status::kUsage,
+                fmt::format("the seed in {} is all zeros, which anyone can guess", path.string()),
+                "name a file that does not exist yet, and it gets a random seed");
+  }
+  return ours;
+}
+
+void keep_seed(const fs::path& path, const Secret& seed) {
+  write_seed(path, seed);
+  if (!equal_secrets(read_seed(path).bytes, seed.bytes))
+    throw Error(Status::kUsage, path.string() + " holds another seed, which is never replaced",
+                "name another folder or --seed-file");
+}
+
+std::string recorded_seed_path(const fs::path& path) {
+  if (is_piped(path)) return "";
+  // "link/.." is not the folder that holds the link.
+  const fs::path whole = fs::absolute(path);
+  const bool climbs = std::find(whole.begin(), whole.end(), "..") != whole.end();
+  std::string text =
+      climbs ? fs::weakly_canonical(whole.parent_path()) / whole.filename() : whole.lexically_normal();
+  if (Json::parse(to_text(text)) != text)
+    throw Error(Status::kUsage, "the path " + text + " is not valid UTF-8", "rename it");
+  return text;
 }
 
 std::string seed_check(const Secret& seed) { return to_hex(seed.derive("pqrsa seed check 1\n").bytes); }
 
-Secret find_seed(const fs::path& given, const std::vector<fs::path>& defaults, const std::string& check,
-                 const fs::path& owner) {
+FoundSeed find_seed(const fs::path& given, const std::vector<fs::path>& defaults, const std::string& check,
+                    const fs::path& owner) {
   const std::string hint = "give the seed that it was made with, by --seed-file FILE";
   fs::path wrong;
   for (const fs::path& path : given.empty() ? defaults : std::vector{given}) {
-    if (given.empty() && !file_exists(path)) continue;
-    Secret seed = read_seed(path);
-    if (seed_check(seed) == check) return seed;
+    if (given.empty() && (path.empty() || !file_exists(path) || is_piped(path))) continue;
+    const Secret seed = read_seed(path);
+    if (seed_check(seed) == check) return {seed, path};
     wrong = path;
   }
   if (!wrong.empty()) {
@@ -44,7 +148,23 @@ Secret find_seed(const fs::path& given, const std::vector<fs::path>& defaults, c
                 hint);
   }
   throw Error(Status::kUsage,
-              fmt::format("the seed of {} is not at {}", owner.string(), defaults.back().string()), hint);
+              defaults.back().empty()
+                  ? fmt::format("the seed of {} came through a pipe, and was not kept", owner.string())
+                  : fmt::format("the seed of {} is not at {}", owner.string(), defaults.back().string()),
+              hint);
 }
+
+void warn_if_exposed(const fs::path& seed_file) {
+  struct stat status {};
+  if (is_piped(seed_file) || system_calls().stat(status, seed_file, true) != 0 ||
+      (status.st_mode & (S_IRGRP | S_IROTH)) == 0 || warned.exchange(true))
+    return;
+  say(
+      fmt::format("warning: others can read the seed {}, and whoever has the seed has the key\n"
+                  "hint: run `chmod 600` on it",
+                  seed_file.string()));
+}
+
+void silence_seed_warnings() { warned = true; }
 
 }  // namespace pqrsa

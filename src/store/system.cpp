@@ -43,7 +43,7 @@ int System::readlink(std::string& target, const fs::path& path) {
 
 int System::open(const fs::path& path, int flags, mode_t mode) { return ::open(path.c_str(), flags, mode); }
 
-int System::mkdir(const fs::path& path) { return ::mkdir(path.c_str(), 0777); }
+int System::mkdir(const fs::path& path) { return ::mkdir(path.c_str(), 0755); }
 
 int System::link(const fs::path& from, const fs::path& to) { return ::link(from.c_str(), to.c_str()); }
 

@@ -3,6 +3,8 @@
 import json
 import math
 import os
+import re
+import shutil
 import subprocess
 import sys
 import time
@@ -59,9 +61,22 @@ def pqrsa(*args, status=0, env=None, ranks=None, hosts=None, **options):
     return result
 
 
+def complaints(errors):
+    """Without what keygen says of the seed that `seeded` gives it."""
+    return re.sub(r"pqrsa: using the existing seed .*\n", "", errors)
+
+
+def fixture(name, folder):
+    """Copies a fixture, with the modes that git does not keep."""
+    shutil.copytree(FIXTURES / name, folder)
+    for path in [Path(folder), *Path(folder).rglob("*")]:
+        private = path.suffix == ".seed" or path.name == "finished"
+        path.chmod(0o755 if path.is_dir() else 0o600 if private else 0o644)
+
+
 def refused(*args, status=2, **options):
     """The one message and the one hint that a bad command gets."""
-    lines = pqrsa(*args, status=status, **options).stderr.splitlines()
+    lines = complaints(pqrsa(*args, status=status, **options).stderr).splitlines()
     assert [line.split(":")[0] for line in lines] == ["pqrsa", "hint"], lines
     return "\n".join(lines)
 
@@ -91,6 +106,7 @@ def wait_for(condition, process=None):
 
 def seeded(*args):
     Path("test.seed").write_text(SEED.hex())
+    Path("test.seed").chmod(0o600)
     return [*args, "--seed-file", "test.seed"]
 
 

@@ -3,7 +3,6 @@
 import math
 import os
 import re
-import shutil
 from pathlib import Path
 
 import h5py
@@ -11,13 +10,13 @@ import pytest
 
 from . import reader
 from .program import (
-    FIXTURES,
     ROOT,
     SEED,
     expected_modulus,
     expected_primes,
     faults,
     finish,
+    fixture,
     modulus,
     pqrsa,
     primes,
@@ -164,13 +163,13 @@ def test_a_terabyte_key_starts_small():
 
 
 def test_what_format_1_stored_still_opens():
-    shutil.copytree(FIXTURES / "format1", "old")
+    fixture("format1", "old")
     seed = ["--seed-file", "old/test.seed"]
     pqrsa("export", "--key", "old/key.sec", "--format", "primes", "--out", "primes", *seed)
     assert Path("primes").read_bytes() == b"".join(p.to_bytes(32, "little") for p in expected_primes(6, 256))
     assert modulus("old") == expected_modulus(6, 256)
     assert "2 stored products are whole" in pqrsa("check", "old/run", *seed).stdout
-    assert pqrsa("resume", "old/run", *seed).stderr == ""
+    assert pqrsa("resume", "old/run", "--adopt", *seed).stderr == ""
     assert Path("old/run/key.pub").read_bytes() == Path("old/key.pub").read_bytes()
     assert sum(level["products"] for level in report("old/run")["levels"]) == 5
     pqrsa("keygen", "smaller", "--from", "old/run", "--primes", 4, *seed)

@@ -150,7 +150,7 @@ def test_an_audit_that_format_1_stored_goes_on():
     text = "pqrsa run 1\n" + json.dumps(covered, separators=(",", ":"))
     manifest["digest"] = hashlib.sha256(text.encode()).hexdigest()
     Path("old/run.json").write_text(json.dumps(manifest))
-    assert pqrsa("resume", "old", status=1).stdout.split() == ["1009", str(2**31 - 1)]
+    assert pqrsa("resume", "old", "--adopt", status=1).stdout.split() == ["1009", str(2**31 - 1)]
     assert tasks_done("old") == [f"work/attempts/0000{i}.h5" for i in (1, 2, 3, 4)]
 
 

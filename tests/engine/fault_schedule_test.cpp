@@ -194,8 +194,8 @@ void run_schedule(u64 number, Counts& counts) {
                           .batch_primes = tiled ? 128U : 4U,
                           .stored_level = tiled ? 7U : 2U,
                           .segment_bytes = tiled ? 4096U : 256U};
-  publish_text(world.dir / "key.seed", fmt::format("{:064x}", number), Access::kOwner);
-  const pqrsa::Run run = pqrsa::Run::create(world.dir, keygen_manifest(params, settings), {});
+  publish_text(world.dir / "key.seed", fmt::format("1{:063x}", number), Access::kOwner);
+  const TrustedRun run = *TrustedRun::create(world.dir, keygen_manifest(params, settings));
   const Job job = keygen_job({run, settings, "simulated"});
 
   std::list<SimulatedJob> jobs;
@@ -235,7 +235,7 @@ void run_schedule(u64 number, Counts& counts) {
   counts["jobs"] += started;
   for (const auto& [fault, count] : hosts.counts) counts[fault] += count;
   hosts.move_to("user");
-  expect_right_key(world.dir, params, run.seed({}));
+  expect_right_key(world.dir, params, run.secret());
 }
 
 TEST(FaultSchedules, EachEndsInTheRightKey) {

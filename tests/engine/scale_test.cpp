@@ -29,7 +29,7 @@ TEST(Scale, ThousandsOfWorkersAreKeptBusy) {
   const TestFolder folder;
   const KeyParams params{.primes = u64{1} << (full ? 31 : 24)};
   const Job job = keygen_job(
-      {pqrsa::Run::create(folder.path(), keygen_manifest(params, settings), {}), settings, "job", workers});
+      {*TrustedRun::create(folder.path(), keygen_manifest(params, settings)), settings, "job", workers});
 
   std::mt19937_64 random(1);
   std::vector<double> speeds(workers);

@@ -7,9 +7,9 @@
 #include "base/units.h"
 #include "cli/config.h"
 #include "report/info.h"
+#include "run/view.h"
 #include "store/carrier.h"
 #include "store/nist.h"
-#include "store/run.h"
 #include "store/seed.h"
 #include "tests/support/folder.h"
 
@@ -136,10 +136,10 @@ TEST(Fuzz, NoChangedNistBlockUnpads) {
 }
 
 TEST(Fuzz, ManifestsSeedsConfigsAndUnits) {
-  EXPECT_LT(
-      fuzz(
-          fixture("run/run.json"), [](const fs::path& path) { Run::open(path.parent_path()); }, "run.json"),
-      kRounds / 4);
+  EXPECT_LT(fuzz(
+                fixture("run/run.json"), [](const fs::path& path) { RunView::open(path.parent_path()); },
+                "run.json"),
+            kRounds / 4);
   EXPECT_LT(fuzz(fixture("test.seed"), read_seed), kRounds / 2);
   EXPECT_LT(
       fuzz("key_size = \"1.5GiB\"\nprime_bits = \"2^12\"\nmax_time = \"1-02:00:00\"\ntask_time = \"1h30m\"\n",

@@ -3,8 +3,7 @@
 
 #include <optional>
 
-#include "huge/planner.h"
-#include "store/shard.h"
+#include "store/files.h"
 
 namespace pqrsa {
 
@@ -53,13 +52,6 @@ struct Settings {
   double lease_in(const fs::path& run_dir) const {
     constexpr double kLeastSeconds = 30;
     return lease_seconds.value_or(kLeastSeconds + visibility_in(run_dir));
-  }
-
-  BigNodePolicy big_node_policy() const {
-    return {.designated = as_big_node || !big_node.empty() || big_memory_bytes != 0 || big_levels != 0,
-            .memory_bytes = task_memory_bytes(big_memory_bytes),
-            .levels = big_levels,
-            .wait_seconds = big_wait_seconds};
   }
 };
 

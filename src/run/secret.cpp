@@ -1,0 +1,90 @@
+#include "run/secret.h"
+
+#include <fmt/format.h>
+
+#include <cstdlib>
+
+#include "run/durable.h"
+#include "run/ownership.h"
+#include "store/key_file.h"
+#include "store/seed.h"
+
+namespace pqrsa {
+namespace {
+
+bool is_scratch(const fs::path& dir) {
+  const char* home = std::getenv("HOME");
+  const bool has_home = home != nullptr && fs::path(home).has_relative_path();
+  return !is_local_filesystem(dir) && !(has_home && is_within(dir, home));
+}
+
+void refuse_seed_within(const fs::path& run_dir, const fs::path& seed_file, const std::string& hint) {
+  if (seed_file.empty() || !is_within(seed_file, run_dir)) return;
+  throw Error(
+      Status::kUsage,
+      fmt::format("the place of the seed {} is inside the run, and a purge would take the key with it",
+                  seed_file.string()),
+      hint);
+}
+
+}  // namespace
+
+// With key.sec the shards hold factors of N, so the run's own seed must not be enough to open them.
+RunSecret RunSecret::from(const Secret& seed, const fs::path& seed_file, const SeedSource& source) {
+  if (source.secret_key.empty()) return {seed, seed_file};
+  const Secret of_key = SecretKey::open(source.secret_key).unlock(source.seed_file);
+  return {of_key.derive(fmt::format("pqrsa private run 1\nsecret={}\n", to_hex(seed.bytes))), seed_file};
+}
+
+RunSecret RunSecret::of(const RunView& run, const SeedSource& source) {
+  const Manifest& manifest = run.manifest();
+  const fs::path named = source.secret_key.empty() ? source.seed_file : fs::path();
+  std::vector<fs::path> places{own_seed_file(run.dir(), manifest)};
+  if (manifest.makes_key()) places.push_back(run.dir() / kDurableLink / kKeySeedFile);
+  places.emplace_back(manifest.seed_file);
+  const FoundSeed found = find_seed(named, places, manifest.seed_check, run.dir());
+  // Else whoever wrote the manifest could have chosen the seed too.
+  if (named.empty())
+    found.path.filename() == kRunSeedFile ? require_private(found.path) : require_unwritable(found.path);
+  RunSecret secret = from(found.seed, found.path, source);
+  if (manifest.format == kRunFormat &&
+      !equal_secrets(bytes_of(manifest.mac), bytes_of(manifest.mac_under(secret.secret)))) {
+    throw Error(Status::kUsage,
+                (run.dir() / kManifestFile).string() + " fails authentication: it is damaged or was edited",
+                "restore it, or start a new run; if you did not edit it, find out who can write there");
+  }
+  warn_if_exposed(found.path);
+  return secret;
+}
+
+fs::path own_seed_file(const fs::path& run_dir, const Manifest& manifest) {
+  if (manifest.makes_key()) return run_dir / kKeySeedFile;
+  return (file_exists(run_dir / kDurableLink) ? run_dir / kDurableLink : run_dir) / kRunSeedFile;
+}
+
+fs::path new_key_seed_file(const fs::path& run_dir, const fs::path& named, const fs::path& durable_dir) {
+  return !named.empty() ? named : (durable_dir.empty() ? run_dir : durable_dir) / kKeySeedFile;
+}
+
+void check_default_seed(const fs::path& run_dir, const fs::path& seed_file) {
+  if (!is_scratch(run_dir)) return;
+  refuse_seed_within(
+      run_dir, seed_file,
+      "the run is on a shared filesystem, outside your home; add --seed-file FILE or --durable DIR, "
+      "on storage that is private and kept");
+}
+
+void check_seed_for_submit(const fs::path& run_dir, const fs::path& named, const fs::path& durable_dir) {
+  if (is_piped(named))
+    throw Error(Status::kUsage, "a submitted job cannot use a pipe", "name a file for --seed-file");
+  fs::path seed_file = named;
+  if (named.empty() && RunView::exists(run_dir) && !file_exists(durable_dir / kKeySeedFile)) {
+    const Manifest manifest = RunView::open(run_dir).manifest();
+    if (manifest.makes_key())
+      seed_file = file_exists(run_dir / kKeySeedFile) ? run_dir / kKeySeedFile : fs::path(manifest.seed_file);
+  }
+  refuse_seed_within(run_dir, seed_file,
+                     "put it in the durable directory, as key.seed, or name another place by --seed-file");
+}
+
+}  // namespace pqrsa

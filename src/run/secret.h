@@ -1,0 +1,36 @@
+// A run's secret, from which its shards' keys and its manifest's MAC come, and where its seed lies.
+#pragma once
+
+#include "run/view.h"
+
+namespace pqrsa {
+
+// Where a kind of job gets its secret, beyond the run itself.
+struct SeedSource {
+  fs::path seed_file;  // As the user named it, or empty.
+  fs::path
+      secret_key;  // If the job uses one. The seed is then that key's, and the run has one of its own too.
+};
+
+struct RunSecret {
+  Secret secret;
+  fs::path seed_file;  // Where the run's own seed was found.
+
+  // Reads the seed. Throws unless it is the run's, and unless it bears out the manifest's MAC, if there is
+  // one.
+  static RunSecret of(const RunView& run, const SeedSource& source);
+  static RunSecret from(const Secret& seed, const fs::path& seed_file, const SeedSource& source);
+};
+
+// Where a run looks first for its seed. A key's is kept, and any other goes when the run ends.
+fs::path own_seed_file(const fs::path& run_dir, const Manifest& manifest);
+// Where a new key's seed is, or is written.
+fs::path new_key_seed_file(const fs::path& run_dir, const fs::path& named, const fs::path& durable_dir);
+
+// Both throw if a purge of the run would take a key's seed. The first is for a seed that keygen would write
+// of its own accord, and takes a shared filesystem outside the user's home for scratch. A submitted run is
+// always taken to lie on scratch, and its jobs cannot read a pipe either.
+void check_default_seed(const fs::path& run_dir, const fs::path& seed_file);
+void check_seed_for_submit(const fs::path& run_dir, const fs::path& named, const fs::path& durable_dir);
+
+}  // namespace pqrsa

@@ -1,0 +1,219 @@
+#include "run/trusted.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <exception>
+#include <vector>
+
+#include "run/durable.h"
+#include "run/ownership.h"
+#include "store/mark.h"
+#include "store/seed.h"
+#include "store/shelf.h"
+#include "store/system.h"
+
+namespace pqrsa {
+namespace {
+
+// Removes the folders that were made for a run that did not come about, as long as they are empty.
+class NewFolders {
+ public:
+  explicit NewFolders(const fs::path& dir) {
+    for (fs::path path = fs::absolute(dir); !file_exists(path); path = path.parent_path())
+      made_.push_back(path);
+    make_folders(dir);
+  }
+  NewFolders(const NewFolders&) = delete;
+  ~NewFolders() {
+    if (std::uncaught_exceptions() == 0) return;
+    for (const fs::path& path : made_) system_calls().unlink(path, AT_REMOVEDIR);
+  }
+
+ private:
+  std::vector<fs::path> made_;
+};
+
+// The mark of the run's end holds the key of its marks, so it rests on its owner and mode, as run.seed did.
+Secret key_in_finished_mark(const RunView& run) {
+  const fs::path path = run.dir() / kFinishedFile;
+  Secret key;
+  if (!from_hex(key.bytes, read_text(path, kKiB))) {
+    throw Error(Status::kUsage, path.string() + " was not written by a job of this run",
+                "delete it, and find out who can write there");
+  }
+  require_private(path);
+  if (run.manifest().mark_mac != run.manifest().mac_under(key)) {
+    throw Error(Status::kUsage,
+                fmt::format("{} fails authentication: it or {} is damaged or was edited", path.string(),
+                            kManifestFile),
+                "start a new run, and find out who can write in this one");
+  }
+  return key;
+}
+
+fs::path mark_of(const fs::path& run_dir, std::string name) {
+  std::ranges::replace(name, '/', '-');
+  return run_dir / kJobsFolder / (name + ".mark");
+}
+
+// The run would take these for its own, and delete from them. False if it is another job's new run.
+bool is_free_for_run(const fs::path& dir) {
+  if (holds_run(dir)) RunView::open(dir);
+  for (const char* name : {kWorkFolder, kHintsFolder, kJobsFolder, kTimingsFolder, kUsersFolder}) {
+    if (!file_exists(dir / name)) continue;
+    if (RunView::exists(dir)) return false;
+    throw Error(Status::kUsage, fmt::format("{} is not a run, and already holds '{}'", dir.string(), name),
+                fmt::format("choose a new or empty directory, or restore its {}", kManifestFile));
+  }
+  if (!file_exists(dir)) return true;
+  require_own_folder(dir);
+  if (access((dir / ".").c_str(), W_OK) != 0) throw FileError("write in", dir, errno);
+  return true;
+}
+
+}  // namespace
+
+TrustedRun::TrustedRun(const RunView& run, const RunSecret& secret)
+    : RunView(run),
+      secret_(secret.secret),
+      seed_file_(secret.seed_file),
+      mark_key_(secret.secret.derive(fmt::format("pqrsa marks 1\nrun={}\n", run.manifest().id))) {}
+
+void TrustedRun::sign() {
+  manifest_.format = kRunFormat;
+  manifest_.mac = secret_ ? manifest_.mac_under(*secret_) : "";
+  manifest_.mark_mac = manifest_.mac_under(mark_key_);
+}
+
+std::optional<TrustedRun> TrustedRun::create(const fs::path& dir, Manifest manifest, const SeedSource& source,
+                                             const fs::path& durable_dir) {
+  if (!is_free_for_run(dir)) return std::nullopt;
+  const fs::path named = source.secret_key.empty() ? source.seed_file : fs::path();
+  const bool users_own = manifest.makes_key() || !named.empty();
+  const fs::path seed_file =
+      users_own ? new_key_seed_file(dir, named, durable_dir) : own_seed_file(dir, manifest);
+  manifest.id = Manifest::new_id();
+  manifest.seed_file = recorded_seed_path(seed_file);
+  const bool secret = !manifest.params.contains("dummy");
+  if (!users_own) require_private(seed_file);
+  if (users_own && named.empty()) {
+    require_unwritable(seed_file);
+    if (secret && !file_exists(seed_file)) check_default_seed(dir, seed_file);
+  }
+  const NewFolders folders(dir),
+      durable_folders(manifest.makes_key() && !durable_dir.empty() ? durable_dir : dir);
+  const bool fresh = create_seed(seed_file);
+  if (fresh && users_own && !is_within(seed_file, dir)) say("wrote a new seed to " + seed_file.string());
+  const Secret seed = read_seed(seed_file);
+  manifest.seed_check = seed_check(seed);
+  TrustedRun run(RunView(dir, std::move(manifest)), RunSecret::from(seed, seed_file, source));
+  run.sign();
+  if (!publish_text(dir / kManifestFile, run.manifest_.text(), run.manifest_.access())) return std::nullopt;
+  if (!fresh && users_own && secret && !is_piped(seed_file)) {
+    say(fmt::format("using the existing seed in {}; the same seed and parameters always give the same primes",
+                    seed_file.string()));
+  }
+  return run;
+}
+
+TrustedRun TrustedRun::open(const RunView& run, const SeedSource& source) {
+  if (run.manifest().format != kRunFormat) throw needs_adoption(run);
+  require_own_folder(run.dir());
+  require_unwritable(run.dir() / kManifestFile);
+  const auto ended = [&] { return !run.manifest().makes_key() && run.marked_finished(); };
+  try {
+    if (!ended()) return {run, RunSecret::of(run, source)};
+  } catch (const Error&) {
+    if (!ended()) throw;  // Else another job has just finished it, and deleted its seed.
+  }
+  return {run, key_in_finished_mark(run)};
+}
+
+TrustedRun TrustedRun::adopt(const RunView& run, const SeedSource& source, const Json& settings) {
+  const fs::path& dir = run.dir();
+  require_owner(dir / kManifestFile);
+  // Its seed went when it ended, so a mark beside the seed proves nothing.
+  const bool ended = !run.manifest().makes_key() && run.marked_finished() &&
+                     !file_exists(own_seed_file(dir, run.manifest()));
+  TrustedRun adopted =
+      ended ? TrustedRun(run, Secret::random()) : TrustedRun(run, RunSecret::of(run, source));
+  close_to_others(dir);
+  Manifest& manifest = adopted.manifest_;
+  manifest.settings = settings;
+  if (!ended && manifest.makes_key()) manifest.seed_file = adopted.lasting_seed_path();
+  adopted.sign();
+  if (ended) replace_text(dir / kFinishedFile, to_hex(adopted.mark_key_.bytes), Access::kOwner);
+  if (!ended && run.marked_finished()) remove_tree(dir / kFinishedFile);
+  for (const char* name : {kDeliveringFile, kDeliveredFile}) {
+    if (!ended && file_exists(dir / name)) set_mark(dir / name, run.store(adopted.secret(), "", {}).secret);
+  }
+  if (file_exists(dir / kVerdictFile)) adopted.vouch_for(kVerdictFile, read_text(dir / kVerdictFile, kGiB));
+  if (const fs::path durable = durable_of(dir); !durable.empty())
+    replace_text(durable / kManifestCopy, manifest.text(), manifest.access());
+  replace_text(dir / kManifestFile, manifest.text(), manifest.access());
+  return adopted;
+}
+
+const Secret& TrustedRun::secret() const {
+  if (!secret_) throw Error(Status::kUsage, dir_.string() + " is finished", "name a new --run");
+  return *secret_;
+}
+
+std::string TrustedRun::lasting_seed_path() const {
+  const bool stays = is_piped(seed_file_) || holds_seed(manifest_.seed_file, secret());
+  return stays ? manifest_.seed_file : recorded_seed_path(seed_file_);
+}
+
+void TrustedRun::vouch_for(const std::string& name, std::string_view text) const {
+  set_mark(mark_of(dir_, name), mark_key_, text);
+}
+
+bool TrustedRun::vouches_for(const std::string& name, std::string_view text) const {
+  return has_mark(mark_of(dir_, name), mark_key_, text);
+}
+
+bool TrustedRun::finished() const {
+  if (manifest_.makes_key() || !marked_finished()) return false;
+  key_in_finished_mark(*this);
+  return true;
+}
+
+void TrustedRun::mark_finished() const {
+  publish_text(dir_ / kFinishedFile, to_hex(mark_key_.bytes), Access::kOwner);
+}
+
+void TrustedRun::secure_seed() const {
+  if (is_piped(seed_file_)) return;
+  for (const fs::path& place :
+       {seed_file_, fs::path(manifest_.seed_file), dir_ / kDurableLink / kKeySeedFile}) {
+    if (holds_seed(place, secret())) return;
+  }
+  // Something else may have its name by now.
+  const fs::path path =
+      file_exists(seed_file_) ? fs::path(seed_file_.string() + "." + manifest_.id) : seed_file_;
+  make_folders(path.parent_path());
+  keep_seed(path, secret());
+  const std::string gone = fmt::format("the seed went from {} while this job ran", seed_file_.string());
+  if (path == seed_file_) return say(gone + ", and is written there again");
+  throw Error(Status::kUsage, fmt::format("{}, and is saved as {}", gone, path.string()),
+              "put it back, or give it by --seed-file, and run the command again");
+}
+
+Error needs_adoption(const RunView& run) {
+  const Manifest& manifest = run.manifest();
+  return {
+      Status::kUsage,
+      fmt::format("{} was made by the first release, so nothing shows that it is unaltered. It would run {} "
+                  "with the parameters {}, the settings {} and the seed in {}",
+                  run.dir().string(), to_text(manifest.job), to_text(manifest.params),
+                  to_text(manifest.settings), to_text(manifest.seed_file)),
+      fmt::format(
+          "if that is what you asked for, run `pqrsa resume --adopt {}` once (--init-only leaves the work "
+          "for later), or repeat the whole command that began it",
+          run.dir().string())};
+}
+
+}  // namespace pqrsa

@@ -1,0 +1,55 @@
+// A run that has passed the MAC of its manifest, and the checks of owner and mode. Only this reaches a task.
+#pragma once
+
+#include <optional>
+
+#include "run/secret.h"
+
+namespace pqrsa {
+
+class TrustedRun : public RunView {
+ public:
+  // Makes the run, and its seed unless that exists. A refusal leaves nothing behind. The result is empty if
+  // another job creates the run first.
+  static std::optional<TrustedRun> create(const fs::path& dir, Manifest manifest,
+                                          const SeedSource& source = {}, const fs::path& durable_dir = {});
+
+  // Changes nothing. Throws for a run of the first release that nobody has adopted.
+  static TrustedRun open(const RunView& run, const SeedSource& source);
+
+  // Gives a run of the first release its MAC, on the user's word, with these settings from now on.
+  static TrustedRun adopt(const RunView& run, const SeedSource& source, const Json& settings);
+
+  // For a key's run, its seed. Throws once any other run is finished.
+  const Secret& secret() const;
+  // Where its own seed is now. Empty once it is finished.
+  const fs::path& seed_file() const { return seed_file_; }
+
+  // For key.sec: where the run began with its seed, or else, if it is no longer there, where it is now.
+  std::string lasting_seed_path() const;
+
+  // A mark says that a job of this run wrote `text` to the file `name`. It holds after the run's end.
+  void vouch_for(const std::string& name, std::string_view text) const;
+  bool vouches_for(const std::string& name, std::string_view text) const;
+
+  // Throws if the mark of its end is not this run's own.
+  bool finished() const;
+  void mark_finished() const;
+
+  // Writes a key's seed again if it has gone since it was read. Throws if that cannot be done.
+  void secure_seed() const;
+
+ private:
+  TrustedRun(const RunView& run, const RunSecret& secret);
+  TrustedRun(const RunView& run, const Secret& mark_key) : RunView(run), mark_key_(mark_key) {}
+  void sign();
+
+  std::optional<Secret> secret_;
+  fs::path seed_file_;
+  Secret mark_key_;
+};
+
+// What a run of the first release would do, and how to adopt it.
+Error needs_adoption(const RunView& run);
+
+}  // namespace pqrsa
