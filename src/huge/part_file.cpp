@@ -1,14 +1,11 @@
 #include "huge/part_file.h"
 
-#include "store/system.h"
-
 namespace pqrsa {
 namespace {
 
-std::string part_prefix(const std::string& run_id) { return ".pqrsa-" + run_id + "-"; }
-
 void create_part(const Store& store, const Task& task, TaskContext& context) {
-  const std::string part = fs::path(task.args.at("folder").get<std::string>()) / part_name(store.run_id);
+  const std::string part = fs::path(task.args.at("folder").get<std::string>()) /
+                           (kTemporaryPrefix + store.run_id + "-" + random_hex(4) + ".part");
   make_folders(store.path(part).parent_path());
   File file = File::create(store.path(part), Access::kUmask);
   const u64 bytes = task.args.at("bytes");
@@ -32,15 +29,8 @@ Node part_file_node(const std::string& name, const std::string& stage, const fs:
                     .place = Place::kAnywhere});
 }
 
-std::string part_name(const std::string& run_id) { return part_prefix(run_id) + random_hex(4) + ".part"; }
-
 void remove_part_files(const fs::path& folder, const std::string& run_id) {
-  std::vector<FolderEntry> entries;
-  error_of(folder, [&] { return system_calls().list(entries, folder); });
-  for (const FolderEntry& entry : entries) {
-    if (entry.name.starts_with(part_prefix(run_id)) && file_exists(folder / entry.name))
-      remove_tree(folder / entry.name);
-  }
+  remove_temporaries_of(run_id, folder);
 }
 
 void add_part_file_operations(Operations& operations, const Store& store) {

@@ -66,7 +66,7 @@ void Delivery::complete(const std::string& head, const std::string& out, std::st
 
 void Delivery::write(const std::string& out, Access access,
                      const std::function<void(const File&)>& write) const {
-  Output output(out, access, true, part_name(store_.run_id));
+  Output output(out, access, true, store_.run_id);
   write(output.file());
   begin();
   output.commit();

@@ -98,7 +98,7 @@ void measure_products(Rates& rates, u64 memory_bytes, double seconds) {
 }
 
 void measure_disk(Rates& rates, double seconds) {
-  const Store store{.root = temporary_beside(fs::temp_directory_path() / "rates"), .job = "rates"};
+  const Store store{.root = make_temporary_folder(), .job = "rates"};
   const std::unique_ptr<const Store, void (*)(const Store*)> tidy(
       &store, [](const Store* own) { fs::remove_all(own->root); });
   Natural limbs(16 * kMiB / kLimbBytes);

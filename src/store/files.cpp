@@ -188,10 +188,6 @@ u64 copy_bytes(const File& to, const File& from, u64 bytes, const std::function<
   return done;
 }
 
-TemporaryName::~TemporaryName() {
-  error_of(path_, [&] { return system_calls().unlink(path_, 0); });
-}
-
 bool publish_text(const fs::path& path, std::string_view text, Access access) {
   bool ours = false;
   write_beside(path, text, access, [&](const fs::path& temporary) { ours = publish_file(temporary, path); });

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "store/io_meter.h"
-#include "store/names.h"
+#include "store/leftovers.h"
 
 namespace pqrsa {
 
@@ -69,18 +69,6 @@ class File {
 // Copies up to `bytes` from one file's position to the other's, and returns how many. `poll` may throw, to
 // stop it.
 u64 copy_bytes(const File& to, const File& from, u64 bytes, const std::function<void()>& poll);
-
-// A name that is unlinked when this goes out of scope.
-class TemporaryName {
- public:
-  explicit TemporaryName(fs::path path) : path_(std::move(path)) {}
-  TemporaryName(const TemporaryName&) = delete;
-  ~TemporaryName();
-  const fs::path& path() const { return path_; }
-
- private:
-  fs::path path_;
-};
 
 // Both write the whole text or nothing. The first leaves an existing file alone, and then returns false.
 bool publish_text(const fs::path& path, std::string_view text, Access access);

@@ -192,8 +192,12 @@ void remove_tree(const fs::path& path) {
     continue;
 }
 
-fs::path temporary_beside(const fs::path& path) {
-  return path.parent_path() / (".pqrsa-" + random_hex(8) + ".tmp");
+std::string temporary_suffix(const fs::path& path) {
+  return "-" + to_hex(Sha256().add(path.filename().string()).finish()).substr(0, 16) + ".tmp";
+}
+
+fs::path temporary_beside(const fs::path& path, const std::string& owner) {
+  return path.parent_path() / (kTemporaryPrefix + owner + "-" + random_hex(8) + temporary_suffix(path));
 }
 
 bool publish_file(const fs::path& from, const fs::path& to) {

@@ -45,8 +45,11 @@ fs::path link_target(const fs::path& path);
 // leaves a path that this host does not see yet.
 void remove_tree(const fs::path& path);
 
-// A fresh hidden name in the same folder.
-fs::path temporary_beside(const fs::path& path);
+// A fresh hidden name in the same folder. It starts with the prefix and its owner, such as a run's ID, and
+// ends in a suffix that follows from the name of `path`.
+fs::path temporary_beside(const fs::path& path, const std::string& owner = "own");
+constexpr const char* kTemporaryPrefix = ".pqrsa-";
+std::string temporary_suffix(const fs::path& path);
 
 // Gives a synced file the name `to`, durably, and takes away the name `from`. If `to` exists it stays as it
 // is, this host sees it, and the result is false.
