@@ -4,7 +4,6 @@
 
 #include "base/units.h"
 #include "cli/key_shape.h"
-#include "cli/submit_flags.h"
 #include "cluster/admission.h"
 #include "cluster/forecast.h"
 #include "cluster/job_script.h"
@@ -14,7 +13,6 @@
 #include "jobs/key_commands.h"
 #include "kernels/kernel.h"
 #include "report/security.h"
-#include "run/durable.h"
 
 namespace pqrsa {
 namespace {
@@ -42,49 +40,6 @@ Rates rates_in(const fs::path& path, u64 prime_bits) {
   return rates;
 }
 
-// The job whose size is known before its run is made, or after.
-std::optional<Proposal> proposal_for(const Invocation& invocation, const Choices& choices,
-                                     const fs::path& dir) {
-  const std::optional<RunView> run = RunView::exists(dir) ? std::optional(RunView::open(dir)) : std::nullopt;
-  const std::string job = run ? run->manifest().job : invocation.command;
-  Proposal proposal{
-      .settings = run ? interpret(merge(invocation.given, recall(run->manifest().settings, dir))).settings
-                      : choices.settings,
-      .cluster = choices.cluster};
-  if (job == "keygen" || job == "submit") {
-    if (!run && (!is_sized(invocation.given) || invocation.given.contains("from") || choices.users != 0))
-      return std::nullopt;
-    proposal.params = run ? KeyLayout::of(*run).params : choices.key;
-    proposal.params.validate();
-  } else if (std::ranges::count(all_key_commands(), job, &KeyCommand::name) != 0) {
-    proposal.work = key_command(job).needs_secret ? Work::kPrivate : Work::kPublic;
-    proposal.params =
-        read_key_info(run ? run->manifest().params.value("key", "") : invocation.argument("--key")).params;
-  } else {
-    return std::nullopt;
-  }
-  return proposal;
-}
-
-Cluster cluster_of(const Invocation& invocation, const std::vector<NodeClass>& classes) {
-  Cluster cluster = interpret(invocation.given).cluster;
-  cluster.describe(classes);
-  for (NodeClass& nodes : cluster.classes) {
-    if (nodes.all_memory && nodes.memory_bytes == 0) nodes.memory_bytes = whole_node_bytes(cluster, nodes);
-  }
-  return cluster;
-}
-
-// A dry run may be far from Slurm.
-void ask_admission(const Submission& submission, bool dry) {
-  try {
-    require_admission(submission);
-  } catch (const Error& error) {
-    if (!dry || !is_silence(error.what())) throw;
-    say(fmt::format("Slurm has not judged these scripts: {}", error.what()));
-  }
-}
-
 Status ranks_status(const Invocation& invocation) {
   return static_cast<Status>(invocation.count("--status"));
 }
@@ -99,7 +54,7 @@ Status plan_command(const Invocation& invocation) {
   Proposal proposal{
       job == "decrypt" ? Work::kPrivate : (job == "encrypt" ? Work::kPublic : Work::kKeygen),
       invocation.has("--key") ? read_key_info(invocation.argument("--key")).params : choices.key,
-      choices.settings, cluster_of(invocation, invocation.classes)};
+      choices.settings, with_classes(choices.cluster, invocation.classes)};
   proposal.params.validate();
   Cluster& cluster = proposal.cluster;
   const Settings here = with_resources(choices.settings);
@@ -152,57 +107,6 @@ Status plan_command(const Invocation& invocation) {
               fmt::format("raise that, or choose a key of about {}",
                           format_size(static_cast<u64>(real(proposal.params.key_bytes()) *
                                                        real(cluster.max_core_hours) / core_hours))));
-}
-
-Status submit_command(const Invocation& invocation, const Preparation& prepare) {
-  Choices choices = interpret(invocation.given);
-  const NodeClass one_node{.cores = std::max<u64>(1, choices.settings.threads)};
-  choices.cluster =
-      cluster_of(invocation, invocation.classes.empty() ? std::vector{one_node} : invocation.classes);
-  choices.cluster.validate();
-  const fs::path dir = invocation.argument(invocation.has("RUN") ? "RUN" : "--run");
-  if (dir.empty())
-    throw Error(Status::kUsage, "a submitted job needs a run",
-                "add --run DIR, on the filesystem that all nodes share");
-  for (const auto& [name, value] : invocation.arguments) {
-    if (value == "-" || (name != "--config" && is_stream(value)))
-      throw Error(Status::kUsage, "a submitted job cannot use a pipe", "name a file for " + name);
-  }
-  const fs::path durable =
-      choices.settings.durable_dir.empty() ? durable_of(dir) : choices.settings.durable_dir;
-  if (durable.empty()) {
-    throw Error(Status::kUsage, "submit needs a durable directory, for what a purge of the run must not take",
-                "add --durable DIR, on storage that is kept and that the nodes can write");
-  }
-  check_durable(dir, durable);
-  check_seed_for_submit(dir, choices.settings.seed_file, durable);
-  const std::optional<Proposal> proposal = proposal_for(invocation, choices, dir);
-  refuse_idle_settings(invocation, RunView::exists(dir) ? RunView::open(dir).manifest().job : "keygen",
-                       proposal.has_value());
-  if (proposal) require_fit(*proposal);
-  const Submission submission{
-      choices.cluster,
-      fs::absolute(dir).lexically_normal(),
-      fs::weakly_canonical(fs::absolute(durable)),
-      flags_for_jobs(invocation.given),
-      proposal && proposal->work == Work::kKeygen && !proposal->params.dummy,
-      invocation.has("--config") ? fs::absolute(invocation.argument("--config")) : fs::path(),
-      choices.settings.max_seconds};
-  const std::string scripts =
-      preview(submission);  // Whatever is wrong with them shows before anything is made.
-  ask_admission(submission, invocation.has("--dry-run"));
-  mention_ignored_variables();
-  if (invocation.has("--dry-run")) {
-    fmt::print("{}", scripts);
-    return Status::kDone;
-  }
-  const PreparedRun prepared = prepare(false);
-  const RunView& run = prepared.run;
-  is_finished(prepared);
-
-  link_to_durable(run.dir(), durable);
-  fmt::print("{}", submit(submission));
-  return Status::kDone;
 }
 
 Status stop_command(const Invocation& invocation) {

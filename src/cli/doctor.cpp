@@ -10,6 +10,7 @@
 #include "base/machine.h"
 #include "base/units.h"
 #include "cli/resources.h"
+#include "cluster/admission.h"
 #include "cluster/diagnosis.h"
 #include "cluster/stale_probe.h"
 #include "mpi/transport.h"
@@ -211,6 +212,13 @@ Status doctor_command(const Invocation& invocation) {
   }
 
   chart.add(judge_launch(transport->ranks()), host_name());
+  for (const NodeClass& nodes : invocation.classes) {
+    try {
+      refuse_long_jobs(interpret(invocation.given).cluster, nodes);
+    } catch (const Error& error) {
+      chart.add({"class", false, error.what(), error.hint()}, host_name());
+    }
+  }
   std::map<std::string, Probe> probes;
   probes.emplace("run", invocation.has("DIR") ? invocation.argument("DIR") : ".");
   if (!settings.durable_dir.empty()) probes.emplace("durable", settings.durable_dir);

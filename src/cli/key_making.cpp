@@ -58,14 +58,6 @@ std::vector<std::string> differences_from(const RunView& run, const Given& given
   return differences;
 }
 
-void refuse_other_parameters(const RunView& run, const Given& given, bool whole_key) {
-  const std::vector<std::string> differences = differences_from(run, given, whole_key);
-  if (differences.empty()) return;
-  throw Error(Status::kUsage,
-              fmt::format("{} was created with {}", run.dir().string(), fmt::join(differences, "; ")),
-              fmt::format("continue it with `pqrsa resume {}`, or name a new directory", run.dir().string()));
-}
-
 // The new key has the other run's streams, seed and batches, and only its own count.
 void take_after(Choices& choices, const Given& given) {
   const auto [from, secret] = open_parent(choices.settings.from_run, choices.settings.seed_file);
@@ -198,6 +190,14 @@ PreparedRun run_for_check(const RunView& target, const Given& given, bool full, 
 }
 
 }  // namespace
+
+void refuse_other_parameters(const RunView& run, const Given& given, bool whole_key) {
+  const std::vector<std::string> differences = differences_from(run, given, whole_key);
+  if (differences.empty()) return;
+  throw Error(Status::kUsage,
+              fmt::format("{} was created with {}", run.dir().string(), fmt::join(differences, "; ")),
+              fmt::format("continue it with `pqrsa resume {}`, or name a new directory", run.dir().string()));
+}
 
 Preparation prepare_keygen(const Invocation& invocation) {
   return [&](bool) {

@@ -53,7 +53,23 @@ bool only_lacks_nodes_for_now(const std::string& failure, const SbatchOptions& o
   return fitting.size() >= nodes.nodes_per_job && !std::ranges::all_of(fitting, &SlurmNode::available);
 }
 
+u64 whole_node_bytes(const Cluster& cluster, const NodeClass& nodes) {
+  u64 least = 0;
+  for (const SlurmNode& node : partition_nodes(cluster.sbatch_options(nodes))) {
+    if (node.cpus >= nodes.cores && (least == 0 || node.memory_bytes < least)) least = node.memory_bytes;
+  }
+  return least;
+}
+
 }  // namespace
+
+Cluster with_classes(Cluster cluster, const std::vector<NodeClass>& classes) {
+  cluster.describe(classes);
+  for (NodeClass& nodes : cluster.classes) {
+    if (nodes.all_memory && nodes.memory_bytes == 0) nodes.memory_bytes = whole_node_bytes(cluster, nodes);
+  }
+  return cluster;
+}
 
 void refuse_long_jobs(const Cluster& cluster, const NodeClass& nodes) {
   const SbatchOptions options = cluster.sbatch_options(nodes);
@@ -91,14 +107,6 @@ void require_admission(const Cluster& cluster, const NodeClass& nodes, const std
                                 ? ""
                                 : fmt::format(" and {} megabytes", ceil_div(nodes.memory_bytes, kMiB))));
   }
-}
-
-u64 whole_node_bytes(const Cluster& cluster, const NodeClass& nodes) {
-  u64 least = 0;
-  for (const SlurmNode& node : partition_nodes(cluster.sbatch_options(nodes))) {
-    if (node.cpus >= nodes.cores && (least == 0 || node.memory_bytes < least)) least = node.memory_bytes;
-  }
-  return least;
 }
 
 }  // namespace pqrsa

@@ -13,7 +13,7 @@ void refuse_long_jobs(const Cluster& cluster, const NodeClass& nodes);
 // Throws if Slurm would refuse the script, or never start it. It queues nothing.
 void require_admission(const Cluster& cluster, const NodeClass& nodes, const std::string& script);
 
-// The least memory of the nodes that the class's jobs may get, or zero if Slurm does not say.
-u64 whole_node_bytes(const Cluster& cluster, const NodeClass& nodes);
+// With these classes. One that asks for all of a node's memory gets the least that Slurm shows for its nodes.
+Cluster with_classes(Cluster cluster, const std::vector<NodeClass>& classes);
 
 }  // namespace pqrsa

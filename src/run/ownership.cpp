@@ -30,7 +30,7 @@ void check_owner(const fs::path& path, const std::optional<struct stat>& status)
 
 void take_away(const fs::path& path, mode_t mode, mode_t rights) {
   if ((mode & rights) == 0) return;
-  const int code = error_of(path, [&] { return chmod(path.c_str(), mode & kAllModes & ~rights); });
+  const int code = error_of(path, [&] { return system_calls().chmod(path, mode & kAllModes & ~rights); });
   if (code != 0 && code != ENOENT) throw FileError("change the mode of", path, code, true);
 }
 

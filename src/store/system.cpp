@@ -55,6 +55,8 @@ int System::rename(const fs::path& from, const fs::path& to) { return ::rename(f
 
 int System::unlink(const fs::path& path, int flags) { return ::unlinkat(AT_FDCWD, path.c_str(), flags); }
 
+int System::chmod(const fs::path& path, mode_t mode) { return ::chmod(path.c_str(), mode); }
+
 ssize_t System::pread(int fd, Bytes out, u64 offset) {
   return ::pread(fd, out.data(), out.size(), static_cast<off_t>(offset));
 }

@@ -33,6 +33,7 @@ class System {
   virtual int symlink(const std::string& target, const fs::path& path);
   virtual int rename(const fs::path& from, const fs::path& to);
   virtual int unlink(const fs::path& path, int flags);  // As unlinkat.
+  virtual int chmod(const fs::path& path, mode_t mode);
 
   virtual ssize_t pread(int fd, Bytes out, u64 offset);
   virtual ssize_t pwrite(int fd, ConstBytes data, u64 offset);

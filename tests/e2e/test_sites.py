@@ -286,3 +286,8 @@ def test_max_time_bounds_each_job(site):
     site.submit(CPU, "--max-time", "1ms")
     site.run_next()
     assert "stopped by --max-time" in site.log
+
+
+def test_doctor_finds_a_time_limit_above_the_partitions(site):
+    Path("c.toml").write_text(CPU + 'time_limit = "2d"\n')
+    assert "would never start" in pqrsa("doctor", "--config", "c.toml", env=site.env, status=1).stdout

@@ -293,6 +293,16 @@ def test_with_no_successor_a_job_requeues_itself_until_it_is_cancelled(cluster):
     assert f"job {job} was cancelled" in status("run")["stop_reason"], cluster.logs()
 
 
+def test_with_no_successor_a_job_comes_back_from_a_preemption_that_cancels(cluster):
+    describe(SLOW + "[nodes.cpu]\n")
+    with updated(cluster, "PartitionName=batch", "PreemptMode=CANCEL", "PreemptMode=REQUEUE"):
+        submit(cluster, "run", env=forbidding(cluster, sbatch="*"))
+        wait_for(lambda: working(1))
+        cluster.run("sbatch", "--partition=urgent", "--nodes=3", "--cpus-per-task=2", "--wrap=true")
+        wait_for(lambda: working(2) or status("run")["next"] == "stopped")
+    assert status("run")["next"] == "work", cluster.logs()
+
+
 def test_a_run_that_nothing_can_follow_is_stopped_and_mail_goes_out(cluster):
     describe(SLOW + 'mail = "stranded@localhost"\nmax_time = "1s"\n[nodes.cpu]\n')
     submit(cluster, "run", env=forbidding(cluster, sbatch="*", scontrol="requeue*"))
