@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <csignal>
 #include <iterator>
+#include <regex>
 #include <sstream>
 
 #include "base/clock.h"
@@ -38,8 +39,9 @@ class Capture {
   Words lines() const {
     std::string text(static_cast<u64>(std::max<off_t>(0, lseek(fd_, 0, SEEK_END))), '\0');
     if (pread(fd_, text.data(), text.size(), 0) < 0) throw FileError("read", "a file in memory", errno);
-    std::erase(text, '\r');
-    return split_at('\n', text);
+    static const std::regex kDecoration(
+        "\r|\x1b\\[[0-9;]{0,32}m");  // A notice's colour may end on the next line.
+    return split_at('\n', std::regex_replace(text, kDecoration, ""));
   }
 
  private:

@@ -79,6 +79,13 @@ bool disk_is_full(int fd) {
   return true;
 }
 
+bool is_status_file(int fd) {
+  std::error_code ignored;
+  return std::filesystem::read_symlink("/proc/self/fd/" + std::to_string(fd), ignored)
+             .parent_path()
+             .filename() == "jobs";
+}
+
 bool server_is_away() {
   static Trigger away("FAULT_EIO_AT");
   if (!away.for_a_while()) return false;
@@ -172,7 +179,8 @@ ssize_t write(int fd, const void* data, size_t size) {
 }
 
 ssize_t pwrite(int fd, const void* data, size_t size, off_t offset) {
-  if (const char* mark = setting("FAULT_FULL_WHILE"); mark != nullptr && access(mark, F_OK) == 0) {
+  if (const char* mark = setting("FAULT_FULL_WHILE");
+      mark != nullptr && access(mark, F_OK) == 0 && !is_status_file(fd)) {
     errno = ENOSPC;
     return -1;
   }

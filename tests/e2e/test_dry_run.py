@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from .program import pqrsa, seeded
-from .test_sites import Site
+from .stand_in_site import Site
 
 KEY = ["--primes", 4, "--prime-bits", 256]
 KEPT = ["--durable", "kept"]
