@@ -180,7 +180,6 @@ bool link_to_durable(const fs::path& run_dir, const fs::path& durable_dir) {
   check_durable(run_dir, durable_dir);
   const fs::path before = durable_of(run_dir);
   const bool restoring = !RunView::exists(run_dir);
-  if (file_exists(run_dir)) close_to_others(run_dir);
   if (restoring) {
     require_unwritable_manifest(durable / kManifestCopy);
   } else if (!holds_run(durable)) {
@@ -196,21 +195,25 @@ bool link_to_durable(const fs::path& run_dir, const fs::path& durable_dir) {
   // A restore leaves the record as it is, since this node may know the run by another path.
   if (!restoring || last_place_of_run(durable).empty())
     replace_text(durable / kRunPathFile, fs::absolute(run_dir).lexically_normal().string(), Access::kUmask);
+  if (whole) return false;
   make_folders(run_dir);
-  for (const char* name : kLinked) make_link(run_dir / name, durable / name);
   copy_own_seed(run_dir / kRunSeedFile, durable / kRunSeedFile);
+  // This link comes first, so that the next job completes what a kill leaves.
   make_link(run_dir / kDurableLink, durable);
   remove_tree(run_dir / kRunSeedFile);
+  for (const char* name : kLinked) make_link(run_dir / name, durable / name);
   if (restoring) copy_entry(durable / kManifestCopy, run_dir / kManifestFile);
   close_to_others(run_dir);
-  return !whole;
+  return true;
 }
 
 bool restore_run(const fs::path& run_dir, const fs::path& durable_dir) {
   const fs::path durable = durable_dir.empty() ? durable_of(run_dir) : durable_dir;
-  check_durable(run_dir, durable);
   const bool present = RunView::exists(run_dir);
-  if (durable.empty() || !(holds_run(durable) || (present && !durable_of(run_dir).empty()))) return present;
+  if (durable.empty() || !(holds_run(durable) || (present && !durable_of(run_dir).empty()))) {
+    check_durable(run_dir, durable);
+    return present;
+  }
   link_to_durable(run_dir, durable);
   if (!present) say(fmt::format("{} is restored from {}", run_dir.string(), durable.string()));
   return true;

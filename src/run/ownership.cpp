@@ -7,6 +7,7 @@
 
 #include "run/durable.h"
 #include "run/manifest.h"
+#include "store/key_file.h"
 #include "store/seed.h"
 #include "store/shelf.h"
 #include "store/system.h"
@@ -114,17 +115,20 @@ void copy_own_seed(const fs::path& from, const fs::path& to) {
 
 void close_to_others(const fs::path& run_dir) {
   close_folder(run_dir);
+  for (const char* name : {kHintsFolder, kJobsFolder, kTimingsFolder}) {
+    // Another job may be moving them to a durable directory, whose link it makes first.
+    const bool moved = !link_target(run_dir / name).empty() && !durable_of(run_dir).empty();
+    close_tree(run_dir / name, moved);
+  }
   require_owner(run_dir / kDurableLink);
-  const fs::path durable = durable_of(run_dir);
-  if (!durable.empty()) {
+  if (const fs::path durable = durable_of(run_dir); !durable.empty()) {
     close_folder(durable);
     close_tree(durable / "slurm", true);
+    for (const char* name : {kHintsFolder, kJobsFolder, kTimingsFolder}) close_tree(durable / name, false);
   }
-  for (const char* name : {kHintsFolder, kJobsFolder, kTimingsFolder})
-    close_tree((durable.empty() ? run_dir : durable) / name, false);
   for (const char* name : {kWorkFolder, kUsersFolder, kSpoolFile, kVerdictFile})
     close_tree(run_dir / name, false);
-  for (const char* name : {"key.pub", "key.sec"}) close_tree(run_dir / name, true);
+  for (const char* name : {kPublicKeyFile, kSecretKeyFile}) close_tree(run_dir / name, true);
 }
 
 }  // namespace pqrsa

@@ -11,6 +11,7 @@
 //   FAULT_FULL_WHILE    Shards find the disk full for as long as this file exists.
 //   FAULT_HIDE          A file whose name contains this text seems missing, the first FAULT_HIDE_TIMES times.
 //   FAULT_NO_LINKS      The filesystem has no hard links.
+//   FAULT_SHARED        It says that it is NFS.
 //   FAULT_NEAR_LINKS    It has them only within a folder.
 //   FAULT_EIO_AT        That read, write or sync of a file fails with EIO, and so do the next two.
 //   FAULT_STRIPES       It is Lustre, and files have this many stripes, or one if they are made with
@@ -21,7 +22,9 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <ftw.h>
+#include <linux/magic.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -197,6 +200,12 @@ ssize_t pread(int fd, void* data, size_t size, off_t offset) {
       fstat(fd, &status) == 0 && stat("a.bin", &operand) == 0 && status.st_ino == operand.st_ino;
   if (done > 0 && is_operand && wrong.now()) *static_cast<char*>(data) ^= 1;
   return done;
+}
+
+int statfs(const char* path, struct statfs* status) {
+  const int result = call_real<int>("statfs", path, status);
+  if (result == 0 && setting("FAULT_SHARED") != nullptr) status->f_type = NFS_SUPER_MAGIC;
+  return result;
 }
 
 ssize_t pwrite64(int fd, const void* data, size_t size, off64_t offset) {

@@ -1,5 +1,7 @@
-"""Files that are well formed and wrong, as a faulty node would leave them."""
+"""Files that are well formed and wrong, as a faulty node or a forger would leave them."""
 
+import hashlib
+import json
 from pathlib import Path
 
 import h5py
@@ -15,6 +17,15 @@ def shard(run, name, limbs):
         sealed = reader.shard_cipher(run, name, SEED, file).encrypt(bytes(12), limbs, None)
         file["limbs"][:] = numpy.frombuffer(sealed[:-16], "<u8")
         file["tags"][:16] = numpy.frombuffer(sealed[-16:], "u1")
+
+
+def manifest(path, edit):
+    """Changes a manifest, and gives it the digest that anyone can compute."""
+    fields = json.loads(Path(path).read_text())
+    edit(fields)
+    covered = [fields[name] for name in ("job", "params", "layout", "id", "seed_check")]
+    fields["digest"] = hashlib.sha256(f"pqrsa run 1\n{reader.compact(covered)}".encode()).hexdigest()
+    Path(path).write_text(json.dumps(fields))
 
 
 def public_key(path, modulus):

@@ -82,6 +82,19 @@ def primes(path, seed):
     ]
 
 
+def manifest(run, secret):
+    """Its fields, if both its MACs hold."""
+    fields = json.loads(Path(run, "run.json").read_text())
+    covered = {name: value for name, value in fields.items() if name not in ("digest", "mac", "mark_mac")}
+    info = f"pqrsa run mac 2\nmanifest={hashlib.sha256(compact(covered).encode()).hexdigest()}\n"
+    mark_key = streams.derive(secret, f"pqrsa marks 1\nrun={fields['id']}\n")
+    assert fields["format"] == 2
+    assert [fields["mac"], fields["mark_mac"]] == [
+        streams.derive(key, info).hex() for key in (secret, mark_key)
+    ]
+    return fields
+
+
 def shard_cipher(run, name, seed, file):
     secret = streams.derive(
         seed, f"pqrsa store 1\nrun={json.loads(Path(run, 'run.json').read_text())['id']}\n"
