@@ -123,11 +123,11 @@ void check_paths(const Invocation& invocation, bool is_job) {
     if (!invocation.repeats.contains(name)) continue;
     for (const std::string& path : invocation.repeats.at(name)) check(name, name, path, kind);
   }
-  // Other commands take a config that is written for another machine, or report on its paths themselves.
-  const bool uses_settings = is_job || command == "import" || command == "export" || command == "stop";
+  // A config serves many commands, and may name a path that this one has no use for.
   for (const auto& [name, value] : invocation.given) {
     const std::optional<PathKind> kind = path_kind_of(find_option(name)->value_name);
-    if (kind && uses_settings) check(name, value.origin, value.text, *kind);
+    if (kind && is_recorded(invocation, name, value.text, is_job))
+      check(name, value.origin, value.text, *kind);
   }
   if (is_job) check_host_name();
   if (is_job && !invocation.has("RUN") && !invocation.has("--run") && !invocation.submitted)

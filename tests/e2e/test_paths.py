@@ -79,6 +79,8 @@ def test_what_is_not_needed_or_not_recorded_may_be_odd():
     pqrsa("multiply", "file", "file", "--out", "c", env={"TMPDIR": ""})
     pqrsa(*seeded("keygen", "run", *KEY), env={"TMPDIR": "absent"})
     pqrsa("export", "--key", "run/key.pub", "--format", "hex", "--out", f"{LATIN}/n")
+    Path("c.toml").write_text('seed_file = "file/seed"')
+    pqrsa("encrypt", "--key", "run/key.pub", "--in", "file", "--out", "enc", "--config", "c.toml")
     pqrsa("sign", "--key", "run/key.sec", "--in", f"{LATIN}/n", "--out", "sig")
     assert "--out: " in refused_unchanged("import", "--format", "pem", "--in", "file", "--out", LATIN)
 
