@@ -26,6 +26,7 @@ class Command {
   // These limit the last value.
   Command& one_of(const std::vector<std::string>& choices);
   Command& from_one_to(u64 most);
+  Command& written();  // It is an output, and - is stdout.
 
   Command& settings(const std::function<bool(const Option&)>& wanted);
   Command& only_settings(const std::vector<std::string>& names);
@@ -34,6 +35,7 @@ class Command {
   // Arguments that many commands have.
   Command& run() { return needs("RUN", "", "The run directory"); }
   Command& key(const char* file) { return needs("--key", "FILE", file); }
+  Command& out(const std::string& help) { return needs("--out", "FILE", help).written(); }
   Command& exponent() { return value("--exponent", "E", "Which of a batch key's exponents [its first]"); }
   Command& json() { return toggle("--json", "Print JSON"); }
   Command& seconds(const std::string& help);

@@ -59,7 +59,7 @@ Command& Command::value(const std::string& spelling, const std::string& value_na
   const auto keep = [&invocation = invocation_, spelling, kind](const std::string& text) {
     if (text.empty()) throw CLI::ValidationError(spelling, "the value is empty");
     invocation.arguments[spelling] = text;
-    if (kind) invocation.path_kinds[spelling] = *kind;
+    if (kind) invocation.path_kinds.emplace(spelling, *kind);
   };
   last_ = app_.add_option_function<std::string>(spelling, keep, help)->type_name(value_name);
   return *this;
@@ -74,13 +74,13 @@ Command& Command::needs_each(const std::string& spelling, const std::string& hel
   const auto keep = [&invocation = invocation_, spelling](const std::vector<std::string>& texts) {
     if (std::ranges::count(texts, "") != 0) throw CLI::ValidationError(spelling, "the value is empty");
     invocation.arguments[spelling] = texts[0];
-    invocation.path_kinds[spelling] = PathKind::kFile;
+    invocation.path_kinds.emplace(spelling, PathKind::kFile);
     invocation.repeats[spelling].assign(texts.begin() + 1, texts.end());
   };
-  app_.add_option_function<std::vector<std::string>>(spelling, keep, help)
-      ->type_name("FILE")
-      ->allow_extra_args(false)
-      ->required();
+  last_ = app_.add_option_function<std::vector<std::string>>(spelling, keep, help)
+              ->type_name("FILE")
+              ->allow_extra_args(false)
+              ->required();
   return *this;
 }
 
@@ -92,6 +92,14 @@ Command& Command::toggle(const std::string& spelling, const std::string& help) {
 
 Command& Command::one_of(const std::vector<std::string>& choices) {
   last_->check(CLI::IsMember(choices));
+  return *this;
+}
+
+Command& Command::written() {
+  last_->transform([&kinds = invocation_.path_kinds, name = last_->get_name()](const std::string& text) {
+    kinds[name] = PathKind::kOutput;
+    return text == "-" ? kStandardOutput : text;
+  });
   return *this;
 }
 

@@ -6,7 +6,7 @@
 
 namespace pqrsa {
 
-enum class PathKind { kFile, kFolder };
+enum class PathKind { kFile, kOutput, kFolder };
 
 // By what the help calls a value, such as FILE or RUN. Nothing if it is no path.
 std::optional<PathKind> path_kind_of(const std::string& value_name);

@@ -14,7 +14,7 @@ void add_key_commands(const Commands& command) {
           "key.pub --in - --out data.enc")
       .key("key.pub")
       .needs("--in", "FILE", "What to encrypt; - is stdin")
-      .needs("--out", "FILE", "The ciphertext; - is stdout")
+      .out("The ciphertext; - is stdout")
       .exponent()
       .format()
       .resumable();
@@ -24,26 +24,29 @@ void add_key_commands(const Commands& command) {
       .key("key.sec")
       .needs_each("--in", "The ciphertext; - is stdin. A batch key takes one for each exponent")
       .needs_each("--out", "What was encrypted; - is stdout")
+      .written()
       .format()
       .resumable();
   command("encap", "Make a shared secret, and its ciphertext",
           "  pqrsa encap --key key.pub --out kem.bin --secret shared.key")
       .key("key.pub")
-      .needs("--out", "FILE", "The ciphertext")
+      .out("The ciphertext")
       .exponent()
       .needs("--secret", "FILE", "Gets the 32-byte secret")
+      .written()
       .format()
       .resumable();
   command("decap", "Recover a shared secret", "  pqrsa decap --key key.sec --in kem.bin --secret shared.key")
       .key("key.sec")
       .needs_each("--in", "The ciphertext. A batch key takes one for each exponent")
       .needs_each("--secret", "Gets the 32-byte secret")
+      .written()
       .format()
       .resumable();
   command("sign", "Sign a file or pipe", "  pqrsa sign --key key.sec --in letter --out letter.sig")
       .key("key.sec")
       .needs("--in", "FILE", "The message; - is stdin")
-      .needs("--out", "FILE", "The signature")
+      .out("The signature")
       .format()
       .resumable();
   Command verify = command("verify", "Verify a signature",
@@ -52,26 +55,27 @@ void add_key_commands(const Commands& command) {
   verify.key("key.pub")
       .needs("--in", "FILE", "The message; - is stdin")
       .value("--signature", "FILE", "Its signature");
-  verify.value("--out", "FILE", "With --format nist: gets the message within the signed one");
+  verify.value("--out", "FILE", "With --format nist: gets the message within the signed one").written();
   verify.format().resumable();
   command("blind", "Ask for a signature without showing the message",
           "  pqrsa blind --key key.pub --in ballot --out request --state private.state")
       .key("key.pub")
       .needs("--in", "FILE", "The message; - is stdin")
-      .needs("--out", "FILE", "The request, for the signer")
+      .out("The request, for the signer")
       .needs("--state", "FILE", "Keep this private, for unblind")
+      .written()
       .resumable();
   command("blind-sign", "Answer a blind request", "  pqrsa blind-sign --key key.sec --in request --out reply")
       .key("key.sec")
       .needs("--in", "FILE", "The request")
-      .needs("--out", "FILE", "The reply")
+      .out("The reply")
       .resumable();
   command("unblind", "Turn a reply into a signature",
           "  pqrsa unblind --key key.pub --in reply --state private.state --out ballot.sig")
       .key("key.pub")
       .needs("--in", "FILE", "The reply")
       .needs("--state", "FILE", "From blind")
-      .needs("--out", "FILE", "The signature")
+      .out("The signature")
       .resumable();
 }
 
@@ -193,7 +197,7 @@ void add_commands(const Commands& command) {
               "  pqrsa export --key run/key.sec --format primes --out primes.bin\n"
               "  pqrsa export --key run/key.sec --format pem --out key.pem");
   exporting.needs("--key", "FILE", "key.pub for the public part, key.sec for the secret one")
-      .needs("--out", "FILE", "The file to write");
+      .out("The file to write; - is stdout");
   exporting.needs("--format", "", "What to write")
       .one_of({"modulus", "primes", "decimal", "hex", "nist", "pem", "compressed"});
   exporting.value("--pkcs", "", "With --format pem: PKCS #1 or #8 [8]").one_of({"1", "8"});
@@ -217,7 +221,7 @@ void add_commands(const Commands& command) {
       "  srun --mpi=pmix pqrsa primes --kind dsa --prime-bits 3072 --primes 1000 --out list --run scratch/p");
   primes.value("--kind", "", "[plain]").one_of({"plain", "safe", "strong", "dsa"});
   primes.value("--factor-bits", "N", "The length of the prime factors that are listed with each [256]");
-  primes.value("--out", "FILE", "Gets one line for each [stdout]");
+  primes.value("--out", "FILE", "Gets one line for each [stdout]").written();
   primes.value("--run", "DIR", "Keep the work here, so that it can be resumed [a temporary directory]");
   primes.settings([](const Option& option) {
     return option.scope == Scope::kKey
@@ -240,7 +244,7 @@ void add_commands(const Commands& command) {
       "  srun --mpi=pmix pqrsa multiply a.bin b.bin --out c.bin --run scratch/c --memory 4GiB")
       .needs("A", "", "One operand")
       .needs("B", "", "The other")
-      .needs("--out", "FILE", "The product, without zero bytes on top")
+      .out("The product, without zero bytes on top")
       .number_format()
       .resumable();
 

@@ -27,8 +27,7 @@ class RunPlace {
   }
   RunPlace(const RunPlace&) = delete;
   ~RunPlace() {
-    std::error_code ignored;
-    if (temporary_ && !taken_ && !dir_.empty()) fs::remove_all(dir_, ignored);
+    if (temporary_ && !taken_ && !dir_.empty()) remove_tree(dir_);
   }
 
   const Settings& settings() const { return settings_; }
@@ -36,7 +35,7 @@ class RunPlace {
   bool has_run() const { return !temporary_ && RunView::exists(dir_); }
 
   const fs::path& dir() {
-    if (dir_.empty()) dir_ = temporary_run_dir();
+    if (dir_.empty()) dir_ = make_temporary_folder();
     return dir_;
   }
 
@@ -62,19 +61,40 @@ class RunPlace {
   bool temporary_, taken_ = false;
 };
 
+// Another ciphertext must not replace the one that a run is working on.
+Spool spool_in(RunPlace& place) {
+  return {[&place] {
+            make_folders(place.dir());
+            return place.dir() / kSpoolFile;
+          },
+          [&place](const fs::path& copy) {
+            if (!place.has_run()) return;
+            const RunView run = RunView::open(place.dir());
+            InputFile piped = InputFile::of(copy);
+            piped.add_digest();
+            if (run.marked_finished())
+              throw Error(
+                  Status::kUsage,
+                  run.dir().string() + " is finished, and cannot tell whether the pipe holds the same input",
+                  "name a new --run");
+            if (run.manifest().params.value("carrier", InputFile()).digest != piped.digest)
+              throw Error(Status::kUsage,
+                          run.dir().string() + " was created with another input: the pipe's has changed",
+                          "repeat the first command, or name a new --run");
+          }};
+}
+
 KeyArguments key_arguments(const Invocation& invocation) {
-  const auto stream = [&](const char* name, const char* standard) {
-    return invocation.argument(name) == "-" ? standard : invocation.argument(name);
-  };
-  KeyArguments arguments{.command = invocation.command,
-                         .nist = invocation.argument("--format") == "nist",
-                         .key = invocation.argument("--key"),
-                         .in = stream("--in", kStandardInput),
-                         .out = stream("--out", kStandardOutput),
-                         .secret = stream("--secret", kStandardOutput),
-                         .signature = invocation.argument("--signature"),
-                         .state = invocation.argument("--state"),
-                         .exponent = invocation.count("--exponent")};
+  KeyArguments arguments{
+      .command = invocation.command,
+      .nist = invocation.argument("--format") == "nist",
+      .key = invocation.argument("--key"),
+      .in = invocation.argument("--in") == "-" ? kStandardInput : invocation.argument("--in"),
+      .out = invocation.argument("--out"),
+      .secret = invocation.argument("--secret"),
+      .signature = invocation.argument("--signature"),
+      .state = invocation.argument("--state"),
+      .exponent = invocation.count("--exponent")};
   if (const fs::path seed = interpret(invocation.given).settings.seed_file;
       arguments.in == kStandardInput && (seed == "-" || seed == kStandardInput || seed == "/dev/fd/0")) {
     throw Error(Status::kUsage, "the seed and the input cannot both come from stdin",
@@ -84,7 +104,7 @@ KeyArguments key_arguments(const Invocation& invocation) {
     const std::string output = arguments.command == "decap" ? "--secret" : "--out";
     const std::vector<std::string>&ins = invocation.repeats.at("--in"), &outs = invocation.repeats.at(output);
     if (ins.size() != outs.size() ||
-        (!ins.empty() && std::ranges::count(ins, "-") + std::ranges::count(outs, "-") != 0))
+        (!ins.empty() && std::ranges::count(ins, "-") + std::ranges::count(outs, kStandardOutput) != 0))
       throw Error(Status::kUsage, "each --in of a batch needs its " + output + ", and none may be a pipe",
                   "name files, in the same order");
     for (u64 i = 0; i < ins.size(); ++i) arguments.others.emplace_back(ins[i], outs[i]);
@@ -120,18 +140,10 @@ Preparation prepare_primes(const Invocation& invocation) {
     const PrimeOrder order{invocation.has("--kind") ? invocation.argument("--kind") : "plain",
                            std::max<u64>(1, key.primes), key.prime_bits, invocation.count("--factor-bits"),
                            key.sampler};
-    const std::string named = invocation.argument("--out"),
-                      out = named.empty() || named == "-" ? kStandardOutput : named;
+    const std::string out = invocation.has("--out") ? invocation.argument("--out") : kStandardOutput;
     RunPlace place(invocation, one_node);
     const Manifest manifest = primes_manifest(order, out, place.settings());
-    if (!place.has_run()) {
-      const fs::path& seed_file = place.settings().seed_file;
-      if (!seed_file.empty() && !is_stream(out) &&
-          fs::weakly_canonical(fs::absolute(out)) == fs::weakly_canonical(fs::absolute(seed_file)))
-        throw Error(Status::kUsage, out + " is the seed", "name another output");
-      check_output(out, place.settings().force);
-      place.create(manifest);
-    }
+    if (!place.has_run()) place.create(manifest);
     RunView::open(place.dir()).require_same_work(manifest);
     return place.take();
   };
@@ -167,17 +179,7 @@ Preparation prepare_key_use(const Invocation& invocation) {
   const KeyArguments arguments = key_arguments(invocation);
   return [&invocation, arguments](bool one_node) {
     RunPlace place(invocation, one_node);
-    for (const std::string& out :
-         {arguments.out, arguments.secret, arguments.command == "blind" ? arguments.state : ""}) {
-      if (!out.empty() && !place.has_run()) check_output(out, place.settings().force);
-    }
-    for (const auto& [in, out] : arguments.others) {
-      if (!place.has_run()) check_output(out, place.settings().force);
-    }
-    KeyRequest request = examine(arguments, place.settings(), [&] {
-      make_folders(place.dir());
-      return place.dir() / kSpoolFile;
-    });
+    KeyRequest request = examine(arguments, place.settings(), spool_in(place));
     if (!place.has_run()) {
       std::vector<InputFile*> inputs{&request.use.carrier, &request.use.file};
       for (BatchMember& member : request.use.others) inputs.push_back(&member.carrier);

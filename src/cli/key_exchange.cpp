@@ -40,19 +40,27 @@ Status export_command(const Invocation& invocation) {
   const std::string format = invocation.argument("--format");
   if (format != "pem" && (invocation.has("--pkcs") || invocation.has("--exponent")))
     throw Error(Status::kUsage, "--pkcs and --exponent are for --format pem", "leave them out");
-  refuse_to_replace_key(out, key, settings.seed_file);
-  if (format == "modulus") {
-    export_modulus(out, key, settings.force);
-  } else if (format == "nist") {
-    export_nist(out, key, settings);
-  } else if (format == "pem") {
-    export_pem(out, key, invocation.argument("--pkcs") == "1", invocation.count("--exponent"), settings);
-  } else if (const int base = NumberFormat::of(format).base; base != 0) {
-    export_text(out, key, base, settings);
-  } else if (format == "compressed") {
-    export_compressed(out, key, settings);
-  } else {
-    export_primes(out, key, settings.seed_file, settings.force);
+  const auto write = [&] {
+    if (format == "modulus") {
+      export_modulus(out, key, settings.force);
+    } else if (format == "nist") {
+      export_nist(out, key, settings);
+    } else if (format == "pem") {
+      export_pem(out, key, invocation.argument("--pkcs") == "1", invocation.count("--exponent"), settings);
+    } else if (const int base = NumberFormat::of(format).base; base != 0) {
+      export_text(out, key, base, settings);
+    } else if (format == "compressed") {
+      export_compressed(out, key, settings);
+    } else {
+      export_primes(out, key, settings.seed_file, settings.force);
+    }
+  };
+  is_stream(out) ? write() : despite_passing_faults(out, write);
+  if (format == "compressed") {
+    say(fmt::format(
+        "warning: {} holds the seed itself, unencrypted, and so every key that was made from that seed\n"
+        "hint: keep it as you keep the seed",
+        out == kStandardOutput ? "the output" : out.string()));
   }
   return Status::kDone;
 }

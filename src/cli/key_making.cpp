@@ -177,7 +177,7 @@ RunView open_run(const Invocation& invocation) {
 PreparedRun run_for_check(const RunView& target, const Given& given, bool full, bool one_node) {
   const Manifest manifest = check_manifest(target, full);
   const bool temporary = one_node && (!full || access(target.dir().c_str(), W_OK) != 0);
-  const fs::path dir = temporary ? temporary_run_dir() : target.dir() / (full ? ".check-full" : ".check");
+  const fs::path dir = temporary ? make_temporary_folder() : target.dir() / (full ? ".check-full" : ".check");
   const auto is_same_check = [&](const Manifest& other) {
     return other.job == manifest.job && other.params == manifest.params;
   };

@@ -1,6 +1,7 @@
 #include "cli/launch.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "arith/multiply.h"
 #include "base/clock.h"
@@ -11,7 +12,6 @@
 #include "engine/notices.h"
 #include "engine/session.h"
 #include "engine/signals.h"
-#include "huge/part_file.h"
 #include "huge/planner.h"
 #include "jobs/input_file.h"
 #include "jobs/job_setup.h"
@@ -20,6 +20,7 @@
 #include "primes/primality.h"
 #include "report/provenance.h"
 #include "run/durable.h"
+#include "run/outputs.h"
 #include "store/seed.h"
 
 namespace pqrsa {
@@ -92,16 +93,6 @@ WorkerSetup set_up_worker(const Invitation& invitation, const Given& given, u64 
           .run_dir = invitation.run};
 }
 
-std::vector<std::string> outputs_of(const RunView& run) {
-  Json members = run.manifest().params.value("others", Json::array());
-  members.push_back(run.manifest().params);
-  std::vector<std::string> outputs;
-  for (const Json& member : members)
-    outputs.insert(outputs.end(), {member.value("out", ""), member.value("second_out", "")});
-  std::erase(outputs, "");
-  return outputs;
-}
-
 // The mark also tells a second job on the run that the work folder is gone for a good reason.
 void mark_when_finished(Job& job, const PreparedRun& prepared) {
   const TrustedRun& run = prepared.run;
@@ -109,9 +100,11 @@ void mark_when_finished(Job& job, const PreparedRun& prepared) {
     return Node{.name = kFinishedFile, .recipe = [=] { return Recipe{.inputs = {goal(fleet)}}; }};
   };
   // What has gone through a pipe cannot go again.
-  const bool repeatable = !prepared.pipe && std::ranges::none_of(outputs_of(run), is_stream);
+  const bool repeatable = !prepared.pipe && std::ranges::none_of(outputs_of(run.manifest()), is_stream);
   job.finish = [run, repeatable, finish = job.finish] {
-    if (!run.finished()) repeatable ? despite_passing_faults(run.dir(), finish) : finish();
+    if (run.finished()) return;
+    refuse_changed_inputs(run.manifest().params);
+    repeatable ? despite_passing_faults(run.dir(), finish) : finish();
     run.mark_finished();
   };
   job.delivers = run.manifest().job != "check";
@@ -182,13 +175,10 @@ void wrap_up(const PreparedRun& prepared, Ending& ending) {
   const TrustedRun& run = prepared.run;
   if (ending.status != Status::kDone &&
       !prepared.was_finished) {  // Perhaps only because another job finished the run.
-    if (file_exists(run.dir() / kDeliveringFile)) sleep_seconds(kDeliverySeconds);
+    if (file_exists(run.dir() / kDeliveringFolder)) sleep_seconds(kDeliverySeconds);
     if (run.finished()) ending = {.unanswered = ending.unanswered};
   }
   const bool temporary = prepared.lifetime == Lifetime::kTemporary;
-  for (const std::string& out : outputs_of(run)) {
-    if (temporary || ending.next == "done") remove_part_files(fs::path(out).parent_path(), run.manifest().id);
-  }
   clean_up(run, prepared.lifetime, ending.status, ending.next == "done");
   if (temporary && (ending.status == Status::kStopped || ending.status == Status::kStorage)) {
     ending.hint = "nothing is kept without --run DIR, which also puts the scratch files there";
@@ -215,17 +205,18 @@ bool is_finished(const PreparedRun& prepared) {
   }
   if (!run.finished() || !is_stream(run.manifest().params.value("in", "")))
     refuse_changed_inputs(run.manifest().params);
-  if (run.finished()) {
-    const std::vector<std::string> outputs = outputs_of(run);
-    const auto gone = std::ranges::find_if(
-        outputs, [](const std::string& out) { return is_stream(out) || !file_exists(out); });
-    if (gone == outputs.end()) return true;
-    const std::string& out = *gone;
-    throw Error(Status::kUsage,
-                fmt::format("{} is finished, and its output {} is gone", run.dir().string(), out),
-                "name a new --run to compute it again");
+  if (!run.finished()) return false;
+  const auto refuse = [&](const std::string& problem) {
+    return Error(Status::kUsage,
+                 fmt::format("{} is finished, and its output {}", run.dir().string(), problem),
+                 "name a new --run to compute it again");
+  };
+  const std::vector<std::string> outputs = outputs_of(run.manifest());
+  for (const std::string& out : outputs) {
+    if (is_stream(out) || !file_exists(out)) throw refuse(out + " is gone");
   }
-  return false;
+  if (!run.has_its_outputs()) throw refuse(fmt::format("{} has changed since", fmt::join(outputs, " or ")));
+  return true;
 }
 
 Status launch(const Given& given, const Preparation& prepare) {

@@ -21,7 +21,8 @@ struct PreparedRun {
 // It runs on rank 0 alone, and is told whether all ranks share one node.
 using Preparation = std::function<PreparedRun(bool one_node)>;
 
-// For a run other than a key's. Throws if its inputs have changed, or it is finished and its output is gone.
+// For a run other than a key's. Throws if its inputs have changed, or it is finished and its output is gone
+// or changed.
 bool is_finished(const PreparedRun& prepared);
 
 // Rank 0 reports any failure and returns the job's status; the others return Status::kDone.

@@ -14,6 +14,7 @@
 #include "cli/key_exchange.h"
 #include "cli/key_making.h"
 #include "cli/launch.h"
+#include "cli/outputs.h"
 #include "cli/paths.h"
 #include "cli/standard_streams.h"
 #include "mpi/transport.h"
@@ -103,6 +104,12 @@ Preparation prepare_job(const Invocation& invocation) {
   return (job == kJobs.end() ? prepare_key_use : job->second)(invocation);
 }
 
+void begin_command(const Invocation& invocation, bool is_job) {
+  check_paths(invocation, is_job);
+  remove_dead_temporary_runs();
+  check_outputs(invocation);
+}
+
 Status perform(const Invocation& invocation) {
   static const std::map<std::string, Status (*)(const Invocation&)> kCommands{
       {"status", status_command},
@@ -118,11 +125,11 @@ Status perform(const Invocation& invocation) {
       {"tend-template", tend_template_command},
       {"estimate", estimate_command}};
   if (const auto command = kCommands.find(invocation.command); command != kCommands.end()) {
-    if (launched_rank().value_or(0) == 0) check_paths(invocation, false);
+    if (launched_rank().value_or(0) == 0) begin_command(invocation, false);
     return command->second(invocation);
   }
   const Preparation prepare = [&](bool one_node) {
-    check_paths(invocation, true);
+    begin_command(invocation, true);
     return prepare_job(invocation)(one_node);
   };
   if (invocation.submitted) check_paths(invocation, true);

@@ -47,8 +47,8 @@ void require_recordable(const std::string& origin, const std::string& path) {
 bool is_recorded(const Invocation& invocation, const std::string& name, const std::string& path,
                  bool is_job) {
   const std::string& command = invocation.command;
-  if (name == "--config" ||
-      (name == "--in" && (command == "sign" || command == "verify" || command == "blind")))
+  if (name == "--config" || (name == "--in" && !invocation.has("--run") &&
+                             (command == "sign" || command == "verify" || command == "blind")))
     return false;
   if (invocation.submitted) return true;
   if (name == "seed_file") return command == "keygen" || command == "primes" || command == "import";
@@ -114,7 +114,10 @@ void check_paths(const Invocation& invocation, bool is_job) {
   const std::string& command = invocation.command;
   const auto check = [&](const std::string& name, const std::string& origin, const std::string& path,
                          PathKind kind) {
-    if (path == "-" && kind == PathKind::kFile) return;
+    if (path == "-" && kind == PathKind::kFolder)
+      throw unusable(origin, path, "stands for a stream, and this needs a folder",
+                     "name a folder; ./- is one of that name");
+    if (path == "-" || path == kStandardOutput) return;
     check_path(origin, path, kind);
     if (is_recorded(invocation, name, path, is_job)) require_recordable(origin, path);
   };

@@ -29,10 +29,6 @@ Node part_file_node(const std::string& name, const std::string& stage, const fs:
                     .place = Place::kAnywhere});
 }
 
-void remove_part_files(const fs::path& folder, const std::string& run_id) {
-  remove_temporaries_of(run_id, folder);
-}
-
 void add_part_file_operations(Operations& operations, const Store& store) {
   operations["create_part"] = std::bind_front(create_part, store);
 }

@@ -11,9 +11,6 @@ namespace pqrsa {
 // Makes the shard `name`, and a file of zeros in `folder`, which is absolute or below the run.
 Node part_file_node(const std::string& name, const std::string& stage, const fs::path& folder, u64 bytes);
 
-// Removes a run's unfinished outputs from a folder.
-void remove_part_files(const fs::path& folder, const std::string& run_id);
-
 void add_part_file_operations(Operations& operations, const Store& store);
 
 class PartFile {

@@ -235,7 +235,7 @@ void repeat_verdict(const TrustedRun& run, bool as_json) {
 Job audit_job(const JobSetup& setup) {
   const Audit audit = setup.run.manifest().params;
   const Store store = setup.store();
-  const auto watch = watch_inputs({audit.modulus.path});
+  const auto watch = watch_inputs(setup.run.manifest().params);
   const Node trial = task_node({.name = kTrialName,
                                 .operation = "divide",
                                 .stage = "trial division",

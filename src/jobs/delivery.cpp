@@ -3,9 +3,8 @@
 #include <fmt/format.h>
 
 #include "engine/signals.h"
-#include "huge/part_file.h"
-#include "run/manifest.h"
-#include "store/mark.h"
+#include "run/outputs.h"
+#include "store/precious.h"
 
 namespace pqrsa {
 
@@ -14,19 +13,24 @@ void throw_if_signalled() {
     throw Error(Status::kStopped, fmt::format("stopped by {}", stop_signal()), "run the command again");
 }
 
+bool Delivery::may_replace(const std::string& out) const {
+  if (is_own_output(store_, out)) return true;
+  if (force_) refuse_to_replace_key(out);
+  return force_;
+}
+
 void Delivery::check_outputs() const {
-  for (const std::string& out : outputs_)
-    check_output(out, force_ || has_mark(store_.path(kDeliveringFile), store_.secret));
+  for (const std::string& out : outputs_) try_output(out, may_replace(out));
 }
 
 fs::path Delivery::part_folder(const std::string& out) {
   return is_stream(out) ? kWorkFolder : fs::path(out).parent_path();
 }
 
-void Delivery::begin() const {
+void Delivery::begin(const std::string& out, const fs::path& file) const {
   watch_();
-  check_outputs();
-  set_mark(store_.path(kDeliveringFile), store_.secret);
+  for (const std::string& each : outputs_) check_output(each, may_replace(each));
+  claim_output(store_, out, file);
 }
 
 void Delivery::complete(const std::string& head, const std::string& out, std::string_view start,
@@ -34,7 +38,7 @@ void Delivery::complete(const std::string& head, const std::string& out, std::st
   Source part;
   try {
     part = ShardReader(store_, head).note().at("source");
-    if (has_mark(store_.path(kDeliveredFile), store_.secret) && !file_exists(part.file) && file_exists(out))
+    if (!file_exists(part.file) && std::ranges::all_of(outputs_, std::bind_front(is_own_output, store_)))
       return;
     if (!store_.await(part.file)) throw BadShard::missing(part.file);
   } catch (const BadShard& error) {
@@ -59,8 +63,8 @@ void Delivery::complete(const std::string& head, const std::string& out, std::st
   file.seek(part.offset_bytes + part.bits / 8);
   finish(file);
   file.sync_and_close();
-  begin();
-  set_mark(store_.path(kDeliveredFile), store_.secret);
+  begin(out, part.file);
+  remove_temporaries_beside(out);
   replace_file(part.file, out);
 }
 
@@ -68,8 +72,7 @@ void Delivery::write(const std::string& out, Access access,
                      const std::function<void(const File&)>& write) const {
   Output output(out, access, true, store_.run_id);
   write(output.file());
-  begin();
-  output.commit();
+  output.commit([&](const fs::path& file) { begin(out, file); });
 }
 
 }  // namespace pqrsa

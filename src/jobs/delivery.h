@@ -15,8 +15,7 @@ class Delivery {
   Delivery(Store store, std::vector<std::string> outputs, bool force, std::function<void()> watch)
       : store_(std::move(store)), outputs_(std::move(outputs)), force_(force), watch_(std::move(watch)) {}
 
-  // Throws if an output is in the way. Once delivery has begun, even in an earlier job, the outputs are the
-  // run's own.
+  // Throws if an output cannot be written, or a file is in its way that the run did not put there.
   void check_outputs() const;
 
   // Where the part file for an output belongs.
@@ -31,7 +30,8 @@ class Delivery {
   void write(const std::string& out, Access access, const std::function<void(const File&)>& write) const;
 
  private:
-  void begin() const;
+  bool may_replace(const std::string& out) const;
+  void begin(const std::string& out, const fs::path& file) const;
 
   Store store_;
   std::vector<std::string> outputs_;

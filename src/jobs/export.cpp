@@ -28,17 +28,6 @@ void write_primes(const fs::path& out, const fs::path& secret_key, const fs::pat
 
 }  // namespace
 
-void refuse_to_replace_key(const fs::path& out, const fs::path& key, const fs::path& seed_file) {
-  const Json recorded = read_header(File::open(key), Status::kUsage).fields.value("seed_file", Json());
-  const fs::path folder = key.parent_path();
-  for (const fs::path& precious : {key, folder / kSecretKeyFile, folder / "key.seed", seed_file,
-                                   fs::path(recorded.is_string() ? recorded.get<std::string>() : "")}) {
-    std::error_code ignored;
-    if (fs::equivalent(out, precious, ignored))
-      throw Error(Status::kUsage, out.string() + " is the key or its seed", "name another output");
-  }
-}
-
 void export_modulus(const fs::path& out, const fs::path& public_key, bool force) {
   const PublicKey key = PublicKey::open(public_key);
   Output output(out, Access::kUmask, force);

@@ -6,9 +6,6 @@
 
 namespace pqrsa {
 
-// Throws if `out` is the key or a seed that it may use, which not even --force may replace.
-void refuse_to_replace_key(const fs::path& out, const fs::path& key, const fs::path& seed_file);
-
 // N, without zero bytes on top.
 void export_modulus(const fs::path& out, const fs::path& public_key, bool force);
 

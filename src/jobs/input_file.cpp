@@ -1,18 +1,36 @@
 #include "jobs/input_file.h"
 
-#include <fmt/format.h>
+#include <mutex>
+#include <set>
+
 #include "jobs/delivery.h"
-#include "store/flat_file.h"
+#include "store/key_file.h"
 
 namespace pqrsa {
 namespace {
 
-std::string digest_of(const fs::path& path) {
-  return to_hex(HashTree{"pqrsa input 1"}.of_stream(File::open(path), throw_if_signalled));
-}
-
 Error changed(const std::string& path) {
   return {Status::kUsage, path + " has changed since the run began", "restore it, or start a new run"};
+}
+
+std::string digest_of(const InputFile& input) {
+  if (input.role == InputFile::kKey) return read_key_info(input.path).fingerprint;
+  if (input.role == InputFile::kMessage) return digest_of_message(input.path);
+  return to_hex(HashTree{"pqrsa input 1"}.of_stream(File::open(input.path), throw_if_signalled));
+}
+
+// Returns the stamp that the file has now. A process hashes it at most once for each stamp.
+std::string checked_stamp(const InputFile& input) {
+  static std::mutex mutex;
+  static std::set<std::array<std::string, 3>> checked;
+  const std::scoped_lock lock(mutex);
+  const InputFile now = InputFile::of(input.path);
+  if (now.stamp != input.stamp && !checked.contains({input.path, input.digest, now.stamp})) {
+    if (input.digest.empty() || digest_of(input) != input.digest) throw changed(input.path);
+    now.require_untouched();
+  }
+  checked.insert({input.path, input.digest, now.stamp});
+  return now.stamp;
 }
 
 void for_each_input(const Json& params, const std::function<void(const InputFile&)>& visit) {
@@ -34,41 +52,47 @@ std::string absolute_path(const fs::path& path) {
   return text;
 }
 
-InputFile InputFile::of(const fs::path& path) {
+std::string digest_of_message(const fs::path& path) {
+  return to_hex(HashTree{"pqrsa message 1"}.of_stream(File::open(path), throw_if_signalled));
+}
+
+InputFile InputFile::of(const fs::path& path, const std::string& role) {
   if (!file_exists(path)) throw FileError("read", path, ENOENT);
   if (is_stream(path) || fs::is_directory(path)) {
     throw Error(Status::kUsage, path.string() + " is not a regular file",
                 "it is read in place, so a pipe or folder will not do");
   }
-  return {.path = absolute_path(path), .stamp = File::open(path).stamp()};
+  return {.path = absolute_path(path), .stamp = File::open(path).stamp(), .role = role};
 }
 
-void InputFile::add_digest() { digest = digest_of(path); }
+void InputFile::add_digest() {
+  digest = digest_of(*this);
+  require_untouched();
+}
 
 void InputFile::require_untouched() const {
   if (File::open_as_seen(path).stamp() != stamp) throw changed(path);
 }
 
-std::function<void()> watch_inputs(const std::vector<std::string>& paths) {
-  std::vector<InputFile> files;
-  for (const std::string& path : paths) {
-    if (!path.empty()) files.push_back(InputFile::of(path));
-  }
-  return [files] { std::ranges::for_each(files, &InputFile::require_untouched); };
+// A submitted job's nodes need not mount the folder of a message, since no task reads it.
+void InputFile::require_same_content() const {
+  if (role != kMessage || file_exists(folder_of(path))) checked_stamp(*this);
 }
 
 std::vector<InputFile> current_inputs(const Json& params) {
   std::vector<InputFile> inputs;
-  for_each_input(params, [&](const InputFile& input) {
-    inputs.push_back({input.path, InputFile::of(input.path).stamp, input.digest});
+  for_each_input(params, [&](InputFile input) {
+    if (!input.role.empty()) return;
+    input.stamp = checked_stamp(input);
+    inputs.push_back(input);
   });
   return inputs;
 }
 
-void refuse_changed_inputs(const Json& params) { for_each_input(params, &InputFile::require_same_content); }
-
-void InputFile::require_same_content() const {
-  if (of(path).stamp != stamp && (digest.empty() || digest_of(path) != digest)) throw changed(path);
+std::function<void()> watch_inputs(const Json& params) {
+  return [files = current_inputs(params)] { std::ranges::for_each(files, &InputFile::require_untouched); };
 }
+
+void refuse_changed_inputs(const Json& params) { for_each_input(params, &InputFile::require_same_content); }
 
 }  // namespace pqrsa

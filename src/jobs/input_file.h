@@ -9,26 +9,35 @@ namespace pqrsa {
 // As every node sees it, whatever its working directory.
 std::string absolute_path(const fs::path& path);
 
+// What is signed in place of a message, which may be a pipe.
+std::string digest_of_message(const fs::path& path);
+
 struct InputFile {
+  // Tasks read any other input in place, and unchecked. But a key's blocks are checked as they are read, and
+  // a message is read once, before the job.
+  static constexpr const char *kKey = "key", *kMessage = "message";
+
   std::string path;
   std::string stamp;   // Its size, inode and times. While they stand, the content is not hashed again.
-  std::string digest;  // Of its content, or empty.
+  std::string digest;  // Of its content, or empty. A key's is its fingerprint.
+  std::string role;
 
   // Throws unless it is a regular file that can be read.
-  static InputFile of(const fs::path& path);
+  static InputFile of(const fs::path& path, const std::string& role = {});
 
   void add_digest();
   void require_untouched() const;
   void require_same_content() const;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(InputFile, path, stamp, digest)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(InputFile, path, stamp, digest, role)
 
-// A check that throws once one of these files has changed. A residue check would catch that, but not name
-// the cause.
-std::function<void()> watch_inputs(const std::vector<std::string>& paths);
-
-// Every InputFile within a run's parameters, with the stamp that it has now.
+// Every InputFile within a run's parameters that tasks read in place, with the stamp that it has now. Throws
+// if the content of one has changed.
 std::vector<InputFile> current_inputs(const Json& params);
+
+// A check that throws once one of those has been touched. A residue check would catch that, but not name the
+// cause.
+std::function<void()> watch_inputs(const Json& params);
 
 // Throws unless every InputFile within a run's parameters has the content that it had.
 void refuse_changed_inputs(const Json& params);

@@ -2,10 +2,8 @@
 
 #include <fmt/format.h>
 
-#include <set>
-
 #include "base/units.h"
-#include "jobs/export.h"
+#include "formats/text.h"
 #include "jobs/number_file.h"
 #include "store/nist.h"
 
@@ -42,27 +40,8 @@ void require_suitable(const KeyInfo& info, const KeyCommand& command, const KeyA
   if (arguments.nist) require_nist_key(info);
 }
 
-std::string digest_of_message(const std::string& path) {
-  return to_hex(HashTree{"pqrsa message 1"}.of_stream(File::open(path), throw_if_signalled));
-}
-
 std::string path_or_stream(const std::string& path) {
   return path.empty() || is_stream(path) ? path : absolute_path(path);
-}
-
-// An output that is also an input, or the other output, would destroy it even where --force was meant for
-// something else.
-void require_distinct(const KeyArguments& arguments, const KeyUse& use, const fs::path& seed_file) {
-  for (const std::string* out : {&use.out, &use.second_out}) {
-    if (out->empty() || is_stream(*out)) continue;
-    refuse_to_replace_key(*out, use.key, seed_file);
-    for (const std::string& other : {arguments.in, use.file.path, out == &use.out ? use.second_out : ""}) {
-      std::error_code ignored;
-      if (other != *out && !fs::equivalent(other, *out, ignored)) continue;
-      throw Error(Status::kUsage, *out + " is named twice, once as an output",
-                  "give each output a name of its own");
-    }
-  }
 }
 
 void examine_nist(KeyUse& use, const KeyCommand& command, const KeyArguments& arguments,
@@ -90,7 +69,7 @@ void examine_nist(KeyUse& use, const KeyCommand& command, const KeyArguments& ar
 }
 
 void examine_carrier(KeyRequest& request, const KeyCommand& command, const std::string& path,
-                     const KeyInfo& info, const std::function<fs::path()>& spool) {
+                     const KeyInfo& info, const Spool& spool) {
   KeyUse& use = request.use;
   const auto file = std::make_shared<const File>(File::open(path));
   const bool piped = command.name == "decrypt" && is_stream(path);
@@ -99,12 +78,12 @@ void examine_carrier(KeyRequest& request, const KeyCommand& command, const std::
   use.exponent = exponent;
   if (fields.contains("salt")) use.salt = to_hex(fields.at("salt").bytes);
   if (!piped) return;
-  const fs::path copy = spool();
+  const fs::path copy = spool.path();
   Output output(copy, Access::kOwner, true);
   output.file().write(bytes_of(carrier_header(kCiphertextKind, info)));
   if (copy_bytes(output.file(), *file, info.modulus_bytes(), throw_if_signalled) != info.modulus_bytes())
     throw Rejected(path, "it is truncated or extended");
-  output.commit();
+  output.commit(spool.vet);
   use.carrier = InputFile::of(copy);
   use.in = path;
   request.pipe = file;
@@ -122,8 +101,8 @@ void require_nonzero(const std::string& path, const KeyInfo& info) {
   throw Rejected(path, "its integer is zero");
 }
 
-void examine_batch(KeyUse& use, const KeyCommand& command, const KeyArguments& arguments, const KeyInfo& info,
-                   const fs::path& seed_file) {
+void examine_batch(KeyUse& use, const KeyCommand& command, const KeyArguments& arguments,
+                   const KeyInfo& info) {
   if (info.params.exponents.empty() || arguments.nist)
     throw Error(Status::kUsage, "only a key with several exponents takes several ciphertexts at once",
                 "give one --in, or make a key with --exponents 3,5,7,11");
@@ -133,7 +112,6 @@ void examine_batch(KeyUse& use, const KeyCommand& command, const KeyArguments& a
     member.exponent = read_carrier_header(File::open(in), std::string(command.carrier), info).exponent;
   }
   std::map<u64, std::string> by_exponent;
-  std::set<fs::path> files;
   for (const KeyUse& member : use.members()) {
     const std::string &in = member.carrier.path, out = member.out + member.second_out;
     if (is_stream(member.in) || is_stream(out))
@@ -143,11 +121,6 @@ void examine_batch(KeyUse& use, const KeyCommand& command, const KeyArguments& a
                   fmt::format("{} and {} both have the exponent {}", other->second, in, member.exponent),
                   "those of a batch must differ: decrypt one of them in another");
     }
-    for (const std::string& path : {in, out}) {
-      if (!files.insert(fs::weakly_canonical(path)).second)
-        throw Error(Status::kUsage, path + " is named twice", "give each output a name of its own");
-    }
-    refuse_to_replace_key(out, use.key, seed_file);
     require_nonzero(in, info);
   }
 }
@@ -162,9 +135,9 @@ const KeyCommand& key_command(std::string_view name) {
   return *command;
 }
 
-KeyRequest examine(const KeyArguments& arguments, const Settings& settings,
-                   const std::function<fs::path()>& spool) {
+KeyRequest examine(const KeyArguments& arguments, const Settings& settings, const Spool& spool) {
   const KeyCommand& command = key_command(arguments.command);
+  InputFile key_file = InputFile::of(arguments.key, InputFile::kKey);
   KeyInfo info;
   if (command.needs_secret) {
     const SecretKey key = SecretKey::open(arguments.key);
@@ -179,13 +152,14 @@ KeyRequest examine(const KeyArguments& arguments, const Settings& settings,
       {.nist = arguments.nist, .key = absolute_path(arguments.key), .fingerprint = info.fingerprint},
       nullptr};
   KeyUse& use = request.use;
+  key_file.digest = info.fingerprint;
+  use.key_file = key_file;
   use.out = path_or_stream(arguments.out);
   use.second_out = path_or_stream(command.name == "blind" ? arguments.state : arguments.secret);
   if (command.name == "unblind") {
     use.file = InputFile::of(arguments.state);
     read_carrier_header(File::open(arguments.state), kStateKind, info);
   }
-  require_distinct(arguments, use, settings.seed_file);
   if (command.name == "encrypt" || command.name == "encap") {
     const mpz_class exponent = info.exponent(arguments.exponent);
     if (!info.params.exponents.empty()) use.exponent = exponent.get_ui();
@@ -198,7 +172,7 @@ KeyRequest examine(const KeyArguments& arguments, const Settings& settings,
     examine_carrier(request, command, command.name == "verify" ? arguments.signature : arguments.in, info,
                     spool);
   if (command.name == "blind-sign") require_nonzero(arguments.in, info);
-  if (!arguments.others.empty()) examine_batch(use, command, arguments, info, settings.seed_file);
+  if (!arguments.others.empty()) examine_batch(use, command, arguments, info);
   if (command.name == "encrypt") {
     use.in = path_or_stream(arguments.in);
     if (is_stream(use.in)) {
@@ -207,8 +181,13 @@ KeyRequest examine(const KeyArguments& arguments, const Settings& settings,
       use.file = InputFile::of(use.in);
     }
   }
-  if (command.name == "sign" || command.name == "verify" || command.name == "blind")
-    use.digest = digest_of_message(arguments.in);
+  if (command.name == "sign" || command.name == "verify" || command.name == "blind") {
+    // Without --run, a message may have a name that no run could record.
+    if (!is_stream(arguments.in) && is_utf8(arguments.in) &&
+        is_utf8(fs::weakly_canonical(fs::absolute(arguments.in)).native()))
+      use.message_file = InputFile::of(arguments.in, InputFile::kMessage);
+    use.digest = use.message_file.digest = digest_of_message(arguments.in);
+  }
   return request;
 }
 

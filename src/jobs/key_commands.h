@@ -34,10 +34,15 @@ struct KeyRequest {
   std::shared_ptr<const File> pipe;
 };
 
+// Where the start of a ciphertext in a pipe is kept. `vet` sees the copy first, and may throw.
+struct Spool {
+  std::function<fs::path()> path;
+  std::function<void(const fs::path&)> vet;
+};
+
 // Checks the key and all that the files' headers and lengths show, and hashes a message that is signed or
-// verified. The start of a ciphertext in a pipe is copied to `spool`.
-KeyRequest examine(const KeyArguments& arguments, const Settings& settings,
-                   const std::function<fs::path()>& spool);
+// verified.
+KeyRequest examine(const KeyArguments& arguments, const Settings& settings, const Spool& spool);
 
 // Throws unless the run was made for the same key, files and message.
 void refuse_other_use(const RunView& run, const std::string& command, const KeyUse& use);

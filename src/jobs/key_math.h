@@ -27,6 +27,7 @@ struct KeyUse {
   std::string salt;    // Of a signature that is verified.
   u64 exponent = 0;    // Of a ciphertext under a batch key.
   std::vector<BatchMember> others;
+  InputFile key_file, message_file;  // Only so that a later job can tell whether they have changed.
 
   // One for each ciphertext.
   std::vector<KeyUse> members() const;
@@ -41,7 +42,8 @@ struct KeyUse {
   std::string carrier_name() const { return in.empty() ? carrier.path : in; }
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(KeyUse, nist, key, fingerprint, carrier, file, in, out,
-                                                second_out, digest, salt, exponent, others)
+                                                second_out, digest, salt, exponent, others, key_file,
+                                                message_file)
 
 // How the job takes roots.
 enum class RootWay { kNone, kByTrees, kInOneTask };

@@ -8,6 +8,7 @@
 #include "jobs/key_commands.h"
 #include "jobs/ordinary_use.h"
 #include "jobs/scratch.h"
+#include "run/outputs.h"
 
 namespace pqrsa {
 namespace {
@@ -57,16 +58,10 @@ Job key_use_job(const JobSetup& setup) {
                 "restore it, or start a new run");
 
   const Store store = setup.store();
-  std::vector<std::string> inputs{use.file.path}, outputs;
-  for (const KeyUse& member : use.members()) {
-    inputs.push_back(member.carrier.path);
-    outputs.insert(outputs.end(), {member.out, member.second_out});
-  }
-  std::erase(outputs, "");
-  const auto watch = watch_inputs(inputs);
+  const auto watch = watch_inputs(setup.run.manifest().params);
   const auto context = std::make_shared<KeyContext>(
       KeyContext{use, info, Workshop(store), secret.derive("pqrsa randomness 1\n"),
-                 Delivery(store, outputs, setup.may_replace(), watch), setup.pipe});
+                 Delivery(store, outputs_of(setup.run.manifest()), setup.may_replace(), watch), setup.pipe});
   context->workshop.streams[kBlindingStream] = context->randomness.derive("root blinding");
   if (parts.open) parts.open(*context);
   const Workshop& workshop = context->workshop;
@@ -95,12 +90,13 @@ Job key_use_job(const JobSetup& setup) {
   };
   job.survey_often = true;
   job.finish = [=] {
+    watch();
     try {
       if (way == RootWay::kByTrees && !store.await(kRootCheckName)) throw BadShard::missing(kRootCheckName);
       parts.finish(*context);
     } catch (const BadShard& error) {  // Only the product tree is known to have no part in it.
       for (const fs::path& path : list_folder(store.path(kWorkFolder))) {
-        if (path != store.path(kTreeFolder) && path != store.path(kDeliveringFile)) remove_tree(path);
+        if (path != store.path(kTreeFolder) && path != store.path(kDeliveringFolder)) remove_tree(path);
       }
       throw Error(Status::kStorage, error.what(), "run the command again, which computes it again");
     }

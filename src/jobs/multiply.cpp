@@ -92,18 +92,9 @@ Manifest multiply_manifest(const fs::path& a, const fs::path& b, const fs::path&
                 fmt::format("the largest is {}", format_size(kMostProductBits / 8)));
   }
   if (job.base != 0) require_text_room("the product", job.bytes[0] + job.bytes[1], settings.memory_bytes);
-  if (is_stream(out) || out == "-")
+  if (is_stream(out))
     throw Error(Status::kUsage, "the product is written in place, so a pipe will not do", "name a file");
-  check_output(out, settings.force);
-  for (InputFile& operand : job.operands) {
-    std::error_code ignored;
-    if (!resumable) continue;
-    if (fs::equivalent(operand.path, out, ignored)) {
-      throw Error(Status::kUsage, out.string() + " is an operand, which a resumable run cannot replace",
-                  "name another --out");
-    }
-    operand.add_digest();
-  }
+  if (resumable) std::ranges::for_each(job.operands, &InputFile::add_digest);
   return {.job = "multiply", .params = job};
 }
 
@@ -125,7 +116,7 @@ Job multiply_job(const JobSetup& setup) {
   const Workshop workshop(setup.store());
   const u64 range_limbs = workshop.store.options.segment_limbs;
   const fs::path dir = setup.run.dir();
-  const auto watch = watch_inputs({multiplication.operands[0].path, multiplication.operands[1].path});
+  const auto watch = watch_inputs(setup.run.manifest().params);
   const Delivery delivery(workshop.store, {multiplication.out}, setup.may_replace(), watch);
 
   const u64 scratch_bytes = ScratchNeed{.product_limbs = multiplication.limbs()}

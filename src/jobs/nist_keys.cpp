@@ -117,7 +117,7 @@ KeyInfo import_nist(const fs::path& dir, const fs::path& in, const Settings& set
   if (secret) check_secret(in, *params, key);
 
   return write_imported_key(dir, *params, modulus, 0, key.slice(0, secret ? limbs : 0), params->prime_bits,
-                            settings.seed_file, settings.force);
+                            settings.seed_file);
 }
 
 }  // namespace pqrsa

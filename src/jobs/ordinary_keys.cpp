@@ -116,7 +116,7 @@ KeyInfo import_pem(const fs::path& dir, const fs::path& in, u64 primes, const Se
   Natural packed(key.primes.size() * width);
   for (u64 i = 0; i < key.primes.size(); ++i) assign(packed.slice(i * width, width), limbs_of(key.primes[i]));
   return write_imported_key(dir, params, limbs_of(key.n), params.crt_bits != 0 ? key.e : 0, packed, bits,
-                            settings.seed_file, settings.force);
+                            settings.seed_file);
 }
 
 void export_compressed(const fs::path& out, const fs::path& key, const Settings& settings) {
@@ -158,12 +158,11 @@ KeyInfo import_compressed(const fs::path& dir, const fs::path& in, const KeyPara
   }
   check_key_folder(dir, true, settings.force);
   return write_ordinary_key(dir, params, seed,
-                            settings.seed_file.empty() ? dir / "key.seed" : settings.seed_file, hints,
-                            settings.force);
+                            settings.seed_file.empty() ? dir / "key.seed" : settings.seed_file, hints);
 }
 
 KeyInfo write_ordinary_key(const fs::path& dir, const KeyParams& params, const Secret& seed,
-                           const fs::path& seed_file, const std::vector<Hint>& hints, bool force) {
+                           const fs::path& seed_file, const std::vector<Hint>& hints) {
   const HintSource some = [&](u64 first, u64 count) {
     return std::vector(&hints[first], hints.data() + first + count);
   };
@@ -174,10 +173,11 @@ KeyInfo write_ordinary_key(const fs::path& dir, const KeyParams& params, const S
     throw WrongResult("a modulus failed its residue check");
   const mpz_class exponent =
       params.crt_bits != 0 ? rebalanced_exponent_vartime(seed, params, source.primes(all)) : 0;
-  return write_key_folder(dir, params, modulus, exponent, force, [&](const File& file, const KeyInfo& info) {
-    keep_seed(seed_file, seed);
-    SecretKey::write(file, info, seed, recorded_seed_path(seed_file), some);
-  });
+  return write_key_folder(dir, params, modulus, exponent, seed_file,
+                          [&](const File& file, const KeyInfo& info) {
+                            keep_seed(seed_file, seed);
+                            SecretKey::write(file, info, seed, recorded_seed_path(seed_file), some);
+                          });
 }
 
 }  // namespace pqrsa

@@ -20,6 +20,6 @@ KeyInfo import_compressed(const fs::path& dir, const fs::path& in, const KeyPara
 
 // Writes the files that keygen would, and the seed.
 KeyInfo write_ordinary_key(const fs::path& dir, const KeyParams& params, const Secret& seed,
-                           const fs::path& seed_file, const std::vector<Hint>& hints, bool force);
+                           const fs::path& seed_file, const std::vector<Hint>& hints);
 
 }  // namespace pqrsa

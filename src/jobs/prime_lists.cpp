@@ -146,7 +146,7 @@ Job users_job(const JobSetup& setup) {
       const fs::path dir = folder_of(first + i);
       const Hint* own = &hints[i * params.primes];
       write_ordinary_key(dir, params, user_seed(seed, params, first + i), dir / "key.seed",
-                         {own, own + params.primes}, true);
+                         {own, own + params.primes});
     });
     context.publish(*write_shard(store, task.name, {}, Json::object()));
   };

@@ -1,5 +1,7 @@
 #include "run/life.h"
 
+#include "run/outputs.h"
+
 #include <cerrno>
 #include <cstdlib>
 
@@ -7,14 +9,19 @@
 
 namespace pqrsa {
 
-fs::path temporary_run_dir() {
-  std::string pattern = fs::temp_directory_path() / "pqrsa-XXXXXX";
-  if (mkdtemp(pattern.data()) == nullptr) throw FileError("create", pattern, errno);
-  return pattern;
+void remove_dead_temporary_runs() {
+  remove_dead_temporary_folders([](const fs::path& dir) {
+    try {
+      remove_unfinished_outputs(Manifest::read(dir / kManifestFile));
+    } catch (const Error&) {  // It died before it had a manifest, and so before it had outputs.
+      return;
+    }
+  });
 }
 
 void clean_up(const TrustedRun& run, Lifetime lifetime, Status status, bool completed) {
   const fs::path& dir = run.dir();
+  if (completed || lifetime == Lifetime::kTemporary) remove_unfinished_outputs(run.manifest());
   const bool decided = completed || status == Status::kRejected;
   if (lifetime == Lifetime::kTemporary || (lifetime == Lifetime::kDisposable && decided))
     return remove_tree(dir);

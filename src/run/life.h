@@ -11,8 +11,8 @@ enum class Lifetime {
   kTemporary,   // Removed however the job ends.
 };
 
-// A new private directory for a job that one node does without --run.
-fs::path temporary_run_dir();
+// Removes the temporary runs that kills have left in TMPDIR, with their unfinished outputs.
+void remove_dead_temporary_runs();
 
 // After a job that ended with `status`, and has or has not `completed` the run.
 void clean_up(const TrustedRun& run, Lifetime lifetime, Status status, bool completed);

@@ -23,10 +23,6 @@ constexpr const char* kVerdictFile = "audit.json";
 
 constexpr const char* kSpoolFile = "piped-input";  // The start of a ciphertext that came through a pipe.
 
-// Marked from just before a job's output gets its name, so that a resumed job takes that file for its own.
-constexpr const char* kDeliveringFile = "work/delivering";
-constexpr const char* kDeliveredFile = "work/delivered";  // And this from just before its part file does.
-
 struct Manifest {
   std::string job;
   Json params = Json::object();    // What the job computes.

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "run/durable.h"
+#include "run/outputs.h"
 #include "run/ownership.h"
 #include "store/mark.h"
 #include "store/seed.h"
@@ -17,6 +18,8 @@
 
 namespace pqrsa {
 namespace {
+
+constexpr const char* kOutputsMark = "outputs";
 
 // Removes the folders that were made for a run that did not come about, as long as they are empty.
 class NewFolders {
@@ -145,10 +148,15 @@ TrustedRun TrustedRun::adopt(const RunView& run, const SeedSource& source, const
   manifest.settings = settings;
   if (!ended && manifest.makes_key()) manifest.seed_file = adopted.lasting_seed_path();
   adopted.sign();
+  const std::vector<std::string> outputs = outputs_of(manifest);
+  if (ended && std::ranges::all_of(
+                   outputs, [&](const fs::path& out) { return was_written_by(out, dir / kFinishedFile); }))
+    adopted.vouch_for(kOutputsMark, stamps_of_outputs(manifest));
   if (ended) replace_text(dir / kFinishedFile, to_hex(adopted.mark_key_.bytes), Access::kOwner);
   if (!ended && run.marked_finished()) remove_tree(dir / kFinishedFile);
-  for (const char* name : {kDeliveringFile, kDeliveredFile}) {
-    if (!ended && file_exists(dir / name)) set_mark(dir / name, run.store(adopted.secret(), "", {}).secret);
+  for (const std::string& out : outputs) {
+    if (!ended && was_written_by(out, dir / "work/delivering"))
+      claim_output(run.store(adopted.secret(), "", {}), out, out);
   }
   if (file_exists(dir / kVerdictFile)) adopted.vouch_for(kVerdictFile, read_text(dir / kVerdictFile, kGiB));
   if (const fs::path durable = durable_of(dir); !durable.empty())
@@ -181,7 +189,12 @@ bool TrustedRun::finished() const {
   return true;
 }
 
+bool TrustedRun::has_its_outputs() const {
+  return outputs_of(manifest_).empty() || vouches_for(kOutputsMark, stamps_of_outputs(manifest_));
+}
+
 void TrustedRun::mark_finished() const {
+  if (!outputs_of(manifest_).empty()) vouch_for(kOutputsMark, stamps_of_outputs(manifest_));
   publish_text(dir_ / kFinishedFile, to_hex(mark_key_.bytes), Access::kOwner);
 }
 

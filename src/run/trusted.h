@@ -35,6 +35,8 @@ class TrustedRun : public RunView {
   // Throws if the mark of its end is not this run's own.
   bool finished() const;
   void mark_finished() const;
+  // Whether a finished run's outputs are as it left them.
+  bool has_its_outputs() const;
 
   // Writes a key's seed again if it has gone since it was read. Throws if that cannot be done.
   void secure_seed() const;

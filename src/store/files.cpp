@@ -53,6 +53,11 @@ struct stat status_of(int fd, const fs::path& path) {
   return status;
 }
 
+std::string identity_of(const struct stat& status) {
+  return fmt::format("{} {} {}.{}", status.st_size, status.st_ino, status.st_mtim.tv_sec,
+                     status.st_mtim.tv_nsec);
+}
+
 // Gives the text a temporary name beside `path`, and that name to `name_it`.
 void write_beside(const fs::path& path, std::string_view text, Access access,
                   const std::function<void(const fs::path&)>& name_it) {
@@ -116,10 +121,11 @@ File::~File() {
 
 u64 File::size() const { return status_of(fd_, path_).st_size; }
 
+std::string File::identity() const { return identity_of(status_of(fd_, path_)); }
+
 std::string File::stamp() const {
   const struct stat status = status_of(fd_, path_);
-  return fmt::format("{} {} {}.{} {}.{}", status.st_size, status.st_ino, status.st_mtim.tv_sec,
-                     status.st_mtim.tv_nsec, status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
+  return fmt::format("{} {}.{}", identity_of(status), status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
 }
 
 bool File::is_regular() const { return !is_stream(path_); }

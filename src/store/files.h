@@ -46,6 +46,8 @@ class File {
 
   // Its size, inode and times: these change if the file does.
   std::string stamp() const;
+  // The part of the stamp that a new name leaves alone.
+  std::string identity() const;
 
   // Returns how much was read, which is less than asked only at the end of the file.
   u64 read_at(Bytes out, u64 offset) const;

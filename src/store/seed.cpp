@@ -34,38 +34,17 @@ Secret parse_seed(const fs::path& path) {
   return seed;
 }
 
-// A draft's name tells whose it is, so that one which a kill has left can be found.
-std::string draft_prefix(const fs::path& path) {
-  constexpr u64 kDigits = 16;
-  return ".pqrsa-seed-" + to_hex(Sha256().add(path.filename().string()).finish()).substr(0, kDigits);
-}
-
-// Only once the seed exists: no draft can get its name then.
-void remove_drafts(const fs::path& path) {
-  std::vector<FolderEntry> entries;
-  error_of(path, [&] { return system_calls().list(entries, folder_of(path)); });
-  for (const FolderEntry& entry : entries) {
-    if (entry.name.starts_with(draft_prefix(path))) remove_tree(folder_of(path) / entry.name);
-  }
-}
-
 bool write_seed(const fs::path& path, const Secret& seed) {
   if (is_piped(path)) return false;
   bool ours = false;
   if (!file_exists(path)) {
-    despite_passing_faults(path, [&] {
-      const TemporaryName draft(path.parent_path() / (draft_prefix(path) + random_hex(4)));
-      try {
-        File file = File::create(draft.path(), Access::kOwner);
-        file.write(bytes_of(to_hex(seed.bytes) + "\n"));
-        file.sync_and_close();
-        ours = publish_file(draft.path(), path);
-      } catch (const FileError& error) {
-        if (!file_exists(path)) throw error.told_of("write", path);
-      }
-    });
+    try {
+      ours = publish_text(path, to_hex(seed.bytes) + "\n", Access::kOwner);
+    } catch (const Error&) {  // Another job may have written its own, and removed this one's draft.
+      if (!file_exists(path)) throw;
+    }
   }
-  remove_drafts(path);
+  remove_temporaries_beside(path);  // No draft that a kill has left can get the name now.
   return ours;
 }
 

@@ -8,6 +8,7 @@
 //   FAULT_ACCEPT_AT     That modular power from GMP comes out as 1.
 //   FAULT_MULTIPLY_FROM That product from GMP, and every later one, is wrong in a way of its own.
 //   FAULT_HANG_BEFORE   The thread stands still for ever before it publishes a file whose name contains this.
+//   FAULT_PAUSE_WHILE   No shard is published for as long as this file exists.
 //   FAULT_FULL_WHILE    Shards find the disk full for as long as this file exists.
 //   FAULT_HIDE          A file whose name contains this text seems missing, the first FAULT_HIDE_TIMES times.
 //   FAULT_NO_LINKS      The filesystem has no hard links.
@@ -114,7 +115,11 @@ void measure_peak() {
 int publish(const char* function, const char* from, const char* to) {
   if (names("FAULT_KILL_BEFORE", to)) raise(SIGKILL);
   while (names("FAULT_HANG_BEFORE", to)) pause();
-  if (std::strstr(to, ".h5") != nullptr) measure_peak();
+  if (std::strstr(to, ".h5") != nullptr) {
+    for (const char* mark = setting("FAULT_PAUSE_WHILE"); mark != nullptr && access(mark, F_OK) == 0;)
+      usleep(1000);
+    measure_peak();
+  }
   if (std::strstr(to, "/jobs/") == nullptr) change();  // Heartbeats come by the clock.
   return call_real<int>(function, from, to);
 }

@@ -121,6 +121,7 @@ def test_a_key_is_made_and_used_on_all_hosts(hosts):
     assert any(".tiles/" in record["task"] for record in hosts.records("encrypt"))
     hosts.on_all("decrypt", *secret, "--in", "letter.enc", "--out", "letter.again", "--run", "decrypt")
     assert hosts.path("letter.again").read_bytes() == message
+    hosts.call("on", "h3", PQRSA, "resume", "decrypt")  # Another host finds the files unchanged.
     hosts.on_all("sign", *secret, "--in", "letter", "--out", "letter.sig", "--run", "sign")
     hosts.on_all("verify", *public, "--in", "letter", "--signature", "letter.sig", "--run", "verify")
     hosts.on_all(

@@ -1,0 +1,85 @@
+#include "cli/outputs.h"
+
+#include "run/durable.h"
+#include "run/view.h"
+#include "store/output.h"
+#include "store/precious.h"
+
+namespace pqrsa {
+namespace {
+
+std::vector<std::string> files_of(const Invocation& invocation, bool outputs) {
+  std::vector<std::string> files;
+  for (const auto& [name, kind] : invocation.path_kinds) {
+    if (kind == PathKind::kFolder || (kind == PathKind::kOutput) != outputs) continue;
+    // Without a run to resume, a product may replace its operand.
+    if ((name == "A" || name == "B") && !invocation.has("--run")) continue;
+    files.push_back(invocation.argument(name));
+    if (const auto more = invocation.repeats.find(name); more != invocation.repeats.end())
+      files.insert(files.end(), more->second.begin(), more->second.end());
+  }
+  return files;
+}
+
+Error named_twice(const std::string& out) {
+  return {Status::kUsage, (out == kStandardOutput ? "stdout" : out) + " is named twice, once as an output",
+          "give each output a file or stream of its own"};
+}
+
+// The run would delete such an output as its scratch, or lose itself.
+void refuse_part_of_run(const fs::path& out, const fs::path& run) {
+  bool taken = is_same_file(out, run);
+  for (const char* name : {kWorkFolder, kJobsFolder, kTimingsFolder, kHintsFolder, kManifestFile,
+                           kManifestCopy, kRunSeedFile, kSpoolFile, kDurableLink})
+    taken = taken || is_within(out, run / name);
+  if (taken)
+    throw Error(Status::kUsage, out.string() + " is a name that the run " + run.string() + " needs itself",
+                "name another output");
+}
+
+// A key that is not finished has no key.sec to name its seed.
+void refuse_files_of_run(const fs::path& out, const fs::path& folder) {
+  if (!file_exists(out) || !RunView::exists(folder)) return;
+  refuse_part_of_run(out, folder);
+  const Json manifest = Json::parse(read_note(folder / kManifestFile).value_or(""), nullptr, false);
+  if (manifest.contains("seed_file") && manifest.at("seed_file").is_string() &&
+      is_same_file(manifest.at("seed_file").get<std::string>(), out))
+    throw Error(Status::kUsage, out.string() + " is a key or its seed: it is that of " + folder.string(),
+                "name another output");
+}
+
+}  // namespace
+
+void check_outputs(const Invocation& invocation) {
+  const Settings settings = interpret(invocation.given).settings;
+  const std::vector<std::string> outputs = files_of(invocation, true);
+  const fs::path run = invocation.argument("--run"), key = invocation.argument("--key");
+  // A run that exists knows which outputs it has written itself.
+  const bool begun = !run.empty() && (RunView::exists(run) ||
+                                      (!settings.durable_dir.empty() && holds_run(settings.durable_dir)));
+  for (auto out = outputs.begin(); out != outputs.end(); ++out) {
+    if (is_same_file(*out, "/dev/null")) continue;
+    if (!begun) try_output(*out, settings.force);
+    if (!key.empty()) refuse_to_replace_files_of(key, *out);
+    if (is_same_file(*out, settings.seed_file))
+      throw Error(Status::kUsage, *out + " is the seed, and no output replaces a key or its seed",
+                  "name another output");
+    if (!begun) refuse_to_replace_key(*out);
+    for (const fs::path& folder : {run, settings.durable_dir}) {
+      if (!folder.empty() && !is_stream(*out)) refuse_part_of_run(*out, folder);
+    }
+    if (!is_stream(*out)) refuse_files_of_run(*out, folder_of(*out));
+    if (!key.empty() && !is_stream(*out)) refuse_files_of_run(*out, folder_of(key));
+    const auto is_out = [&](const std::string& other) { return is_same_file(*out, other); };
+    if (std::any_of(outputs.begin(), out, is_out)) throw named_twice(*out);
+    // A terminal or a socket may serve both ways.
+    for (const std::string& in : files_of(invocation, false)) {
+      const std::string path = in == "-" ? kStandardInput : in;
+      std::error_code unreadable;
+      if (is_out(path) && !fs::is_character_file(path, unreadable) && !fs::is_socket(path, unreadable))
+        throw named_twice(*out);
+    }
+  }
+}
+
+}  // namespace pqrsa

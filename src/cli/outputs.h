@@ -1,0 +1,11 @@
+// What every command's outputs must be, before it changes anything.
+#pragma once
+
+#include "cli/command_line.h"
+
+namespace pqrsa {
+
+// Throws unless each is a file or stream of its own, which may and can be written.
+void check_outputs(const Invocation& invocation);
+
+}  // namespace pqrsa
