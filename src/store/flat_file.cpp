@@ -32,7 +32,9 @@ FlatHeader read_header(const File& file, Status status) {
   while (std::ranges::count(text, '\n') < 2) {
     const u64 size = file.read(writable_bytes_of(unit));
     text.append(unit, 0, size);
-    if (!text.starts_with(kMagic)) throw refuse("is not a pqrsa file", "check the path");
+    if (!text.starts_with(kMagic))
+      throw refuse("is not a pqrsa file",
+                   "check the path; a key in another format needs `pqrsa import` first");
     if (size < unit.size() || text.size() > kMostHeaderBytes) throw damaged();
   }
   const u64 line_end = text.find('\n');
