@@ -10,7 +10,7 @@
 namespace pqrsa {
 namespace {
 
-// From results/tiles.md: the arithmetic of tiles against that of a product in memory, and the bytes that they
+// From results/products.md: the arithmetic of tiles against a product's in memory, and the bytes that they
 // move for each byte of product.
 constexpr double kTileWork = 1.25, kTileBytes = 17;
 constexpr double kSampleLimbs = 1 << 20;
