@@ -20,6 +20,7 @@ FAST = faults()
 
 def make_key(folder, *flags):
     (folder / "test.seed").write_text(SEED.hex())
+    (folder / "test.seed").chmod(0o600)
     pqrsa("keygen", folder, *flags, "--seed-file", folder / "test.seed", env=FAST)
     pub, sec = folder / "key.pub", folder / "key.sec"
     return SimpleNamespace(pub=pub, sec=sec, info=reader.public_key(pub), factors=reader.primes(sec, SEED))

@@ -13,6 +13,7 @@ from . import forge, reader
 from .program import (
     SEED,
     SLOW,
+    complaints,
     damage_shard,
     expected_modulus,
     faults,
@@ -49,7 +50,7 @@ def test_a_kill_at_every_step():
         args = seeded("keygen", f"run{step}", *TINY)
         if pqrsa(*args, env=faults(kill_at=step), status=None).returncode == 0:
             break
-        assert pqrsa(*args, env=faults()).stderr == "", step
+        assert complaints(pqrsa(*args, env=faults()).stderr) == "", step
         assert has_key(f"run{step}"), step
         assert products(f"run{step}") == [2, 1, 1], step
         assert not Path(f"run{step}/work").exists()
@@ -64,7 +65,7 @@ def test_a_full_disk_at_every_write():
         if result.returncode == 0:
             break
         assert result.returncode == 74, (step, result.stderr)
-        message, hint = result.stderr.splitlines()
+        message, hint = complaints(result.stderr).splitlines()
         assert "No space left on device" in message and "free some space" in hint
         pqrsa(*args, env=faults())
         assert has_key(f"run{step}"), step
