@@ -141,6 +141,16 @@ def test_two_jobs_share_a_run_from_different_hosts(hosts):
     assert workers & set(HOSTS[:2]) and workers & set(HOSTS[2:])
 
 
+def test_a_durable_run_is_shared_purged_and_restored_from_different_hosts(hosts):
+    args = ["keygen", "lasting", "--primes", 16, "--prime-bits", 256, *SEEDED, "--durable", "kept"]
+    for code, errors in map(finish, [hosts.start([host], *args) for host in HOSTS[:2]]):
+        assert code == 0, errors
+    hosts.call("on", "h3", PQRSA, "check", "lasting")
+    hosts.call("on", "h1", "sh", "-c", "rm -r lasting && mv kept moved")
+    hosts.call("on", "h3", PQRSA, "resume", "lasting", "--durable", "moved")
+    assert hosts.has_key("lasting", 16)
+
+
 @pytest.mark.cluster_failure(4)
 def test_a_killed_rank_costs_nothing_but_its_job(hosts):
     args = ["keygen", "killed", *SMALL_TASKS, "--lease-time", "3s"]
