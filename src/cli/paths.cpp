@@ -112,6 +112,7 @@ void check_path(const std::string& origin, const std::string& text, PathKind kin
 
 void check_paths(const Invocation& invocation, bool is_job) {
   const std::string& command = invocation.command;
+  if (command == "tend-template") return;  // It only passes on words that keygen has already checked.
   const auto check = [&](const std::string& name, const std::string& origin, const std::string& path,
                          PathKind kind) {
     if (path == "-" && kind == PathKind::kFolder)
