@@ -37,7 +37,8 @@ class Cluster:
         return self.mailbox.read_text().splitlines() if self.mailbox.exists() else []
 
     def logs(self):
-        return "".join(path.read_text() for path in sorted(Path().glob("**/*.out")))
+        paths = [*Path().glob("*.out"), *Path().glob("*/slurm/logs/*.out")]
+        return "".join(path.read_text() for path in sorted(paths))
 
 
 @pytest.fixture(scope="module")
