@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "arith/tuning.h"
-#include "base/threads.h"
+#include "base/thread_buffers.h"
 #include "kernels/kernel.h"
 
 namespace pqrsa {
@@ -22,8 +22,9 @@ constexpr u64 kRowsAhead = 4;  // A strip's rows are too far apart for the hardw
 const NttCode& code() { return active_kernel().code->ntt; }
 
 template <class Body>
-void share_out(u64 count, u64 values, const Body& body) {
-  values < tuning.threaded_values ? body(0, count) : parallel_ranges(count, body);
+void share_out(u64 count, u64 values, u64 buffer_values, const Body& body) {
+  values < tuning.threaded_values ? body(0, count)
+                                  : parallel_ranges_holding(count, buffer_values * sizeof(double), body);
 }
 
 void prefetch(const void* memory, u64 bytes) {
@@ -89,7 +90,7 @@ void unpack(double* out, ConstLimbs x, u64 first, u64 count, const NttPlan& plan
 
 template <class Row>
 void for_each_row(const NttPlan& plan, const Row& row) {
-  share_out(plan.used_rows, plan.length(), [&](u64 first, u64 last) {
+  share_out(plan.used_rows, plan.length(), 0, [&](u64 first, u64 last) {
     for (u64 r = first; r < last; ++r) {
       throw_if_interrupted();
       row(r, r * plan.row_values);
@@ -116,7 +117,7 @@ void transform_columns(double* plane, ConstLimbs x, const NttPlan& plan, u64 pri
   const u64 width = strips.width(), strip_limbs = plan.limbs_of(width);
   const u64 rows_in = std::max<u64>(1, ceil_div(x.size(), plan.row_limbs()));
   CHECK(rows_in <= plan.used_rows);
-  share_out(strips.count(), plan.length(), [&](u64 first, u64 last) {
+  share_out(strips.count(), plan.length(), strips.values(), [&](u64 first, u64 last) {
     Buffer<double> buffer(strips.values());
     for (u64 strip = first; strip < last; ++strip) {
       throw_if_interrupted();
@@ -161,7 +162,7 @@ void convolve_long_row(double* row, double* other, u64 length, u64 node, u64 pri
   const NttPlan plan{.rows = rows, .row_values = length / rows, .used_rows = rows};
   const Strips strips(rows, plan.row_values);
   const auto down_columns = [&](double* matrix, bool forward) {
-    share_out(strips.count(), length, [&](u64 first, u64 last) {
+    share_out(strips.count(), length, strips.values(), [&](u64 first, u64 last) {
       Buffer<double> buffer(strips.values());
       const NttColumns columns{buffer.data(), rows, strips.width(), node, &modulus};
       for (u64 strip = first; strip < last; ++strip) {
@@ -194,7 +195,7 @@ void recombine(const Recombination& target, const double* planes, const NttPlan&
 
   std::vector<Carry> carries;
   std::mutex mutex;
-  share_out(strips.count(), plan.length(), [&](u64 first, u64 last) {
+  share_out(strips.count(), plan.length(), plan.primes * strips.values(), [&](u64 first, u64 last) {
     Buffer<double> buffer(plan.primes * strips.values());
     Natural piece(strip_limbs + kNttSlackBytes / kLimbBytes);
     std::vector<Carry> own(end_row);

@@ -1,5 +1,6 @@
 #include "base/buffer.h"
 
+#include <malloc.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -13,6 +14,15 @@ namespace {
 constexpr u64 kHugePageBytes = 2 * kMiB;
 constexpr u64 kPooledFromBytes = 2 * kMiB;
 constexpr std::align_val_t kAlignment{64};
+
+// Left to itself, glibc raises these with the largest block ever freed, until each thread's arena may keep
+// 64 MiB. Buffers below the pool's size still stay in the arenas, where reusing them is cheap.
+[[gnu::constructor]] void bound_arenas() {
+#ifdef __GLIBC__
+  mallopt(M_MMAP_THRESHOLD, static_cast<int>(kPooledFromBytes));
+  mallopt(M_TRIM_THRESHOLD, static_cast<int>(2 * kPooledFromBytes));
+#endif
+}
 
 class Pool {
  public:
@@ -118,6 +128,11 @@ void release_memory(void* memory, u64 bytes) {
   }
 }
 
-void trim_kept_memory(u64 bytes) { pool().trim(bytes); }
+void trim_kept_memory(u64 bytes) {
+  pool().trim(bytes);
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
+}
 
 }  // namespace pqrsa

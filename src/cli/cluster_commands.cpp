@@ -64,7 +64,7 @@ Status plan_command(const Invocation& invocation) {
   }
   cluster.validate();
   for (const NodeClass& nodes : cluster.classes) {
-    if (proposal.task_bytes(nodes) == 0)
+    if (proposal.memory(nodes).bytes == 0)
       throw Error(Status::kUsage, fmt::format("[nodes.{}] has no memory", nodes.name),
                   "add it, as in memory = \"256GB\"");
   }

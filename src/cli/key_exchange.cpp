@@ -15,6 +15,7 @@ namespace pqrsa {
 Status import_command(const Invocation& invocation) {
   const Choices choices = interpret(invocation.given);
   const Settings settings = with_resources(choices.settings);
+  say_if_short_of_memory(settings);
   set_thread_count(settings.threads);
   const std::string format = invocation.argument("--format"), dir = invocation.argument("--out"),
                     in = invocation.argument("--in");
@@ -35,6 +36,7 @@ Status import_command(const Invocation& invocation) {
 
 Status export_command(const Invocation& invocation) {
   const Settings settings = with_resources(interpret(invocation.given).settings);
+  say_if_short_of_memory(settings);
   set_thread_count(settings.threads);
   const fs::path key = invocation.argument("--key"), out = invocation.argument("--out");
   const std::string format = invocation.argument("--format");

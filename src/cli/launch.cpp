@@ -76,6 +76,7 @@ WorkerSetup set_up_worker(const Invitation& invitation, const Given& given, u64 
     say(Error(problem->status(), fmt::format("warning: on {}, {}", host_name(), problem->what()),
               problem->hint()));
   auto [settings, operations] = open_invited_job(invitation, given, ranks);
+  if (first) say_if_short_of_memory(settings);
   use_kernel(find_kernel(settings.kernel));
   set_thread_count(1);
   check_kernel();
@@ -85,7 +86,7 @@ WorkerSetup set_up_worker(const Invitation& invitation, const Given& given, u64 
                    .kernel = std::string(active_kernel().name),
                    .node_class = settings.node_class,
                    .threads = settings.threads,
-                   .memory_bytes = task_memory_bytes(settings.memory_bytes),
+                   .memory_bytes = settings.memory().task_bytes(),
                    .slice_bytes = time_slice_bytes(slice_seconds(settings), speed),
                    .big = on_big_node(settings),
                    .big_only = settings.as_big_node},
@@ -116,6 +117,9 @@ Ending lead(Transport& transport, const PreparedRun& prepared, const Given& give
                        new_job_id(),  transport.ranks(),
                        prepared.pipe, prepared.lost};
   const Settings& settings = setup.settings;
+  catch_stop_signals(settings.stop_grace_seconds);
+  if (prepared.lifetime == Lifetime::kTemporary)
+    on_abrupt_exit([run] { remove_unfinished_outputs(run.manifest()); });
   set_visibility_delay(settings.visibility_seconds);
   if (!settings.durable_dir.empty() && prepared.lifetime == Lifetime::kKept)
     link_to_durable(run.dir(), settings.durable_dir);
@@ -221,7 +225,7 @@ bool is_finished(const PreparedRun& prepared) {
 
 Status launch(const Given& given, const Preparation& prepare) {
   const double started = steady_seconds();
-  catch_stop_signals();
+  catch_stop_signals(interpret(given).settings.stop_grace_seconds);
   std::unique_ptr<Transport> transport = connect_ranks();
   if (transport->rank() != 0) {
     follow(*transport, given);

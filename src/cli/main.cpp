@@ -17,6 +17,7 @@
 #include "cli/outputs.h"
 #include "cli/paths.h"
 #include "cli/standard_streams.h"
+#include "engine/signals.h"
 #include "mpi/transport.h"
 #include "report/bench.h"
 #include "report/info.h"
@@ -40,6 +41,7 @@ void prepare_process() {
       [](void* old, std::size_t, std::size_t size) { return or_exit(std::realloc(old, size)); }, nullptr);
   std::signal(SIGXFSZ, SIG_IGN);  // A file-size limit then fails the write, as a full disk does.
   guard_standard_streams();
+  watch_stop_signals();
   if (!environment("TMPDIR")) unsetenv("TMPDIR");  // An empty one is none, as for other programs.
   const rlimit none{0, 0};                         // A core file would hold the seed.
   setrlimit(RLIMIT_CORE, &none);

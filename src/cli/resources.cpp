@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/machine.h"
+#include "base/units.h"
 #include "mpi/transport.h"
 
 namespace pqrsa {
@@ -35,12 +36,32 @@ u64 granted_memory_bytes() {
 }
 
 Settings with_resources(Settings settings) {
-  if (settings.threads == 0) settings.threads = default_threads();
+  const bool named_threads = settings.threads != 0;
+  if (!named_threads) settings.threads = default_threads();
   if (on_big_node(settings) && settings.big_memory_bytes != 0)
     settings.memory_bytes = settings.big_memory_bytes;
   if (settings.memory_bytes == 0)
     settings.memory_bytes = granted_memory_bytes() / 5 * 4 / ranks_on_this_node();
+  const RankMemory memory = settings.memory();
+  const u64 least_bytes = memory.least_bytes_for(0);
+  // Below the least, fewer threads would not keep the process within it either.
+  if (memory.task_bytes() == 0 ||
+      (named_threads && memory.bytes < least_bytes && memory.threads() < settings.threads)) {
+    throw Error(Status::kUsage,
+                fmt::format("a rank cannot keep within {} of memory", format_size(memory.bytes)),
+                fmt::format("give --memory {}MiB or more", least_bytes / kMiB));
+  }
+  settings.wanted_threads = memory.wanted_threads;
+  settings.threads = memory.threads();
   return settings;
+}
+
+void say_if_short_of_memory(const Settings& settings) {
+  const RankMemory memory = settings.memory();
+  if (settings.threads == memory.wanted_threads || memory.bytes < memory.least_bytes_for(0)) return;
+  say(fmt::format("using {} of {} threads, to keep within {} of memory; all of them need --memory {}MiB",
+                  settings.threads, memory.wanted_threads, format_size(memory.bytes),
+                  memory.least_bytes_for_all_threads() / kMiB));
 }
 
 std::optional<Error> binding_problem(const Settings& given) {

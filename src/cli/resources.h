@@ -10,8 +10,11 @@ namespace pqrsa {
 
 bool on_big_node(const Settings& settings);
 
-// This rank's threads and memory, where the user left them open.
+// This rank's threads and memory, where the user left them open. It has no more threads than fit that memory.
+// Throws if that is too little for any.
 Settings with_resources(Settings settings);
+// Says so, if that has left it fewer threads than it could use.
+void say_if_short_of_memory(const Settings& settings);
 
 // For all of this node's ranks: the least of its RAM, the cgroup's limit and what Slurm granted.
 u64 granted_memory_bytes();

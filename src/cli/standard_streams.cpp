@@ -10,6 +10,10 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "base/stop.h"
+#include "store/leftovers.h"
+#include "store/system.h"
+
 namespace pqrsa {
 namespace {
 
@@ -35,6 +39,10 @@ void guard_standard_streams() {
 }
 
 void leave(Status status) {
+  if (stop_signal() != nullptr) {  // For a task that was left behind.
+    hold_back_new_files();
+    remove_own_leftovers();
+  }
   std::fflush(nullptr);
   if (reader_gone && status != Status::kRejected) {
     std::signal(SIGPIPE, SIG_DFL);

@@ -44,7 +44,7 @@ CostModel::CostModel(const Proposal& proposal, std::vector<Rates> rates)
               count = running * nodes.nodes_per_job;
     jobs[&pool] += running;
     pool = {pool.nodes + count, pool.cores + real(count * nodes.cores),
-            pool.power + real(count * nodes.cores) * speed * nodes.speed};
+            pool.power + real(count * proposal.threads(nodes)) * speed * nodes.speed};
   };
   for (u64 i = 0; i < classes.size(); ++i) {
     const NodeClass& nodes = classes[i];
@@ -55,20 +55,20 @@ CostModel::CostModel(const Proposal& proposal, std::vector<Rates> rates)
     if (!nodes.tree) continue;
     const u64 slice = time_slice_bytes(
         std::min(nodes.task_seconds.value_or(proposal.settings.task_seconds), nodes.limit_seconds / 2),
-        real(nodes.cores) * nodes.speed * 2 * kSampleLimbs * kLimbBytes / product_seconds);
+        real(proposal.threads(nodes)) * nodes.speed * 2 * kSampleLimbs * kLimbBytes / product_seconds);
     ordinary_bytes_ = std::max(ordinary_bytes_, std::min(proposal.task_bytes(nodes), slice));
     tile_bytes_ = std::min(tile_bytes_, proposal.task_bytes(nodes));
   }
 }
 
 double CostModel::search_seconds(const NodeClass& nodes, const Rates& rates) const {
-  const u64 memory = proposal_.task_bytes(nodes);
+  const u64 memory = proposal_.task_bytes(nodes), threads = proposal_.threads(nodes);
   const SieveLimits limits{
-      .memory_bytes = memory / 2 / nodes.cores,
+      .memory_bytes = memory / 2 / threads,
       .primorial_bytes = memory,
       .round_seconds = proposal_.settings.checkpoint_seconds / 2,
-      .horizon_primes = std::max(1.0, real(layout_.params.primes) / real(nodes.count * nodes.cores))};
-  const u64 streams = ceil_div(layout_.batch_primes, proposal_.settings.batch_parts * nodes.cores);
+      .horizon_primes = std::max(1.0, real(layout_.params.primes) / real(nodes.count * threads))};
+  const u64 streams = ceil_div(layout_.batch_primes, proposal_.settings.batch_parts * threads);
   return rates.search_factor *
          plan_sieve(Streams::of(Secret{}, layout_.params), rates.sieve, limits, streams).seconds_per_prime;
 }

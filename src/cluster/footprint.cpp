@@ -21,10 +21,16 @@ Error cannot_fit(const std::string& problem, const std::string& hint) {
 
 }  // namespace
 
-u64 Proposal::task_bytes(const NodeClass& nodes) const {
+RankMemory Proposal::memory(const NodeClass& nodes) const {
   const u64 given = nodes.big ? settings.big_memory_bytes : settings.memory_bytes;
-  return task_memory_bytes(given != 0 ? given : nodes.rank_memory_bytes());
+  return {given != 0 ? given : nodes.rank_memory_bytes(), nodes.cores};
 }
+
+u64 Proposal::threads(const NodeClass& nodes) const {
+  return memory(nodes).bytes == 0 ? nodes.cores : memory(nodes).threads();
+}
+
+u64 Proposal::task_bytes(const NodeClass& nodes) const { return memory(nodes).task_bytes(); }
 
 std::pair<u64, u64> Proposal::tree_task_bytes() const {
   u64 least = UINT64_MAX, most = 0;
@@ -52,6 +58,11 @@ Footprint require_fit(const Proposal& proposal) {
   need.share_out(settings.scratch_bytes);
   for (const NodeClass& nodes : cluster.classes) {
     const u64 given = nodes.big ? settings.big_memory_bytes : settings.memory_bytes;
+    if (const RankMemory memory = proposal.memory(nodes); memory.bytes != 0 && memory.task_bytes() == 0) {
+      throw cannot_fit(
+          fmt::format("a rank of [nodes.{}] has only {}", nodes.name, format_size(memory.bytes)),
+          fmt::format("give a rank {} of memory or more", format_size(memory.least_bytes_for(0))));
+    }
     if (nodes.memory_bytes == 0 || given <= nodes.memory_bytes) continue;
     throw cannot_fit(fmt::format("a rank is given {}, and [nodes.{}] has {}", format_size(given), nodes.name,
                                  format_size(nodes.memory_bytes)),

@@ -16,7 +16,9 @@ struct Proposal {
   Settings settings;
   Cluster cluster;
 
-  // What a rank of this class may use for a task.
+  // Of a rank of this class.
+  RankMemory memory(const NodeClass& nodes) const;
+  u64 threads(const NodeClass& nodes) const;
   u64 task_bytes(const NodeClass& nodes) const;
   // The least and the most of that among the classes that multiply. Zero if one does not give its memory.
   std::pair<u64, u64> tree_task_bytes() const;

@@ -12,13 +12,16 @@ constexpr double kLooksPerLease = 32;
 
 }  // namespace
 
+std::string short_digest(const std::string& name) {
+  constexpr u64 kDigits = 24;
+  return to_hex(Sha256().add(name).finish()).substr(0, kDigits);
+}
+
 Leases::Leases(fs::path run_dir, std::string job_id, double lease_seconds)
     : run_dir_(std::move(run_dir)), job_id_(std::move(job_id)), lease_seconds_(lease_seconds) {}
 
-// A task's name can be longer than a file's may be.
 fs::path Leases::path_of(const std::string& task) const {
-  constexpr u64 kDigits = 24;
-  return run_dir_ / kLeasesFolder / to_hex(Sha256().add(task).finish()).substr(0, kDigits);
+  return run_dir_ / kLeasesFolder / short_digest(task);
 }
 
 std::string Leases::holder_of(const std::string& task) const { return link_target(path_of(task)); }

@@ -12,6 +12,9 @@
 
 namespace pqrsa {
 
+// Stands for a task's name, which can be longer than a file's may be.
+std::string short_digest(const std::string& name);
+
 // Times are in seconds, on this job's steady clock.
 class Leases {
  public:
@@ -24,6 +27,10 @@ class Leases {
   void release(const std::string& task);
   void release_all();
 
+  bool is_alive(const std::string& job, double now);
+  const fs::path& run_dir() const { return run_dir_; }
+  const std::string& job_id() const { return job_id_; }
+
  private:
   struct Holder {
     double beat = -1;  // Its age at its last sign of life, by its own clock.
@@ -33,7 +40,6 @@ class Leases {
 
   fs::path path_of(const std::string& task) const;
   std::string holder_of(const std::string& task) const;
-  bool is_alive(const std::string& job, double now);
 
   fs::path run_dir_;
   std::string job_id_;

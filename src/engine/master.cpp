@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/units.h"
 #include "engine/notices.h"
+#include "run/rank_memory.h"
 
 namespace pqrsa {
 namespace {
@@ -236,13 +237,13 @@ void Master::wait_or_leave() {
     return end({Status::kStopped, "work", "the ranks that could do the work that is left are hung", ""});
   }
   const std::list<Task>& foreign = scheduler_->foreign();
-  if (foreign.empty()) {
+  if (foreign.empty() && !scheduler_->awaits_reservations()) {
     changed_ = scheduler_->skip_all_made();  // The large-memory node may have been at work meanwhile.
     return changed_ ? void() : end_for_want_of_workers();
   }
   // The large-memory node waits only to see whether its own task's holder is dead.
   const bool reserved = std::ranges::count(foreign, Place::kBigNode, &Task::place) != 0;
-  const bool may_wait = !is_big_job() || reserved;
+  const bool may_wait = !is_big_job() || reserved || scheduler_->awaits_reservations();
   if (may_wait && now_ - last_busy_ < options_.idle_seconds) return;
   end({.status = Status::kStopped,
        .next = reserved ? "big-node" : "work",
@@ -260,7 +261,8 @@ void Master::end_for_want_of_workers() {
     return end({Status::kStorage, "work",
                 fmt::format("{} needs {} of memory, more than any worker has", task.name,
                             format_size(task.memory_bytes)),
-                "run the command again with more --memory; finished work is kept"});
+                fmt::format("run the command again with --memory {}MiB or more; finished work is kept",
+                            ample_rank_bytes(task.memory_bytes) / kMiB)});
   }
   if (big_job) return end({Status::kStopped, "work", "the work that is left is for ordinary nodes", ""});
   end({Status::kStopped, "big-node", "the work that is left is reserved for the large-memory node",

@@ -17,6 +17,8 @@ constexpr double kLooksPerVisibility = 16;
 
 Scheduler::Scheduler(Shelf& shelf, Node goal, const SchedulerOptions& options)
     : shelf_(shelf), goal_(std::move(goal)), options_(options) {
+  if (options.leases != nullptr && options.scratch_bytes != UINT64_MAX)
+    ledger_.emplace(*options.leases, options.scratch_bytes);
   start();
 }
 
@@ -77,7 +79,7 @@ void Scheduler::proceed(const std::string& name) {
 
 bool Scheduler::admit(const std::string& name) {
   const Recipe::Scratch& scratch = frontier_.at(name).recipe.scratch;
-  if (std::min(scratch.needed_bytes, options_.scratch_bytes) > scratch_free_) return false;
+  if (std::min(scratch.needed_bytes, options_.scratch_bytes) > scratch_free_ || !reserve(name)) return false;
   if (const u64 held = std::min(scratch.held_bytes, scratch_free_); held != 0) {
     scratch_held_[name] += held;
     scratch_free_ -= held;
@@ -86,10 +88,51 @@ bool Scheduler::admit(const std::string& name) {
   return true;
 }
 
+bool Scheduler::reserve(const std::string& name) {
+  const Recipe& recipe = frontier_.at(name).recipe;
+  if (!ledger_ || recipe.scratch.way.empty()) return true;
+  // There is no share to be had in a lone task that another job is at.
+  if (shared_ && recipe.inputs.size() == 0 && options_.leases->held_by_another(name, now_)) return false;
+  const bool granted = ledger_->reserve(name, recipe.scratch, now_);
+  shared_ = shared_ || ledger_->shared();
+  return granted;
+}
+
+// Returns whether anything has changed. What dead jobs have reserved is taken up where it can be, so it is
+// cleared away only when this job has been left with nothing else to do, for as long as a listing can lag.
+bool Scheduler::look_at_unadmitted() {
+  const bool stalled = !unadmitted_.empty() && running_.empty() && ready_.empty() && foreign_.empty() &&
+                       settling_.empty() && walked();
+  if (!stalled) stalled_since_.reset();
+  if (!ledger_ || unadmitted_.empty() || (!shared_ && !ready_.empty())) return false;
+  ledger_->look(now_);
+  shared_ = shared_ || ledger_->shared();
+  bool changed = false;
+  for (u64 left = std::min(unadmitted_.size(), kForeignAtOnce); left > 0 && !unadmitted_.empty(); --left) {
+    const std::string name = std::move(unadmitted_.front());
+    unadmitted_.pop_front();
+    if ((shared_ && skip_if_made(name)) || admit(name)) {
+      changed = true;
+    } else {
+      unadmitted_.push_back(name);
+    }
+  }
+  if (changed) stalled_since_.reset();
+  if (changed || !stalled || ledger_->in_doubt()) return changed;
+  const double since = stalled_since_.emplace(stalled_since_.value_or(now_));
+  const double lag = ledger_->shared() ? options_.visibility_seconds : 0;
+  if (now_ <= since + lag ||
+      !ledger_->clear_abandoned(frontier_.at(unadmitted_.front()).recipe.scratch.litter, now_))
+    return false;
+  replan();  // A plan that this job follows may have gone too.
+  return true;
+}
+
 void Scheduler::free_scratch(const std::string& name) {
   const auto held = scratch_held_.extract(name);
   if (!held) return;
   scratch_free_ += held.mapped();
+  if (ledger_ && shared_) return;  // The next look admits them.
   unadmitted_.remove_if([&](const std::string& other) { return !frontier_.contains(other) || admit(other); });
 }
 
@@ -157,6 +200,9 @@ void Scheduler::drop_inputs(const std::string& name) {
         !entry->second.dependants.empty())
       continue;
     drop_inputs(input);
+    // The job that went past this node may have gone another way, and know nothing of what was made for it.
+    const Node& node = frontier_.at(input).node;
+    if (ledger_) note_existing({node.name, {}, node.spent, false});
     frontier_.erase(input);
     free_scratch(input);
   }
@@ -223,18 +269,23 @@ void Scheduler::replan() {
   ready_reserved_ = 0;
   unadmitted_.clear();
   scratch_held_.clear();
+  if (ledger_) ledger_->let_go();
   known_.clear();
   for (auto& entry : settling_) entry.second.spent = {};  // What was spent may be needed again.
   start();
 }
 
 // A job that has just run out of work looks sooner, so that a short wait stays short.
-bool Scheduler::look_at_foreign() {
+bool Scheduler::may_look() {
   const double usual_pause = options_.visibility_seconds / kLooksPerVisibility;
   if (!running_.empty()) last_busy_ = now_;
   const double pause = running_.empty() ? std::min(usual_pause, (now_ - last_busy_) / 4) : usual_pause;
   if (now_ - last_look_ < std::max(kLeastLookSeconds, pause)) return false;
   last_look_ = now_;
+  return true;
+}
+
+bool Scheduler::look_at_foreign() {
   bool changed = false;
   for (u64 left = std::min(foreign_.size(), kForeignAtOnce); left > 0 && !foreign_.empty(); --left) {
     const std::string name = foreign_.front().name;
@@ -256,7 +307,9 @@ bool Scheduler::advance_time(double now) {
   // The delay only spares other jobs some work, so a job that is alone does not wait for it to free space.
   while (!shared_ && awaits_scratch() && ready_.empty() && walked()) settle_first(true);
   const bool admitted = unadmitted_.size() != waiting;
-  return look_at_foreign() || admitted;
+  if (!may_look()) return admitted;
+  const bool freed = look_at_foreign();
+  return look_at_unadmitted() || freed || admitted;
 }
 
 void Scheduler::settle_all() {
@@ -270,11 +323,12 @@ void Scheduler::settle_first(bool early) {
   if (node.stored && (!early || shelf_.surely_has(node.name))) known_.erase(node.name);
   if (options_.leases != nullptr && !running_.contains(node.name)) options_.leases->release(node.name);
   // Another job may have found the node damaged since, and need these to make it again.
-  if (const Nodes spent = node.spent ? node.spent() : Nodes();
-      spent.size() != 0 && (!node.stored || shelf_.has(node.name))) {
-    for (u64 i = 0; i < spent.size(); ++i) discard(spent[i], early);
-  }
-  if (!frontier_.contains(node.name)) free_scratch(node.name);
+  const Nodes spent = node.spent ? node.spent() : Nodes();
+  const bool stands = spent.size() != 0 && (!node.stored || shelf_.has(node.name));
+  for (u64 i = 0; stands && i < spent.size(); ++i) discard(spent[i], early);
+  if (frontier_.contains(node.name)) return;
+  if (ledger_ && node.spent) ledger_->release(node.name, stands && node.stored, now_);
+  free_scratch(node.name);
 }
 
 // From the bottom up, so that what a kill leaves behind can still be reached from above.
@@ -285,6 +339,7 @@ void Scheduler::discard(const Node& node, bool early) {
   for (u64 i = 0; i < spent.size(); ++i) discard(spent[i], early);
   known_.erase(node.name);
   if (node.stored) shelf_.remove_old(node.name);
+  if (ledger_ && node.stored) ledger_->release(node.name, true, now_);
 }
 
 }  // namespace pqrsa

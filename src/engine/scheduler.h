@@ -11,6 +11,7 @@
 #include <unordered_set>
 
 #include "engine/leases.h"
+#include "engine/scratch_ledger.h"
 #include "engine/task.h"
 #include "store/shelf.h"
 
@@ -18,7 +19,7 @@ namespace pqrsa {
 
 struct SchedulerOptions {
   double visibility_seconds = 0;   // Spent shards are deleted this long after what was made from them exists.
-  u64 scratch_bytes = UINT64_MAX;  // What recipes may hold at once.
+  u64 scratch_bytes = UINT64_MAX;  // What the recipes of all jobs may hold at once.
   Leases* leases = nullptr;
 };
 
@@ -55,6 +56,10 @@ class Scheduler {
   bool shared() const { return shared_; }
   // Whether a recipe waits for scratch space that time alone will free.
   bool awaits_scratch() const { return !unadmitted_.empty() && !settling_.empty(); }
+  // Whether a recipe waits for space that other jobs hold, or have left behind.
+  bool awaits_reservations() const {
+    return ledger_ && !unadmitted_.empty() && (ready_.empty() || ledger_->shared() || ledger_->in_doubt());
+  }
   u64 frontier_size() const { return frontier_.size(); }
 
   // Whether the walk has met everything that it can reach until another task completes.
@@ -78,11 +83,14 @@ class Scheduler {
   void walk_one_step();
   void proceed(const std::string& name);
   bool admit(const std::string& name);
+  bool reserve(const std::string& name);
+  bool look_at_unadmitted();
   void free_scratch(const std::string& name);
   void finish(const std::string& name);
   bool skip_if_made(const std::string& name);
   void skip_to(const std::string& made);
   void drop_inputs(const std::string& name);
+  bool may_look();
   bool look_at_foreign();
   bool stop_running(const std::string& name);
   void note_existing(const Node& node);
@@ -101,6 +109,8 @@ class Scheduler {
   std::list<std::string> unadmitted_;  // Nodes whose recipes wait for scratch space.
   std::unordered_map<std::string, u64> scratch_held_;
   u64 scratch_free_ = 0;
+  std::optional<ScratchLedger> ledger_;  // If there is a budget.
+  std::optional<double> stalled_since_;
   std::unordered_set<std::string> running_;
   std::unordered_set<std::string> known_;         // Complete groups, and shards too new to be visible here.
   std::deque<std::pair<double, Node>> settling_;  // Nodes that exist, and when to delete what they spent.

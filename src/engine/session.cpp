@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/buffer.h"
 #include "base/clock.h"
 #include "engine/notices.h"
 #include "engine/reporter.h"
@@ -20,7 +21,9 @@ constexpr double kAnswerSeconds = 10;  // For a rank to report that it has left 
 class WorkerLink {
  public:
   WorkerLink(std::function<WorkerSetup()> set_up, const Patience& patience)
-      : worker_(std::move(set_up)), patience_(patience) {}
+      : worker_(std::move(set_up)), patience_(patience) {
+    catch_stop_signals(patience.stop_grace_seconds);
+  }
 
   void deliver(const Json& message) {
     if (message.at("type") == "end" && !ending_since_) ending_since_ = steady_seconds();
@@ -37,7 +40,8 @@ class WorkerLink {
       const double used = worker_.thread_seconds();
       if (std::exchange(thread_seconds_, used) != used) messages.push_back({{"type", "pulse"}});
     }
-    if (ending_since_ && steady_seconds() - *ending_since_ > patience_.stop_grace_seconds &&
+    if (ending_since_ &&
+        steady_seconds() - *ending_since_ > task_grace_seconds(patience_.stop_grace_seconds) &&
         !std::exchange(gave_up_, true)) {
       messages.push_back({{"type", "bye"}});
     }
@@ -79,9 +83,7 @@ void finish_job(const Job& job, Leases& leases, Reporter& reporter, const std::f
   const std::jthread beating([&](const std::stop_token& token) {
     for (; !token.stop_requested(); sleep_seconds(kPauseSeconds)) reporter.beat(now());
   });
-  for (; !leases.claim("delivery", now()); sleep_seconds(kPauseSeconds)) {
-    if (stop_signal() != nullptr) throw Error(Status::kStopped, fmt::format("stopped by {}", stop_signal()));
-  }
+  for (; !leases.claim("delivery", now()); sleep_seconds(kPauseSeconds)) throw_if_stopped();
   job.finish();
 }
 
@@ -109,7 +111,8 @@ Ending lead_session(Transport& transport, const Job& job, const SessionOptions& 
   own.emplace(std::move(set_up), options.patience);
 
   std::deque<Message> inbox;
-  for (double deadline = INFINITY; !master.all_left() && now() < deadline;) {
+  for (double deadline = INFINITY;
+       !master.all_left() && now() < deadline && !(master.ending() && stop_is_overdue());) {
     for (Json& body : own->collect(transport.ranks() > 1)) inbox.push_back({0, std::move(body)});
     while (std::optional<Message> message = transport.receive()) inbox.push_back(std::move(*message));
     try {
@@ -117,6 +120,7 @@ Ending lead_session(Transport& transport, const Job& job, const SessionOptions& 
       while (!inbox.empty()) {
         const Message message = std::move(inbox.front());
         inbox.pop_front();
+        if (message.body.at("type") == "signal") share_stop_signal(message.body.at("signal"));
         master.receive(message, now());
       }
       if (options.max_seconds > 0 && now() >= options.max_seconds) {
@@ -130,6 +134,7 @@ Ending lead_session(Transport& transport, const Job& job, const SessionOptions& 
       deadline = std::min(deadline, now() + options.patience.stop_grace_seconds + kAnswerSeconds);
   }
   own.reset();
+  trim_kept_memory(0);  // Delivering may need it.
 
   Ending ending = master.ending().value();
   try {

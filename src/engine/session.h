@@ -8,7 +8,7 @@ namespace pqrsa {
 
 // How long each rank bears with its worker.
 struct Patience {
-  double stop_grace_seconds = 20;  // A task that has not stopped by then is left behind.
+  double stop_grace_seconds = 20;  // A task that has not stopped shortly before then is left behind.
   double hang_seconds = 600;
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Patience, stop_grace_seconds, hang_seconds)

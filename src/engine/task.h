@@ -55,10 +55,19 @@ struct Recipe {
   std::optional<Task> task;
   std::function<Recipe()> then;
 
-  // A recipe that `then` gives waits until that much of the job's scratch budget is free. It holds some of it
+  // A recipe that `then` gives waits until that much of the run's scratch budget is free. It holds some of it
   // until its node exists and what that spent is deleted.
   struct Scratch {
     u64 needed_bytes = 0, held_bytes = 0;
+
+    // Letters, digits and dashes, the same for recipes that make the same files. Jobs that have a budget make
+    // a node in one way at a time. Empty if the recipe makes no files of its own.
+    std::string way;
+    u64 stage = 0;  // Tells apart the recipes of one node that follow each other.
+
+    // The folders that any way leaves when it is given up, apart from the node's parts.
+    using Litter = std::vector<std::string> (*)(const std::string& name, const std::string& way);
+    Litter litter = nullptr;
   } scratch;
 };
 

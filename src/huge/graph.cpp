@@ -172,8 +172,11 @@ Stored Graph::sum(const std::string& name, const Sum& sum, u64 work) const {
   for (const auto* list : {&sum.terms, &sum.equals}) {
     for (const Term& term : *list) operands.push_back(term.value);
   }
-  const auto recipe = std::make_shared<const Recipe>(Recipe{
-      .inputs = nodes_of(operands), .then = [=] { return Recipe{.inputs = part + runs, .task = whole}; }});
+  // Its space is counted by whoever asks for the sum, but only once, whatever runs other jobs would cut.
+  Recipe adding{.inputs = part + runs, .task = whole, .scratch = reservation(target.layout.prefix, 0)};
+  adding.scratch.stage = 1;
+  const auto recipe = std::make_shared<const Recipe>(
+      Recipe{.inputs = nodes_of(operands), .then = [adding] { return adding; }});
   return {{.name = name,
            .recipe = [recipe] { return *recipe; },
            .spent = [spent = spent_of(operands) + Nodes{named(steps_of(name))}] { return spent; }},

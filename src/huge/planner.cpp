@@ -30,11 +30,6 @@ constexpr u64 kLeastSharedTileBytes = 64 * kMiB;
 
 }  // namespace
 
-u64 task_memory_bytes(u64 rank_memory_bytes) {
-  constexpr u64 kOverheadBytes = 48 * kMiB;
-  return rank_memory_bytes - std::min(rank_memory_bytes / 4, kOverheadBytes);
-}
-
 u64 time_slice_bytes(double seconds, double product_bytes_per_second) {
   constexpr double kAssumedIoBytesPerSecond = 5e8;
   constexpr double kMemoryPerProductByte = 6.4;
@@ -45,7 +40,7 @@ u64 time_slice_bytes(double seconds, double product_bytes_per_second) {
 BigNodePolicy big_node_policy(const Settings& settings) {
   return {.designated = settings.as_big_node || !settings.big_node.empty() ||
                         settings.big_memory_bytes != 0 || settings.big_levels != 0,
-          .memory_bytes = task_memory_bytes(settings.big_memory_bytes),
+          .memory_bytes = RankMemory{settings.big_memory_bytes}.task_bytes(),
           .levels = settings.big_levels,
           .wait_seconds = settings.big_wait_seconds};
 }

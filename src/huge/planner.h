@@ -6,9 +6,6 @@
 
 namespace pqrsa {
 
-// The part of a rank's --memory that is left for a task's arrays, after the program, MPI and HDF5.
-u64 task_memory_bytes(u64 rank_memory_bytes);
-
 // The memory of the largest product that a rank can read, multiply and write in that time: an estimate.
 u64 time_slice_bytes(double seconds, double product_bytes_per_second);
 

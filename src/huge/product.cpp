@@ -74,9 +74,12 @@ std::optional<TilePlan> settle_plan(const Planner& planner, const Task& whole, u
   if (!plan) {
     throw Error(Status::kStorage,
                 fmt::format("a product of {} cannot be cut into tiles that fit a rank's memory", size),
-                fmt::format("run the command again with --memory {} or more; finished work is kept",
-                            format_size(least_memory_for_tiles(long_limbs, short_limbs))));
+                fmt::format("run the command again with --memory {}MiB or more; finished work is kept",
+                            least_memory_for_tiles(long_limbs, short_limbs) / kMiB));
   }
+  // A job with a larger budget may be at those tiles. If not, they go with their reservation.
+  if (!usable(*plan) && std::ranges::count_if(read_recent_statuses(dir), &JobStatus::alive) > 1)
+    return std::nullopt;
   if (has_plan) FolderShelf(dir).remove(TileNames::all_of(whole.name));
   if (!usable(*plan)) return std::nullopt;
   // Only a warning, since the operands' own scratch may be about to go.
@@ -138,13 +141,13 @@ Recipe product_recipe(const Planner& planner, const ProductSpec& spec, const Sto
                  {"b_limbs", b.limbs}, {"limbs", spec.limbs}, {"part", part}};
     task.memory_bytes = 2 * (a.limbs + b.limbs) * kLimbBytes + multiply_scratch_bytes(a.limbs, b.limbs);
     const fs::path tiles = planner.run_dir() / TileNames::all_of(task.name);
-    const auto holding = [&](u64 bytes, Recipe recipe) {
-      if (planner.scratch().bounded()) recipe.scratch = {bytes, bytes};
+    const auto holding = [&](const std::string& way, u64 bytes, Recipe recipe) {
+      recipe.scratch = reservation(way, planner.scratch().bounded() ? bytes : 0);
       return recipe;
     };
     const bool begun = seems_to_exist(tiles) || seems_to_exist(planner.run_dir() / steps_of(task.name));
     if (planner.place(task, spec.for_big_node, begun))
-      return holding(spec.limbs * kLimbBytes, {.inputs = target, .task = task});
+      return holding("memory", spec.limbs * kLimbBytes, {.inputs = target, .task = task});
     if (planner.big_node_alone()) {  // Tiles are for many workers. The folder tells them not to wait for this
                                      // one.
       make_folders(tiles);
@@ -155,7 +158,7 @@ Recipe product_recipe(const Planner& planner, const ProductSpec& spec, const Sto
     const Stored &longer = a.limbs >= b.limbs ? a : b, &shorter = a.limbs >= b.limbs ? b : a;
     const std::optional<TilePlan> plan = settle_plan(planner, task, longer.limbs, shorter.limbs, spec.limbs);
     if (!plan) return split_recipe(planner, spec, a, b);
-    return holding(plan->peak_bytes(),
+    return holding("tiles-" + plan->digest(), plan->peak_bytes(),
                    tiled_recipe(task, {task.name, longer.node.name, shorter.node.name, part, *plan}, target));
   };
   return {.inputs = {a.node, b.node}, .then = choose};
@@ -163,6 +166,15 @@ Recipe product_recipe(const Planner& planner, const ProductSpec& spec, const Sto
 
 Nodes product_scratch(const std::string& name) {
   return {named(TileNames::all_of(name)), named(steps_of(name))};
+}
+
+Recipe::Scratch reservation(std::string way, u64 bytes) {
+  const auto litter = [](const std::string& name, const std::string& given_up) -> std::vector<std::string> {
+    if (given_up.starts_with("tiles")) return {TileNames::all_of(name)};
+    if (given_up.starts_with("steps")) return {steps_of(name)};
+    return {};
+  };
+  return {.needed_bytes = bytes, .held_bytes = bytes, .way = std::move(way), .litter = litter};
 }
 
 u64 product_progress(const fs::path& run_dir, const std::string& name, u64 work) {

@@ -24,4 +24,8 @@ u64 product_progress(const fs::path& run_dir, const std::string& name, u64 work)
 
 void add_product_operations(Operations& operations, const Workshop& workshop);
 
+// The scratch space of a recipe. A way that fills the node's folder of tiles or of steps begins with that
+// word.
+Recipe::Scratch reservation(std::string way, u64 bytes);
+
 }  // namespace pqrsa

@@ -15,7 +15,8 @@ constexpr u64 kCarriedShare = 4, kStepShare = 22;
 Recipe taking(u64 bytes, Recipe recipe) {
   recipe.then = [bytes, then = recipe.then] {
     Recipe next = then();
-    next.scratch = {bytes, bytes};
+    if (next.scratch.way.empty()) next.scratch = reservation("steps", 0);
+    next.scratch.needed_bytes = next.scratch.held_bytes = bytes;
     return next;
   };
   return recipe;
@@ -72,7 +73,8 @@ Recipe split_recipe(const Planner& planner, const ProductSpec& spec, const Store
     before = {low.node};
   }
   Recipe recipe = taking(rest, graph.sum(spec.task.name, whole, spec.task.work).node.recipe());
-  recipe.scratch = {budget, held};
+  recipe.scratch = reservation(fmt::format("steps-{}", piece), held);
+  recipe.scratch.needed_bytes = budget;
   return recipe;
 }
 

@@ -6,6 +6,7 @@
 
 #include "arith/multiply.h"
 #include "huge/planner.h"
+#include "run/rank_memory.h"
 
 namespace pqrsa {
 namespace {
@@ -118,9 +119,8 @@ u64 TilePlan::scratch_bytes() const {
 
 u64 least_memory_for_tiles(u64 long_limbs, u64 short_limbs) {
   u64 bytes = 64 * kKiB;
-  while (!TilePlan::choose(long_limbs, short_limbs, long_limbs + short_limbs, task_memory_bytes(bytes)))
-    bytes *= 2;
-  return bytes;
+  while (!TilePlan::choose(long_limbs, short_limbs, long_limbs + short_limbs, bytes)) bytes += bytes / 8;
+  return ample_rank_bytes(bytes);
 }
 
 std::string TileNames::folder(Pass pass) const {

@@ -58,7 +58,7 @@ struct TilePlan {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TilePlan, scheme, long_limbs, short_limbs, product_limbs, chunk_limbs,
                                    matrix, block_values, task_lines)
 
-// About the least --memory with which a product of these operands can be cut into tiles.
+// About the least --memory with which a product of these operands can be cut into tiles, on any threads.
 u64 least_memory_for_tiles(u64 long_limbs, u64 short_limbs);
 
 // The names of a product's plan and tiles.

@@ -44,11 +44,12 @@ std::string attempts_name(u64 task) { return fmt::format("{}/{:05}.h5", kAttempt
 
 void require_room(const Audit& audit, const Settings& settings) {
   const u64 bytes = ceil_div(audit.modulus_bits, 8), needed = audit.thread_bytes() + kTrialMemoryBytes;
-  if (bytes <= kMostModulusBytes && needed <= task_memory_bytes(settings.memory_bytes)) return;
+  if (bytes <= kMostModulusBytes && needed <= settings.memory().task_bytes()) return;
   throw Error(Status::kUsage,
               bytes > kMostModulusBytes
                   ? fmt::format("an audit takes a modulus of at most {}", format_size(kMostModulusBytes))
-                  : fmt::format("this audit needs {} of memory", format_size(needed)),
+                  : fmt::format("this audit needs {} MiB of memory",
+                                settings.memory().least_bytes_for(needed) / kMiB),
               "it works in memory; for a key that you made, `pqrsa check --full` proves more, at any size");
 }
 
@@ -60,7 +61,7 @@ AuditPlan usual_plan(Audit audit, const Settings& settings, double product_secon
     const double seconds = product_seconds * std::max(audit.plan.products() / real(settings.threads),
                                                       audit.plan.longest_products());
     if (bits == kMostFactorBits || seconds > kUsualSeconds ||
-        audit.thread_bytes() + kTrialMemoryBytes > task_memory_bytes(settings.memory_bytes))
+        audit.thread_bytes() + kTrialMemoryBytes > settings.memory().task_bytes())
       return last;
   }
 }
@@ -161,7 +162,7 @@ Manifest audit_manifest(const AuditOrder& order, const Settings& settings, bool 
   constexpr double kTaskSeconds = 2;
   constexpr u64 kMostTasks = 1 << 14, kMostTimedBits = u64{1} << 26;
   Audit audit{InputFile::of(order.file), order.is_key, order.stop_at_first, order.as_json,
-              examine_modulus_bits(order.file, order.is_key, order.format, settings.memory_bytes)};
+              examine_modulus_bits(order.file, order.is_key, order.format, settings.memory())};
   audit.base = order.format.base;
   audit.plan = AuditPlan::for_factors(order.factor_bits, settings.threads);
   require_room(audit, settings);
@@ -271,8 +272,8 @@ Job audit_job(const JobSetup& setup) {
     announce(verdict, audit.as_json);
   };
   job.operations["divide"] = [=](const Task&, TaskContext& context) { divide(audit, store, context); };
-  job.operations["attempt"] = [=, memory = task_memory_bytes(setup.settings.memory_bytes)](
-                                  const Task& task, TaskContext& context) {
+  job.operations["attempt"] = [=, memory = setup.settings.memory().task_bytes()](const Task& task,
+                                                                                 TaskContext& context) {
     attempt(audit, store, memory, task.args.at("task"), context);
   };
   before_each(job.operations, watch);

@@ -7,9 +7,9 @@
 
 namespace pqrsa {
 
-u64 examine_modulus_bits(const fs::path& path, bool is_key, NumberFormat format, u64 memory_bytes) {
+u64 examine_modulus_bits(const fs::path& path, bool is_key, NumberFormat format, const RankMemory& memory) {
   if (is_key) return PublicKey::open(path).info.modulus_bits;
-  const u64 bytes = examine_number(path, format, memory_bytes);
+  const u64 bytes = examine_number(path, format, memory);
   u64 bits = 8 * bytes;
   if (format.base != 0 && bytes <= kMiB) {  // Of a longer one, the bound is near enough to plan with.
     bits = bit_length(limbs_of(read_modulus(path, false, format.base)));
@@ -25,7 +25,7 @@ u64 examine_modulus_bits(const fs::path& path, bool is_key, NumberFormat format,
 
 mpz_class read_modulus(const fs::path& path, bool is_key, int base) {
   if (base != 0) return read_numeral(path, base).value_vartime();
-  const u64 bytes = ceil_div(examine_modulus_bits(path, is_key, {.named = true}, 0), 8);
+  const u64 bytes = ceil_div(examine_modulus_bits(path, is_key, {.named = true}, {}), 8);
   Natural limbs(ceil_div(bytes, kLimbBytes));
   limbs[limbs.size() - 1] = 0;
   const Bytes out = writable_bytes_of(limbs).first(bytes);

@@ -7,7 +7,7 @@ namespace pqrsa {
 
 // For when the run is created. It reads little of a file that is not text. Throws unless the number is
 // above 1.
-u64 examine_modulus_bits(const fs::path& path, bool is_key, NumberFormat format, u64 memory_bytes);
+u64 examine_modulus_bits(const fs::path& path, bool is_key, NumberFormat format, const RankMemory& memory);
 
 mpz_class read_modulus(const fs::path& path, bool is_key, int base);
 

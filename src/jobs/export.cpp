@@ -49,7 +49,7 @@ void export_text(const fs::path& out, const fs::path& key, int base, const Setti
     });
   }
   const PublicKey public_key = PublicKey::open(key);
-  require_text_room("the modulus", public_key.info.modulus_bytes(), settings.memory_bytes);
+  require_text_room("the modulus", public_key.info.modulus_bytes(), settings.memory());
   Output output(out, Access::kUmask, settings.force);
   Natural modulus(public_key.info.modulus_limbs());
   public_key.modulus.read(writable_bytes_of(modulus), 0);

@@ -70,13 +70,14 @@ Job key_use_job(const JobSetup& setup) {
       ScratchNeed::of_key_use(info.params, command.needs_secret).share_out(setup.settings.scratch_bytes);
   Job job{.scratch_bytes = shares.product_bytes};
   job.goal = [=, policy = big_node_policy(setup.settings), has_secret = command.needs_secret,
-              memory_bytes = setup.settings.memory_bytes](const Fleet& fleet) {
+              memory = setup.settings.memory()](const Fleet& fleet) {
     if (is_stream(use.in) && !context->pipe)
       throw Error(Status::kUsage, "this run's input comes through a pipe",
                   "repeat the first command, with the pipe");
-    if (use.nist && has_secret && !use.out.empty() && 2 * info.params.key_bytes() > memory_bytes) {
+    if (use.nist && has_secret && !use.out.empty() && 2 * info.params.key_bytes() > memory.task_bytes()) {
       throw Error(Status::kStorage, "the NIST format needs twice the key's size in memory on rank 0",
-                  "give more --memory");
+                  fmt::format("give --memory {}MiB or more",
+                              memory.least_bytes_for(2 * info.params.key_bytes()) / kMiB));
     }
     context->delivery.check_outputs();
     const Planner planner(fleet, policy, store.root, {shares.product_bytes, store.options.segment_limbs});

@@ -83,15 +83,14 @@ Manifest multiply_manifest(const fs::path& a, const fs::path& b, const fs::path&
                            const Settings& settings, bool resumable) {
   Multiplication job{
       .operands = {InputFile::of(a), InputFile::of(b)}, .out = absolute_path(out), .base = format.base};
-  job.bytes = {examine_number(a, format, settings.memory_bytes),
-               examine_number(b, format, settings.memory_bytes)};
+  job.bytes = {examine_number(a, format, settings.memory()), examine_number(b, format, settings.memory())};
   if (job.bytes[0] == 0 || job.bytes[1] == 0) job.bytes = {};
   if (job.bytes[0] + job.bytes[1] > kMostProductBits / 8) {
     throw Error(Status::kUsage,
                 fmt::format("the product would have {}", format_size(job.bytes[0] + job.bytes[1])),
                 fmt::format("the largest is {}", format_size(kMostProductBits / 8)));
   }
-  if (job.base != 0) require_text_room("the product", job.bytes[0] + job.bytes[1], settings.memory_bytes);
+  if (job.base != 0) require_text_room("the product", job.bytes[0] + job.bytes[1], settings.memory());
   if (is_stream(out))
     throw Error(Status::kUsage, "the product is written in place, so a pipe will not do", "name a file");
   if (resumable) std::ranges::for_each(job.operands, &InputFile::add_digest);

@@ -20,9 +20,10 @@ namespace {
 
 void require_memory(const KeyParams& params, const Settings& settings) {
   const u64 needed = remainders_bytes(params.primes, params.prime_limbs()) + 6 * params.key_bytes();
-  if (needed <= settings.memory_bytes) return;
+  if (needed <= settings.memory().task_bytes()) return;
   throw Error(Status::kStorage,
-              fmt::format("converting this secret key needs {} of memory", format_size(needed)),
+              fmt::format("converting this secret key needs {} MiB of memory",
+                          settings.memory().least_bytes_for(needed) / kMiB),
               "use a larger node, or give more --memory");
 }
 

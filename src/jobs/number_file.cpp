@@ -44,12 +44,13 @@ void refuse_other_forms(const File& file) {
               "give --format decimal or --format hex; --format raw reads it as little-endian bytes even so");
 }
 
-// The program's own size dwarfs a small need.
-void require_memory(const std::string& what, u64 needed_bytes, u64 memory_bytes) {
-  if (needed_bytes <= std::max(memory_bytes, 16 * kMiB)) return;
-  throw Error(Status::kUsage,
-              fmt::format("as text, {} needs {} MiB of memory", what, ceil_div(needed_bytes, kMiB)),
-              "give that much --memory, or use raw little-endian bytes");
+// The least budget has room for a small need.
+void require_memory(const std::string& what, u64 needed_bytes, const RankMemory& memory) {
+  if (needed_bytes <= std::max(memory.task_bytes(), 4 * kMiB)) return;
+  throw Error(
+      Status::kUsage,
+      fmt::format("as text, {} needs {} MiB of memory", what, memory.least_bytes_for(needed_bytes) / kMiB),
+      "give that much --memory, or use raw little-endian bytes");
 }
 
 }  // namespace
@@ -60,7 +61,7 @@ NumberFormat NumberFormat::of(const std::string& name) {
 
 bool begins_as_text(const File& file) { return as_text(start_of(file)).has_value(); }
 
-u64 examine_number(const fs::path& path, NumberFormat format, u64 memory_bytes) {
+u64 examine_number(const fs::path& path, NumberFormat format, const RankMemory& memory) {
   const File file = File::open(path);
   if (!format.named) refuse_other_forms(file);
   if (format.base == 0) return significant_bytes(file);
@@ -70,7 +71,7 @@ u64 examine_number(const fs::path& path, NumberFormat format, u64 memory_bytes) 
                             format_size(file.size()), format_size(kMostNumberTextBytes)),
                 "give the number as raw little-endian bytes");
   }
-  require_memory(path, kReadingGrowth * file.size(), memory_bytes);
+  require_memory(path, kReadingGrowth * file.size(), memory);
   const Numeral numeral = read_numeral(path, format.base);
   if (numeral.lines > 1)  // A list of numbers looks just the same.
     say(fmt::format("the {} lines of {} are read as one number, of {} digits", format_count(numeral.lines),
@@ -82,14 +83,14 @@ Numeral read_numeral(const fs::path& path, int base) {
   return Numeral::scan(read_text(path, kMostNumberTextBytes), base, path);
 }
 
-void require_text_room(const std::string& what, u64 number_bytes, u64 memory_bytes) {
+void require_text_room(const std::string& what, u64 number_bytes, const RankMemory& memory) {
   if (number_bytes > kMostTextNumberBytes) {
     throw Error(Status::kUsage,
                 fmt::format("{} has {}, and a number in text may have at most {}", what,
                             format_size(number_bytes), format_size(kMostTextNumberBytes)),
                 "raw little-endian bytes have no such limit");
   }
-  require_memory(what, kWritingGrowth * number_bytes, memory_bytes);
+  require_memory(what, kWritingGrowth * number_bytes, memory);
 }
 
 void write_number_line(const File& out, ConstLimbs x, int base) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "formats/number_text.h"
+#include "run/rank_memory.h"
 #include "store/files.h"
 
 namespace pqrsa {
@@ -19,12 +20,12 @@ bool begins_as_text(const File& file);
 
 // For when a run is created: it throws unless the file is in that format, and fits the limits and the memory.
 // Returns the number's length. That of a decimal number may be a little too great.
-u64 examine_number(const fs::path& path, NumberFormat format, u64 memory_bytes);
+u64 examine_number(const fs::path& path, NumberFormat format, const RankMemory& memory);
 
 Numeral read_numeral(const fs::path& path, int base);
 
 // Throws unless a number of this length may be written as text.
-void require_text_room(const std::string& what, u64 number_bytes, u64 memory_bytes);
+void require_text_room(const std::string& what, u64 number_bytes, const RankMemory& memory);
 
 void write_number_line(const File& out, ConstLimbs x, int base);
 

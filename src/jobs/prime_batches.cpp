@@ -147,7 +147,7 @@ class BatchWorker {
  private:
   const PrimeFinder& finder() {
     if (!finder_) {
-      finder_.emplace(streams_, SearchBudget{.memory_bytes = task_memory_bytes(settings_.memory_bytes),
+      finder_.emplace(streams_, SearchBudget{.memory_bytes = settings_.memory().task_bytes(),
                                              .round_seconds = settings_.checkpoint_seconds / 2,
                                              .horizon_primes = horizon_primes_});
     }

@@ -31,19 +31,23 @@ KeyLayout search_layout(const JobSetup& setup, u64 streams) {
 }
 
 void write_list(const File& out, const Store& store, const KeyLayout& layout, const Streams& streams) {
+  constexpr u64 kPiecePrimes = 512;
   for (u64 batch = 0; batch < layout.batches(); ++batch) {
     throw_if_signalled();
     const PrimeRange range = layout.batch(batch);
-    const Natural primes = regenerate_primes(
-        streams, range.first,
-        read_positions(ShardReader(store, KeyLayout::hints_name(batch)), streams, range.count));
-    std::vector<std::string> lines(range.count);
-    parallel_for(range.count, [&](u64 i) {
-      lines[i] = to_mpz(primes.slice(i * streams.prime_limbs(), streams.prime_limbs())).get_str();
-      for (const mpz_class& factor : auxiliary_primes(streams, range.first + i))
-        lines[i] += " " + factor.get_str();
-    });
-    out.write(bytes_of(fmt::format("{}\n", fmt::join(lines, "\n"))));
+    const std::vector<u64> positions =
+        read_positions(ShardReader(store, KeyLayout::hints_name(batch)), streams, range.count);
+    for (u64 done = 0; done < range.count; done += kPiecePrimes) {
+      const u64 first = range.first + done, count = std::min(kPiecePrimes, range.count - done);
+      const Natural primes = regenerate_primes(streams, first, std::span(positions).subspan(done, count));
+      std::vector<std::string> lines(count);
+      parallel_for(count, [&](u64 i) {
+        lines[i] = to_mpz(primes.slice(i * streams.prime_limbs(), streams.prime_limbs())).get_str();
+        for (const mpz_class& factor : auxiliary_primes(streams, first + i))
+          lines[i] += " " + factor.get_str();
+      });
+      out.write(bytes_of(fmt::format("{}\n", fmt::join(lines, "\n"))));
+    }
   }
 }
 

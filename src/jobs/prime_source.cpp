@@ -43,7 +43,7 @@ std::vector<OrdinaryKey::PrimePower> PrimeSource::prime_powers() const {
 }
 
 Residue PrimeSource::residue(const ResidueRing& ring, PrimeRange range) const {
-  const u64 piece = 8 * kMiB / kLimbBytes / params.factor_limbs();
+  const u64 piece = 2 * kMiB / kLimbBytes / params.factor_limbs();
   Residue product = ResidueRing::kOne;
   for (u64 done = 0; done < range.count; done += piece) {
     product = ring.multiply(

@@ -7,6 +7,7 @@
 #include "base/threads.h"
 #include "huge/scans.h"
 #include "huge/source.h"
+#include "jobs/tree_shape.h"
 
 namespace pqrsa {
 namespace {
@@ -36,6 +37,17 @@ u64 leaf_level(const KeyParams& params, const Planner& planner) {
   u64 level = std::min<u64>(std::bit_width(count) - 1, ceil_log2(params.primes));
   while (level > 0 && !planner.fits_ordinary_worker(leaf_bytes(params, u64{1} << level))) --level;
   return level;
+}
+
+TreeShape tree_shape(const KeyParams& params, const Planner& planner, u64 tree_bytes) {
+  const u64 top = ceil_log2(params.primes), own = leaf_level(params, planner);
+  const auto may_keep = [&](u64 level) { return (top - level + 1) * params.key_bytes() <= tree_bytes; };
+  return agree_on_shape(planner, {own, may_keep(own)}, [&](TreeShape shape) {
+    const u64 level = shape.leaf_level;
+    return level <= top &&
+           (level <= own || planner.fits_ordinary_worker(leaf_bytes(params, u64{1} << level))) &&
+           (!shape.kept || may_keep(level));
+  });
 }
 
 void publish_sum(const Workshop& workshop, const Task& task, TaskContext& context, const Natural& sum,
@@ -113,11 +125,8 @@ Error not_a_unit() {
 // The three trees above the leaves. Each node's steps are made only when the scheduler comes to it.
 class PrivateKey::Trees : public std::enable_shared_from_this<Trees> {
  public:
-  Trees(const Graph& graph, const KeyInfo& info, u64 tree_bytes)
-      : graph_(graph),
-        params_(info.params),
-        leaf_level_(leaf_level(params_, graph.planner())),
-        keeps_tree_((top().level - leaf_level_ + 1) * params_.key_bytes() <= tree_bytes) {}
+  Trees(const Graph& graph, const KeyInfo& info, TreeShape shape)
+      : graph_(graph), params_(info.params), leaf_level_(shape.leaf_level), keeps_tree_(shape.kept) {}
 
   TreePlace top() const { return TreePlace::root(params_.primes); }
   Stored product(TreePlace place, const std::string& folder = kTreeFolder) const {
@@ -229,7 +238,7 @@ class PrivateKey::Trees : public std::enable_shared_from_this<Trees> {
 
 PrivateKey::PrivateKey(const Graph& graph, const KeyInfo& info, u64 tree_bytes)
     : graph_(graph),
-      trees_(std::make_shared<Trees>(graph, info, tree_bytes)),
+      trees_(std::make_shared<Trees>(graph, info, tree_shape(info.params, graph.planner(), tree_bytes))),
       modulus_(graph, kFolder, {trees_->product(trees_->top()).node, info.modulus_limbs()},
                trees_->fraction_limbs(trees_->top())) {}
 

@@ -13,8 +13,8 @@ using Source = std::unique_ptr<CandidateSource>;
 constexpr u64 kPeriodsLog2 = 32;
 // A strong prime's t is this much shorter than its r, which leaves r enough candidates.
 constexpr u64 kStrongGapBits = 24;
-// A thread works on a few thousand streams at a time.
-constexpr u64 kMostKeptStreams = u64{1} << 14;
+// A thread works on a few thousand streams at a time, if it has the memory.
+constexpr u64 kLeastKeptStreams = 256, kMostKeptStreams = u64{1} << 14, kKeptStreamBytes = 4 * kKiB;
 
 mpz_class power_of_two(u64 bits) { return mpz_class(1) << bits; }
 mpz_class least_of(const Streams& s) { return s.most != 0 ? s.least : power_of_two(s.prime_bits - 1); }
@@ -22,9 +22,9 @@ mpz_class most_of(const Streams& s) { return s.most != 0 ? s.most : power_of_two
 
 // The entry for `id`, in a map that starts again when it is full.
 template <class Value, class Make>
-Value& kept(std::map<u64, Value>& values, u64 id, const Make& make) {
+Value& kept(std::map<u64, Value>& values, u64 most, u64 id, const Make& make) {
   if (const auto found = values.find(id); found != values.end()) return found->second;
-  if (values.size() == kMostKeptStreams) values.clear();
+  if (values.size() == most) values.clear();
   return values.emplace(id, make()).first->second;
 }
 
@@ -64,11 +64,12 @@ struct Congruence {
 
 class SampledSource : public CandidateSource {
  public:
-  explicit SampledSource(const Streams& streams) : streams_(streams), keystream_(streams.key) {}
+  SampledSource(const Streams& streams, u64 most_kept)
+      : streams_(streams), keystream_(streams.key), most_kept_(most_kept) {}
 
   bool read(Limbs out, u64 stream, u64 position) override {
     const u64 owner = streams_.factor_bits != 0 ? stream : 0;
-    const Progression& numbers = kept(progressions_, owner, [&] { return progression(owner); });
+    const Progression& numbers = kept(progressions_, most_kept_, owner, [&] { return progression(owner); });
     assign(out, limbs_of(numbers.draw({keystream_, stream, position})));
     return true;
   }
@@ -84,6 +85,7 @@ class SampledSource : public CandidateSource {
 
   Streams streams_;
   Keystream keystream_;
+  u64 most_kept_;
   std::map<u64, Progression> progressions_;
 };
 
@@ -103,11 +105,12 @@ class CoprimeSource : public CandidateSource {
 
 class UserSource : public CandidateSource {
  public:
-  UserSource(const Secret& seed, KeyParams params) : seed_(seed), params_(std::move(params)) {}
+  UserSource(const Secret& seed, KeyParams params, u64 most_kept)
+      : seed_(seed), params_(std::move(params)), most_kept_(most_kept) {}
 
   bool read(Limbs out, u64 stream, u64 position) override {
     const u64 user = stream / params_.primes;
-    const Source& own = kept(users_, user, [&] {
+    const Source& own = kept(users_, most_kept_, user, [&] {
       return candidates_of(Streams::of(user_seed(seed_, params_, user), params_), 0);
     });
     return own->read(out, stream % params_.primes, position);
@@ -116,6 +119,7 @@ class UserSource : public CandidateSource {
  private:
   Secret seed_;
   KeyParams params_;
+  u64 most_kept_;
   std::map<u64, Source> users_;
 };
 
@@ -156,13 +160,14 @@ mpz_class auxiliary_prime(const Streams& streams, const char* name, u64 stream, 
 
 std::unique_ptr<CandidateSource> candidates_of(const Streams& streams, u64 kept_bytes) {
   constexpr u64 kEntryOverheadBytes = 96;
+  const u64 most_kept = std::clamp(kept_bytes / kKeptStreamBytes, kLeastKeptStreams, kMostKeptStreams);
   Source source;
   if (streams.each_user) {
-    source = std::make_unique<UserSource>(streams.key, *streams.each_user);
+    source = std::make_unique<UserSource>(streams.key, *streams.each_user, most_kept);
   } else if (streams.sampler == "uniform" && streams.kind == "plain" && streams.most == 0) {
     source = std::make_unique<DefaultSource>(streams);
   } else {
-    source = std::make_unique<SampledSource>(streams);
+    source = std::make_unique<SampledSource>(streams, most_kept);
   }
   if (streams.exponent != 3 && !streams.each_user)
     source = std::make_unique<CoprimeSource>(std::move(source), streams.exponent);

@@ -43,7 +43,7 @@ class Search::Thread {
         finder_(search.finder_),
         threads_(threads),
         pulse_(pulse),
-        reader_(finder_.streams(), finder_.limits().memory_bytes / 4),
+        reader_(finder_.streams(), finder_.limits().memory_bytes / 8),
         width_(finder_.streams().prime_limbs()) {}
 
   void run() {

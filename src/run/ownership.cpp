@@ -49,8 +49,9 @@ void close_tree(const fs::path& path, bool may_hold_links) {
   if (path.filename() == fs::path(kFinishedFile).filename()) return;  // Its mode is its evidence.
   take_away(path, status->st_mode, kOthersWrite);
   if (!S_ISDIR(status->st_mode)) return;
+  const bool made_of_links = path.filename() == "leases" || path.filename() == "reserved";
   for (const fs::path& entry : list_folder(path)) {
-    if (entry.extension() != ".h5") close_tree(entry, may_hold_links || path.filename() == "leases");
+    if (entry.extension() != ".h5") close_tree(entry, may_hold_links || made_of_links);
   }
 }
 

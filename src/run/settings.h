@@ -1,8 +1,10 @@
 // How a job works, as opposed to what it computes. None of these changes a result.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 
+#include "run/rank_memory.h"
 #include "store/files.h"
 
 namespace pqrsa {
@@ -11,6 +13,7 @@ namespace pqrsa {
 struct Settings {
   // Of one job.
   u64 threads = 0;
+  u64 wanted_threads = 0;  // Before they were fitted to the memory.
   u64 memory_bytes = 0;
   std::string kernel = "auto";
   std::string big_node;
@@ -46,6 +49,8 @@ struct Settings {
   u64 batch_primes = 0;
   u64 stored_level = 0;
   u64 segment_bytes = kGiB;
+
+  RankMemory memory() const { return {memory_bytes, std::max(threads, wanted_threads)}; }
 
   double visibility_in(const fs::path& run_dir) const { return stale_seconds(run_dir, visibility_seconds); }
 

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "base/stop.h"
 #include "base/units.h"
 #include "store/system.h"
 
@@ -35,10 +36,14 @@ void write_fully(ConstBytes data, const fs::path& path, Call call) {
     const i64 moved = call(data.subspan(done, std::min(data.size() - done, kGiB)), done);
     if (moved == 0 || (moved < 0 && errno != EINTR))
       throw FileError("write", path, moved == 0 ? ENOSPC : errno);
+    if (moved < 0) StoppableWait::heed_stop();
     done += std::max<i64>(moved, 0);
   }
   count_written(data.size());
 }
+
+// Or a socket or a terminal. Unlike fstat, this asks no file server.
+bool is_pipe(int fd) { return lseek(fd, 0, SEEK_CUR) < 0 && errno == ESPIPE; }
 
 int open_descriptor(const fs::path& path, int flags, Access access) {
   if (path == kStandardInput || path == kStandardOutput)
@@ -98,7 +103,10 @@ File::File(const fs::path& path, int flags, Access access) : path_(path) {
 }
 
 File File::open(const fs::path& path) {
-  if (is_stream(path)) return open_as_seen(path);
+  if (is_stream(path)) {
+    const StoppableWait wait(true);
+    return open_as_seen(path);
+  }
   file_exists(path);
   File file = open_as_seen(path);
 #ifdef STATX_BASIC_STATS  // Its size and times may be cached too.
@@ -109,7 +117,10 @@ File File::open(const fs::path& path) {
 }
 
 File File::open_as_seen(const fs::path& path) { return {path, O_RDONLY, Access::kOwner}; }
-File File::open_for_update(const fs::path& path) { return {path, O_WRONLY, Access::kOwner}; }
+File File::open_for_update(const fs::path& path) {
+  const StoppableWait wait(is_stream(path));
+  return {path, O_WRONLY, Access::kOwner};
+}
 File File::open_for_append(const fs::path& path) {
   return {path, O_WRONLY | O_CREAT | O_APPEND, Access::kUmask};
 }
@@ -158,6 +169,7 @@ u64 File::read_at(Bytes out, u64 offset) const {
 }
 
 u64 File::read(Bytes out) const {
+  const StoppableWait wait(is_pipe(fd_));
   return read_fully(out, path_,
                     [&](Bytes part, u64) { return renewing(::read(fd_, part.data(), part.size())); });
 }
@@ -168,6 +180,7 @@ void File::write_at(ConstBytes data, u64 offset) const {
 }
 
 void File::write(ConstBytes data) const {
+  const StoppableWait wait(is_pipe(fd_));
   write_fully(data, path_, [&](ConstBytes part, u64) { return ::write(fd_, part.data(), part.size()); });
 }
 

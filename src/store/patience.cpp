@@ -8,6 +8,7 @@
 #include <atomic>
 #include <cerrno>
 
+#include "base/stop.h"
 #include "store/system.h"
 
 namespace pqrsa {
@@ -110,6 +111,7 @@ void despite_passing_faults(const fs::path& path, const std::function<void()>& w
 int error_of(const fs::path& path, const std::function<i64()>& call) {
   for (Faults faults(path);;) {
     const int code = call() < 0 ? errno : 0;
+    if (code == EINTR) StoppableWait::heed_stop();
     if (code != EINTR && (!is_passing(code) || !faults.try_again())) return code;
   }
 }

@@ -7,7 +7,7 @@
 #include <mutex>
 
 #include "base/clock.h"
-#include "base/threads.h"
+#include "base/thread_buffers.h"
 
 namespace pqrsa {
 namespace {
@@ -116,9 +116,10 @@ void ShardWriter::append(ConstLimbs limbs) {
 void ShardWriter::write_blocks(ConstLimbs limbs) {
   const u64 block_limbs = header_.block_limbs;
   naming_errors([&] {
-    parallel_ranges(ceil_div(limbs.size(), block_limbs), [&](u64 first, u64 last) {
+    const u64 sealed_bytes = header_.sealed ? std::min(block_limbs, limbs.size()) * kLimbBytes : 0;
+    parallel_ranges_holding(ceil_div(limbs.size(), block_limbs), sealed_bytes, [&](u64 first, u64 last) {
       BlockSeal seal(key_);
-      Buffer<u8> sealed(header_.sealed ? std::min(block_limbs, limbs.size()) * kLimbBytes : 0);
+      Buffer<u8> sealed(sealed_bytes);
       for (u64 i = first; i < last; ++i) {
         const u64 block = written_limbs_ / block_limbs + i;
         ConstBytes bytes =

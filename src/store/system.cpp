@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
 #include <climits>
 
@@ -14,7 +15,15 @@ namespace {
 
 System* stand_in = nullptr;
 
+std::atomic<bool> holding_back{false};
+
+void before_new_name() {
+  while (holding_back) pause();
+}
+
 }  // namespace
+
+void hold_back_new_files() { holding_back = true; }
 
 int System::stat(struct stat& status, const fs::path& path, bool follow_link) {
   return follow_link ? ::stat(path.c_str(), &status) : ::lstat(path.c_str(), &status);
@@ -41,13 +50,20 @@ int System::readlink(std::string& target, const fs::path& path) {
   return size < 0 ? -1 : 0;
 }
 
-int System::open(const fs::path& path, int flags, mode_t mode) { return ::open(path.c_str(), flags, mode); }
+int System::open(const fs::path& path, int flags, mode_t mode) {
+  if ((flags & O_CREAT) != 0) before_new_name();
+  return ::open(path.c_str(), flags, mode);
+}
 
-int System::mkdir(const fs::path& path) { return ::mkdir(path.c_str(), 0755); }
+int System::mkdir(const fs::path& path) {
+  before_new_name();
+  return ::mkdir(path.c_str(), 0755);
+}
 
 int System::link(const fs::path& from, const fs::path& to) { return ::link(from.c_str(), to.c_str()); }
 
 int System::symlink(const std::string& target, const fs::path& path) {
+  before_new_name();
   return ::symlink(target.c_str(), path.c_str());
 }
 

@@ -43,6 +43,10 @@ class System {
   virtual void sleep(double seconds);
 };
 
+// For a process that is about to end: from now on a thread that would make a name stands still instead, so
+// that what is removed stays so.
+void hold_back_new_files();
+
 System& system_calls();
 // Null brings back the real one.
 void use_system(System* system);

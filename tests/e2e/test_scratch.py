@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from .products import TILED, operands
-from .program import faults, pqrsa, refused, report, seeded
+from .program import faults, finish, pqrsa, refused, report, seeded, start
 
 KIB = 1024
 
@@ -56,3 +56,41 @@ def test_decryption_computes_its_tree_again_instead_of_keeping_it():
         Path("run").rename(args[0])
     assert Path("got").read_bytes() == Path("sent").read_bytes()
     assert sum(level["products"] for level in report("decap")["levels"] if level["stage"] == "tree") > 2 * 768
+
+
+def share(args, budget, memories):
+    """Runs a job for each memory at once, and returns the run's peak."""
+    args = [*args, "--scratch", budget, "--threads", 1]
+    pqrsa(*args, "--init-only")
+    peaks = [Path(f"peak{i}").resolve() for i in range(len(memories))]
+    jobs = [
+        start(*args, "--memory", memory, env=faults(peak_of="run/work", peak_to=peak))
+        for memory, peak in zip(memories, peaks, strict=True)
+    ]
+    endings = [finish(job) for job in jobs]
+    assert {status for status, _ in endings} in ({0}, {0, 75}), endings
+    return max(int(peak.read_text()) for peak in peaks if peak.exists())
+
+
+@pytest.mark.parametrize("budget", [3500 * KIB, 6000 * KIB])
+def test_jobs_with_other_memories_keep_to_one_budget(budget):
+    key = seeded("--key-size", "1MiB", "--dummy")
+    assert share(["keygen", "run", *key], budget, ["1MiB", "1536KiB", "3MiB"]) <= budget
+    pqrsa("keygen", "free", *key)
+    assert Path("run/key.pub").read_bytes() == Path("free/key.pub").read_bytes()
+
+
+def test_a_later_job_keeps_to_its_smaller_budget():
+    args = seeded("keygen", "run", "--key-size", "1MiB", "--dummy", "--memory", "1MiB", "--threads", 1)
+    pqrsa(*args, "--scratch", "12MiB", env=faults(kill_before="-rows/00001"), status=-9)
+    assert peak_bytes(*args, "--scratch", 3500 * KIB) <= 3500 * KIB
+    pqrsa("check", "run")
+
+
+def test_jobs_with_other_memories_decrypt_within_one_budget():
+    pqrsa(*seeded("keygen", "key", "--key-size", "16KiB", "--prime-bits", 256))
+    pqrsa("encap", "--key", "key/key.pub", "--out", "kem", "--secret", "sent")
+    decap = ["decap", "--key", "key/key.sec", "--in", "kem", "--secret", "got", "--run", "run"]
+    budget = least_scratch(*decap) + 6 * 16 * KIB
+    assert share(decap, budget, ["160KiB", "256KiB", "512KiB"]) <= budget
+    assert Path("got").read_bytes() == Path("sent").read_bytes()

@@ -13,6 +13,7 @@
 #include "engine/worker.h"
 #include "jobs/keygen.h"
 #include "jobs/prime_source.h"
+#include "jobs/scratch.h"
 #include "tests/support/folder.h"
 #include "tests/support/simulated_hosts.h"
 
@@ -186,14 +187,16 @@ void run_schedule(u64 number, Counts& counts) {
   const TestFolder folder;
   SimulatedHosts hosts(folder.path(), number, kOptions.visibility_seconds);
   World world{std::mt19937_64(number), counts, folder.path(), hosts};
-  const bool tiled = number % 8 == 0;
+  const bool tiled = number % 8 == 0 || number % 8 == 5, bounded = number % 4 == 1;
   const KeyParams params{.primes = (tiled ? 300 : 9) + world.random() % 20, .prime_bits = 256};
-  const Settings settings{.memory_bytes = kMiB,
-                          .visibility_seconds = kOptions.visibility_seconds,
-                          .batch_parts = 1 + number % 2,
-                          .batch_primes = tiled ? 128U : 4U,
-                          .stored_level = tiled ? 7U : 2U,
-                          .segment_bytes = tiled ? 4096U : 256U};
+  const Settings settings{
+      .memory_bytes = kMiB,
+      .visibility_seconds = kOptions.visibility_seconds,
+      .scratch_bytes = bounded ? ScratchNeed::of_keygen(params).least_bytes() * (1 + number % 3) : 0,
+      .batch_parts = 1 + number % 2,
+      .batch_primes = tiled ? 128U : 4U,
+      .stored_level = tiled ? 7U : 2U,
+      .segment_bytes = tiled ? 4096U : 256U};
   publish_text(world.dir / "key.seed", fmt::format("1{:063x}", number), Access::kOwner);
   const TrustedRun run = *TrustedRun::create(world.dir, keygen_manifest(params, settings));
   const Job job = keygen_job({run, settings, "simulated"});

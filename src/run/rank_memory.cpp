@@ -1,0 +1,57 @@
+#include "run/rank_memory.h"
+
+#include <algorithm>
+
+namespace pqrsa {
+namespace {
+
+// Code and libraries with MPI take about 35 MiB. The rest is for the first thread, and shards' headers.
+constexpr u64 kProgramBytes = 48 * kMiB;
+// Two stacks, since a rank has two teams; the planes of short products (0.7 MiB); strips, sealed blocks and
+// pieces being read (kThreadBufferBytes); what its malloc arena keeps; and rounding to huge pages.
+constexpr u64 kThreadBytes = 8 * kMiB;
+// Threads get at most one part for this many that arrays get.
+constexpr u64 kArrayShare = 2;
+// For tasks that go through their integers in pieces.
+constexpr u64 kLeastArrayBytes = 8 * kMiB;
+
+// A budget below the program's own size cannot bound the process. It bounds the arrays alone, which lets
+// small inputs cross every threshold.
+constexpr u64 kArraysOnlyBelowBytes = 32 * kMiB;
+constexpr u64 kArraysOnlyThreads = 4;
+
+u64 wanted_thread_bytes(const RankMemory& rank) {
+  return (std::max<u64>(1, rank.wanted_threads) - 1) * kThreadBytes;
+}
+
+u64 thread_bytes(const RankMemory& rank) {
+  return std::min(wanted_thread_bytes(rank),
+                  (rank.bytes - std::min(rank.bytes, kProgramBytes)) / (1 + kArrayShare));
+}
+
+}  // namespace
+
+u64 RankMemory::threads() const {
+  if (bytes < kArraysOnlyBelowBytes) return std::min(wanted_threads, kArraysOnlyThreads);
+  return 1 + thread_bytes(*this) / kThreadBytes;
+}
+
+u64 RankMemory::task_bytes() const {
+  if (bytes < kArraysOnlyBelowBytes) return bytes - bytes / 4;
+  return bytes < least_bytes_for(0) ? 0 : bytes - kProgramBytes - thread_bytes(*this);
+}
+
+u64 RankMemory::least_bytes_for(u64 array_bytes) const {
+  const u64 shared = array_bytes + std::min(wanted_thread_bytes(*this), ceil_div(array_bytes, kArrayShare));
+  return round_up(kProgramBytes + std::max(shared, kLeastArrayBytes), kMiB);
+}
+
+u64 RankMemory::least_bytes_for_all_threads() const {
+  return least_bytes_for(kArrayShare * wanted_thread_bytes(*this));
+}
+
+u64 ample_rank_bytes(u64 array_bytes) {
+  return RankMemory{.wanted_threads = UINT32_MAX}.least_bytes_for(array_bytes);
+}
+
+}  // namespace pqrsa
