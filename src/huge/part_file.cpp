@@ -15,7 +15,10 @@ void create_part(const Store& store, const Task& task, TaskContext& context) {
 }
 
 File open_part(const Store& store, const std::string& name, const std::string& part) {
-  if (!store.await(part)) throw BadShard(name, "names a file that is gone");
+  if (!store.await(part)) {  // That is no damage: another job may have completed it, and given it its name.
+    FolderShelf(store.root).remove(name);
+    throw BadShard::missing(name, "names a file that is gone");
+  }
   return File::open_for_update(store.path(part));
 }
 
