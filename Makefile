@@ -85,8 +85,8 @@ demo: $(BUILD)/pqrsa
 	@scripts/demo $(BUILD)/pqrsa
 
 results bench: $(BUILD)/pqrsa $(BUILD)/unit-tests
-	@PATH='$(abspath $(BUILD))':$$PATH bash -c 'source scripts/mpi-on-one-machine.sh && "$$@"' - \
-	  $(PYTHON) scripts/results.py $(PAGES)
+	@PATH='$(abspath $(BUILD))':$$PATH bash -c 'source scripts/mpi-on-one-machine.sh && cd scripts && "$$@"' - \
+	  $(PYTHON) -m results $(PAGES)
 
 lint: $(BUILD)/version.h
 	@scripts/lint $(LANGUAGE) $(INCLUDES)

@@ -54,7 +54,7 @@ def test_odd_operands(case, flags):
 def test_long_rows_on_threads_and_ranks(ranks):
     write_operands(6_000_000, 5_500_000)
     pqrsa(*PLAIN, "--run", "run", "--memory", "24MiB", "--threads", 2, ranks=ranks)
-    verify = [sys.executable, ROOT / "scripts/verify_product.py", "a.bin", "b.bin"]
+    verify = [sys.executable, ROOT / "scripts/results/verify_product.py", "a.bin", "b.bin"]
     assert subprocess.run([*verify, "c.bin"]).returncode == 0
     assert subprocess.run([*verify, "a.bin"]).returncode == 1
     (level,) = report("run")["levels"]

@@ -1,11 +1,29 @@
 """How far a product of k values r² + u is from uniform, for Hamburg, Tunstall and Xiao's Figure 1."""
 
+import itertools
 import math
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
-from samplers import least_without_root
+from samplers import least_without_root, odd_primes, primes_within
+
+from .pages import Table, Tables, figures
+
+# Their Figure 1: L1 and the loss for 200 primes, then for 1000. They leave one out.
+FIGURE = {
+    1: "2 197.3305 2 996.9990",
+    2: "1.4362 29.1962 1.6889 65.6709",
+    3: "2 4.6741 2 5.6428",
+    4: "0.5510 0.7963 0.5659 0.8164",
+    5: "0.1252 0.1806 0.1255 0.1810",
+    6: "0.0453 0.0653 0.0453 0.0653",
+    7: "0.0157 0.0226 0.0157 0.0226",
+    8: "0.0058 0.0084 0.0058 0.0084",
+    9: "0.0023 0.0033 0.0023 none",
+    10: "0.0010 0.0015 0.0010 0.0015",
+}
+BEYOND = {6: "0.02989 0.04312", 8: "0.00022 0.00031", 10: "3.1e-06 4.5e-06"}
 
 
 def shares(q: int, e: int, k: int) -> NDArray[np.float64]:
@@ -43,3 +61,25 @@ def bound_beyond(last: int, k: int) -> float:
         sieve[n * n :: n] = False
     primes = np.flatnonzero(sieve[last + 1 :]) + last + 1.0
     return float(4**s * ((primes**-s).sum() + end ** (1 - s) / (s - 1)))
+
+
+def figure_cells(k: int, primes: Sequence[int]) -> list[str]:
+    if k <= 2:
+        return [f"{min(2, square_bound(primes, k)):.4f}", f"{entropy_loss(primes, k):.4f}"]
+    bound = gap_bound(primes, k)
+    return [f"{min(2, bound):.4f}", f"{bound / math.log(2):.4f}"]
+
+
+def bias_tables() -> Tables:
+    primes = list(itertools.islice(odd_primes(), 1000))
+    rows = []
+    for k, theirs in FIGURE.items():
+        ours = figure_cells(k, primes[:200]) + figure_cells(k, primes)
+        if k in BEYOND:
+            bound = bound_beyond(primes[-1], k)
+            ours += [f"{bound:.4g}", f"{bound / math.log(2):.4g}"]
+        cells = [f"{a} ({b})" for a, b in zip(ours, f"{theirs} {BEYOND.get(k, '')}".split(), strict=True)]
+        rows.append([k, *cells, *[""] * (6 - len(cells))])
+    headings = ["k", "200 primes: L1", "Loss", "1000 primes: L1", "Loss", "All larger: L1", "Loss"]
+    loss = {"Most bits that `qr` loses": f"{entropy_loss(primes_within(8192), 6):.4f}"}
+    return {"bias": Table(headings, rows), "qr": figures(loss)}

@@ -1,4 +1,4 @@
-"""Runs pqrsa for scripts/results.py, and measures it from outside."""
+"""Runs pqrsa, and measures it from outside."""
 
 import contextlib
 import json
@@ -9,7 +9,7 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -23,7 +23,8 @@ SEED = "--seed-file key.seed"
 KERNEL_FLAGS = {"ifma": "avx512ifma", "avx512": "avx512f", "avx2": "avx2"}
 CPU_INFO = Path("/proc/cpuinfo").read_text()
 CPU_KERNELS = [kernel for kernel, flag in KERNEL_FLAGS.items() if flag in CPU_INFO]  # Fastest first.
-SCRIPTS = Path(__file__).resolve().parent
+SCRIPTS = Path(__file__).resolve().parents[1]
+RESULTS = SCRIPTS.parent / "results"
 BUILD = Path(shutil.which("pqrsa") or ".").parent
 
 
@@ -50,15 +51,29 @@ def seconds_of(command: str) -> float:
     return time.monotonic() - start
 
 
-def shown(command: str) -> str:
-    """The command and what it printed, as a block of Markdown."""
-    return f"```text\n$ {command}\n{output(command)}\n```"
+def bench(suite: str, flags: str = "") -> Any:
+    return json_output(f"pqrsa bench {suite} {flags} --json")[suite]
 
 
-def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    return "\n".join(
-        "| " + " | ".join(map(str, row)) + " |" for row in [headings, ["---"] * len(headings), *rows]
-    )
+def report(run: str) -> Any:
+    return json_output(f"pqrsa report {run} --format json")
+
+
+def simulated(test: str) -> Any:
+    """The figures that a suite of unit tests prints at its full size."""
+    command = f"env PQRSA_SIMULATE=full {shlex.quote(str(BUILD))}/unit-tests --gtest_filter={test}.*"
+    return next(json.loads(line) for line in output(command).splitlines() if line.startswith("{"))
+
+
+def real_key(mib: int, bits: int) -> None:
+    """Fills `key` with a key of that shape. PQRSA_KEYS may name a folder that keeps such keys."""
+    keys = Path(os.environ.get("PQRSA_KEYS", ".")).resolve()
+    run = keys / f"{mib}-{bits}"
+    if not (run / "key.sec").exists():
+        output(f"pqrsa keygen {run} --key-size {mib}MiB --prime-bits {bits} --seed-file {keys}/key.seed")
+    Path("key").mkdir()
+    for path in (run / "key.pub", run / "key.sec", keys / "key.seed"):
+        Path("key", path.name).symlink_to(path)
 
 
 def random_file(name: str, size: int) -> None:
@@ -119,8 +134,7 @@ def found(run: str, pattern: str) -> Callable[[], bool]:
 
 
 def moved_bytes(run: str) -> int:
-    stages = json_output(f"pqrsa report {run} --format json --table stages")
-    return sum(stage["read_bytes"] + stage["written_bytes"] for stage in stages)
+    return sum(stage["read_bytes"] + stage["written_bytes"] for stage in report(run)["stages"])
 
 
 def wait_for(condition: Callable[[], object]) -> None:

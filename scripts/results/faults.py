@@ -1,0 +1,61 @@
+"""For results/faults.md: jobs that are killed, that share a run, or that meet simulated faults."""
+
+import json
+import subprocess
+from pathlib import Path
+
+from .cells import core_seconds, jobs, levels, stages
+from .measuring import MIB, MPIRUN, SEED, found, kill_when, output, random_file, real_key, report, simulated
+from .pages import Tables, figures
+
+# Each path shows that a step has begun.
+ENCRYPTION_KILLS = """cube.h5.1.h5.steps/*.tiles reciprocal*.steps cube.h5.steps/quotient.h5
+    output.h5.ranges"""
+DECRYPTION_KILLS = """tree/19/*.h5 root/cofactors/19/*.h5 root/reciprocal*.steps root/blinded.h5.steps
+    root/fractions/19/*.h5 root/interpolated/18/*.h5 root/interpolated/21/*.steps root/value.h5.steps
+    root/check/again.h5.steps"""
+
+
+def round_trip() -> Tables:
+    real_key(64, 256)
+    random_file("message", 10 * MIB)
+    for run, job, kills in (
+        ("e", "encrypt --key key/key.pub --in message --out sealed", ENCRYPTION_KILLS),
+        ("d", "decrypt --key key/key.sec --in sealed --out opened", DECRYPTION_KILLS),
+    ):
+        command = f"{MPIRUN} pqrsa {job} --run {run} --threads 1 --memory 64MiB"
+        for pattern in kills.split():
+            kill_when(command, run, found(run, f"work/{pattern}"))
+        output(command)
+    output("cmp message opened")
+    opening = report("d")
+    return {
+        "encryption": stages(report("e")),
+        "decryption": stages(opening),
+        "totals": figures(jobs(opening) | core_seconds(opening)),
+        "levels": levels(opening),
+    }
+
+
+def four_jobs() -> Tables:
+    command = "pqrsa keygen run --primes 4096 --prime-bits 1024 --batch-primes 32 --stored-level 6"
+    words = f"{command} --threads 1 {SEED}".split()
+    started = [subprocess.Popen(words, stdout=subprocess.DEVNULL) for _ in range(4)]
+    if any([job.wait() for job in started]):
+        raise RuntimeError("a job failed")
+    records = [map(json.loads, path.read_text().splitlines()) for path in Path("run/timings").iterdir()]
+    tasks = [[record["task"] for record in job if record["type"] == "task"] for job in records]
+    spent = report("run")["time"]
+    cells = {
+        "Tasks of each job": ", ".join(str(len(job)) for job in tasks),
+        "Tasks done twice": sum(map(len, tasks)) - len(set().union(*tasks)),
+        "Time lost to repeated work": f"{spent['lost_core_seconds'] / spent['total_core_seconds']:.1%}",
+        "Time idle": f"{spent['idle_core_seconds'] / spent['total_core_seconds']:.1%}",
+    }
+    return {"waste": figures(cells)}
+
+
+def fault_schedules() -> Tables:
+    counts = simulated("FaultSchedules")
+    totals = {name: counts.pop(name) for name in ("schedules", "jobs")}
+    return {"counts": figures({name.capitalize(): f"{n:,}" for name, n in (totals | counts).items()})}

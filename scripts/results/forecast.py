@@ -1,0 +1,162 @@
+"""For results/forecast.md: `pqrsa plan` beside measured runs, and its forecasts for 1 TiB."""
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from .cells import duration, size
+from .measuring import MIB, SEED, Usage, bench, json_output, measure, output, real_key, report
+from .pages import Column, Table, Tables
+
+# The paper's Table A.2: each class's count, cores and memory. lattice0 is the large-memory node.
+PAPER_NODES = {
+    "raminator": (1, 48, "1TB"),
+    "siv-1": (8, 24, "512GB"),
+    "lattice": (6, 36, "256GB"),
+    "siv-2-3": (16, 44, "512GB"),
+    "utah": (4, 44, "512GB"),
+}
+PAPER_COSTS = {
+    "keygen": "1,975,000 core-hours for the primes, in four months; then about four days for the tree",
+    "encrypt": "3,584 core-hours, in 4 hours on 896 cores (the slides)",
+    "decrypt": "not done beyond 16 GB, which took 132 hours",
+}
+COMMANDS = {
+    "keygen": "keygen run {key} " + SEED,
+    "encrypt": "encap --key big/key.pub --out out --secret other --run run",
+    "decrypt": "decap --key key/key.sec --in kem --secret got --run run",
+}
+
+
+@dataclass
+class Trial:
+    forecast: Any  # The plan's total.
+    usage: Usage
+    read_bytes: int
+    written_bytes: int
+
+
+def nodes(name: str, count: int, cores: int, memory: str, rest: str = "") -> str:
+    shape = f'count = {count}\ncores = {cores}\nmemory = "{memory}"'
+    return f'[nodes.{name}]\n{shape}\ntime_limit = "1d"\nbench = "rates.json"\n{rest}\n'
+
+
+def trial(job: str, key: str, threads: int, memory: str, ranks: int = 1) -> Trial:
+    """Calibrates, forecasts and then runs, in that order."""
+    bits, flags = key.partition("--prime-bits ")[2] or "4096", f"--threads {threads} --memory {memory}"
+    rates = output(f"pqrsa bench rates --prime-bits {bits} --threads {ranks * threads} --json")
+    Path("rates.json").write_text(rates)
+    Path("here.toml").write_text(nodes("here", ranks, threads, "16GB"))
+    forecast = json_output(f"pqrsa plan --config here.toml --job {job} {key} {flags} --json")["total"]
+    launcher = f"mpirun -n {ranks} --bind-to none " if ranks > 1 else ""
+    usage = measure(f"{launcher}pqrsa {COMMANDS[job].format(key=key)} {flags}")
+    stages = report("run")["stages"]
+    shutil.rmtree("run")
+    if job == "decrypt":
+        output("cmp sent got")
+    output("rm -f out other got")
+    return Trial(
+        forecast, usage, *(sum(row[way] for row in stages) for way in ("read_bytes", "written_bytes"))
+    )
+
+
+def ciphertext(mib: int, bits: int) -> str:
+    """Makes what `decap` needs, and returns the flags that describe its key."""
+    real_key(mib, bits)
+    output("pqrsa encap --key key/key.pub --out kem --secret sent")
+    return f"--key-size {mib}MiB --prime-bits {bits}"
+
+
+def against(forecast: float | None, measured: float, unit: int = 1) -> str:
+    if forecast is None:
+        return f"no forecast against {measured / unit:.1f}"
+    error = f" ({forecast / measured - 1:+.0%})" if measured else ""
+    return f"{forecast / unit:.1f} against {measured / unit:.1f}{error}"
+
+
+def check() -> Tables:
+    output(f"pqrsa keygen big --key-size 16MiB --dummy {SEED}")
+    rows = []
+    for name, job, key, tight in (
+        ("keygen", "keygen", "--key-size 32MiB --dummy", "32MiB"),
+        ("encap", "encrypt", "--key-size 16MiB --dummy", "32MiB"),
+        ("decap", "decrypt", ciphertext(2, 256), "8MiB"),
+    ):
+        for way, memory in (("in memory", "1GiB"), ("with tiles", tight)):
+            run = trial(job, key, 1, memory)
+            cells = {
+                "Seconds": against(run.forecast["seconds"], run.usage.wall),
+                "MiB written": against(run.forecast.get("written_bytes"), run.written_bytes, MIB),
+                "MiB moved": against(run.forecast["moved_bytes"], run.read_bytes + run.written_bytes, MIB),
+                "Peak disk (MiB)": against(run.forecast["scratch_bytes"], run.usage.disk_bytes, MIB),
+            }
+            rows += [[f"{name}, {way}", *cell] for cell in cells.items()]
+    return {"errors": Column(["Job", "Figure"], rows)}
+
+
+def trials() -> Tables:
+    times, disk = [], []
+    for job, key, threads, memory, ranks in (
+        ("keygen", "--primes 320 --prime-bits 4096", 1, "1GiB", 1),
+        ("keygen", "--primes 16384 --prime-bits 1024", 1, "1GiB", 2),
+        ("keygen", "--key-size 256MiB --dummy", 2, "4GiB", 1),
+        ("keygen", "--key-size 256MiB --dummy", 1, "128MiB", 2),
+        ("decrypt", ciphertext(4, 512), 1, "1GiB", 1),
+    ):
+        run = trial(job, key, threads, memory, ranks)
+        shape = f"{job}, {ranks} rank{'s' * (ranks > 1)}: `{key} --threads {threads} --memory {memory}`"
+        times.append([shape, against(run.forecast["seconds"], run.usage.wall)])
+        disk.append(
+            [shape, f"{run.forecast['scratch_bytes'] / MIB:.0f} against {run.usage.disk_bytes / MIB:.0f}"]
+        )
+    return {"times": Column(["Run"], times), "disk": Column(["Run"], disk)}
+
+
+def plan_tables(name: str, plan: Any) -> Tables:
+    stages = [
+        [row["stage"], f"{row['core_hours']:,.0f}", duration(row["seconds"])]
+        + [size(row[each]) if row[each] else "" for each in ("memory_bytes", "scratch_bytes", "moved_bytes")]
+        + [f"{row['files']:,}"]
+        for row in [*plan["stages"], plan["total"]]
+    ]
+    top = [
+        [row["level"], row["products"], size(row["memory_bytes"])]
+        + [duration(row[way]) if row[way] else "no room" for way in ("big_node_seconds", "tiles_seconds")]
+        for row in plan["top_levels"]
+    ]
+    costs = ["Forecast core-hours", "Time", "Task memory", "Scratch", "Moved", "Files"]
+    ways = ["Forecast on the large-memory node", "Forecast as tiles"]
+    return {
+        f"{name}-stages": Table(["Stage", *costs], stages),
+        f"{name}-top": Table(["Level", "Products", "Memory for one", *ways], top),
+    }
+
+
+def terabyte() -> Tables:
+    Path("rates.json").write_text(output("pqrsa bench rates --seconds 20 --threads 1 --json"))
+    # The paper's cores found 1,087 primes an hour by its method, which sets their speed against this one.
+    baseline = bench("primes", "--kernel portable --seconds 3")["baseline"]["primes_per_core_hour"]["median"]
+    top, speed = 'key_size = "1TiB"\nmax_jobs = 200\n', f"speed = {2**31 / 1_975_000 / baseline:.2f}"
+    Path("paper.toml").write_text(
+        f'{top}bandwidth = "10GB/s"\nnode_bandwidth = "1GB/s"\n'
+        + "".join(nodes(name, *shape, speed) for name, shape in PAPER_NODES.items())
+        + nodes("lattice0", 1, 24, "3TB", f'{speed}\nstages = ["big"]')
+    )
+    Path("current.toml").write_text(
+        f'{top}bandwidth = "50GB/s"\nnode_bandwidth = "3GB/s"\n' + nodes("current", 32, 128, "512GB")
+    )
+    rows, plans = [], {}
+    for job, theirs in PAPER_COSTS.items():
+        plans[job] = [
+            json_output(f"pqrsa plan --config {c}.toml --job {job} --json") for c in ("paper", "current")
+        ]
+        totals = [plan["total"] for plan in plans[job]]
+        cells = [f"{total['core_hours']:,.0f} core-hours, {total['days']:.2f} days" for total in totals]
+        rows.append([job, *cells, f"{totals[0]['scratch_bytes'] / 2**40:.0f} TiB", theirs])
+    clusters = [f"Forecast: the paper's cluster, {speed}", "Forecast: 32 current nodes"]
+    return {
+        "totals": Table(["Job", *clusters, "Forecast scratch", "The paper"], rows),
+        **plan_tables("keygen", plans["keygen"][0]),
+        **plan_tables("decrypt", plans["decrypt"][1]),
+    }
