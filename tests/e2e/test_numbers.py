@@ -125,7 +125,7 @@ def test_text_past_its_limits_is_refused_unread():
         file.truncate(2**28 + 1)
         assert "at most 256 MiB" in refused(*audit)
         file.truncate(2**24)
-        assert "needs 128 MiB" in refused(*audit, "--memory", "64MiB")
+        assert "needs 176 MiB" in refused(*audit, "--memory", "64MiB", "--threads", 1)
 
 
 @pytest.mark.parametrize(("base", "spec"), [("decimal", "d"), ("hex", "x")])
