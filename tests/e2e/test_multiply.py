@@ -1,6 +1,7 @@
 """`pqrsa multiply`: in memory, in chunks and as tiles, it writes the same integer."""
 
 import itertools
+import json
 import os
 import shutil
 import subprocess
@@ -70,11 +71,16 @@ def test_a_kill_at_every_step(shape):
         if pqrsa(*TILED, env=faults(kill_at=step), status=None).returncode == 0:
             break
         assert not Path("c.bin").exists() or Path("c.bin").read_bytes() == expected, step
+        had_begun = Path("run/jobs").exists()
         pqrsa(*TILED, env=faults())
+
         assert result() == expected, step
-        assert sorted(os.listdir("run")) == ["jobs", "run.json", "timings"] or list(
-            Path("run").glob(".pqrsa-*")
-        )
+        # A kill while the run is created may leave a draft of its manifest. No secret or shard may stay.
+        drafts = {path.name: path.read_text() for path in Path("run").glob(".pqrsa-*")}
+        assert set(os.listdir("run")) - set(drafts) == {"jobs", "run.json", "timings"}, step
+        assert len(drafts) <= (0 if had_begun else 1), step
+        assert all(not text or json.loads(text)["job"] == "multiply" for text in drafts.values()), step
+
     assert step > 40 and report("run")["levels"][0]["tile_tasks"] > 1
 
 

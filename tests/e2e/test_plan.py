@@ -69,10 +69,25 @@ def test_a_terabyte_key_stage_by_stage_and_its_top_both_ways(describe):
     assert "Forecast" in pqrsa(*describe()).stdout
 
 
-def test_decryption_takes_more_than_encryption(describe):
-    sending, opening = (planned(*describe(), "--job", job)[1] for job in ("encrypt", "decrypt"))
-    assert all(opening["total"][what] > 2 * sending["total"][what] for what in ("moved_bytes", "core_hours"))
-    assert "roots" in opening
+def test_encryption_and_decryption_are_priced_by_their_work(describe, rates):
+    plan = describe()
+    sending, opening = (planned(*plan, "--job", job)[1] for job in ("encrypt", "decrypt"))
+    assert {"tree", "remainders", "roots", "interpolation"} <= set(opening) - set(sending)
+    assert sending["total"]["moved_bytes"] >= 2 << 40  # It reads N and writes a ciphertext.
+    for what in ("moved_bytes", "core_hours"):
+        assert opening["total"][what] > 2 * sending["total"][what] > 0
+        for stages in (sending, opening):
+            parts = [stage[what] for name, stage in stages.items() if name != "total"]
+            assert sum(parts) == pytest.approx(stages["total"][what])
+    # x^65537 takes 17 products modulo N, where x^3 takes two. The reciprocal of N is the same for both.
+    longer = planned(*plan, "--job", "encrypt", "--exponent", 65537)[1]
+    assert 3 < longer["total"]["core_hours"] / sending["total"]["core_hours"] < 17 / 2
+    # Each of the 2^31 primes takes one root.
+    slower = json.loads(rates)
+    slower["rates"]["root"] += 1
+    Path("rates.json").write_text(json.dumps(slower))
+    added = planned(*plan, "--job", "decrypt")[1]["roots"]["core_hours"] - opening["roots"]["core_hours"]
+    assert added == pytest.approx(2**31 / 3600, rel=0.05)
 
 
 @pytest.mark.parametrize(

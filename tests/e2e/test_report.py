@@ -5,6 +5,7 @@ import io
 import json
 import os
 import pty
+import resource
 import subprocess
 import sys
 from pathlib import Path
@@ -16,12 +17,20 @@ from .program import ENV, PQRSA, ROOT, command, faults, pqrsa, report, seeded, s
 HOST = '=n_1,"&%'
 
 
+def children_cpu_seconds():
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 @pytest.fixture
 def run():
+    """Returns the CPU seconds that the operating system counted for it."""
+    before = children_cpu_seconds()
     pqrsa(
         *seeded("keygen", "run", "--primes", 37, "--prime-bits", 512, "--threads", 2),
         env={"PQRSA_HOST": HOST},
     )
+    return children_cpu_seconds() - before
 
 
 def test_levels_and_times_add_up(run):
@@ -31,10 +40,13 @@ def test_levels_and_times_add_up(run):
         enumerate([18, 9, 5, 2, 1, 1], 1)
     )
     assert [level["fused"] for level in levels] == [True] * 2 + [False] * 4
-    assert all(
-        level["hosts"] == [HOST] and level["peak_bytes"] > 0 and level["cpu_seconds"] >= 0 for level in levels
-    )
     stages = {stage["stage"]: stage for stage in timings["stages"]}
+    assert all(level["hosts"] == [HOST] for level in levels)
+    for row in [*levels, *stages.values()]:
+        assert 2**20 < row["peak_bytes"] < 2**30 and row["cpu_seconds"] > 0 and row["wall_seconds"] > 0, row
+    assert sum(stage["cpu_seconds"] for stage in stages.values()) <= run
+    assert sum(stage["wall_seconds"] for stage in stages.values()) <= time["job_seconds"]
+
     for field in ("wall_seconds", "cpu_seconds", "io_seconds"):
         assert sum(level[field] for level in levels) == pytest.approx(stages["tree"][field])
     assert time["useful_core_seconds"] == pytest.approx(
