@@ -44,6 +44,9 @@ def nodes(name: str, count: int, cores: int, memory: str, rest: str = "") -> str
 
 def trial(job: str, key: str, threads: int, memory: str, ranks: int = 1) -> Trial:
     """Calibrates, forecasts and then runs, in that order."""
+    if job == "encrypt":
+        output(f"pqrsa keygen big {key} {SEED}")
+
     bits, flags = key.partition("--prime-bits ")[2] or "4096", f"--threads {threads} --memory {memory}"
     rates = output(f"pqrsa bench rates --prime-bits {bits} --threads {ranks * threads} --json")
     Path("rates.json").write_text(rates)
@@ -55,7 +58,7 @@ def trial(job: str, key: str, threads: int, memory: str, ranks: int = 1) -> Tria
     shutil.rmtree("run")
     if job == "decrypt":
         output("cmp sent got")
-    output("rm -f out other got")
+    output("rm -rf big out other got")
     return Trial(
         forecast, usage, *(sum(row[way] for row in stages) for way in ("read_bytes", "written_bytes"))
     )
@@ -76,22 +79,24 @@ def against(forecast: float | None, measured: float, unit: int = 1) -> str:
 
 
 def check() -> Tables:
-    output(f"pqrsa keygen big --key-size 16MiB --dummy {SEED}")
-    rows = []
-    for name, job, key, tight in (
-        ("keygen", "keygen", "--key-size 32MiB --dummy", "32MiB"),
-        ("encap", "encrypt", "--key-size 16MiB --dummy", "32MiB"),
-        ("decap", "decrypt", ciphertext(2, 256), "8MiB"),
+    small, rows = ciphertext(2, 256), []
+    for name, job, key, memory in (
+        ("keygen, in memory", "keygen", "--key-size 64MiB --dummy", "1GiB"),
+        ("keygen, with tiles", "keygen", "--key-size 32MiB --dummy", "32MiB"),
+        ("encap, in memory", "encrypt", "--key-size 32MiB --dummy", "2GiB"),
+        ("encap, with tiles", "encrypt", "--key-size 8MiB --dummy", "16MiB"),
+        ("decap, in memory", "decrypt", small, "1GiB"),
+        ("decap, with tiles", "decrypt", small, "8MiB"),
     ):
-        for way, memory in (("in memory", "1GiB"), ("with tiles", tight)):
-            run = trial(job, key, 1, memory)
-            cells = {
-                "Seconds": against(run.forecast["seconds"], run.usage.wall),
-                "MiB written": against(run.forecast.get("written_bytes"), run.written_bytes, MIB),
-                "MiB moved": against(run.forecast["moved_bytes"], run.read_bytes + run.written_bytes, MIB),
-                "Peak disk (MiB)": against(run.forecast["scratch_bytes"], run.usage.disk_bytes, MIB),
-            }
-            rows += [[f"{name}, {way}", *cell] for cell in cells.items()]
+        run = trial(job, key, 1, memory)
+        cells = {
+            "Seconds": against(run.forecast["seconds"], run.usage.wall),
+            "MiB written": against(run.forecast.get("written_bytes"), run.written_bytes, MIB),
+            "MiB moved": against(run.forecast["moved_bytes"], run.read_bytes + run.written_bytes, MIB),
+            "Peak disk (MiB)": against(run.forecast["scratch_bytes"], run.usage.disk_bytes, MIB),
+        }
+        rows += [[name, *cell] for cell in cells.items()]
+
     return {"errors": Column(["Job", "Figure"], rows)}
 
 
