@@ -4,7 +4,7 @@
 #   sbatch --nodes=32 --cpus-per-task=64 --time=12:00:00 keygen.sbatch RUN --key-size 1GiB --seed-file FILE
 #
 # It stops before the time limit and requeues itself, or hands the top of the tree to bigmem.sbatch.
-# Options on sbatch's command line override those below. docs/slurm.md lists the other settings.
+# Options on sbatch's command line override those below. docs/templates.md lists the other settings.
 #
 #SBATCH --job-name=pqrsa
 #SBATCH --ntasks-per-node=1

@@ -11,7 +11,7 @@ UNIT_TESTS = BUILD / "unit-tests"
 
 def pytest_configure(config):
     config.addinivalue_line(
-        "markers", "cluster_failure(*numbers): guards against these of docs/recovery.md's list"
+        "markers", "cluster_failure(*numbers): guards against these of tests/README.md's list"
     )
 
 

@@ -1,4 +1,4 @@
-// Keys of ordinary size, to and from PEM and the compressed form. docs/variants.md describes both.
+// Keys of ordinary size, to and from PEM and the compressed form. docs/pem.md describes both.
 #pragma once
 
 #include "run/settings.h"
