@@ -73,7 +73,7 @@ $(BUILD)/faults.so: tests/e2e/faults.cpp $(BUILD)/config.mk
 
 # A tarball carries its commit in .commit. The header changes only when its text does.
 COMMIT = $(shell cat .commit 2>/dev/null || { test -e .git && git describe --always --dirty --abbrev=12; } || echo unknown)
-$(BUILD)/src/report/provenance.o: $(BUILD)/version.h
+$(BUILD)/src/run/provenance.o: $(BUILD)/version.h
 $(BUILD)/version.h: FORCE
 	@printf '#define PQRSA_VERSION "%s"\n#define PQRSA_COMMIT "%s"\n' '$(VERSION)' '$(COMMIT)' >$@.new
 	@if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi

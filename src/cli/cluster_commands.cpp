@@ -2,36 +2,42 @@
 
 #include <fmt/format.h>
 
+#include "base/json.h"
 #include "base/units.h"
 #include "cli/key_shape.h"
+#include "cli/security.h"
 #include "cluster/admission.h"
-#include "cluster/forecast.h"
 #include "cluster/job_script.h"
 #include "cluster/submission.h"
 #include "cluster/template_job.h"
 #include "cluster/tending.h"
-#include "jobs/key_commands.h"
+#include "forecast/forecast.h"
+#include "jobs/key_use/key_commands.h"
 #include "kernels/kernel.h"
-#include "report/security.h"
 
 namespace pqrsa {
 namespace {
+
+struct RatesFile {
+  std::optional<Rates> rates;
+};
+PQRSA_RECORD(RatesFile, rates)
 
 Rates rates_in(const fs::path& path, u64 prime_bits) {
   const std::string hint =
       fmt::format("make it on such a node with `pqrsa bench rates --prime-bits {} --json`", prime_bits);
   const std::string text = read_text(path, kMiB);
-  Rates rates;
-  try {
-    rates = Json::parse(text).at("rates");
-  } catch (const Json::exception&) {
+  const std::optional<RatesFile> file = Document::read<RatesFile>(text);
+  if (!file || !file->rates) {
     throw Error(Status::kUsage, path.string() + " is not a benchmark's JSON with rates", hint);
   }
+  const Rates& rates = *file->rates;
   const auto positive = [](const std::vector<double>& all) {
     return all.size() > 1 && std::ranges::min(all) > 0;
   };
   if (!positive(rates.limb_products) || !positive(rates.sieve.limb_products) ||
-      !positive({rates.sieve.test, rates.search_factor, rates.disk_per_byte})) {
+      !positive({rates.sieve.test, rates.search_factor, rates.disk_per_byte, rates.test, rates.root,
+                 rates.residue_per_limb, rates.empty_shard})) {
     throw Error(Status::kUsage, path.string() + " has rates that no machine has", hint);
   }
   if (rates.prime_bits != prime_bits)
@@ -51,16 +57,18 @@ Status plan_command(const Invocation& invocation) {
   if (!is_sized(invocation.given) && !invocation.has("--key"))
     throw Error(Status::kUsage, "the key's size is not given", "add --key-size, such as 1TiB, or --key");
   const std::string job = invocation.argument("--job");
-  Proposal proposal{
-      job == "decrypt" ? Work::kPrivate : (job == "encrypt" ? Work::kPublic : Work::kKeygen),
-      invocation.has("--key") ? read_key_info(invocation.argument("--key")).params : choices.key,
-      choices.settings, with_classes(choices.cluster, invocation.classes)};
+  const KeyInfo key =
+      invocation.has("--key") ? read_key_info(invocation.argument("--key")) : KeyInfo{choices.key};
+  Proposal proposal{job == "decrypt" ? Work::kPrivate : (job == "encrypt" ? Work::kPublic : Work::kKeygen),
+                    key.params, choices.settings, with_classes(choices.cluster, invocation.classes),
+                    key.modulus_bits};
   proposal.params.validate();
   Cluster& cluster = proposal.cluster;
   const Settings here = with_resources(choices.settings);
   if (cluster.classes.empty()) {
     cluster.classes.push_back({.name = "here", .cores = here.threads, .limit_seconds = INFINITY});
     proposal.settings.memory_bytes = here.memory_bytes;
+    proposal.settings.visibility_seconds = here.visibility_in(".");
   }
   cluster.validate();
   for (const NodeClass& nodes : cluster.classes) {
@@ -68,7 +76,7 @@ Status plan_command(const Invocation& invocation) {
       throw Error(Status::kUsage, fmt::format("[nodes.{}] has no memory", nodes.name),
                   "add it, as in memory = \"256GB\"");
   }
-  const Footprint footprint = require_fit(proposal);
+  require_fit(proposal);  // Before the time that measuring takes.
   for (const auto stage : {&NodeClass::primes, &NodeClass::tree}) {
     u64 jobs = 0;
     for (const NodeClass& nodes : cluster.classes) jobs += nodes.*stage ? nodes.jobs() : 0;
@@ -96,10 +104,15 @@ Status plan_command(const Invocation& invocation) {
           invocation.has("--seconds") ? std::stod(invocation.argument("--seconds")) : 5);
     each = *measured;
   }
-  Json plan = forecast(proposal, footprint, rates);
-  if (!proposal.params.dummy) plan["security"] = estimate_json(KeyScale::of(proposal.params));
-  fmt::print("{}", invocation.has("--json") ? to_text(plan, 2) + "\n" : format_forecast(plan));
-  const double core_hours = plan.at("total").at("core_hours");
+  const Forecast plan = Forecast::of(proposal, rates);
+  Json json = plan;
+  std::string text = plan.text();
+  if (const KeyScale scale = KeyScale::of(proposal.params); !proposal.params.dummy) {
+    json["security"] = estimate_json(scale);
+    text += fmt::format("\nSecurity: {}.\n", Attacks(scale).summary());
+  }
+  fmt::print("{}", invocation.has("--json") ? to_text(json, 2) + "\n" : text);
+  const double core_hours = plan.total.core_hours;
   if (cluster.max_core_hours == 0 || core_hours <= real(cluster.max_core_hours)) return Status::kDone;
   throw Error(Status::kUsage,
               fmt::format("the run cannot fit: it takes about {:.0f} core-hours, and max_core_hours is {}",

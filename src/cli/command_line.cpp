@@ -7,9 +7,9 @@
 #include "cli/command.h"
 #include "cli/config.h"
 #include "cli/paths.h"
-#include "jobs/key_commands.h"
+#include "jobs/key_use/key_commands.h"
 #include "mpi/transport.h"
-#include "report/provenance.h"
+#include "run/provenance.h"
 
 namespace pqrsa {
 namespace {

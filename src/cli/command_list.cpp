@@ -1,8 +1,8 @@
 // Every command, with its arguments and its help.
+#include "bench/bench.h"
 #include "cli/command.h"
 #include "factoring/attack_costs.h"
 #include "factoring/audit_plan.h"
-#include "report/bench.h"
 #include "report/report.h"
 
 namespace pqrsa {

@@ -1,10 +1,10 @@
 #include "cli/computing.h"
 
 #include "cli/launch.h"
-#include "jobs/audit.h"
-#include "jobs/key_commands.h"
-#include "jobs/multiply.h"
-#include "jobs/prime_lists.h"
+#include "jobs/audit/audit.h"
+#include "jobs/key_use/key_commands.h"
+#include "jobs/multiply/multiply.h"
+#include "jobs/ordinary/prime_lists.h"
 
 namespace pqrsa {
 namespace {

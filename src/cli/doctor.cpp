@@ -13,9 +13,9 @@
 #include "cluster/admission.h"
 #include "cluster/diagnosis.h"
 #include "cluster/stale_probe.h"
+#include "formats/table.h"
 #include "mpi/transport.h"
-#include "report/provenance.h"
-#include "report/table.h"
+#include "run/provenance.h"
 #include "store/shard.h"
 
 namespace pqrsa {

@@ -2,9 +2,10 @@
 
 #include <fmt/format.h>
 
+#include "base/json.h"
 #include "cli/key_shape.h"
-#include "report/security.h"
-#include "store/key_file.h"
+#include "cli/security.h"
+#include "formats/key_file.h"
 
 namespace pqrsa {
 namespace {

@@ -5,10 +5,10 @@
 #include "base/threads.h"
 #include "cli/key_shape.h"
 #include "cli/resources.h"
-#include "jobs/export.h"
-#include "jobs/nist_keys.h"
 #include "jobs/number_file.h"
-#include "jobs/ordinary_keys.h"
+#include "jobs/ordinary/export.h"
+#include "jobs/ordinary/nist_keys.h"
+#include "jobs/ordinary/ordinary_keys.h"
 
 namespace pqrsa {
 

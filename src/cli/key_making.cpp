@@ -7,16 +7,16 @@
 #include "base/units.h"
 #include "cli/key_shape.h"
 #include "cli/launch.h"
-#include "jobs/audit.h"
-#include "jobs/check.h"
+#include "formats/seed.h"
+#include "jobs/audit/audit.h"
+#include "jobs/check/check.h"
 #include "jobs/input_file.h"
-#include "jobs/keygen.h"
-#include "jobs/known_hints.h"
-#include "jobs/own_key.h"
-#include "jobs/prime_lists.h"
+#include "jobs/keygen/keygen.h"
+#include "jobs/keygen/known_hints.h"
+#include "jobs/keygen/own_key.h"
+#include "jobs/ordinary/prime_lists.h"
 #include "run/durable.h"
 #include "run/old_key.h"
-#include "store/seed.h"
 
 namespace pqrsa {
 namespace {

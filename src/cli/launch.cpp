@@ -12,16 +12,16 @@
 #include "engine/notices.h"
 #include "engine/session.h"
 #include "engine/signals.h"
+#include "formats/seed.h"
 #include "huge/planner.h"
 #include "jobs/input_file.h"
 #include "jobs/job_setup.h"
 #include "kernels/kernel.h"
 #include "mpi/transport.h"
 #include "primes/primality.h"
-#include "report/provenance.h"
 #include "run/durable.h"
 #include "run/outputs.h"
-#include "store/seed.h"
+#include "run/provenance.h"
 
 namespace pqrsa {
 namespace {
@@ -46,7 +46,7 @@ struct Invitation {
   double visibility_seconds = 0;
   Patience patience;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Invitation, run, run_id, job, inputs, visibility_seconds, patience)
+PQRSA_RECORD(Invitation, run, run_id, job, inputs, visibility_seconds, patience)
 
 // The files that rank 0 has read may not show here yet, or older ones may show in their place.
 std::pair<Settings, Operations> open_invited_job(const Invitation& invitation, const Given& given,

@@ -7,7 +7,7 @@
 #include "base/units.h"
 #include "cli/key_shape.h"
 #include "cli/values.h"
-#include "jobs/prime_lists.h"
+#include "jobs/ordinary/prime_lists.h"
 
 namespace pqrsa {
 namespace {

@@ -1,9 +1,9 @@
 #include "cli/outputs.h"
 
+#include "files/output.h"
+#include "formats/precious.h"
 #include "run/durable.h"
 #include "run/view.h"
-#include "store/output.h"
-#include "store/precious.h"
 
 namespace pqrsa {
 namespace {

@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "store/names.h"
-#include "store/system.h"
+#include "files/names.h"
+#include "files/system.h"
 
 namespace pqrsa {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/key_agreement.h"
-#include "store/seed.h"
+#include "formats/seed.h"
 
 namespace pqrsa {
 namespace {

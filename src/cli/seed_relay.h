@@ -3,7 +3,7 @@
 #pragma once
 
 #include "engine/transport.h"
-#include "store/files.h"
+#include "files/files.h"
 
 namespace pqrsa {
 

@@ -11,8 +11,8 @@
 #include <cstdlib>
 
 #include "base/stop.h"
-#include "store/leftovers.h"
-#include "store/system.h"
+#include "files/leftovers.h"
+#include "files/system.h"
 
 namespace pqrsa {
 namespace {

@@ -8,11 +8,11 @@
 #include "cli/rehearsal.h"
 #include "cli/submit_flags.h"
 #include "cluster/admission.h"
-#include "cluster/footprint.h"
 #include "cluster/submission.h"
-#include "jobs/key_commands.h"
+#include "forecast/footprint.h"
+#include "formats/seed.h"
+#include "jobs/key_use/key_commands.h"
 #include "run/durable.h"
-#include "store/seed.h"
 
 namespace pqrsa {
 namespace {

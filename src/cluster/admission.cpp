@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "base/units.h"
-#include "store/files.h"
+#include "files/files.h"
 
 namespace pqrsa {
 namespace {

@@ -28,8 +28,7 @@ struct CampaignClass {
 
   Duties duties() const { return {primes, tree, big}; }
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(CampaignClass, name, places, cores, array, primes, tree, big,
-                                                clusters, excluded)
+PQRSA_RECORD(CampaignClass, name, places, cores, array, primes, tree, big, clusters, excluded)
 
 struct Campaign {
   u64 format = kCampaignFormat;
@@ -46,8 +45,8 @@ struct Campaign {
   static Campaign read(const fs::path& folder);
   void write(const fs::path& folder) const;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Campaign, format, run, config, most_running, max_core_hours,
-                                                give_up_after, retry_seconds, max_seconds, classes)
+PQRSA_RECORD(Campaign, format, run, config, most_running, max_core_hours, give_up_after, retry_seconds,
+             max_seconds, classes)
 
 // What one place has done. Only the job in it writes this, or one that finds the place empty.
 struct Ledger {
@@ -75,9 +74,8 @@ struct Ledger {
   static void change(const fs::path& folder, const std::string& place,
                      const std::function<void(Ledger&)>& edit);
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Ledger, core_seconds, strikes, furthest, trouble, postponed,
-                                                unseen, awaited, reserved, refused, errands, requeued, ended,
-                                                attempt, started, granted_seconds, cores)
+PQRSA_RECORD(Ledger, core_seconds, strikes, furthest, trouble, postponed, unseen, awaited, reserved, refused,
+             errands, requeued, ended, attempt, started, granted_seconds, cores)
 
 // The places that have a ledger.
 Words places_used(const fs::path& folder);

@@ -38,7 +38,7 @@ Finding probe_filesystem(const fs::path& folder) {
     feature = "HDF5 shards, synced and read back";
     const Store store{.root = folder, .job = "doctor"};
     const std::vector<u64> limbs(kMiB / kLimbBytes, 7);
-    write_shard(store, "d.h5", limbs, Json::object())->publish();
+    write_shard(store, "d.h5", limbs)->publish();
     require(ShardReader(store, "d.h5").read_all() == limbs);
   } catch (...) {
     return {"filesystem", false, fmt::format("it lacks {}: {}", feature, current_error().what()),

@@ -1,8 +1,8 @@
 // The checks of `pqrsa doctor` that need no other rank.
 #pragma once
 
-#include "base/json.h"
-#include "store/files.h"
+#include "base/record.h"
+#include "files/files.h"
 
 namespace pqrsa {
 
@@ -11,7 +11,7 @@ struct Finding {
   bool ok = true;
   std::string message, hint;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Finding, check, ok, message, hint)
+PQRSA_RECORD(Finding, check, ok, message, hint)
 
 // `folder` is empty, and the caller's to remove.
 Finding probe_filesystem(const fs::path& folder);

@@ -3,7 +3,7 @@
 
 #include "cluster/description.h"
 #include "cluster/slurm.h"
-#include "store/files.h"
+#include "files/files.h"
 
 namespace pqrsa {
 

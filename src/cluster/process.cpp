@@ -14,7 +14,7 @@
 #include <sstream>
 
 #include "base/clock.h"
-#include "store/files.h"
+#include "files/files.h"
 
 namespace pqrsa {
 namespace {

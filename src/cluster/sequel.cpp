@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "engine/notices.h"
-#include "jobs/prime_batches.h"
+#include "jobs/keygen/prime_batches.h"
 #include "report/status.h"
 
 namespace pqrsa {

@@ -8,6 +8,23 @@
 
 namespace pqrsa {
 
+// A level of a tree that one task has multiplied along with others.
+struct FusedLevel {
+  u64 level = 0, products = 0;
+  double wall_seconds = 0, cpu_seconds = 0, io_seconds = 0;
+  u64 peak_bytes = 0;
+};
+PQRSA_RECORD(FusedLevel, level, products, wall_seconds, cpu_seconds, io_seconds, peak_bytes)
+
+// What a task adds to its timing record, or says differently.
+struct Details {
+  std::optional<std::string> stage;
+  std::optional<u64> level, from, work, products, tiles;
+  std::optional<std::vector<FusedLevel>> fused;
+  std::optional<std::vector<u64>> sieve_bounds_log2;
+};
+PQRSA_RECORD(Details, stage, level, from, work, products, tiles, fused, sieve_bounds_log2)
+
 class TaskContext {
  public:
   virtual ~TaskContext() = default;
@@ -19,10 +36,10 @@ class TaskContext {
   // in the run's timings, so call it just before publishing: then no kill can leave a shard without its
   // record. A task that saves its work in parts gives "from" and "work" in `details`; a record supersedes
   // those of the same task that start at or after its "from".
-  virtual void account(Json details = Json::object()) = 0;
+  virtual void account(const Details& details) = 0;
 
-  void publish(ShardWriter& shard, Json details = Json::object()) {
-    account(std::move(details));
+  void publish(ShardWriter& shard, const Details& details = {}) {
+    account(details);
     shard.publish();
   }
 };
@@ -44,14 +61,19 @@ class WrongShard : public BadShard {
   std::string host_;
 };
 
-// The master sets this argument when a task must not throw BetterElsewhere.
-constexpr const char* kStayArg = "stay";
-// And this one when it must wait out the whole visibility delay for a file, whatever its folder's listing
-// says.
-constexpr const char* kPatientArg = "patient";
-
 using Operation = std::function<void(const Task&, TaskContext&)>;
 using Operations = std::map<std::string, Operation>;
+
+// Lets workers do these kinds of step. Each one's run() is given the tools, the task and its context.
+template <class... Steps, class... Tools>
+void add_steps(Operations& operations, const Tools&... tools) {
+  const auto add = [&]<class Step>(std::type_identity<Step>) {
+    operations[Step::kOperation] = [tools...](const Task& task, TaskContext& context) {
+      task.step.as<Step>().run(tools..., task, context);
+    };
+  };
+  (add(std::type_identity<Steps>()), ...);
+}
 
 // Makes each operation call `prelude` first.
 inline void before_each(Operations& operations, const std::function<void()>& prelude) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/task.h"
-#include "store/files.h"
+#include "files/files.h"
 
 namespace pqrsa {
 
@@ -39,11 +39,9 @@ struct JobStatus {
   // Exact for a job on this node; elsewhere, by the age of the file.
   bool alive() const;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(JobStatus, format, id, host, process_namespace, pid, started,
-                                                updated, seconds, beat_seconds, running, next, waits_until,
-                                                error, ranks, cores, idle_core_seconds, meters, rate,
-                                                seconds_left, slurm_attempt, lease_seconds, idle, status,
-                                                records, task_bytes, disk_bytes, disk_measured)
+PQRSA_RECORD(JobStatus, format, id, host, process_namespace, pid, started, updated, seconds, beat_seconds,
+             running, next, waits_until, error, ranks, cores, idle_core_seconds, meters, rate, seconds_left,
+             slurm_attempt, lease_seconds, idle, status, records, task_bytes, disk_bytes, disk_measured)
 
 // Sorts by starting time. Slurm's job ID would not do, since a requeued job keeps it.
 std::string new_job_id();

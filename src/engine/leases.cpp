@@ -2,7 +2,7 @@
 
 #include "base/crypto.h"
 #include "engine/journal.h"
-#include "store/system.h"
+#include "files/system.h"
 
 namespace pqrsa {
 namespace {

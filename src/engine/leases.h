@@ -8,7 +8,7 @@
 #include <map>
 #include <set>
 
-#include "store/files.h"
+#include "files/files.h"
 
 namespace pqrsa {
 

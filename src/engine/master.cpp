@@ -222,9 +222,8 @@ void Master::dispatch() {
 }
 
 Master::IdleRank Master::assign(IdleRank rank, Task task) {
-  if (troubles_.contains(task.name) || !has_other_host(task, crew_[*rank].info->host))
-    task.args[kStayArg] = true;
-  if (needs_patience(task)) task.args[kPatientArg] = true;
+  if (troubles_.contains(task.name) || !has_other_host(task, crew_[*rank].info->host)) task.stays = true;
+  if (needs_patience(task)) task.patient = true;
   hooks_.send(*rank, {{"type", "task"}, {"task", task}});
   running_[task.name].insert(*rank);
   return crew_.begin_task(rank, std::move(task), now_);

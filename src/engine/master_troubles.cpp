@@ -32,7 +32,7 @@ bool Master::was_hasty(const Task& task, const Json& body) {
   const std::string name = body.at("name");
   if (options_.visibility_seconds == 0 || body.at("absent") == false || name.empty()) return false;
   const bool exists = shelf_.surely_has(name);
-  if (body.at("error").at("message") != BadShard::missing(name).what() || task.args.contains(kPatientArg) ||
+  if (body.at("error").at("message") != BadShard::missing(name).what() || task.patient ||
       !(exists || scheduler_->has_just_made(name)))
     return false;
   return listings_lag_ = true;
@@ -124,7 +124,7 @@ void Master::duplicate_stragglers() {
         std::ranges::find_if(crew_.idle(), [&](u64 rank) { return crew_[rank].info->may_take(*slow.task); });
     if (helper == crew_.idle().end()) continue;
     Task task = *slow.task;
-    task.args[kStayArg] = true;
+    task.stays = true;
     assign(helper, std::move(task));
   }
 }

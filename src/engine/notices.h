@@ -5,7 +5,7 @@
 #include <map>
 #include <optional>
 
-#include "store/files.h"
+#include "files/files.h"
 
 namespace pqrsa {
 

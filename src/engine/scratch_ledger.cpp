@@ -6,8 +6,8 @@
 #include <cerrno>
 #include <sstream>
 
+#include "files/system.h"
 #include "store/shard.h"
-#include "store/system.h"
 
 namespace pqrsa {
 namespace {

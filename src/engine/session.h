@@ -11,7 +11,7 @@ struct Patience {
   double stop_grace_seconds = 20;  // A task that has not stopped shortly before then is left behind.
   double hang_seconds = 600;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Patience, stop_grace_seconds, hang_seconds)
+PQRSA_RECORD(Patience, stop_grace_seconds, hang_seconds)
 
 struct SessionOptions {
   fs::path run_dir;

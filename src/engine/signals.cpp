@@ -14,8 +14,8 @@
 #include <utility>
 
 #include "base/clock.h"
-#include "store/leftovers.h"
-#include "store/system.h"
+#include "files/leftovers.h"
+#include "files/system.h"
 
 namespace pqrsa {
 namespace {

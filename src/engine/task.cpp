@@ -8,25 +8,31 @@ Nodes::Nodes(std::initializer_list<Node> nodes)
     : Nodes(nodes.size(),
             [list = std::make_shared<const std::vector<Node>>(nodes)](u64 i) { return (*list)[i]; }) {}
 
-Nodes::Nodes(u64 count, std::function<Node(u64)> make) { ranges_.emplace_back(count, std::move(make)); }
+Nodes::Nodes(u64 count, std::function<Node(u64)> make) { runs_.push_back({count, std::move(make)}); }
+
+Nodes Nodes::alike(u64 count, std::function<Node(u64)> make) {
+  Nodes nodes(count, std::move(make));
+  nodes.runs_[0].alike = true;
+  return nodes;
+}
 
 Nodes Nodes::operator+(const Nodes& more) const {
   Nodes both = *this;
-  both.ranges_.insert(both.ranges_.end(), more.ranges_.begin(), more.ranges_.end());
+  both.runs_.insert(both.runs_.end(), more.runs_.begin(), more.runs_.end());
   return both;
 }
 
 u64 Nodes::size() const {
   u64 size = 0;
-  for (const auto& range : ranges_) size += range.first;
+  for (const Run& run : runs_) size += run.count;
   return size;
 }
 
 Node Nodes::operator[](u64 index) const {
   CHECK(index < size());
-  auto range = ranges_.begin();
-  for (; index >= range->first; ++range) index -= range->first;
-  return range->second(index);
+  auto run = runs_.begin();
+  for (; index >= run->count; ++run) index -= run->count;
+  return run->make(index);
 }
 
 Node task_node(Task task, Nodes inputs, Nodes spent) {

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "base/json.h"
-#include "base/types.h"
+#include "base/record.h"
+#include "engine/cost.h"
 
 namespace pqrsa {
 
@@ -22,15 +22,30 @@ enum class Place {
 struct Task {
   std::string name;
   std::string operation;
-  Json args = Json::object();
+  Document step;
   std::string stage;  // For progress and timings, with the next two.
   u64 level = 0;
   u64 work = 0;  // In the unit of the stage's meter.
   u64 memory_bytes = 0;
   Place place = Place::kOrdinary;
   double reserved_until = 0;  // If not zero, the Unix time at which its place is to be decided again.
+  Cost cost;
+
+  // The master sets these.
+  bool stays = false;    // It must not throw BetterElsewhere.
+  bool patient = false;  // It waits out the whole visibility delay for a file, whatever a listing says.
+
+  // A step is a record of all that one kind of task is told. It has a kOperation, a cost() and a run().
+  template <class Step>
+  Task doing(const Step& what) const {
+    Task task = *this;
+    task.operation = Step::kOperation;
+    task.step = what;
+    task.cost = what.cost();
+    return task;
+  }
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Task, name, operation, args, stage, level, work, memory_bytes, place)
+PQRSA_RECORD(Task, name, operation, step, stage, level, work, memory_bytes, place, stays, patient)
 
 struct Node;
 
@@ -41,12 +56,22 @@ class Nodes {
   Nodes(std::initializer_list<Node> nodes);
   Nodes(u64 count, std::function<Node(u64)> make);
 
+  // Tasks that need the same inputs, and cost the same but for the last. A forecast looks at only two.
+  static Nodes alike(u64 count, std::function<Node(u64)> make);
+
   Nodes operator+(const Nodes& more) const;
   u64 size() const;
   Node operator[](u64 index) const;
 
+  struct Run {
+    u64 count;
+    std::function<Node(u64)> make;
+    bool alike = false;
+  };
+  const std::vector<Run>& runs() const { return runs_; }
+
  private:
-  std::vector<std::pair<u64, std::function<Node(u64)>>> ranges_;
+  std::vector<Run> runs_;
 };
 
 // How to make a node: first the inputs, then the task or the next recipe. With neither, the inputs are all.
@@ -76,6 +101,9 @@ struct Node {
   std::function<Recipe()> recipe;
   std::function<Nodes()> spent;  // What nothing needs once this exists, and is then deleted.
   bool stored = true;            // False for a node that only groups others and has no file.
+
+  // Unless it is empty: nodes that share it take the same work, so a forecast walks below only one of them.
+  std::string likeness;
 };
 
 // A node for a file or folder that is only ever deleted.
@@ -97,8 +125,7 @@ struct WorkerInfo {
 
   bool may_take(const Task& task) const;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(WorkerInfo, host, cpu, kernel, node_class, threads,
-                                                memory_bytes, slice_bytes, big, big_only)
+PQRSA_RECORD(WorkerInfo, host, cpu, kernel, node_class, threads, memory_bytes, slice_bytes, big, big_only)
 
 using Fleet = std::vector<WorkerInfo>;
 
@@ -109,6 +136,6 @@ struct Meter {
   u64 total = 0;
   u64 done = 0;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Meter, stage, unit, total, done)
+PQRSA_RECORD(Meter, stage, unit, total, done)
 
 }  // namespace pqrsa

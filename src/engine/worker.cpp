@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "base/clock.h"
+#include "base/json.h"
 #include "base/machine.h"
 #include "base/threads.h"
 #include "engine/transport.h"
@@ -33,7 +34,7 @@ Json outcome_of(const Operations& operations, const fs::path& run_dir, const Tas
                 {"error", error_to_json(error)}};
   };
   try {
-    const TrustInListings trust(!task.args.contains(kPatientArg));
+    const TrustInListings trust(!task.patient);
     despite_passing_faults(run_dir, [&] { operations.at(task.operation)(task, context); });
     return {{"type", "done"}};
   } catch (const Interrupted&) {
@@ -80,7 +81,7 @@ class Worker::Thread : public TaskContext {
     post({{"type", "progress"}, {"work", work_done}});
   }
 
-  void account(Json details) override {
+  void account(const Details& details) override {
     const Usage now;
     Json record{{"task", task_.name},
                 {"stage", task_.stage},
@@ -93,7 +94,7 @@ class Worker::Thread : public TaskContext {
                 {"read_bytes", now.read - since_.read},
                 {"written_bytes", now.written - since_.written},
                 {"peak_bytes", task_peak_bytes()}};
-    record.update(details);
+    record.update(Json(details));
     since_ = now;
     post({{"type", "record"}, {"record", record}});
     await(true);

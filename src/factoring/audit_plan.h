@@ -2,7 +2,7 @@
 // rho, p - 1, p + 1 on four conics, and then the curves.
 #pragma once
 
-#include "base/json.h"
+#include "base/record.h"
 #include "factoring/methods.h"
 
 namespace pqrsa {
@@ -34,7 +34,7 @@ struct AuditPlan {
 
   double chance() const;  // Of finding a given prime of factor_bits.
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(AuditPlan, factor_bits, b1, b2, curves, reach)
+PQRSA_RECORD(AuditPlan, factor_bits, b1, b2, curves, reach)
 
 // The time of a product modulo an odd number of this size, with its share of sums, on this thread.
 double measure_ring_product(u64 modulus_bits);

@@ -12,6 +12,7 @@
 #include <map>
 
 #include "arith/natural.h"
+#include "base/json.h"
 #include "base/units.h"
 #include "formats/openssl.h"
 

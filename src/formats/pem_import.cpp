@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "arith/natural.h"
+#include "base/json.h"
 #include "formats/openssl.h"
 #include "formats/pem.h"
 #include "formats/pem_bundle.h"

@@ -17,7 +17,7 @@ struct Summand {
   i64 shift;
   bool negate, if_negative;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Summand, name, limbs, shift, negate, if_negative)
+PQRSA_RECORD(Summand, name, limbs, shift, negate, if_negative)
 
 std::vector<Summand> summands_of(const std::vector<Term>& terms) {
   std::vector<Summand> summands;
@@ -27,90 +27,111 @@ std::vector<Summand> summands_of(const std::vector<Term>& terms) {
   return summands;
 }
 
-// The task's list of that name, without those whose condition fails.
-std::vector<Summand> counted(const Workshop& workshop, const Task& task, const char* list) {
-  std::vector<Summand> summands = task.args.at(list);
-  if (std::ranges::none_of(summands, &Summand::if_negative)) return summands;
-  const Summand first = task.args.at("terms").at(0);
-  if (Operand(workshop, first.name).read(first.limbs - 1, 1)[0] == 0)
-    std::erase_if(summands, std::mem_fn(&Summand::if_negative));
-  return summands;
-}
+// A whole sum, or the run of that index.
+struct Add {
+  static constexpr const char* kOperation = "sum";
+  RunTarget target;
+  std::vector<Summand> terms, equals;
+  i64 constant = 0;
+  std::string estimate;
+  std::vector<std::string> factors;
+  std::optional<u64> index;
 
-// Limbs [first, first + out.size()) of the sum, without the carry from below. Returns the carry out.
-// A negative term is its complement plus 1, so every carry is positive.
-u64 add_up(Limbs out, u64 first, const Workshop& workshop, const Task& task) {
-  const i64 constant = task.args.at("constant");
-  std::ranges::fill(out, constant < 0 ? UINT64_MAX : 0);
-  if (first == 0) out[0] = constant;
-  Natural term(out.size());
-  u64 carry = 0;
-  for (const Summand& summand : counted(workshop, task, "terms")) {
-    const i64 from = static_cast<i64>(first) - summand.shift;
-    const u64 zeros = std::min<u64>(out.size(), std::max<i64>(0, -from));
-    if (!summand.negate && (zeros == out.size() || from >= static_cast<i64>(summand.limbs))) continue;
-    assign(term.slice(0, zeros), {});
-    Operand(workshop, summand.name).read(term.slice(zeros, out.size() - zeros), std::max<i64>(0, from));
-    if (summand.negate) mpn_com(term.data(), term.data(), mp_size(term.size()));
-    carry += add_to(out, term);
-    if (summand.negate && first == 0) carry += add_to(out, std::array<u64, 1>{1});
+  bool is_one_task() const { return target.layout.segments == 1 && target.part.empty(); }
+
+  // A term that hangs on a sign is seldom needed.
+  Cost cost() const {
+    const SegmentLayout& layout = target.layout;
+    if (!index && !is_one_task()) return {.read_files = layout.segments};
+    Cost cost{.read_files = terms.size()};
+    for (const Summand& term : terms) {
+      const i64 overlap =
+          std::min(static_cast<i64>(layout.limbs), term.shift + static_cast<i64>(term.limbs)) -
+          std::max<i64>(0, term.shift);
+      if (!term.if_negative && overlap > 0) cost.read_limbs += static_cast<u64>(overlap) / layout.segments;
+    }
+    cost.passed_limbs = cost.read_limbs;
+    return target.with_segment(cost, index.value_or(0));
   }
-  return carry;
-}
 
-std::optional<Pedigree> expected_of(const Workshop& workshop, const Task& task) {
-  if (const std::vector<std::string> factors = task.args.at("factors"); !factors.empty()) {
-    return workshop.of_product(ShardReader(workshop.store, factors[0]).note(),
-                               ShardReader(workshop.store, factors[1]).note());
+  // Those of a list whose condition holds.
+  std::vector<Summand> counted(const Workshop& workshop, std::vector<Summand> list) const {
+    if (std::ranges::any_of(list, &Summand::if_negative) &&
+        Operand(workshop, terms[0].name).read(terms[0].limbs - 1, 1)[0] == 0)
+      std::erase_if(list, std::mem_fn(&Summand::if_negative));
+    return list;
   }
-  if (task.args.at("equals").empty()) return std::nullopt;
-  Residue residue = ResidueRing::kZero;
-  for (const Summand& summand : counted(workshop, task, "equals")) {
-    const Pedigree term = ShardReader(workshop.store, summand.name).note();
-    residue = summand.negate ? workshop.ring.subtract(residue, term.residue)
-                             : workshop.ring.add(residue, term.residue);
+
+  // Limbs [first, first + out.size()) of the sum, without the carry from below. Returns the carry out.
+  // A negative term is its complement plus 1, so every carry is positive.
+  u64 add_up(Limbs out, u64 first, const Workshop& workshop) const {
+    std::ranges::fill(out, constant < 0 ? UINT64_MAX : 0);
+    if (first == 0) out[0] = constant;
+    Natural term(out.size());
+    u64 carry = 0;
+    for (const Summand& summand : counted(workshop, terms)) {
+      const i64 from = static_cast<i64>(first) - summand.shift;
+      const u64 zeros = std::min<u64>(out.size(), std::max<i64>(0, -from));
+      if (!summand.negate && (zeros == out.size() || from >= static_cast<i64>(summand.limbs))) continue;
+      assign(term.slice(0, zeros), {});
+      Operand(workshop, summand.name).read(term.slice(zeros, out.size() - zeros), std::max<i64>(0, from));
+      if (summand.negate) mpn_com(term.data(), term.data(), mp_size(term.size()));
+      carry += add_to(out, term);
+      if (summand.negate && first == 0) carry += add_to(out, std::array<u64, 1>{1});
+    }
+    return carry;
   }
-  return Pedigree{residue};
-}
 
-bool is_one_task(const RunTarget& target) { return target.layout.segments == 1 && target.part.empty(); }
-
-void sum_run(const Workshop& workshop, const Task& task, TaskContext& context) {
-  const RunTarget target = task.args.at("target");
-  const u64 index = task.args.at("index");
-  Natural run(target.layout.limbs_of_run(index));
-  const u64 carry = add_up(run, index * target.layout.run_limbs, workshop, task);
-  RunWriter writer(workshop, target, index);
-  writer.add(run, carry);
-  writer.publish(context);
-}
-
-void sum_whole(const Workshop& workshop, const Task& task, TaskContext& context) {
-  const RunTarget target = task.args.at("target");
-  const std::optional<Pedigree> expected = expected_of(workshop, task);
-  if (is_one_task(target)) {
-    Natural value(target.layout.limbs);
-    add_up(value, 0, workshop, task);
-    const Pedigree pedigree{workshop.ring.of(value)};
-    if (!expected || expected->residue == pedigree.residue)
-      return context.publish(*write_integer(workshop.store, task.name, value, expected.value_or(pedigree)));
-  } else if (const auto head = join_runs(workshop, target, expected)) {
-    return context.publish(*head);
+  std::optional<Pedigree> expected(const Workshop& workshop) const {
+    const Store& store = workshop.store;
+    if (!factors.empty())
+      return workshop.of_product(pedigree_of(store, factors[0]), pedigree_of(store, factors[1]));
+    if (equals.empty()) return std::nullopt;
+    Residue residue = ResidueRing::kZero;
+    for (const Summand& summand : counted(workshop, equals)) {
+      const Residue term = pedigree_of(store, summand.name).residue;
+      residue = summand.negate ? workshop.ring.subtract(residue, term) : workshop.ring.add(residue, term);
+    }
+    return Pedigree{residue};
   }
+
+  void run(const Workshop& workshop, const Task& task, TaskContext& context) const {
+    if (index) {
+      Natural limbs(target.layout.limbs_of_run(*index));
+      const u64 carry = add_up(limbs, *index * target.layout.run_limbs, workshop);
+      RunWriter writer(workshop, target, *index);
+      writer.add(limbs, carry);
+      return writer.publish(context);
+    }
+    const std::optional<Pedigree> wanted = expected(workshop);
+    if (is_one_task()) {
+      Natural value(target.layout.limbs);
+      add_up(value, 0, workshop);
+      const Pedigree pedigree{workshop.ring.of(value)};
+      if (!wanted || wanted->residue == pedigree.residue)
+        return context.publish(*write_integer(workshop.store, task.name, value, wanted.value_or(pedigree)));
+    } else if (const auto head = join_runs(workshop, target, wanted)) {
+      return context.publish(*head);
+    }
+    give_up(workshop);
+  }
+
   // The fault may lie in an unchecked estimate, so all the steps of this expression are done again.
-  FolderShelf shelf(workshop.store.root);
-  shelf.remove(task.name);
-  shelf.remove(steps_of(task.name));
-  if (const std::string estimate = task.args.at("estimate"); !estimate.empty()) {
-    shelf.remove(estimate);
-    shelf.remove(steps_of(estimate));
+  [[noreturn]] void give_up(const Workshop& workshop) const {
+    FolderShelf shelf(workshop.store.root);
+    for (const std::string& name : {target.name, estimate}) {
+      if (name.empty()) continue;
+      shelf.remove(name);
+      shelf.remove(steps_of(name));
+    }
+    for (const Summand& summand : counted(workshop, equals)) {
+      if (workshop.store.has(summand.name)) workshop.suspect(summand.name, summand.limbs);
+    }
+    for (const std::string& factor : factors) workshop.suspect(factor, target.layout.limbs);
+    throw BadShard::missing(target.name, "failed its residue check");
   }
-  for (const Summand& summand : counted(workshop, task, "equals")) {
-    if (workshop.store.has(summand.name)) workshop.suspect(summand.name, summand.limbs);
-  }
-  for (const Json& factor : task.args.at("factors")) workshop.suspect(factor, target.layout.limbs);
-  throw BadShard::missing(task.name, "failed its residue check");
-}
+};
+PQRSA_RECORD(Add, target, terms, equals, constant, estimate, factors, index)
 
 }  // namespace
 
@@ -121,10 +142,8 @@ Graph Graph::in_stage(const std::string& stage, u64 level) const {
   return graph;
 }
 
-Task Graph::task(const std::string& name, const std::string& operation, Json args, u64 memory_bytes) const {
+Task Graph::task(const std::string& name, u64 memory_bytes) const {
   return {.name = name,
-          .operation = operation,
-          .args = std::move(args),
           .stage = stage_,
           .level = level_,
           .memory_bytes = memory_bytes,
@@ -132,8 +151,8 @@ Task Graph::task(const std::string& name, const std::string& operation, Json arg
 }
 
 Stored Graph::product(const std::string& name, const Stored& a, const Stored& b) const {
-  const ProductSpec spec{.task = task(name, "", {}), .limbs = a.limbs + b.limbs};
-  const auto recipe = std::make_shared<const Recipe>(product_recipe(*planner_, spec, a, b));
+  const ProductSpec spec{.task = task(name), .limbs = a.limbs + b.limbs};
+  const auto recipe = std::make_shared<const Recipe>(product_recipe(*this, spec, a, b));
   return {{.name = name,
            .recipe = [recipe] { return *recipe; },
            .spent = [spent = product_scratch(name) + spent_of({a, b})] { return spent; }},
@@ -143,30 +162,25 @@ Stored Graph::product(const std::string& name, const Stored& a, const Stored& b)
 Stored Graph::sum(const std::string& name, const Sum& sum, u64 work) const {
   constexpr u64 kBytesPerLimb = 2 * kLimbBytes;  // The run, and one term.
   constexpr u64 kMostRuns = u64{1} << 16, kLeastRunLimbs = 8;
-  const u64 by_memory =
-      std::bit_floor(planner_->tile_budgets(sum.limbs * kBytesPerLimb).front() / kBytesPerLimb);
+  const u64 by_memory = std::bit_floor(planner_->share_bytes(sum.limbs * kBytesPerLimb) / kBytesPerLimb);
   const u64 run_limbs =
-      std::max({std::min(by_memory, segment_limbs_), ceil_div(sum.limbs, kMostRuns), kLeastRunLimbs});
+      std::max({std::min(by_memory, segment_limbs()), ceil_div(sum.limbs, kMostRuns), kLeastRunLimbs});
   const RunTarget target{
       name,
       {sum.limbs, run_limbs, ceil_div(sum.limbs, run_limbs), fmt::format("sum{}", run_limbs)},
       sum.part ? sum.part->name : ""};
-  Task whole = task(name, "sum",
-                    {{"target", target},
-                     {"terms", summands_of(sum.terms)},
-                     {"constant", sum.constant},
-                     {"estimate", sum.estimate},
-                     {"factors", sum.factors},
-                     {"equals", summands_of(sum.equals)}},
-                    std::min(run_limbs, sum.limbs) * kBytesPerLimb);
+  const Add add{target,       summands_of(sum.terms), summands_of(sum.equals),
+                sum.constant, sum.estimate,           sum.factors};
+  Task whole = task(name, std::min(run_limbs, sum.limbs) * kBytesPerLimb).doing(add);
   const Nodes part = sum.part ? Nodes{*sum.part} : Nodes{};
-  const Nodes runs(is_one_task(target) ? 0 : target.layout.segments, [whole, target, part](u64 index) {
-    Task run = whole;
-    run.name = target.layout.segment_name(target.name, index);
-    run.operation = "sum_run";
-    run.args["index"] = index;
-    return task_node(run, part);
-  });
+  const Nodes runs =
+      Nodes::alike(add.is_one_task() ? 0 : target.layout.segments, [whole, add, part](u64 index) {
+        Add own = add;
+        own.index = index;
+        Task run = whole.doing(own);
+        run.name = add.target.layout.segment_name(add.target.name, index);
+        return task_node(run, part);
+      });
   whole.work = work;
   std::vector<Stored> operands;
   for (const auto* list : {&sum.terms, &sum.equals}) {
@@ -209,8 +223,7 @@ Stored also_spending(Stored x, const Nodes& spent) {
 }
 
 void add_sum_operations(Operations& operations, const Workshop& workshop) {
-  operations["sum"] = std::bind_front(sum_whole, workshop);
-  operations["sum_run"] = std::bind_front(sum_run, workshop);
+  add_steps<Add>(operations, workshop);
 }
 
 }  // namespace pqrsa

@@ -2,7 +2,7 @@
 // B is 2^64. A step deletes its operands once it exists, unless they are marked as kept.
 #pragma once
 
-#include "huge/planner.h"
+#include "huge/board.h"
 #include "huge/stored.h"
 
 namespace pqrsa {
@@ -35,14 +35,18 @@ struct Sum {
 
 class Graph {
  public:
-  Graph(Planner planner, u64 segment_limbs)
-      : planner_(std::make_shared<const Planner>(std::move(planner))), segment_limbs_(segment_limbs) {}
+  Graph(const Planner& planner, std::shared_ptr<const Board> board)
+      : planner_(std::make_shared<const Planner>(planner)), board_(std::move(board)) {}
 
   // The same, with steps that are timed under this stage and level.
   Graph in_stage(const std::string& stage, u64 level = 0) const;
 
+  Graph unbounded() const { return {planner_->unbounded(), board_}; }
+
   const Planner& planner() const { return *planner_; }
-  u64 range_limbs() const { return round_up(segment_limbs_, kMiB / kLimbBytes); }
+  const Board& board() const { return *board_; }
+  u64 segment_limbs() const { return planner_->scratch().segment_limbs; }
+  u64 range_limbs() const { return round_up(segment_limbs(), kMiB / kLimbBytes); }
   const std::string& stage() const { return stage_; }
 
   Stored product(const std::string& name, const Stored& a, const Stored& b) const;
@@ -52,11 +56,11 @@ class Graph {
   Stored slice(const std::string& name, const Stored& x, u64 first, u64 count, i64 constant = 0) const;
 
   // A task of this graph's stage, for any worker with that much memory.
-  Task task(const std::string& name, const std::string& operation, Json args, u64 memory_bytes = 0) const;
+  Task task(const std::string& name, u64 memory_bytes = 0) const;
 
  private:
   std::shared_ptr<const Planner> planner_;
-  u64 segment_limbs_;
+  std::shared_ptr<const Board> board_;
   std::string stage_;
   u64 level_ = 0;
 };

@@ -19,30 +19,66 @@ u64 quotient_limbs(u64 n_limbs) { return n_limbs + 2 * kFactorExcessLimbs + 1; }
 
 i64 as_shift(u64 limbs) { return static_cast<i64>(limbs); }
 
-void reciprocal_in_memory(const Workshop& workshop, const Task& task, TaskContext& context) {
-  Natural x = reciprocal(
-      Operand(workshop, task.args.at("n")).read(task.args.at("first").get<u64>(), task.args.at("count")),
-      task.args.at("precision"));
-  const i64 bias = task.args.at("bias");
-  (bias < 0 ? subtract_from : add_to)(x, std::array<u64, 1>{static_cast<u64>(std::abs(bias))});
-  context.publish(*write_integer(workshop.store, task.name, x, Pedigree{workshop.ring.of(x)}));
-}
+// In products of two numbers of that length: a reciprocal by Newton's steps, and a product with its
+// reduction.
+constexpr double kReciprocalProducts = 2.6, kModularProducts = 2.6;
+
+struct Reciprocal {
+  static constexpr const char* kOperation = "reciprocal";
+  std::string n;
+  u64 first = 0, count = 0, precision = 0;
+  i64 bias = 0;
+
+  Cost cost() const {
+    return {.products = {{kReciprocalProducts, precision, precision}},
+            .passed_limbs = precision,
+            .read_limbs = count,
+            .written_limbs = precision + 2};
+  }
+
+  void run(const Workshop& workshop, const Task& task, TaskContext& context) const {
+    Natural x = reciprocal(Operand(workshop, n).read(first, count), precision);
+    (bias < 0 ? subtract_from : add_to)(x, std::array<u64, 1>{static_cast<u64>(std::abs(bias))});
+    workshop.publish(task, context, x);
+  }
+};
+PQRSA_RECORD(Reciprocal, n, first, count, precision, bias)
 
 // Each reduction is checked by residues: the product's is carried from its factors, and is that of q N + r.
-void product_in_memory(const Workshop& workshop, const Task& task, TaskContext& context) {
+struct ModularProduct {
+  static constexpr const char* kOperation = "modular_product";
+  Operand::Name modulo;
+  std::vector<Operand::Name> factors;  // One without a name stands for the product so far.
+
+  Cost cost() const {
+    const u64 limbs = modulo.limbs, steps = factors.size() - 1;
+    Cost cost{.products = {{kReciprocalProducts, limbs / 2, limbs / 2},
+                           {kModularProducts * real(steps), limbs, limbs}},
+              .passed_limbs = (steps + 1) * limbs,
+              .read_limbs = limbs,
+              .written_limbs = limbs};
+    for (const Operand::Name& factor : factors) cost.read_limbs += factor.limbs;
+    return cost;
+  }
+
+  void run(const Workshop& workshop, const Task& task, TaskContext& context) const;
+};
+PQRSA_RECORD(ModularProduct, modulo, factors)
+
+void ModularProduct::run(const Workshop& workshop, const Task& task, TaskContext& context) const {
   const ResidueRing& ring = workshop.ring;
-  Operand modulus(workshop, task.args.at("n"));
-  const Natural n = modulus.read(0, task.args.at("n_limbs"));
+  Operand modulus(workshop, modulo.name);
+  const Natural n = modulus.read(0, modulo.limbs);
   // Two steps with half the reciprocal take a little less work than one with all of it, and much less memory.
   const Divisor divisor(n, ceil_div(quotient_limbs(n.size()), 2));
   Natural value;
   Residue residue{};
-  for (const Json& entry : task.args.at("factors")) {
+  for (const Operand::Name& entry : factors) {
     Natural factor;
     Residue of_factor = residue;
-    if (!entry.is_null()) {
-      Operand operand(workshop, entry.at("name"));
-      factor = operand.read(0, entry.at("limbs"));
+    if (!entry.name.empty()) {
+      Operand operand(workshop, entry.name);
+      factor = operand.read(0, entry.limbs);
       of_factor = operand.pedigree().residue;
     }
     if (value.size() == 0) {
@@ -50,7 +86,7 @@ void product_in_memory(const Workshop& workshop, const Task& task, TaskContext& 
       residue = of_factor;
       continue;
     }
-    const ConstLimbs other = entry.is_null() ? value : factor;
+    const ConstLimbs other = entry.name.empty() ? value : factor;
     Natural product(value.size() + other.size());
     multiply(product, value, other);
     value = {};
@@ -71,12 +107,8 @@ Stored stored_reciprocal(const Graph& graph, const std::string& name, const Stor
                          i64 bias) {
   const u64 top = std::min(n.limbs, precision + kGuardLimbs), memory = reciprocal_bytes(precision);
   if (precision <= kLeastNewtonLimbs || graph.planner().fits_ordinary_worker(memory)) {
-    const Json args{{"n", n.node.name},
-                    {"first", n.limbs - top},
-                    {"count", top},
-                    {"precision", precision},
-                    {"bias", bias}};
-    return {task_node(graph.task(name, "reciprocal", args, memory), {n.node}), precision + 2};
+    const Reciprocal step{n.node.name, n.limbs - top, top, precision, bias};
+    return {task_node(graph.task(name, memory).doing(step), {n.node}), precision + 2};
   }
   const u64 half = precision / 2 + 2;
   const auto step = [&](const char* which) { return step_name(name, which); };
@@ -132,13 +164,12 @@ Stored Modulus::product(const Graph& graph, const std::string& name, const Power
     CHECK(term.base.limbs <= n_.limbs + kFactorExcessLimbs);
     if (term.exponent != 0) operands.push_back(term.base);
   }
-  Json list = Json::array();
-  for (const Stored* factor : factors)
-    list.push_back(factor != nullptr ? Json{{"name", factor->node.name}, {"limbs", factor->limbs}} : Json());
   const u64 memory = modular_product_bytes(n_.limbs);
   if (graph.planner().fits_ordinary_worker(memory)) {
-    const Task task = graph.task(name, "modular_product",
-                                 {{"n", n_.node.name}, {"n_limbs", n_.limbs}, {"factors", list}}, memory);
+    ModularProduct step{name_of(n_)};
+    for (const Stored* factor : factors)
+      step.factors.push_back(factor != nullptr ? name_of(*factor) : Operand::Name());
+    const Task task = graph.task(name, memory).doing(step);
     return {task_node(task, nodes_of(operands) + Nodes{n_.node}, spent_of(operands)), n_.limbs};
   }
   Stored value = kept(*factors[0]);
@@ -158,8 +189,7 @@ Stored Modulus::fraction(const Graph& graph, const std::string& name, const Stor
 }
 
 void add_modular_operations(Operations& operations, const Workshop& workshop) {
-  operations["reciprocal"] = std::bind_front(reciprocal_in_memory, workshop);
-  operations["modular_product"] = std::bind_front(product_in_memory, workshop);
+  add_steps<Reciprocal, ModularProduct>(operations, workshop);
 }
 
 }  // namespace pqrsa

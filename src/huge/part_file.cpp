@@ -3,16 +3,30 @@
 namespace pqrsa {
 namespace {
 
-void create_part(const Store& store, const Task& task, TaskContext& context) {
-  const std::string part = fs::path(task.args.at("folder").get<std::string>()) /
-                           (kTemporaryPrefix + store.run_id + "-" + random_hex(4) + ".part");
-  make_folders(store.path(part).parent_path());
-  File file = File::create(store.path(part), Access::kUmask);
-  const u64 bytes = task.args.at("bytes");
-  file.resize(bytes);
-  file.sync_and_close();
-  context.publish(*write_shard(store, task.name, {}, {{"part", part}, {"bytes", bytes}}));
-}
+// A receipt has only the name.
+struct PartNote {
+  std::string part;
+  std::optional<u64> bytes;
+};
+PQRSA_RECORD(PartNote, part, bytes)
+
+struct CreatePart {
+  static constexpr const char* kOperation = "create_part";
+  fs::path folder;
+  u64 bytes = 0;
+
+  Cost cost() const { return {.read_files = 0, .held_limbs = ceil_div(bytes, kLimbBytes)}; }
+
+  void run(const Store& store, const Task& task, TaskContext& context) const {
+    const std::string part = folder / (kTemporaryPrefix + store.run_id + "-" + random_hex(4) + ".part");
+    make_folders(store.path(part).parent_path());
+    File file = File::create(store.path(part), Access::kUmask);
+    file.resize(bytes);
+    file.sync_and_close();
+    context.publish(*write_shard(store, task.name, {}, PartNote{part, bytes}));
+  }
+};
+PQRSA_RECORD(CreatePart, folder, bytes)
 
 File open_part(const Store& store, const std::string& name, const std::string& part) {
   if (!store.await(part)) {  // That is no damage: another job may have completed it, and given it its name.
@@ -25,29 +39,25 @@ File open_part(const Store& store, const std::string& name, const std::string& p
 }  // namespace
 
 Node part_file_node(const std::string& name, const std::string& stage, const fs::path& folder, u64 bytes) {
-  return task_node({.name = name,
-                    .operation = "create_part",
-                    .args = {{"folder", folder.string()}, {"bytes", bytes}},
-                    .stage = stage,
-                    .place = Place::kAnywhere});
+  return task_node(
+      Task{.name = name, .stage = stage, .place = Place::kAnywhere}.doing(CreatePart{folder, bytes}));
 }
 
 void add_part_file_operations(Operations& operations, const Store& store) {
-  operations["create_part"] = std::bind_front(create_part, store);
+  add_steps<CreatePart>(operations, store);
 }
 
 PartFile::PartFile(const Store& store, const std::string& name)
     : PartFile(store, name, ShardReader(store, name).note()) {}
 
-PartFile::PartFile(const Store& store, const std::string& name, const Json& note)
-    : store_(store), part_(note.at("part")), file_(open_part(store, name, part_)) {
-  if (file_.size() != note.at("bytes")) throw BadShard(name, "names a file that was cut short");
+PartFile::PartFile(const Store& store, const std::string& name, const Document& note)
+    : store_(store), part_(note.as<PartNote>().part), file_(open_part(store, name, part_)) {
+  if (file_.size() != note.as<PartNote>().bytes) throw BadShard(name, "names a file that was cut short");
 }
 
-Json PartFile::close(Json note) {
+Document PartFile::close(const Document& note) {
   file_.sync_and_close();
-  note["part"] = part_;
-  return note;
+  return note.with(PartNote{part_});
 }
 
 void PartFile::read_receipts(u64 count, const std::function<std::string(u64)>& name,
@@ -55,7 +65,7 @@ void PartFile::read_receipts(u64 count, const std::function<std::string(u64)>& n
   std::string stale;
   for (u64 i = 0; i < count; ++i) {
     const ShardReader receipt(store_, name(i));
-    if (receipt.note().at("part") != part_) {
+    if (receipt.note().as<PartNote>().part != part_) {
       stale = name(i);
       FolderShelf(store_.root).remove(stale);
     } else if (stale.empty()) {

@@ -21,7 +21,7 @@ class PartFile {
   const File& file() const { return file_; }
 
   // Syncs and closes the file, and returns `note` marked as this file's receipt.
-  Json close(Json note = Json::object());
+  Document close(const Document& note = {});
 
   // Reads the receipts that name(0), name(1) and so on give. Throws BadShard, after removing them, if some
   // are for an earlier file.
@@ -29,7 +29,7 @@ class PartFile {
                      const std::function<void(u64, const ShardReader&)>& visit) const;
 
  private:
-  PartFile(const Store& store, const std::string& name, const Json& note);
+  PartFile(const Store& store, const std::string& name, const Document& note);
 
   const Store& store_;
   std::string part_;

@@ -1,24 +1,14 @@
 #include "huge/planner.h"
 
-#include <algorithm>
-#include <sstream>
+#include <fmt/format.h>
 
-#include "base/clock.h"
-#include "store/shelf.h"
+#include <algorithm>
+
+#include "arith/multiply.h"
+#include "base/units.h"
 
 namespace pqrsa {
 namespace {
-
-// Holds the Unix time at which the run began to wait for the large-memory node. It goes when that node comes.
-constexpr const char* kWaitFile = "work/big-node-wait";
-
-// What that node turned out to hold, for runs that were not told.
-constexpr const char* kCapacityFile = "work/big-node-memory";
-
-template <class Number>
-bool read_number(Number& number, const fs::path& path) {
-  return static_cast<bool>(std::istringstream(read_note(path).value_or("")) >> number);
-}
 
 constexpr u64 kLeastSliceBytes = 48 * kKiB;
 
@@ -45,28 +35,39 @@ BigNodePolicy big_node_policy(const Settings& settings) {
           .wait_seconds = settings.big_wait_seconds};
 }
 
-Planner::Planner(const Fleet& fleet, const BigNodePolicy& policy, fs::path run_dir,
-                 const ScratchPolicy& scratch)
-    : policy_(policy), scratch_(scratch), run_dir_(std::move(run_dir)), workers_(fleet.size()) {
-  u64 big_bytes = 0;
+u64 big_node_bytes(const Fleet& fleet) {
+  u64 bytes = 0;
   for (const WorkerInfo& worker : fleet) {
-    u64& largest = worker.big ? big_bytes : ordinary_bytes_;
-    largest = std::max(largest, std::min(worker.memory_bytes, worker.slice_bytes));
+    if (worker.big) bytes = std::max(bytes, std::min(worker.memory_bytes, worker.slice_bytes));
+  }
+  return bytes;
+}
+
+u64 ProductSizes::whole_bytes() const {
+  return 2 * (long_limbs + short_limbs) * kLimbBytes + multiply_scratch_bytes(long_limbs, short_limbs);
+}
+
+NoRoomForTiles::NoRoomForTiles(const ProductSizes& sizes)
+    : Error(Status::kStorage,
+            fmt::format("a product of {} cannot be cut into tiles that fit a rank's memory",
+                        format_size(sizes.product_limbs * kLimbBytes)),
+            fmt::format("run the command again with --memory {}MiB or more; finished work is kept",
+                        least_memory_for_tiles(sizes.long_limbs, sizes.short_limbs) / kMiB)) {}
+
+Planner::Planner(const Fleet& fleet, const BigNodePolicy& policy, const ScratchPolicy& scratch)
+    : policy_(policy), scratch_(scratch), workers_(fleet.size()) {
+  for (const WorkerInfo& worker : fleet) {
+    if (!worker.big)
+      ordinary_bytes_ = std::max(ordinary_bytes_, std::min(worker.memory_bytes, worker.slice_bytes));
     shared_tile_bytes_ =
         std::min({shared_tile_bytes_, worker.memory_bytes, worker.slice_bytes / kTileSliceShare});
     most_memory_bytes_ = std::max(most_memory_bytes_, worker.memory_bytes);
   }
-  big_present_ = big_bytes != 0;
   big_node_alone_ = std::ranges::all_of(fleet, &WorkerInfo::big_only);
-  if (!big_present_) {
-    if (policy_.memory_bytes == 0) read_number(policy_.memory_bytes, run_dir_ / kCapacityFile);
-    return;
-  }
-  make_folders(run_dir_ / kWorkFolder);
-  replace_text(run_dir_ / kCapacityFile, std::to_string(big_bytes) + "\n", Access::kUmask);
-  policy_.memory_bytes = big_bytes;
+  const u64 big_bytes = big_node_bytes(fleet);
+  has_big_node_ = big_bytes != 0;
+  if (has_big_node_) policy_.memory_bytes = big_bytes;
   if (ordinary_bytes_ == 0) ordinary_bytes_ = big_bytes;
-  FolderShelf(run_dir_).remove(kWaitFile);
 }
 
 Planner Planner::unbounded() const {
@@ -75,39 +76,34 @@ Planner Planner::unbounded() const {
   return planner;
 }
 
-double Planner::end_of_wait() const {
-  const fs::path path = run_dir_ / kWaitFile;
-  double since = 0;
-  if (!read_number(since, path)) {
-    since = std::floor(unix_seconds());
-    make_folders(path.parent_path());
-    replace_text(path, std::to_string(since) + "\n", Access::kUmask);
-  }
-  return since + policy_.wait_seconds;
+Planner Planner::tiles_only() const {
+  Planner planner = *this;
+  planner.policy_.designated = false;
+  planner.ordinary_bytes_ = 0;
+  return planner;
 }
 
-bool Planner::place(Task& task, bool reserved, bool tiled) const {
-  const bool ordinary = fits_ordinary_worker(task.memory_bytes);
-  const bool fits_big =
-      policy_.designated && (policy_.memory_bytes == 0 || task.memory_bytes <= policy_.memory_bytes);
-  if (fits_big && (reserved || !ordinary) && (big_present_ || !tiled)) {
-    const double until = big_present_ ? 0 : end_of_wait();
-    if (big_present_ || unix_seconds() < until) {
-      task.place = Place::kBigNode;
-      task.reserved_until = until;
-      return true;
-    }
-  }
-  task.place = Place::kAnywhere;
-  return ordinary;
+bool Planner::wants_big_node(u64 memory_bytes, bool reserved, bool begun) const {
+  const bool fits = policy_.designated && (policy_.memory_bytes == 0 || memory_bytes <= policy_.memory_bytes);
+  return fits && (reserved || !fits_ordinary_worker(memory_bytes)) && (has_big_node_ || !begun);
 }
 
-std::vector<u64> Planner::tile_budgets(u64 whole_bytes) const {
-  std::vector<u64> budgets{
-      std::min(shared_tile_bytes_, std::max(kLeastSharedTileBytes, whole_bytes / (2 * workers_)))};
-  while (budgets.back() < most_memory_bytes_)
-    budgets.push_back(std::min(2 * budgets.back(), most_memory_bytes_));
-  return budgets;
+u64 Planner::share_bytes(u64 whole_bytes) const {
+  return std::min(shared_tile_bytes_, std::max(kLeastSharedTileBytes, whole_bytes / (2 * workers_)));
+}
+
+TilePlan Planner::tiles(const ProductSizes& sizes) const {
+  for (u64 bytes = share_bytes(sizes.whole_bytes());; bytes = std::min(2 * bytes, most_memory_bytes_)) {
+    if (const auto plan = TilePlan::choose(sizes.long_limbs, sizes.short_limbs, sizes.product_limbs, bytes))
+      return *plan;
+    if (bytes >= most_memory_bytes_) throw NoRoomForTiles(sizes);
+  }
+}
+
+bool Planner::can_follow(const TilePlan& plan, const ProductSizes& sizes) const {
+  return plan.long_limbs == sizes.long_limbs && plan.short_limbs == sizes.short_limbs &&
+         plan.product_limbs == sizes.product_limbs && plan.memory_bytes() <= most_memory_bytes_ &&
+         plan.peak_bytes() <= scratch_.product_bytes;
 }
 
 }  // namespace pqrsa

@@ -1,7 +1,9 @@
-// Where a step on stored integers runs, given the workers that this job has.
+// How steps on stored integers are cut and placed, given the workers that a job has. It is pure: what other
+// jobs have decided is on the board.
 #pragma once
 
 #include "engine/task.h"
+#include "huge/tile_plan.h"
 #include "run/settings.h"
 
 namespace pqrsa {
@@ -17,48 +19,65 @@ struct BigNodePolicy {
 };
 BigNodePolicy big_node_policy(const Settings& settings);
 
+// The most that one of these workers on the large-memory node can take. Zero if none is there.
+u64 big_node_bytes(const Fleet& fleet);
+
 struct ScratchPolicy {
-  u64 product_bytes =
-      UINT64_MAX;  // For the products under way, with their results and without their operands.
-  u64 segment_limbs = 0;
+  // For the products under way, with their results and without their operands.
+  u64 product_bytes = UINT64_MAX;
+  u64 segment_limbs = kGiB / kLimbBytes;
 
   bool bounded() const { return product_bytes != UINT64_MAX; }
 };
 
+struct ProductSizes {
+  u64 long_limbs = 0, short_limbs = 0, product_limbs = 0;
+
+  u64 whole_bytes() const;  // The memory for it as one task.
+};
+
+class NoRoomForTiles : public Error {
+ public:
+  explicit NoRoomForTiles(const ProductSizes& sizes);
+};
+
 class Planner {
  public:
-  Planner(const Fleet& fleet, const BigNodePolicy& policy, fs::path run_dir,
-          const ScratchPolicy& scratch = {});
+  Planner(const Fleet& fleet, const BigNodePolicy& policy, const ScratchPolicy& scratch = {});
 
   const BigNodePolicy& policy() const { return policy_; }
-  const fs::path& run_dir() const { return run_dir_; }
   const ScratchPolicy& scratch() const { return scratch_; }
   // For steps within one that has the scratch budget to itself.
   Planner unbounded() const;
+  // For a forecast of that way: no product is made in one piece.
+  Planner tiles_only() const;
+
+  u64 workers() const { return workers_; }
+  u64 most_memory_bytes() const { return most_memory_bytes_; }
+  bool has_big_node() const { return has_big_node_; }
+  bool big_node_alone() const { return big_node_alone_; }
 
   // Within both the memory and the time slice of one.
   bool fits_ordinary_worker(u64 memory_bytes) const { return memory_bytes <= ordinary_bytes_; }
 
-  // Sets the place of a task that holds a whole product in memory, or returns false if it must become tiles.
-  // `reserved` asks for the large-memory node even if another would do. Ask only once the task's inputs
-  // exist, since this may start the wait for that node. A product that is `tiled` already does not wait.
-  bool place(Task& task, bool reserved, bool tiled) const;
+  // Whether a task that holds a whole product should go to the large-memory node. `reserved` asks for it even
+  // if another would do. A product that has `begun` in another way does not wait for it.
+  bool wants_big_node(u64 memory_bytes, bool reserved, bool begun) const;
 
-  u64 workers() const { return workers_; }
-  bool big_node_alone() const { return big_node_alone_; }
+  // The memory for one of the tasks that share work of `whole_bytes`: every worker can take it, and each gets
+  // some.
+  u64 share_bytes(u64 whole_bytes) const;
 
-  // The sizes of tile to try for a product that would take `whole_bytes` in memory: first one that every
-  // worker can take and that gives each some, last the most that any can.
-  std::vector<u64> tile_budgets(u64 whole_bytes) const;
+  // Tiles of that size, or else the smallest that will do. Throws NoRoomForTiles.
+  TilePlan tiles(const ProductSizes& sizes) const;
+  // Whether some worker can take the plan's tasks, and the scratch budget has room for its tiles.
+  bool can_follow(const TilePlan& plan, const ProductSizes& sizes) const;
 
  private:
-  double end_of_wait() const;
-
   BigNodePolicy policy_;
   ScratchPolicy scratch_;
-  fs::path run_dir_;
   u64 workers_;
-  bool big_present_ = false, big_node_alone_ = false;
+  bool has_big_node_ = false, big_node_alone_ = false;
   u64 ordinary_bytes_ = 0;
   u64 shared_tile_bytes_ = UINT64_MAX;
   u64 most_memory_bytes_ = 0;

@@ -2,8 +2,7 @@
 // those outgrow the scratch budget. All publish the same integer.
 #pragma once
 
-#include "huge/planner.h"
-#include "huge/stored.h"
+#include "huge/graph.h"
 
 namespace pqrsa {
 
@@ -14,13 +13,10 @@ struct ProductSpec {
   std::optional<Node> part;  // A part file of that many limbs, to receive it instead of shards.
 };
 
-Recipe product_recipe(const Planner& planner, const ProductSpec& spec, const Stored& a, const Stored& b);
+Recipe product_recipe(const Graph& graph, const ProductSpec& spec, const Stored& a, const Stored& b);
 
 // What the product leaves to be deleted, beside its operands.
 Nodes product_scratch(const std::string& name);
-
-// Of the work of a product that does not exist yet, how much its tiles have done.
-u64 product_progress(const fs::path& run_dir, const std::string& name, u64 work);
 
 void add_product_operations(Operations& operations, const Workshop& workshop);
 

@@ -9,25 +9,23 @@ std::string receipts_of(const std::string& fold) { return fold + ".ranges"; }
 
 }  // namespace
 
-Node over_ranges(Task fold, u64 limbs, u64 range_limbs, const Nodes& inputs, const Nodes& spent) {
+Node over_shares(const Task& model, const std::function<Task(const Task&, const Share&)>& doing, u64 limbs,
+                 u64 range_limbs, const Nodes& inputs) {
+  const u64 count = ceil_div(limbs, range_limbs);
+  Task fold = doing(model, {count});
   fold.place = Place::kAnywhere;
-  fold.args["ranges"] = ceil_div(limbs, range_limbs);
-  const Nodes ranges(range_count(fold), [=](u64 range) {
+  const Nodes ranges = Nodes::alike(count, [=](u64 range) {
     Task task = fold;
     task.name = receipt_name(fold.name, range);
-    task.operation += "_range";
     task.work = std::min(range_limbs, limbs - range * range_limbs);
-    task.args.update({{"first", range * range_limbs}, {"count", task.work}});
-    return task_node(task);
+    return task_node(doing(task, {count, range * range_limbs, task.work}));
   });
   const auto recipe = std::make_shared<const Recipe>(
       Recipe{.inputs = inputs, .then = [=] { return Recipe{.inputs = ranges, .task = fold}; }});
   return {.name = fold.name,
           .recipe = [recipe] { return *recipe; },
-          .spent = [all = spent + Nodes{named(receipts_of(fold.name))}] { return all; }};
+          .spent = [all = Nodes{named(receipts_of(fold.name))}] { return all; }};
 }
-
-u64 range_count(const Task& fold) { return fold.args.at("ranges"); }
 
 std::string receipt_name(const std::string& fold, u64 range) {
   return fmt::format("{}/{:05}.h5", receipts_of(fold), range);

@@ -6,12 +6,28 @@
 
 namespace pqrsa {
 
-// `fold` has the name, operation, arguments and stage. A range's operation is that one's with "_range" added,
-// and it also gets "first" and "count", in limbs. `spent` goes when the fold exists.
-Node over_ranges(Task fold, u64 limbs, u64 range_limbs, const Nodes& inputs = {}, const Nodes& spent = {});
+// One task's part in such a pass: a range of limbs, or else the fold of that many ranges.
+struct Share {
+  u64 ranges = 0, first = 0, count = 0;
 
-// For the fold's own task.
-u64 range_count(const Task& fold);
+  bool is_fold() const { return count == 0; }
+};
+PQRSA_RECORD(Share, ranges, first, count)
+
+Node over_shares(const Task& model, const std::function<Task(const Task&, const Share&)>& doing, u64 limbs,
+                 u64 range_limbs, const Nodes& inputs);
+
+// `fold` has the name and stage. Each task does `step`, with its own `share`.
+template <class Step>
+Node over_ranges(const Task& fold, const Step& step, u64 limbs, u64 range_limbs, const Nodes& inputs = {}) {
+  const auto doing = [step](const Task& task, const Share& share) {
+    Step own = step;
+    own.share = share;
+    return task.doing(own);
+  };
+  return over_shares(fold, doing, limbs, range_limbs, inputs);
+}
+
 std::string receipt_name(const std::string& fold, u64 range);
 
 // How many limbs such a pass has been through.

@@ -9,17 +9,8 @@ namespace {
 
 constexpr u64 kCarryLimbs = 2;
 
-// An edge is a list of stretches of equal limbs.
-struct Stretch {
-  u64 count, value;
-};
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Stretch, count, value)
-
-struct RunEnds {
-  std::vector<Stretch> edge;
-  std::array<u64, kCarryLimbs> carry;
-};
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunEnds, edge, carry)
+// About what one run's ends take as text, with its tag.
+constexpr u64 kEndsLimbs = 23;
 
 std::vector<Stretch> edge_of(ConstLimbs run) {
   std::vector<Stretch> edge;
@@ -67,6 +58,15 @@ Store aligned_to(Store store, u64 slice_limbs) {
   return store;
 }
 
+Cost RunTarget::with_segment(Cost cost, u64 segment) const {
+  const u64 limbs = layout.limbs_of_segment(segment),
+            note_limbs = kEndsLimbs * ceil_div(limbs, layout.run_limbs);
+  cost.passed_limbs += limbs;
+  cost.written_limbs = limbs + note_limbs;
+  cost.held_limbs = (part.empty() ? limbs : 0) + note_limbs;
+  return cost;
+}
+
 RunWriter::RunWriter(const Workshop& workshop, RunTarget target, u64 segment)
     : workshop_(workshop),
       target_(std::move(target)),
@@ -93,13 +93,12 @@ void RunWriter::add(ConstLimbs run, u128 carry_out) {
     shard_->append(run);
   }
   const ResidueRing& ring = workshop_.ring;
-  residue_ = ring.add(residue_, ring.shift(ring.of(run), first));
-  runs_.push_back(ends);
+  note_.residue = ring.add(note_.residue, ring.shift(ring.of(run), first));
+  note_.runs.push_back(ends);
 }
 
 void RunWriter::publish(TaskContext& context) {
-  const Json note{{"residue", residue_}, {"runs", runs_}};
-  shard_->close(part_ ? part_->close(note) : note);
+  shard_->close(part_ ? part_->close(note_) : note_);
   context.publish(*shard_);
 }
 
@@ -112,9 +111,9 @@ std::unique_ptr<ShardWriter> join_runs(const Workshop& workshop, const RunTarget
   const auto name = [&](u64 segment) { return layout.segment_name(target.name, segment); };
   const auto collect = [&](u64 segment, const ShardReader& shard) {
     throw_if_interrupted();
-    residue = ring.add(residue, shard.note().at("residue"));
-    const Json& list = shard.note().at("runs");
-    for (u64 i = 0; i < list.size(); ++i) runs.at(segment + i * layout.segments) = list[i];
+    const auto note = shard.note().as<SegmentNote>();
+    residue = ring.add(residue, note.residue);
+    for (u64 i = 0; i < note.runs.size(); ++i) runs.at(segment + i * layout.segments) = note.runs[i];
   };
   std::optional<PartFile> part;
   if (target.part.empty()) {

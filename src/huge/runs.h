@@ -12,12 +12,33 @@
 
 namespace pqrsa {
 
+// An edge is a list of stretches of equal limbs.
+struct Stretch {
+  u64 count, value;
+};
+PQRSA_RECORD(Stretch, count, value)
+
+struct RunEnds {
+  std::vector<Stretch> edge;
+  std::array<u64, 2> carry;
+};
+PQRSA_RECORD(RunEnds, edge, carry)
+
+struct SegmentNote {
+  Residue residue = ResidueRing::kZero;
+  std::vector<RunEnds> runs;
+};
+PQRSA_RECORD(SegmentNote, residue, runs)
+
 struct RunTarget {
   std::string name;  // Of the integer's head.
   SegmentLayout layout;
   std::string part;  // The shard that names a part file to hold it; empty to keep it in segments.
+
+  // Adds the writing of a segment, and of its note, to the cost of computing it.
+  Cost with_segment(Cost cost, u64 segment) const;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunTarget, name, layout, part)
+PQRSA_RECORD(RunTarget, name, layout, part)
 
 // Writes the runs of one segment, in order.
 class RunWriter {
@@ -35,8 +56,7 @@ class RunWriter {
   u64 segment_, next_run_;
   std::optional<PartFile> part_;
   std::optional<ShardWriter> shard_;
-  Residue residue_ = ResidueRing::kZero;
-  Json runs_ = Json::array();
+  SegmentNote note_;
 };
 
 // The integer's head, ready to publish, or null if the runs do not add up to the expected residue.

@@ -1,8 +1,8 @@
 // Passes that read a stored integer once: to compare it, hash it or write it out.
 #pragma once
 
+#include "formats/flat_file.h"
 #include "huge/graph.h"
-#include "store/flat_file.h"
 
 namespace pqrsa {
 

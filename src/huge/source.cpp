@@ -1,32 +1,47 @@
 #include "huge/source.h"
 
+#include "formats/key_file.h"
 #include "huge/ranges.h"
-#include "store/key_file.h"
 
 namespace pqrsa {
 namespace {
 
 // A key's blocks are checked against its fingerprint here, once. After that the residue vouches for them.
-void measure_range(const Workshop& workshop, const Task& task, TaskContext& context) {
-  const Source source = task.args.at("source");
-  const SourceReader reader(workshop, source);
-  const std::optional<PublicKey> key =
-      source.is_key ? std::optional(PublicKey::open(source.file)) : std::nullopt;
-  const Residue residue =
-      workshop.residue_of_range(task.args.at("first"), task.args.at("count"), [&](Limbs out, u64 first) {
-        key ? key->modulus.read(writable_bytes_of(out), first * kLimbBytes) : reader.read(out, first);
-      });
-  context.publish(*write_shard(workshop.store, task.name, {}, {{"residue", residue}}));
-}
+struct Measure {
+  static constexpr const char* kOperation = "measure";
+  Source source;
+  Share share;
 
-void measure(const Workshop& workshop, const Task& task, TaskContext& context) {
-  Pedigree pedigree{.residue = ResidueRing::kZero};
-  for (u64 range = 0; range < range_count(task); ++range) {
-    const ShardReader receipt(workshop.store, receipt_name(task.name, range));
-    pedigree.residue = workshop.ring.add(pedigree.residue, receipt.note().at("residue"));
+  // A keystream costs about as much as a residue.
+  Cost cost() const {
+    const u64 read = source.stream.empty() ? share.count : 0;
+    return {
+        .passed_limbs = 2 * share.count - read, .hashed_limbs = source.is_key ? read : 0, .read_limbs = read};
   }
-  context.publish(*write_shard(workshop.store, task.name, {}, source_note(pedigree, task.args.at("source"))));
-}
+
+  void run(const Workshop& workshop, const Task& task, TaskContext& context) const {
+    const Document note =
+        share.is_fold() ? source_note({fold(workshop, task.name)}, source) : ResidueNote{of_range(workshop)};
+    context.publish(*write_shard(workshop.store, task.name, {}, note));
+  }
+
+  Residue of_range(const Workshop& workshop) const {
+    const SourceReader reader(workshop, source);
+    const std::optional<PublicKey> key =
+        source.is_key ? std::optional(PublicKey::open(source.file)) : std::nullopt;
+    return workshop.residue_of_range(share.first, share.count, [&](Limbs out, u64 first) {
+      key ? key->modulus.read(writable_bytes_of(out), first * kLimbBytes) : reader.read(out, first);
+    });
+  }
+
+  Residue fold(const Workshop& workshop, const std::string& name) const {
+    Residue residue = ResidueRing::kZero;
+    for (u64 range = 0; range < share.ranges; ++range)
+      residue = workshop.plus(residue, ShardReader(workshop.store, receipt_name(name, range)));
+    return residue;
+  }
+};
+PQRSA_RECORD(Measure, source, share)
 
 }  // namespace
 
@@ -41,14 +56,12 @@ u64 significant_bytes(const File& file) {
 }
 
 Stored from_source(const std::string& name, const std::string& stage, const Source& source, u64 range_limbs) {
-  return {over_ranges({.name = name, .operation = "measure", .args = {{"source", source}}, .stage = stage},
-                      source.limbs(), range_limbs),
+  return {over_ranges({.name = name, .stage = stage}, Measure{source}, source.limbs(), range_limbs),
           source.limbs()};
 }
 
 void add_source_operations(Operations& operations, const Workshop& workshop) {
-  operations["measure_range"] = std::bind_front(measure_range, workshop);
-  operations["measure"] = std::bind_front(measure, workshop);
+  add_steps<Measure>(operations, workshop);
 }
 
 }  // namespace pqrsa

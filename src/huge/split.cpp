@@ -35,13 +35,12 @@ u64 split_piece_limbs(u64 long_limbs, u64 short_limbs, u64 budget_bytes) {
 }
 
 // The pieces and sums are not checked, but the whole is, against the operands' residues.
-Recipe split_recipe(const Planner& planner, const ProductSpec& spec, const Stored& a, const Stored& b) {
-  const u64 budget = planner.scratch().product_bytes;
+Recipe split_recipe(const Graph& outer, const ProductSpec& spec, const Stored& a, const Stored& b) {
+  const u64 budget = outer.planner().scratch().product_bytes;
   const u64 piece = split_piece_limbs(std::max(a.limbs, b.limbs), std::min(a.limbs, b.limbs), budget);
   const u64 a_pieces = ceil_div(a.limbs, piece), b_pieces = ceil_div(b.limbs, piece),
             digits = a_pieces + b_pieces - 1;
-  const Graph graph =
-      Graph(planner.unbounded(), planner.scratch().segment_limbs).in_stage(spec.task.stage, spec.task.level);
+  const Graph graph = outer.unbounded().in_stage(spec.task.stage, spec.task.level);
   const auto piece_of = [&](const std::string& name, const Stored& x, u64 index) {
     return graph.slice(name, kept(x), index * piece, std::min(piece, x.limbs - index * piece));
   };
@@ -57,8 +56,11 @@ Recipe split_recipe(const Planner& planner, const ProductSpec& spec, const Store
   for (u64 digit = 0; digit < digits; ++digit) {
     for (u64 i = digit - std::min(digit, b_pieces - 1); i <= std::min(digit, a_pieces - 1); ++i) {
       const std::string name = step_name(spec.task.name, fmt::format("{}-sum-{}-{}", piece, i, digit - i));
-      so_far.push_back({graph.product(step_name(name, "product"), piece_of(step_name(name, "a"), a, i),
-                                      piece_of(step_name(name, "b"), b, digit - i))});
+      const Stored left = piece_of(step_name(name, "a"), a, i),
+                   right = piece_of(step_name(name, "b"), b, digit - i);
+      Stored product = graph.product(step_name(name, "product"), left, right);
+      product.node.likeness = fmt::format("{}: pieces of {} and {}", graph.stage(), left.limbs, right.limbs);
+      so_far.push_back({product});
       Stored sum = after(before, graph.sum(name, {.limbs = 2 * piece + 1, .terms = so_far}));
       sum.node.recipe = [rest, recipe = sum.node.recipe] { return taking(rest, recipe()); };
       so_far = {{sum}};

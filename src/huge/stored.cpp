@@ -29,10 +29,12 @@ Residue Workshop::residue_of_range(u64 first, u64 count, const std::function<voi
   return residue;
 }
 
-Json source_note(const Pedigree& pedigree, const Source& source) {
-  Json note = pedigree;
-  note["source"] = source;
-  return note;
+Pedigree pedigree_of(const Store& store, const std::string& name) {
+  return ShardReader(store, name).note().as<Pedigree>();
+}
+
+Document source_note(const Pedigree& pedigree, const Source& source) {
+  return Document(pedigree).with(SourceNote{source});
 }
 
 SourceReader::SourceReader(const Workshop& workshop, Source source) : source_(std::move(source)) {
@@ -60,7 +62,7 @@ void SourceReader::read(Limbs out, u64 first) const {
 }
 
 Operand::Operand(const Workshop& workshop, const std::string& name) : shards_(workshop.store, name) {
-  if (shards_.note().contains("source")) source_.emplace(workshop, shards_.note().at("source"));
+  if (const auto source = shards_.note().as<SourceNote>().source) source_.emplace(workshop, *source);
 }
 
 Natural Operand::read(u64 first, u64 count) {

@@ -34,14 +34,28 @@ struct Source {
   }
   u64 limbs() const { return ceil_div(bits, kLimbBits); }
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Source, bits, file, offset_bytes, is_key, stream)
+PQRSA_RECORD(Source, bits, file, offset_bytes, is_key, stream)
 
 // What a head says about its integer. Both parts are carried up from the leaves, never recomputed.
 struct Pedigree {
   Residue residue = ResidueRing::kOne;
   u64 origin = 0;  // The sum of a checksum of each leaf's hint.
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Pedigree, residue, origin)
+PQRSA_RECORD(Pedigree, residue, origin)
+
+Pedigree pedigree_of(const Store& store, const std::string& name);
+
+// The note of a shard that holds a part of an integer, or stands for one.
+struct ResidueNote {
+  Residue residue = ResidueRing::kZero;
+};
+PQRSA_RECORD(ResidueNote, residue)
+
+// The part of a head's note that names its source, if its integer is one.
+struct SourceNote {
+  std::optional<Source> source;
+};
+PQRSA_RECORD(SourceNote, source)
 
 // What every task on stored integers works with.
 struct Workshop {
@@ -55,6 +69,16 @@ struct Workshop {
     return {ring.multiply(a.residue, b.residue), a.origin + b.origin};
   }
 
+  // Adds the residue that a part's note gives.
+  Residue plus(const Residue& sum, const ShardReader& part) const {
+    return ring.add(sum, part.note().as<ResidueNote>().residue);
+  }
+
+  // For a value that has no pedigree but its own residue.
+  void publish(const Task& task, TaskContext& context, ConstLimbs value, const Details& details = {}) const {
+    context.publish(*write_integer(store, task.name, value, Pedigree{ring.of(value)}), details);
+  }
+
   // Throws WrongResult unless `value` has the residue that its pedigree gives.
   void check(const std::string& name, ConstLimbs value, const Pedigree& pedigree) const;
 
@@ -66,8 +90,7 @@ struct Workshop {
   Residue residue_of_range(u64 first, u64 count, const std::function<void(Limbs, u64)>& read) const;
 };
 
-// The note of a head whose integer is a source.
-Json source_note(const Pedigree& pedigree, const Source& source);
+Document source_note(const Pedigree& pedigree, const Source& source);
 
 class SourceReader {
  public:
@@ -86,9 +109,15 @@ class SourceReader {
 // thread.
 class Operand {
  public:
+  // As a task is told of one.
+  struct Name {
+    std::string name;
+    u64 limbs = 0;
+  };
+
   Operand(const Workshop& workshop, const std::string& name);
 
-  Pedigree pedigree() const { return shards_.note(); }
+  Pedigree pedigree() const { return shards_.note().as<Pedigree>(); }
 
   // Limbs past the end read as zero.
   void read(Limbs out, u64 first) { source_ ? source_->read(out, first) : shards_.read(out, first); }
@@ -98,5 +127,8 @@ class Operand {
   IntegerReader shards_;
   std::optional<SourceReader> source_;
 };
+PQRSA_RECORD(Operand::Name, name, limbs)
+
+inline Operand::Name name_of(const Stored& x) { return {x.node.name, x.limbs}; }
 
 }  // namespace pqrsa

@@ -5,7 +5,6 @@
 #include <bit>
 
 #include "arith/multiply.h"
-#include "huge/planner.h"
 #include "run/rank_memory.h"
 
 namespace pqrsa {
@@ -88,7 +87,7 @@ std::optional<TilePlan> TilePlan::choose(u64 long_limbs, u64 short_limbs, u64 pr
 
 std::string TilePlan::digest() const {
   constexpr u64 kDigits = 12;
-  return to_hex(Sha256().add("pqrsa tile plan\n").add(to_text(*this)).finish()).substr(0, kDigits);
+  return to_hex(Sha256().add("pqrsa tile plan\n").add(Document(*this).text()).finish()).substr(0, kDigits);
 }
 
 NttPlan TilePlan::block() const {
@@ -130,25 +129,6 @@ std::string TileNames::folder(Pass pass) const {
 std::string TileNames::tile(Pass pass, u64 task) const {
   if (pass == Pass::kRuns) return SegmentLayout{.prefix = digest}.segment_name(product, task);
   return fmt::format("{}/{:05}.h5", folder(pass), task);
-}
-
-std::optional<TilePlan> read_plan(const fs::path& run_dir, const std::string& product) {
-  try {
-    const Json json = Json::parse(read_note(run_dir / TileNames::plan_of(product)).value_or(""));
-    const TilePlan plan = json.at("plan");
-    if (plan.scheme == TilePlan{}.scheme && json.at("digest") == plan.digest()) return plan;
-  } catch (const Json::exception&) {
-    return std::nullopt;
-  }
-  return std::nullopt;
-}
-
-TilePlan publish_plan(const fs::path& run_dir, const std::string& product, const TilePlan& plan) {
-  const fs::path path = run_dir / TileNames::plan_of(product);
-  make_folders(path.parent_path());
-  const Json json{{"plan", plan}, {"digest", plan.digest()}, {"scratch_bytes", plan.scratch_bytes()}};
-  if (publish_text(path, to_text(json, 2) + "\n", Access::kUmask)) return plan;
-  return read_plan(run_dir, product).value_or(plan);
 }
 
 }  // namespace pqrsa

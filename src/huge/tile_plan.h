@@ -16,7 +16,7 @@
 
 namespace pqrsa {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NttPlan, primes, digit_bits, rows, row_values, used_rows)
+PQRSA_RECORD(NttPlan, primes, digit_bits, rows, row_values, used_rows)
 
 enum class Pass { kColumns, kRows, kRuns };
 
@@ -55,8 +55,8 @@ struct TilePlan {
   // The same where spent tiles wait out a visibility delay.
   u64 peak_bytes() const { return scratch_bytes() + (chunk_limbs != 0 ? 0 : product_limbs * kLimbBytes); }
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TilePlan, scheme, long_limbs, short_limbs, product_limbs, chunk_limbs,
-                                   matrix, block_values, task_lines)
+PQRSA_RECORD(TilePlan, scheme, long_limbs, short_limbs, product_limbs, chunk_limbs, matrix, block_values,
+             task_lines)
 
 // About the least --memory with which a product of these operands can be cut into tiles, on any threads.
 u64 least_memory_for_tiles(u64 long_limbs, u64 short_limbs);
@@ -73,11 +73,5 @@ struct TileNames {
   std::string folder(Pass pass) const;
   std::string tile(Pass pass, u64 task) const;
 };
-
-// The plan that was published for a product, if there is a whole one of this scheme.
-std::optional<TilePlan> read_plan(const fs::path& run_dir, const std::string& product);
-
-// Returns the plan that stands: another job's, if it came first.
-TilePlan publish_plan(const fs::path& run_dir, const std::string& product, const TilePlan& plan);
 
 }  // namespace pqrsa

@@ -10,14 +10,15 @@ namespace {
 
 class TileTask {
  public:
-  TileTask(const Workshop& workshop, const Task& task, TaskContext& context)
+  TileTask(const Workshop& workshop, const Tile& tile, const Task& task, TaskContext& context)
       : workshop_(workshop),
         task_(task),
         context_(context),
-        product_(task.args.at("product")),
+        product_(tile.product),
         plan_(product_.plan),
         names_(product_.names()),
-        index_(task.args.at("index")) {}
+        pass_(tile.pass),
+        index_(tile.index) {}
 
   // A product's check cannot tell which tile was wrong. So when it is done again, each tile is computed
   // twice, once without the vector units, and a node that disagrees with itself is found out.
@@ -36,8 +37,7 @@ class TileTask {
  private:
   void compute() {
     if (plan_.chunk_limbs != 0) return multiply_chunk();
-    const Pass pass = task_.args.at("pass");
-    pass == Pass::kColumns ? columns() : (pass == Pass::kRows ? rows() : runs());
+    pass_ == Pass::kColumns ? columns() : (pass_ == Pass::kRows ? rows() : runs());
   }
 
   ConstLimbs witnessed(ConstLimbs limbs) const {
@@ -114,7 +114,7 @@ class TileTask {
     ShardWriter tile(store, task_.name, slices * plan_.slice_limbs());
     fill(tile);
     if (!may_publish()) return;
-    tile.close(Json::object());
+    tile.close({});
     context_.publish(tile);
   }
 
@@ -211,19 +211,55 @@ class TileTask {
   TiledProduct product_;
   const TilePlan& plan_;
   TileNames names_;
+  Pass pass_;
   u64 index_;
   mutable std::optional<Sha256> seen_;
   mutable std::optional<Digest> first_digest_;
 };
 
+}  // namespace
+
+// The passes share the arithmetic of the whole product evenly. A tile's limbs are packed once, and unpacked
+// once.
+Cost Tile::cost() const {
+  const TilePlan& plan = product.plan;
+  const u64 reach = plan.short_limbs;
+  if (plan.chunk_limbs != 0) {
+    return product.target().with_segment({.products = {{1, plan.chunk_limbs, reach}, {2, reach, reach}},
+                                          .read_limbs = plan.chunk_limbs + 2 * reach,
+                                          .read_files = 2},
+                                         index);
+  }
+  const u64 slice_limbs = plan.slice_limbs() + sizeof(Tag) / kLimbBytes;
+  const u64 tasks = plan.tasks(pass), block_limbs = plan.lines() * slice_limbs;
+  Cost cost{.products = {{1 / (3 * real(tasks)), plan.long_limbs, reach}}};
+  if (pass == Pass::kColumns) {
+    cost.read_limbs = (plan.long_limbs + reach) / tasks;
+    cost.passed_limbs = cost.written_limbs = block_limbs;
+  } else if (pass == Pass::kRows) {
+    cost.written_limbs = plan.lines_of_task(index) * plan.blocks() * slice_limbs;
+    cost.read_limbs = 2 * cost.written_limbs;
+    cost.passed_limbs = 3 * cost.written_limbs;
+    cost.read_files = plan.tasks(Pass::kColumns);
+  } else {
+    cost.passed_limbs = cost.read_limbs = block_limbs;
+    cost.read_files = plan.tasks(Pass::kRows);
+    cost = product.target().with_segment(cost, index);
+  }
+  return cost;
+}
+
+void Tile::run(const Workshop& workshop, const Task& task, TaskContext& context) const {
+  TileTask(workshop, *this, task, context).perform();
+}
+
 // No tile can be checked alone, so a product that fails is done again from its operands.
-void join_tiles(const Workshop& workshop, const Task& task, TaskContext& context) {
-  const TiledProduct product = task.args.at("product");
+void JoinTiles::run(const Workshop& workshop, const Task& task, TaskContext& context) const {
   const Store& store = workshop.store;
-  const Pedigree pedigree = workshop.of_product(ShardReader(store, product.long_operand).note(),
-                                                ShardReader(store, product.short_operand).note());
+  const Pedigree pedigree = workshop.of_product(pedigree_of(store, product.long_operand),
+                                                pedigree_of(store, product.short_operand));
   if (const auto head = join_runs(workshop, product.target(), pedigree))
-    return context.publish(*head, {{"products", 1}, {"tiles", product.plan.all_tasks()}});
+    return context.publish(*head, {.products = 1, .tiles = product.plan.all_tasks()});
 
   // In the order of the passes, so that a kill here cannot leave a wrong tile with nothing made from it.
   FolderShelf shelf(store.root);
@@ -235,15 +271,6 @@ void join_tiles(const Workshop& workshop, const Task& task, TaskContext& context
   workshop.suspect(product.long_operand, product.plan.long_limbs);
   workshop.suspect(product.short_operand, product.plan.short_limbs);
   throw BadShard::missing(task.name, "failed its residue check");
-}
-
-}  // namespace
-
-void add_tile_operations(Operations& operations, const Workshop& workshop) {
-  operations["tile"] = [workshop](const Task& task, TaskContext& context) {
-    TileTask(workshop, task, context).perform();
-  };
-  operations["join_tiles"] = std::bind_front(join_tiles, workshop);
 }
 
 }  // namespace pqrsa

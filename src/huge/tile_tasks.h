@@ -6,7 +6,6 @@
 
 namespace pqrsa {
 
-// The arguments of every task of one tiled product, beside its "pass" and "index".
 struct TiledProduct {
   std::string name;
   std::string long_operand, short_operand;
@@ -16,9 +15,28 @@ struct TiledProduct {
   TileNames names() const { return {name, plan.digest()}; }
   RunTarget target() const { return {name, plan.layout(), part}; }
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TiledProduct, name, long_operand, short_operand, part, plan)
+PQRSA_RECORD(TiledProduct, name, long_operand, short_operand, part, plan)
 
-// "tile" does one task of a pass, and "join_tiles" checks the product and publishes its head.
-void add_tile_operations(Operations& operations, const Workshop& workshop);
+// One task of a pass.
+struct Tile {
+  static constexpr const char* kOperation = "tile";
+  TiledProduct product;
+  Pass pass = Pass::kColumns;
+  u64 index = 0;
+
+  Cost cost() const;
+  void run(const Workshop& workshop, const Task& task, TaskContext& context) const;
+};
+PQRSA_RECORD(Tile, product, pass, index)
+
+// Checks the product, and publishes its head.
+struct JoinTiles {
+  static constexpr const char* kOperation = "join_tiles";
+  TiledProduct product;
+
+  Cost cost() const { return {.read_files = product.plan.tasks(Pass::kRuns)}; }
+  void run(const Workshop& workshop, const Task& task, TaskContext& context) const;
+};
+PQRSA_RECORD(JoinTiles, product)
 
 }  // namespace pqrsa

@@ -1,17 +1,9 @@
 #include "jobs/delivery.h"
 
-#include <fmt/format.h>
-
-#include "engine/signals.h"
+#include "formats/precious.h"
 #include "run/outputs.h"
-#include "store/precious.h"
 
 namespace pqrsa {
-
-void throw_if_signalled() {
-  if (stop_signal() != nullptr)
-    throw Error(Status::kStopped, fmt::format("stopped by {}", stop_signal()), "run the command again");
-}
 
 bool Delivery::may_replace(const std::string& out) const {
   if (is_own_output(store_, out)) return true;
@@ -37,7 +29,7 @@ void Delivery::complete(const std::string& head, const std::string& out, std::st
                         const std::function<void(const File&)>& finish) const {
   Source part;
   try {
-    part = ShardReader(store_, head).note().at("source");
+    part = ShardReader(store_, head).note().as<SourceNote>().source.value();
     if (!file_exists(part.file) && std::ranges::all_of(outputs_, std::bind_front(is_own_output, store_)))
       return;
     if (!store_.await(part.file)) throw BadShard::missing(part.file);
@@ -54,7 +46,7 @@ void Delivery::complete(const std::string& head, const std::string& out, std::st
       stream.write(bytes_of(start));
       const File file = File::open(part.file);
       file.seek(part.offset_bytes);
-      copy_bytes(stream, file, part.bits / 8, throw_if_signalled);
+      copy_bytes(stream, file, part.bits / 8, throw_if_stopped);
       finish(stream);
     });
   }

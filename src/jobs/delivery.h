@@ -1,13 +1,11 @@
 // Handing a job's results to the user, on rank 0, once the graph is done.
 #pragma once
 
+#include "base/stop.h"
+#include "files/output.h"
 #include "huge/stored.h"
-#include "store/output.h"
 
 namespace pqrsa {
-
-// Throws if a signal has asked the job to stop. The passes that rank 0 makes alone call it as they go.
-void throw_if_signalled();
 
 class Delivery {
  public:

@@ -3,8 +3,9 @@
 #include <mutex>
 #include <set>
 
-#include "jobs/delivery.h"
-#include "store/key_file.h"
+#include "base/json.h"
+#include "base/stop.h"
+#include "formats/key_file.h"
 
 namespace pqrsa {
 namespace {
@@ -16,7 +17,7 @@ Error changed(const std::string& path) {
 std::string digest_of(const InputFile& input) {
   if (input.role == InputFile::kKey) return read_key_info(input.path).fingerprint;
   if (input.role == InputFile::kMessage) return digest_of_message(input.path);
-  return to_hex(HashTree{"pqrsa input 1"}.of_stream(File::open(input.path), throw_if_signalled));
+  return to_hex(HashTree{"pqrsa input 1"}.of_stream(File::open(input.path), throw_if_stopped));
 }
 
 // Returns the stamp that the file has now. A process hashes it at most once for each stamp.
@@ -53,7 +54,7 @@ std::string absolute_path(const fs::path& path) {
 }
 
 std::string digest_of_message(const fs::path& path) {
-  return to_hex(HashTree{"pqrsa message 1"}.of_stream(File::open(path), throw_if_signalled));
+  return to_hex(HashTree{"pqrsa message 1"}.of_stream(File::open(path), throw_if_stopped));
 }
 
 InputFile InputFile::of(const fs::path& path, const std::string& role) {

@@ -1,8 +1,8 @@
 // A user's file that a run reads in place, and how the run knows that it is still the same.
 #pragma once
 
-#include "base/json.h"
-#include "store/files.h"
+#include "base/record.h"
+#include "files/files.h"
 
 namespace pqrsa {
 
@@ -29,7 +29,7 @@ struct InputFile {
   void require_untouched() const;
   void require_same_content() const;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(InputFile, path, stamp, digest, role)
+PQRSA_RECORD(InputFile, path, stamp, digest, role)
 
 // Every InputFile within a run's parameters that tasks read in place, with the stamp that it has now. Throws
 // if the content of one has changed.

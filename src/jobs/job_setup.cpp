@@ -1,11 +1,11 @@
 #include "jobs/job_setup.h"
 
-#include "jobs/audit.h"
-#include "jobs/check.h"
-#include "jobs/key_commands.h"
-#include "jobs/keygen.h"
-#include "jobs/multiply.h"
-#include "jobs/prime_lists.h"
+#include "jobs/audit/audit.h"
+#include "jobs/check/check.h"
+#include "jobs/key_use/key_commands.h"
+#include "jobs/keygen/keygen.h"
+#include "jobs/multiply/multiply.h"
+#include "jobs/ordinary/prime_lists.h"
 
 namespace pqrsa {
 namespace {

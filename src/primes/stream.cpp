@@ -47,8 +47,8 @@ Streams Streams::of_users(const Secret& seed, const KeyParams& params) {
 }
 
 Streams Streams::of_order(const Secret& seed, const PrimeOrder& order) {
-  return {seed.derive("pqrsa primes 1\n" + lines_of(order)), order.prime_bits, order.sampler, order.kind,
-          order.factor_bits};
+  return {seed.derive("pqrsa primes 1\n" + lines_of(Document(order).json())), order.prime_bits, order.sampler,
+          order.kind, order.factor_bits};
 }
 
 bool Streams::takes_vartime(const mpz_class& prime) const {

@@ -23,7 +23,7 @@ struct PrimeOrder {
   u64 factor_bits = 0;  // Of the known prime factors of p - 1 and p + 1.
   std::string sampler = "uniform";
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PrimeOrder, kind, primes, prime_bits, factor_bits, sampler)
+PQRSA_RECORD(PrimeOrder, kind, primes, prime_bits, factor_bits, sampler)
 
 // The streams of one key, or of one search for other primes. Secret: the key and every candidate.
 struct Streams {

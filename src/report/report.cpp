@@ -5,8 +5,9 @@
 
 #include <set>
 
+#include "base/json.h"
 #include "base/units.h"
-#include "report/table.h"
+#include "formats/table.h"
 
 namespace pqrsa {
 namespace {

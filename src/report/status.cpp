@@ -6,9 +6,9 @@
 #include "base/units.h"
 #include "engine/notices.h"
 #include "engine/progress.h"
-#include "report/table.h"
+#include "formats/table.h"
 
-#include "store/key_file.h"
+#include "formats/key_file.h"
 
 namespace pqrsa {
 
@@ -42,9 +42,9 @@ Json disk_bytes(const RunView& run, const std::vector<JobStatus>& jobs) {
 // As far as their headers show.
 bool key_files_match(const RunView& run) {
   try {
-    const Json open = read_header(File::open(run.dir() / kPublicKeyFile), Status::kUsage).fields;
+    const Json open = read_header(File::open(run.dir() / kPublicKeyFile), Status::kUsage).fields.json();
     if (open.value("params", Json()) != run.manifest().params) return false;
-    const Json secret = read_header(File::open(run.dir() / kSecretKeyFile), Status::kUsage).fields;
+    const Json secret = read_header(File::open(run.dir() / kSecretKeyFile), Status::kUsage).fields.json();
     return secret.value("fingerprint", "") == open.value("fingerprint", "") &&
            secret.value("seed_check", "") == run.manifest().seed_check;
   } catch (const Error& error) {

@@ -6,10 +6,10 @@
 #include <algorithm>
 #include <array>
 
+#include "files/system.h"
+#include "formats/seed.h"
 #include "run/ownership.h"
 #include "run/view.h"
-#include "store/seed.h"
-#include "store/system.h"
 
 namespace pqrsa {
 namespace {

@@ -2,7 +2,7 @@
 // timings and the jobs' files. The run reaches them through symbolic links.
 #pragma once
 
-#include "store/files.h"
+#include "files/files.h"
 
 namespace pqrsa {
 

@@ -25,6 +25,9 @@ void clean_up(const TrustedRun& run, Lifetime lifetime, Status status, bool comp
   const bool decided = completed || status == Status::kRejected;
   if (lifetime == Lifetime::kTemporary || (lifetime == Lifetime::kDisposable && decided))
     return remove_tree(dir);
+  for (const char* name : {kManifestFile, kFinishedFile}) {  // A kill may have left a draft.
+    if (completed) remove_temporaries_beside(dir / name);
+  }
   if (run.manifest().makes_key()) {
     // This process may hold the last copy of it. A job that completes the key has seen to that.
     if (!completed && RunView::exists(dir)) run.secure_seed();

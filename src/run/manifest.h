@@ -3,7 +3,7 @@
 
 #include "base/crypto.h"
 #include "base/json.h"
-#include "store/files.h"
+#include "files/files.h"
 
 namespace pqrsa {
 

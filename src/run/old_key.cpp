@@ -4,8 +4,8 @@
 
 #include <array>
 
+#include "formats/seed.h"
 #include "run/view.h"
-#include "store/seed.h"
 
 namespace pqrsa {
 namespace {
@@ -15,7 +15,7 @@ constexpr std::array kKeyFiles{kPublicKeyFile, kSecretKeyFile};
 // Empty if the file does not say.
 Json field_of(const fs::path& path, const char* name) {
   try {
-    return read_header(File::open(path), Status::kUsage).fields.value(name, Json());
+    return read_header(File::open(path), Status::kUsage).fields.json().value(name, Json());
   } catch (const Error& error) {
     if (error.status() != Status::kUsage) throw;
     return {};

@@ -1,7 +1,7 @@
 // The files of an earlier key, in a folder that is to become a new key's run.
 #pragma once
 
-#include "store/key_file.h"
+#include "formats/key_file.h"
 
 namespace pqrsa {
 

@@ -1,6 +1,6 @@
 #include "run/outputs.h"
 
-#include "store/mark.h"
+#include "files/mark.h"
 
 namespace pqrsa {
 namespace {

@@ -5,12 +5,12 @@
 
 #include <cerrno>
 
+#include "files/system.h"
+#include "formats/key_file.h"
+#include "formats/seed.h"
 #include "run/durable.h"
 #include "run/manifest.h"
-#include "store/key_file.h"
-#include "store/seed.h"
 #include "store/shelf.h"
-#include "store/system.h"
 
 namespace pqrsa {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <optional>
 
-#include "store/files.h"
+#include "files/files.h"
 
 namespace pqrsa {
 

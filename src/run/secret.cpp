@@ -4,10 +4,10 @@
 
 #include <cstdlib>
 
+#include "formats/key_file.h"
+#include "formats/seed.h"
 #include "run/durable.h"
 #include "run/ownership.h"
-#include "store/key_file.h"
-#include "store/seed.h"
 
 namespace pqrsa {
 namespace {

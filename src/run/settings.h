@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <optional>
 
+#include "files/files.h"
 #include "run/rank_memory.h"
-#include "store/files.h"
 
 namespace pqrsa {
 

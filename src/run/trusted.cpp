@@ -8,13 +8,13 @@
 #include <exception>
 #include <vector>
 
+#include "files/mark.h"
+#include "files/system.h"
+#include "formats/seed.h"
 #include "run/durable.h"
 #include "run/outputs.h"
 #include "run/ownership.h"
-#include "store/mark.h"
-#include "store/seed.h"
 #include "store/shelf.h"
-#include "store/system.h"
 
 namespace pqrsa {
 namespace {

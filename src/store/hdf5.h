@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/crypto.h"
-#include "store/files.h"
+#include "files/files.h"
 
 namespace pqrsa {
 

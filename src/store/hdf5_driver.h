@@ -7,7 +7,7 @@
 
 #include <exception>
 
-#include "store/files.h"
+#include "files/files.h"
 
 namespace pqrsa {
 

@@ -25,29 +25,29 @@ std::string SegmentLayout::segment_name(const std::string& name, u64 segment) co
 
 std::unique_ptr<ShardWriter> write_head(const Store& store, const std::string& name,
                                         const SegmentLayout& layout, const std::vector<Patch>& patches,
-                                        Json note) {
-  note["layout"] = layout;
-  return write_shard(store, name, as_limbs(patches), note);
+                                        const Document& note) {
+  return write_shard(store, name, as_limbs(patches), note.with(HeadNote{layout}));
 }
 
 std::unique_ptr<ShardWriter> write_integer(const Store& store, const std::string& name, ConstLimbs value,
-                                           Json note) {
+                                           const Document& note) {
   const u64 segment_limbs = store.options.segment_limbs;
   if (value.size() <= segment_limbs) return write_shard(store, name, value, note);
   const SegmentLayout layout{value.size(), segment_limbs, ceil_div(value.size(), segment_limbs), "plain"};
   for (u64 k = 0; k < layout.segments; ++k) {
     throw_if_interrupted();
     const ConstLimbs segment = value.subspan(k * segment_limbs, layout.limbs_of_run(k));
-    write_shard(store, layout.segment_name(name, k), segment, Json::object())->publish();
+    write_shard(store, layout.segment_name(name, k), segment)->publish();
   }
-  return write_head(store, name, layout, {}, std::move(note));
+  return write_head(store, name, layout, {}, note);
 }
 
 IntegerReader::IntegerReader(const Store& store, std::string name)
     : store_(store), name_(std::move(name)), head_(store, name_) {
   layout_.limbs = head_.limbs();
-  if (!head_.note().contains("layout")) return;
-  layout_ = head_.note().at("layout");
+  const std::optional<SegmentLayout> layout = note().as<HeadNote>().layout;
+  if (!layout) return;
+  layout_ = *layout;
   patches_ = from_limbs<Patch>(head_.read_all());
 }
 

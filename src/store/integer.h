@@ -21,7 +21,13 @@ struct SegmentLayout {
   u64 limbs_of_segment(u64 segment) const;
   std::string segment_name(const std::string& name, u64 segment) const;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SegmentLayout, limbs, run_limbs, segments, prefix)
+PQRSA_RECORD(SegmentLayout, limbs, run_limbs, segments, prefix)
+
+// The part of a head's note that says where the limbs are. A small integer's has none.
+struct HeadNote {
+  std::optional<SegmentLayout> layout;
+};
+PQRSA_RECORD(HeadNote, layout)
 
 // `count` limbs from `first` have this value, whatever the segments hold. Runs that were made apart get the
 // carries between them this way.
@@ -32,11 +38,11 @@ struct Patch {
 // The head of a large integer, ready to publish. Patches are sorted and disjoint.
 std::unique_ptr<ShardWriter> write_head(const Store& store, const std::string& name,
                                         const SegmentLayout& layout, const std::vector<Patch>& patches,
-                                        Json note);
+                                        const Document& note);
 
 // Publishes the segments, if there are any, and returns the head, ready to publish.
 std::unique_ptr<ShardWriter> write_integer(const Store& store, const std::string& name, ConstLimbs value,
-                                           Json note);
+                                           const Document& note);
 
 // Throws BadShard as ShardReader does. One object serves one thread.
 class IntegerReader {
@@ -44,7 +50,7 @@ class IntegerReader {
   IntegerReader(const Store& store, std::string name);
 
   u64 limbs() const { return layout_.limbs; }
-  const Json& note() const { return head_.note(); }
+  const Document& note() const { return head_.note(); }
 
   // Limbs past the end read as zero.
   void read(Limbs out, u64 first);

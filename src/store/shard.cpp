@@ -137,10 +137,10 @@ void ShardWriter::write_blocks(ConstLimbs limbs) {
   written_limbs_ += limbs.size();
 }
 
-void ShardWriter::close(const Json& note) {
+void ShardWriter::close(const Document& note) {
   write_blocks(partial_block_);
   CHECK(written_limbs_ == header_.limbs);
-  const std::string text = to_text(note);
+  const std::string text = note.text();
   header_.note.resize(text.size());
   header_.tags.back() = BlockSeal(key_).seal(header_.note, bytes_of(text), kNoteIndex);
   naming_errors([&] {
@@ -164,7 +164,7 @@ void ShardWriter::replace() {
 }
 
 std::unique_ptr<ShardWriter> write_shard(const Store& store, const std::string& name, ConstLimbs limbs,
-                                         const Json& note) {
+                                         const Document& note) {
   auto writer = std::make_unique<ShardWriter>(store, name, limbs.size());
   writer->append(limbs);
   writer->close(note);
@@ -207,7 +207,7 @@ bool ShardReader::open(const Store& store, bool afresh) {
   header_ = std::move(*header);
   key_ = shard_key(store, name_, header_);
   if (!BlockSeal(key_).open(header_.note, header_.note, kNoteIndex, header_.tags.back())) return false;
-  note_ = Json::parse(header_.note);
+  note_ = Document::parse({reinterpret_cast<const char*>(header_.note.data()), header_.note.size()}).value();
   return true;
 }
 

@@ -5,7 +5,8 @@
 #include <memory>
 
 #include "base/buffer.h"
-#include "base/json.h"
+#include "base/packing.h"
+#include "base/record.h"
 #include "store/hdf5.h"
 #include "store/shelf.h"
 
@@ -44,7 +45,7 @@ class ShardWriter {
   void append(ConstLimbs limbs);
 
   // Completes and syncs the file, after the last limb.
-  void close(const Json& note);
+  void close(const Document& note);
 
   // The first publication of a name wins.
   void publish();
@@ -65,24 +66,9 @@ class ShardWriter {
   std::vector<u64> partial_block_;
 };
 
-// Plain values as the limbs of a shard, padded with zeros, and the way back.
-template <class Container>
-std::vector<u64> as_limbs(const Container& values) {
-  std::vector<u64> limbs(ceil_div(bytes_of(values).size(), kLimbBytes));
-  std::ranges::copy(bytes_of(values), writable_bytes_of(limbs).begin());
-  return limbs;
-}
-
-template <class Value>
-std::vector<Value> from_limbs(ConstLimbs limbs) {
-  std::vector<Value> values(limbs.size_bytes() / sizeof(Value));
-  std::ranges::copy(bytes_of(limbs).first(values.size() * sizeof(Value)), writable_bytes_of(values).begin());
-  return values;
-}
-
 // A complete shard, ready to publish.
 std::unique_ptr<ShardWriter> write_shard(const Store& store, const std::string& name, ConstLimbs limbs,
-                                         const Json& note);
+                                         const Document& note = {});
 
 // Every method throws BadShard if what it reads is missing or fails authentication twice. A file that cannot
 // be read is neither, and gives a FileError.
@@ -91,7 +77,7 @@ class ShardReader {
   ShardReader(const Store& store, std::string name);
 
   u64 limbs() const { return header_.limbs; }
-  const Json& note() const { return note_; }
+  const Document& note() const { return note_; }
 
   void read(Limbs out, u64 first) const;
   std::vector<u64> read_all() const;
@@ -106,7 +92,7 @@ class ShardReader {
   std::unique_ptr<File> file_;
   ShardHeader header_;
   Secret key_;
-  Json note_;
+  Document note_;
 };
 
 }  // namespace pqrsa

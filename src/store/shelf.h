@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "store/files.h"
+#include "files/files.h"
 
 namespace pqrsa {
 

@@ -11,8 +11,8 @@
 #include "engine/journal.h"
 #include "engine/master.h"
 #include "engine/worker.h"
-#include "jobs/keygen.h"
-#include "jobs/prime_source.h"
+#include "jobs/keygen/keygen.h"
+#include "jobs/keygen/prime_source.h"
 #include "jobs/scratch.h"
 #include "tests/support/folder.h"
 #include "tests/support/simulated_hosts.h"
@@ -100,7 +100,7 @@ class SimulatedJob : public TaskContext {
   }
 
   void progress(u64) override {}
-  void account(Json) override {
+  void account(const Details&) override {
     if (stormy_ && world_.happens("kills before publishing", 0.02)) throw Killed();
   }
 

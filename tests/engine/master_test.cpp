@@ -5,8 +5,9 @@
 
 #include <random>
 
-#include "jobs/prime_batches.h"
-#include "jobs/product_tree.h"
+#include "huge/run_board.h"
+#include "jobs/keygen/prime_batches.h"
+#include "jobs/keygen/product_tree.h"
 #include "tests/support/folder.h"
 #include "tests/support/shelf.h"
 
@@ -20,7 +21,7 @@ class Simulation {
       : shelf_(shelf), fleet_(std::move(fleet)), speeds(fleet_.size(), 1) {
     job_.survey = [] { return std::vector<Meter>{{.stage = "tree"}}; };
     job_.goal = [=, this](const Fleet& all) {
-      const auto tree = std::make_shared<ProductTree>(layout, Planner(all, policy, folder_.path()),
+      const auto tree = std::make_shared<ProductTree>(layout, graph_in_run(folder_.path(), all, policy),
                                                       std::bind_front(hint_nodes, layout));
       return group_node("goal", hint_nodes(layout, {0, layout.params.primes}) + Nodes{tree->root().node});
     };
@@ -56,8 +57,8 @@ class Simulation {
 
   Json perform(u64 rank, const Task& task) {
     for (const char* input : {"a", "b"}) {
-      if (!task.args.contains(input)) continue;
-      const std::string name = task.args.at(input);
+      if (task.operation != "multiply") continue;
+      const std::string name = task.step.json().at(input).at("name");
       if (shelf_.has(name) && damaged.erase(name) == 0) continue;
       return {{"type", "bad"},
               {"name", name},

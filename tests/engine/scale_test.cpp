@@ -7,7 +7,7 @@
 
 #include "base/clock.h"
 #include "engine/master.h"
-#include "jobs/keygen.h"
+#include "jobs/keygen/keygen.h"
 #include "tests/support/folder.h"
 #include "tests/support/shelf.h"
 

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "base/json.h"
 #include "factoring/verdict.h"
 
 namespace pqrsa {

@@ -30,7 +30,7 @@ TEST(TilePlan, CoversProductsOf2To43And2To45Bits) {
       EXPECT_LE(plan.memory_bytes(), memory);
       EXPECT_GT(plan.scratch_bytes(), 6 * limbs * kLimbBytes);
       EXPECT_LT(plan.scratch_bytes(), 8.1 * real(limbs * kLimbBytes));
-      EXPECT_EQ(Json(plan).get<TilePlan>().digest(), plan.digest());
+      EXPECT_EQ(Document(plan).as<TilePlan>().digest(), plan.digest());
     }
   }
 }

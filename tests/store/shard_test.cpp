@@ -8,6 +8,11 @@
 namespace pqrsa {
 namespace {
 
+struct Answer {
+  u64 answer = 0;
+};
+PQRSA_RECORD(Answer, answer)
+
 class Shards : public testing::TestWithParam<bool> {
  protected:
   TestFolder folder_;
@@ -16,7 +21,7 @@ class Shards : public testing::TestWithParam<bool> {
   Natural value_ = random_limbs(37, 1);
 
   void put(const std::string& name, ConstLimbs limbs) {
-    write_shard(store_, name, limbs, {{"answer", 42}})->publish();
+    write_shard(store_, name, limbs, Answer{42})->publish();
   }
   bool holds_value(const std::string& name) {
     return std::ranges::equal(ShardReader(store_, name).read_all(), value_);
@@ -29,11 +34,11 @@ TEST_P(Shards, EveryRangeReadsBackWhateverPiecesWereAppended) {
   ShardWriter writer(store_, "a/b.h5", value_.size());
   for (u64 at = 0, size = 1; at < value_.size(); at += size, size += 4)
     writer.append(clipped(value_, at, size));
-  writer.close({{"answer", 42}});
+  writer.close(Answer{42});
   EXPECT_FALSE(store_.has("a/b.h5"));
   writer.publish();
   const ShardReader reader(store_, "a/b.h5");
-  EXPECT_EQ(reader.note().at("answer"), 42);
+  EXPECT_EQ(reader.note().as<Answer>().answer, 42);
   for (u64 first = 0; first <= value_.size(); ++first) {
     for (u64 count = 0; first + count <= value_.size(); ++count) {
       Natural part(count);
@@ -102,7 +107,7 @@ TEST_P(Shards, IntegersOnBothSidesOfTheSegmentSize) {
   for (const u64 size : {0, 49, 50, 51, 100, 333}) {
     const Natural value = random_limbs(size, size);
     const std::string name = std::to_string(size) + ".h5";
-    write_integer(store_, name, value, Json::object())->publish();
+    write_integer(store_, name, value, {})->publish();
     EXPECT_EQ(list_folder(store_.path(parts_of(name))).size(), size <= 50 ? 0 : ceil_div(size, 50));
     IntegerReader reader(store_, name);
     Natural back(size + 9);

@@ -3,7 +3,7 @@
 #include <cstdlib>
 
 #include "base/machine.h"
-#include "store/files.h"
+#include "files/files.h"
 
 namespace pqrsa {
 

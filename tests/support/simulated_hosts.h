@@ -8,8 +8,8 @@
 #include <optional>
 #include <random>
 
-#include "store/patience.h"
-#include "store/system.h"
+#include "files/patience.h"
+#include "files/system.h"
 
 namespace pqrsa {
 

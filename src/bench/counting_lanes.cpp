@@ -1,0 +1,47 @@
+#include "bench/counting_lanes.h"
+
+#include "kernels/lane_code.h"
+
+namespace pqrsa {
+namespace {
+
+struct Tally {
+  [[gnu::noinline]] static Tally of(u64& count) {
+    ++count;
+    return {};
+  }
+  Tally operator+(Tally) const { return of(counted_operations.adds); }
+  Tally operator-(Tally) const { return of(counted_operations.adds); }
+  Tally operator*(Tally) const { return of(counted_operations.multiplies); }
+  Tally operator-() const { return {}; }  // It becomes part of a fused operation.
+};
+
+template <int Width>
+struct CountingLanes {
+  static constexpr int kWidth = Width;
+  static constexpr bool kFused = true;
+  using Vector = Tally;
+
+  static Tally all(double) { return {}; }
+  static Tally load(const double*) { return {}; }
+  static Tally load_balanced(const u8*) { return {}; }
+  static void store(double*, Tally) {}
+  static void load_transposed(Tally*, const double*) {}
+  static void store_transposed(double*, const Tally*) {}
+  static Tally mul_add(Tally a, Tally b, Tally) { return a * b; }
+  static Tally add_if_negative(Tally x, Tally y) { return x + y; }
+
+  struct DigitReader {
+    u64 first_bit, digit_bits;
+    void read(Tally&, Tally&, const u8*) const { counted_operations.adds += 2; }
+  };
+};
+
+}  // namespace
+
+LaneCode counting_code(const LaneCode& model) {
+  return (model.lanes == 8 ? lane_code<CountingLanes<8>>
+                           : lane_code<CountingLanes<4>>)(model.ntt.crossover_limbs);
+}
+
+}  // namespace pqrsa

@@ -1,0 +1,39 @@
+// A table of races: two ways to the same result, timed in turn.
+#pragma once
+
+#include <functional>
+
+#include "arith/natural.h"
+#include "bench/bench.h"
+
+namespace pqrsa {
+
+using Work = std::function<void()>;
+
+struct Races {
+  BenchResult result;
+  int turns;
+
+  Races(const std::string& title, int turn_count);
+
+  // `ours` makes `count` results to the peer's one.
+  void add(const std::string& work, const std::string& peer, double seconds, const Work& ours,
+           const Work& theirs, double count = 1);
+  void add_unmeasured(const std::string& work, const std::string& peer);
+};
+
+void require_equal(ConstLimbs ours, ConstLimbs theirs);
+
+// A Fermat test and a root for each lane of the active kernel, all modulo one prime.
+struct LaneWork {
+  u64 bits, lanes, width;
+  mpz_class prime, value, power;
+  Natural primes, values, roots;
+
+  explicit LaneWork(u64 prime_bits);
+
+  void test();
+  void take_roots();
+};
+
+}  // namespace pqrsa

@@ -1,0 +1,26 @@
+// What a task does, in amounts that a forecast can price.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "base/types.h"
+
+namespace pqrsa {
+
+struct Cost {
+  struct Products {
+    double count;
+    u64 a_limbs, b_limbs;
+  };
+  std::vector<Products> products;
+  u64 passed_limbs = 0;  // In light passes over memory: residues, sums, packing.
+  u64 hashed_limbs = 0;
+  u64 searched_primes = 0, confirmed_primes = 0, regenerated_primes = 0, roots = 0;
+
+  u64 read_limbs = 0, written_limbs = 0;
+  u64 read_files = 1;
+  std::optional<u64> held_limbs;  // What its result holds on disk, if that is not what it writes.
+};
+
+}  // namespace pqrsa

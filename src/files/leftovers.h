@@ -1,0 +1,33 @@
+// Temporary files and folders may hold secrets, so each can be found again by whoever follows a kill.
+#pragma once
+
+#include "files/names.h"
+
+namespace pqrsa {
+
+// A name that is unlinked when this goes out of scope.
+class TemporaryName {
+ public:
+  explicit TemporaryName(fs::path path);
+  TemporaryName(const TemporaryName&) = delete;
+  ~TemporaryName();
+  const fs::path& path() const { return path_; }
+
+ private:
+  fs::path path_;
+};
+
+// Removes every temporary_beside(path). A process that is still writing one then fails.
+void remove_temporaries_beside(const fs::path& path);
+// Removes every temporary of this owner from a folder.
+void remove_temporaries_of(const std::string& owner, const fs::path& folder);
+
+// A new private folder in TMPDIR, which counts as in use until this process ends.
+fs::path make_temporary_folder();
+// Removes those whose processes have ended, each after `before` has looked into it.
+void remove_dead_temporary_folders(const std::function<void(const fs::path&)>& before);
+
+// For an exit that runs no destructors: removes this process's temporary names and folders.
+void remove_own_leftovers();
+
+}  // namespace pqrsa

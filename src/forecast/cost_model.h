@@ -1,0 +1,55 @@
+// How long tasks take on a described cluster. It assumes that every node is there all the time, that threads
+// scale perfectly, and that a task does not compute while it reads or writes.
+#pragma once
+
+#include "forecast/proposal.h"
+#include "forecast/rates.h"
+
+namespace pqrsa {
+
+struct Time {
+  double seconds = 0;       // On the clock.
+  double core_seconds = 0;  // Of the nodes that are held meanwhile, working or waiting.
+
+  Time operator+(const Time& other) const {
+    return {seconds + other.seconds, core_seconds + other.core_seconds};
+  }
+};
+
+// What like tasks take if all nodes share them evenly, and what they take beyond that, since they cannot.
+struct Timing {
+  Time busy, slack;
+};
+
+class CostModel {
+ public:
+  // One set of rates for each class. With none, nothing takes any time.
+  CostModel(const Proposal& proposal, const std::vector<Rates>& rates);
+
+  // The memory of the largest product that a planning job's rank finishes in its time slice.
+  u64 slice_bytes() const { return slice_bytes_; }
+  u64 nodes() const { return std::max(primes_.nodes, tree_.nodes) + big_.nodes; }
+  // Of all the nodes that multiply, to the filesystem.
+  double bytes_per_second() const { return bandwidth(real(tree_.nodes)); }
+
+  // Of `count` tasks like the first, but for the last.
+  Timing timing(const Task& first, const Task& last, u64 count) const;
+
+ private:
+  struct Pool {
+    u64 nodes = 0;
+    double cores = 0, power = 0;  // The second is in cores like that of rates_.
+  };
+
+  double bandwidth(double nodes) const;
+  double core_seconds(const Cost& cost) const;
+  double search_seconds(const NodeClass& nodes, const Rates& rates) const;
+
+  const Proposal& proposal_;
+  std::optional<Rates> rates_;  // Of a core of the planning class.
+  Pool primes_, tree_, big_;
+  double prime_seconds_ = 0;
+  u64 slice_bytes_ = UINT64_MAX;
+};
+
+}  // namespace pqrsa

@@ -1,0 +1,12 @@
+// Whether a cluster has the memory, disk and files that a job needs.
+#pragma once
+
+#include "forecast/price.h"
+
+namespace pqrsa {
+
+// The job's price, with each peak as the filesystem sees it. Throws, with what to change, if the cluster
+// cannot hold it. It needs no rates for that.
+Price require_fit(const Proposal& proposal, const std::vector<Rates>& rates = {});
+
+}  // namespace pqrsa

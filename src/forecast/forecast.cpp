@@ -1,0 +1,118 @@
+#include "forecast/forecast.h"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "base/json.h"
+#include "base/units.h"
+#include "formats/table.h"
+#include "huge/product.h"
+
+namespace pqrsa {
+namespace {
+
+Forecast::Stage row_of(const StagePrice& price) {
+  const auto whole = [](double amount) { return static_cast<u64>(std::min(std::ceil(amount), 0x1p63)); };
+  const Time time = price.time();
+  return {price.stage,
+          time.seconds,
+          time.seconds / 86400,
+          time.core_seconds / 3600,
+          whole(price.moved_bytes),
+          whole(price.written_bytes),
+          price.memory_bytes,
+          whole(price.peak.bytes),
+          whole(price.peak.files)};
+}
+
+// That many products of operands that exist, each as the planner would have it.
+Price price_level(const Graph& graph, const CostModel& model, u64 count, u64 operand_limbs,
+                  bool for_big_node) {
+  const Nodes products(count, [=](u64 i) {
+    const ProductSpec spec{graph.task(std::to_string(i)), 2 * operand_limbs, for_big_node};
+    const Stored operand{named("operand"), operand_limbs};
+    return Node{.name = spec.task.name,
+                .recipe = [=] { return product_recipe(graph, spec, operand, operand); },
+                .likeness = "product"};
+  });
+  return price_of(group_node("level", products), model, graph.segment_limbs());
+}
+
+std::vector<Forecast::TopLevel> top_levels_of(const Proposal& proposal, const CostModel& model) {
+  const KeyParams& params = proposal.params;
+  const Graph graph = proposal.graph(model.slice_bytes());
+  const Graph tiling(graph.planner().tiles_only(), std::make_shared<Board>());
+  std::vector<Forecast::TopLevel> levels;
+  for (u64 top = ceil_log2(params.primes), level = 1; level <= top; ++level) {
+    const u64 below = u64{1} << (level - 1), count = ceil_div(params.primes, below) / 2;
+    const u64 limbs = params.product_limbs(std::min(2 * below, params.primes)) / 2;
+    const u64 memory_bytes = ProductSizes{limbs, limbs}.whole_bytes();
+    if (level + proposal.settings.big_levels <= top && graph.planner().fits_ordinary_worker(memory_bytes))
+      continue;
+    const Price whole = price_level(graph, model, count, limbs, true);
+    levels.push_back({level, count, memory_bytes, whole.needs_big_node ? whole.total().time().seconds : NAN,
+                      price_level(tiling, model, count, limbs, false).total().time().seconds});
+  }
+  return levels;
+}
+
+std::string hours(double count) {
+  return count < 100 ? fmt::format("{:.3g}", count) : format_count(std::llround(count));
+}
+std::string size(u64 bytes) { return bytes == 0 ? "" : format_size(bytes); }
+
+}  // namespace
+
+Forecast Forecast::of(const Proposal& proposal, const std::vector<Rates>& rates) {
+  const Price price = require_fit(proposal, rates);
+  Forecast plan{.job = proposal.work == Work::kKeygen
+                           ? "keygen"
+                           : (proposal.work == Work::kPrivate ? "decrypt" : "encrypt"),
+                .description = proposal.params.describe(),
+                .params = Document::of_json(proposal.params.to_json()),
+                .total = row_of(price.total())};
+  for (const StagePrice& stage : price.stages) plan.stages.push_back(row_of(stage));
+  if (proposal.work != Work::kPublic) plan.top_levels = top_levels_of(proposal, CostModel(proposal, rates));
+  for (u64 i = 0; i < rates.size(); ++i) {
+    const NodeClass& nodes = proposal.cluster.classes[i];
+    plan.nodes.push_back({nodes.name, nodes.count, nodes.cores, nodes.speed, rates[i].cpu, rates[i].kernel});
+  }
+  return plan;
+}
+
+std::string Forecast::text() const {
+  Table by_stage{
+      .title = fmt::format("Forecast for {}: {}. No wait in the queue is counted.", job, description),
+      .columns = {{"Stage", false},
+                  {"Core-hours"},
+                  {"Days"},
+                  {"Time"},
+                  {"Task memory"},
+                  {"Scratch"},
+                  {"Files"},
+                  {"Moved"}}};
+  std::vector<Stage> rows = stages;
+  rows.push_back(total);
+  for (const Stage& row : rows) {
+    by_stage.rows.push_back({row.stage, hours(row.core_hours), fmt::format("{:.2f}", row.days),
+                             format_duration(row.seconds), size(row.memory_bytes), size(row.scratch_bytes),
+                             format_count(row.files), size(row.moved_bytes)});
+  }
+  Table top{.title = "The levels of the product tree that fit no ordinary node, both ways",
+            .columns = {{"Level"}, {"Products"}, {"Memory for one"}, {"Large-memory node"}, {"Tiles"}}};
+  for (const TopLevel& row : top_levels) {
+    top.rows.push_back({std::to_string(row.level), format_count(row.products), size(row.memory_bytes),
+                        std::isnan(row.big_node_seconds) ? "no room" : format_duration(row.big_node_seconds),
+                        format_duration(row.tiles_seconds)});
+  }
+  Table classes{
+      .title = "Nodes, and where their rates were measured",
+      .columns = {{"Class", false}, {"Nodes"}, {"Cores"}, {"Speed"}, {"Kernel", false}, {"CPU", false}}};
+  for (const Class& row : nodes)
+    classes.rows.push_back({row.name, std::to_string(row.count), std::to_string(row.cores),
+                            fmt::format("{:g}", row.speed), row.kernel, row.cpu});
+  return by_stage.text() + (top.rows.empty() ? "" : "\n" + top.text()) + "\n" + classes.text();
+}
+
+}  // namespace pqrsa

@@ -1,0 +1,44 @@
+// The price of a graph: the time that its tasks take, the bytes that they move, and the most that they hold.
+#pragma once
+
+#include <map>
+
+#include "forecast/cost_model.h"
+
+namespace pqrsa {
+
+// On disk, beyond what was there at the start.
+struct Holding {
+  double bytes = 0, files = 0;
+
+  Holding operator+(const Holding& other) const { return {bytes + other.bytes, files + other.files}; }
+  Holding operator-() const { return {-bytes, -files}; }
+};
+
+struct StagePrice {
+  std::string stage;
+  Timing timing;
+  double moved_bytes = 0, written_bytes = 0;
+  u64 memory_bytes = 0;  // Of the largest task.
+  Holding peak;          // While its tasks run.
+
+  Time time() const { return timing.busy + timing.slack; }
+};
+
+struct Price {
+  std::vector<StagePrice> stages;  // In the order in which they begin.
+  Holding peak, left;
+  bool needs_big_node = false;
+
+  // For each node that it needs and does not make, by that node's number: its peak until that one exists.
+  std::map<u64, Holding> peak_without;
+
+  StagePrice total() const;
+};
+
+// The time is Graham's bound for a greedy scheduler: all the work spread evenly, plus the slack along the
+// longest chain. The peak takes all steps that could run side by side to be at their own peaks together.
+// Nodes without a recipe are taken to exist.
+Price price_of(const Node& goal, const CostModel& model, u64 segment_limbs);
+
+}  // namespace pqrsa

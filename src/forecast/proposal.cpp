@@ -1,0 +1,71 @@
+#include "forecast/proposal.h"
+
+#include "jobs/key_use/key_commands.h"
+#include "jobs/keygen/keygen.h"
+
+namespace pqrsa {
+namespace {
+
+// A prime is uniform between 2^(b - 1) and 2^b, so the mean of its logarithm falls short of b by this.
+constexpr double kMeanShortfallBits = 0.443;
+
+constexpr u64 kAmpleBytes = u64{1} << 60;  // For nodes whose memory is not described.
+
+KeyInfo key_of(const Proposal& proposal) {
+  const KeyParams& params = proposal.params;
+  const u64 shortfall =
+      params.modulus_bits != 0 ? 0 : static_cast<u64>(kMeanShortfallBits * real(params.degree()));
+  return {params, proposal.modulus_bits != 0 ? proposal.modulus_bits : params.nominal_bits() - shortfall};
+}
+
+}  // namespace
+
+RankMemory Proposal::memory(const NodeClass& nodes) const {
+  const u64 given = nodes.big ? settings.big_memory_bytes : settings.memory_bytes;
+  return {given != 0 ? given : nodes.rank_memory_bytes(), nodes.cores};
+}
+
+u64 Proposal::threads(const NodeClass& nodes) const {
+  return memory(nodes).bytes == 0 ? nodes.cores : memory(nodes).threads();
+}
+
+u64 Proposal::big_task_bytes() const {
+  return cluster.big_class() != nullptr ? task_bytes(*cluster.big_class()) : 0;
+}
+
+const NodeClass& Proposal::planning_class() const {
+  return *std::ranges::find_if(cluster.classes, &NodeClass::tree);
+}
+
+ScratchNeed Proposal::scratch_need() const {
+  return work == Work::kKeygen ? ScratchNeed::of_keygen(params)
+                               : ScratchNeed::of_key_use(params, work == Work::kPrivate);
+}
+
+Graph Proposal::graph(u64 slice_bytes) const {
+  const NodeClass& nodes = planning_class();
+  const Fleet fleet(nodes.nodes_per_job,
+                    {.memory_bytes = memory(nodes).bytes == 0 ? kAmpleBytes : task_bytes(nodes),
+                     .slice_bytes = slice_bytes});
+  const BigNodePolicy policy{cluster.big_class() != nullptr, big_task_bytes(), settings.big_levels};
+  const ScratchPolicy scratch{scratch_need().share_out(settings.scratch_bytes).product_bytes,
+                              ceil_div(settings.segment_bytes, kLimbBytes)};
+  return {Planner(fleet, policy, scratch), std::make_shared<Board>()};
+}
+
+Node Proposal::goal(const Graph& graph) const {
+  if (work == Work::kKeygen) {
+    KeyLayout layout = KeyLayout::choose(params, settings);
+    layout.batch_parts = settings.batch_parts;
+    return whole_key(layout, graph);
+  }
+  const bool secret = work == Work::kPrivate;
+  KeyMath math(graph, {.key = "key", .carrier = {.path = "in"}, .out = "out"}, key_of(*this),
+               secret ? root_way(params, false) : RootWay::kNone,
+               scratch_need().share_out(settings.scratch_bytes).tree_bytes,
+               PublicKey::body_offset_bytes(params));
+  (secret ? decap_job() : encap_job()).plan(math);
+  return math.goal();
+}
+
+}  // namespace pqrsa

@@ -1,0 +1,35 @@
+// A job that is proposed for a described cluster, and the graph that it would have there.
+#pragma once
+
+#include "cluster/description.h"
+#include "huge/graph.h"
+#include "jobs/keygen/key_layout.h"
+#include "jobs/scratch.h"
+
+namespace pqrsa {
+
+enum class Work { kKeygen, kPublic, kPrivate };
+
+struct Proposal {
+  Work work = Work::kKeygen;
+  KeyParams params;
+  Settings settings;
+  Cluster cluster;
+  u64 modulus_bits = 0;  // Zero for as many as such a key is expected to have.
+
+  // Of a rank of this class.
+  RankMemory memory(const NodeClass& nodes) const;
+  u64 threads(const NodeClass& nodes) const;
+  u64 task_bytes(const NodeClass& nodes) const { return memory(nodes).task_bytes(); }
+  u64 big_task_bytes() const;
+
+  // The first class that multiplies. Its jobs are taken to plan the products.
+  const NodeClass& planning_class() const;
+  ScratchNeed scratch_need() const;
+
+  // As one of those jobs has it, if its ranks finish products of `slice_bytes` in their time slice.
+  Graph graph(u64 slice_bytes) const;
+  Node goal(const Graph& graph) const;
+};
+
+}  // namespace pqrsa

@@ -1,0 +1,32 @@
+// What one core takes for each kind of work while all of its node's cores are busy. Forecasts rest on these.
+#pragma once
+
+#include "base/record.h"
+#include "primes/sieve_plan.h"
+
+namespace pqrsa {
+
+PQRSA_RECORD(SieveCosts, test, gcd, trial_per_prime, limb_products)
+
+// In seconds.
+struct Rates {
+  std::string cpu, kernel;
+  u64 threads = 1, prime_bits = 0;
+  SieveCosts sieve;
+  double search_factor = 1;           // A real search's time, over what the sieve's model expected.
+  double test = 0, root = 0;          // For one prime.
+  double regeneration = 0;            // Of one prime from its hint.
+  std::vector<double> limb_products;  // [k]: a product of two 2^k-limb numbers, for each limb of one.
+  double residue_per_limb = 0, hash_per_limb = 0;
+  double empty_shard = 0, disk_per_byte = 0;  // Written and synced, or read, in the temporary directory.
+
+  // Takes about `seconds`, and no less than a few.
+  static Rates measure(u64 prime_bits, u64 threads, u64 memory_bytes, double seconds);
+
+  // Past the measured sizes, the cost for each limb is taken to grow as the logarithm.
+  double product(double a_limbs, double b_limbs) const;
+};
+PQRSA_RECORD(Rates, cpu, kernel, threads, prime_bits, sieve, search_factor, test, root, regeneration,
+             limb_products, residue_per_limb, hash_per_limb, empty_shard, disk_per_byte)
+
+}  // namespace pqrsa

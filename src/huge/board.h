@@ -1,0 +1,50 @@
+// What the jobs on one run tell each other of their plans. This board is for a job that has no run, such as
+// one that is only forecast: nothing is on it, and nothing is put there.
+#pragma once
+
+#include <cmath>
+
+#include "huge/planner.h"
+
+namespace pqrsa {
+
+// The shape of the private-key operation's trees. Under a scratch budget all jobs on a run must use the same,
+// since each shape's files fill the share that the budget gives the trees.
+struct TreeShape {
+  u64 leaf_level = 0;
+  bool kept = false;  // Whether the product tree is stored, instead of being computed again.
+};
+
+class Board {
+ public:
+  virtual ~Board() = default;
+
+  // Whether a product has tiles or pieces, or has been left for them.
+  virtual bool has_begun(const std::string& /*product*/) const { return false; }
+  // Tells other jobs not to keep it for the large-memory node.
+  virtual void leave_for_tiles(const std::string& /*product*/) const {}
+
+  // The Unix time until which products wait for the large-memory node, or nothing once that has passed. The
+  // first question starts the wait.
+  virtual std::optional<double> end_of_wait(double /*wait_seconds*/) const { return INFINITY; }
+
+  // The plan that stands if the planner can follow it, or else the planner's own, which is then published.
+  // Nothing if the scratch budget has no room for tiles.
+  virtual std::optional<TilePlan> settle_plan(const Planner& planner, const Task& /*whole*/,
+                                              const ProductSizes& sizes) const {
+    const TilePlan plan = planner.tiles(sizes);
+    return planner.can_follow(plan, sizes) ? std::optional(plan) : std::nullopt;
+  }
+
+  // The shape that stands if it is `usable`, or else `own`, and then a kept tree in `folder` may have to go.
+  // Throws if other jobs are at work on one that is not.
+  virtual TreeShape settle_shape(TreeShape own, const std::function<bool(TreeShape)>& /*usable*/,
+                                 const std::string& /*folder*/) const {
+    return own;
+  }
+
+  // Removes what is no longer true.
+  virtual void withdraw(const std::string& /*name*/) const {}
+};
+
+}  // namespace pqrsa

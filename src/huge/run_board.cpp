@@ -1,0 +1,172 @@
+#include "huge/run_board.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <sstream>
+
+#include "base/clock.h"
+#include "base/units.h"
+#include "engine/journal.h"
+
+namespace pqrsa {
+namespace {
+
+// Holds the Unix time at which the run began to wait for the large-memory node. It goes when that node comes.
+constexpr const char* kWaitFile = "work/big-node-wait";
+// What that node turned out to hold, for runs that were not told.
+constexpr const char* kCapacityFile = "work/big-node-memory";
+constexpr const char* kShapeFile = "work/tree-shape";
+
+// A job with many small products that no meter counts does not announce each.
+constexpr u64 kStatedScratchBytes = kGiB;
+
+struct PlanFile {
+  TilePlan plan;
+  std::string digest;
+  u64 scratch_bytes = 0;
+};
+PQRSA_RECORD(PlanFile, plan, digest, scratch_bytes)
+
+template <class... Numbers>
+bool read_numbers(const fs::path& path, Numbers&... numbers) {
+  std::istringstream text(read_note(path).value_or(""));
+  return static_cast<bool>((text >> ... >> numbers));
+}
+
+void post(const fs::path& path, const std::string& line) {
+  make_folders(path.parent_path());
+  replace_text(path, line + "\n", Access::kUmask);
+}
+
+bool post_first(const fs::path& path, const std::string& line) {
+  make_folders(path.parent_path());
+  return publish_text(path, line + "\n", Access::kUmask);
+}
+
+// Nothing unless there is a whole one of this scheme.
+std::optional<TilePlan> read_plan(const fs::path& run_dir, const std::string& product) {
+  const auto file = Document::read<PlanFile>(read_note(run_dir / TileNames::plan_of(product)).value_or(""));
+  if (file && file->plan.scheme == TilePlan{}.scheme && file->digest == file->plan.digest())
+    return file->plan;
+  return std::nullopt;
+}
+
+class RunBoard : public Board {
+ public:
+  explicit RunBoard(fs::path dir) : dir_(std::move(dir)) {}
+
+  bool has_begun(const std::string& product) const override {
+    return seems_to_exist(dir_ / TileNames::all_of(product)) || seems_to_exist(dir_ / steps_of(product));
+  }
+
+  void leave_for_tiles(const std::string& product) const override {
+    make_folders(dir_ / TileNames::all_of(product));
+  }
+
+  std::optional<double> end_of_wait(double wait_seconds) const override {
+    double since = 0;
+    if (!read_numbers(dir_ / kWaitFile, since))
+      post(dir_ / kWaitFile, std::to_string(since = std::floor(unix_seconds())));
+    return unix_seconds() < since + wait_seconds ? std::optional(since + wait_seconds) : std::nullopt;
+  }
+
+  std::optional<TilePlan> settle_plan(const Planner& planner, const Task& whole,
+                                      const ProductSizes& sizes) const override {
+    const fs::path path = dir_ / TileNames::plan_of(whole.name);
+    const bool has_plan = file_exists(path);
+    const std::optional<TilePlan> standing = read_plan(dir_, whole.name);
+    if (standing && planner.can_follow(*standing, sizes)) return standing;
+    if (standing && standing->memory_bytes() > planner.most_memory_bytes())
+      leave_to_a_job_that_can(whole.name, *standing);
+
+    const std::optional<TilePlan> plan = Board::settle_plan(planner, whole, sizes);
+    // A job with a larger budget may be at those tiles. If not, they go with their reservation.
+    if (has_plan && (plan || !has_other_jobs())) withdraw(TileNames::all_of(whole.name));
+    if (!plan) return plan;
+    announce(whole, *plan);
+    if (post_first(path, Document(PlanFile{*plan, plan->digest(), plan->scratch_bytes()}).text(2)))
+      return plan;
+    const std::optional<TilePlan> first = read_plan(dir_, whole.name);
+    return first && planner.can_follow(*first, sizes) ? first : plan;
+  }
+
+  TreeShape settle_shape(TreeShape own, const std::function<bool(TreeShape)>& usable,
+                         const std::string& folder) const override {
+    const std::string line = fmt::format("{} {:d}", own.leaf_level, own.kept);
+    if (post_first(dir_ / kShapeFile, line)) return own;
+    if (TreeShape standing; read_numbers(dir_ / kShapeFile, standing.leaf_level, standing.kept)) {
+      if (usable(standing)) return standing;
+      if (has_other_jobs()) {
+        throw Error(Status::kStopped,
+                    "another job has cut this run's trees in a way for which this one lacks the room",
+                    "join with as much --memory and --scratch as that job has, or when it has ended");
+      }
+      if (standing.kept && !own.kept) withdraw(folder);
+    }
+    post(dir_ / kShapeFile, line);
+    return own;
+  }
+
+  void withdraw(const std::string& name) const override { FolderShelf(dir_).remove(name); }
+
+ private:
+  bool has_other_jobs() const {
+    return std::ranges::count_if(read_recent_statuses(dir_), &JobStatus::alive) > 1;
+  }
+
+  // A new plan would throw away the tiles that such a job has made.
+  void leave_to_a_job_that_can(const std::string& product, const TilePlan& plan) const {
+    const auto can = [&](const JobStatus& job) {
+      return job.alive() && job.task_bytes >= plan.memory_bytes();
+    };
+    if (std::ranges::none_of(read_recent_statuses(dir_), can)) return;
+    throw Error(Status::kStopped,
+                fmt::format("another job is making {} as tiles of {}, for which this one lacks the memory",
+                            product, format_size(plan.memory_bytes())),
+                "join with more --memory, or when that product is done");
+  }
+
+  // A lack of space is only mentioned, since the operands' own scratch may be about to go.
+  void announce(const Task& whole, const TilePlan& plan) const {
+    if (whole.work == 0 && plan.scratch_bytes() < kStatedScratchBytes) return;
+    const u64 free = fs::space(dir_).available;
+    say(fmt::format(
+        "{}: a product of {} in {} tasks of {}; it needs {} of scratch space{}", whole.name,
+        format_size(plan.product_limbs * kLimbBytes), format_count(plan.all_tasks()),
+        format_size(plan.memory_bytes()), format_size(plan.scratch_bytes()),
+        free < plan.scratch_bytes() ? fmt::format(", and only {} is free", format_size(free)) : ""));
+  }
+
+  fs::path dir_;
+};
+
+}  // namespace
+
+Graph graph_in_run(const fs::path& run_dir, const Fleet& fleet, BigNodePolicy policy,
+                   const ScratchPolicy& scratch) {
+  if (const u64 bytes = big_node_bytes(fleet); bytes != 0) {
+    post(run_dir / kCapacityFile, std::to_string(bytes));
+    FolderShelf(run_dir).remove(kWaitFile);
+  } else if (policy.memory_bytes == 0) {
+    read_numbers(run_dir / kCapacityFile, policy.memory_bytes);
+  }
+  return {Planner(fleet, policy, scratch), std::make_shared<RunBoard>(run_dir)};
+}
+
+u64 product_progress(const fs::path& run_dir, const std::string& name, u64 work) {
+  const std::optional<TilePlan> plan = read_plan(run_dir, name);
+  if (!plan) return 0;
+  const TileNames names{name, plan->digest()};
+  const auto is_ours = [&](const fs::path& path) {
+    return path.filename().string().starts_with(names.digest);
+  };
+  const u64 runs = std::ranges::count_if(list_folder(run_dir / parts_of(name)), is_ours);
+  const u64 rows = list_folder(run_dir / names.folder(Pass::kRows)).size();
+  // A pass that has begun had the whole of the one before, which may be deleted by now.
+  const u64 columns =
+      rows > 0 ? plan->tasks(Pass::kColumns) : list_folder(run_dir / names.folder(Pass::kColumns)).size();
+  return work / plan->all_tasks() * (columns + rows + runs);
+}
+
+}  // namespace pqrsa

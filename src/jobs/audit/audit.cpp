@@ -1,0 +1,297 @@
+#include "jobs/audit/audit.h"
+
+#include <fmt/format.h>
+
+#include <atomic>
+#include <mutex>
+
+#include "base/threads.h"
+#include "base/units.h"
+#include "factoring/perfect_power.h"
+#include "factoring/verdict.h"
+#include "files/mark.h"
+#include "huge/planner.h"
+#include "jobs/audit/audit_modulus.h"
+#include "jobs/input_file.h"
+#include "kernels/kernel.h"
+
+namespace pqrsa {
+namespace {
+
+constexpr const char* kTrialName =
+    "work/trial.h5";  // Holds the least root of what trial division leaves of N.
+constexpr const char* kAttemptsFolder = "work/attempts";
+constexpr const char* kFoundFile = "work/found";
+constexpr const char* kPowerMethod = "the test for a perfect power";
+constexpr u64 kMostModulusBytes = kGiB, kTrialMemoryBytes = 8 * kMiB;
+
+struct Audit {
+  InputFile modulus;
+  bool is_key = false, stop_at_first = false, as_json = false;
+  u64 modulus_bits = 0, task_attempts = 1;
+  AuditPlan plan;
+  int base = 0;  // As in NumberFormat.
+
+  mpz_class read() const { return read_modulus(modulus.path, is_key, base); }
+  u64 tasks() const { return ceil_div(plan.attempts(), task_attempts); }
+  u64 attempts_in(u64 task) const { return std::min(task_attempts, plan.attempts() - task * task_attempts); }
+  u64 thread_bytes() const { return plan.values() * ceil_div(modulus_bits, 8); }
+};
+PQRSA_RECORD(Audit, modulus, is_key, stop_at_first, as_json, modulus_bits, task_attempts, plan, base)
+
+std::string attempts_name(u64 task) { return fmt::format("{}/{:05}.h5", kAttemptsFolder, task); }
+
+void require_room(const Audit& audit, const Settings& settings) {
+  const u64 bytes = ceil_div(audit.modulus_bits, 8), needed = audit.thread_bytes() + kTrialMemoryBytes;
+  if (bytes <= kMostModulusBytes && needed <= settings.memory().task_bytes()) return;
+  throw Error(Status::kUsage,
+              bytes > kMostModulusBytes
+                  ? fmt::format("an audit takes a modulus of at most {}", format_size(kMostModulusBytes))
+                  : fmt::format("this audit needs {} MiB of memory",
+                                settings.memory().least_bytes_for(needed) / kMiB),
+              "it works in memory; for a key that you made, `pqrsa check --full` proves more, at any size");
+}
+
+// The deepest audit that fits the time, the memory and one task's time slice.
+AuditPlan usual_plan(Audit audit, const Settings& settings, double product_seconds) {
+  constexpr double kUsualSeconds = 45;
+  for (u64 bits = kTrialBits;; ++bits) {
+    const AuditPlan last = std::exchange(audit.plan, AuditPlan::for_factors(bits + 1, settings.threads));
+    const double seconds = product_seconds * std::max(audit.plan.products() / real(settings.threads),
+                                                      audit.plan.longest_products());
+    if (bits == kMostFactorBits || seconds > kUsualSeconds ||
+        audit.thread_bytes() + kTrialMemoryBytes > settings.memory().task_bytes())
+      return last;
+  }
+}
+
+Json listed(const std::vector<mpz_class>& factors, const std::string& method) {
+  Json list = Json::array();
+  for (const mpz_class& factor : factors) list.push_back({factor.get_str(), method});
+  return list;
+}
+
+// A trial shard without a power was made without that test.
+struct FindingsNote {
+  u64 rest_limbs = 0, text_bytes = 0, curves = 0;
+  std::optional<u64> power;
+};
+PQRSA_RECORD(FindingsNote, rest_limbs, text_bytes, curves, power)
+
+// Findings are the text of a shard's limbs, since a note is too small for all that a dummy key has.
+void publish_findings(TaskContext& context, const Store& store, const std::string& name, const Json& findings,
+                      ConstLimbs rest, u64 curves, u64 power = 1) {
+  const std::string text = findings.dump();
+  std::vector<u64> limbs = as_limbs(text);
+  limbs.insert(limbs.begin(), rest.begin(), rest.end());
+  context.publish(*write_shard(store, name, limbs, FindingsNote{rest.size(), text.size(), curves, power}));
+  if (!findings.empty() || power > 1) set_mark(store.path(kFoundFile), store.secret);
+}
+
+// Nothing is left to find in a rest that is 1 or prime. If N is a perfect power, so is the rest, whose larger
+// factors leave fewer exponents to try.
+void divide(const Audit& audit, const Store& store, TaskContext& context) {
+  mpz_class rest = audit.read();
+  Json findings = listed(divide_by_small_primes(rest), "trial division");
+  const u64 power = take_least_root(rest, kTrialBits);
+  const bool settled = rest == 1 || is_known_prime(rest);
+  if (settled && power > 1) findings.push_back(listed({rest}, kPowerMethod)[0]);
+  publish_findings(context, store, kTrialName, findings, settled ? ConstLimbs() : limbs_of(rest), 0, power);
+}
+
+void attempt(const Audit& audit, const Store& store, u64 memory_bytes, u64 task, TaskContext& context) {
+  const ShardReader trial(store, kTrialName);
+  Natural rest(trial.note().as<FindingsNote>().rest_limbs);
+  trial.read(rest, 0);
+  const u64 count = rest.size() == 0 ? 0 : audit.attempts_in(task);
+  std::vector<Json> found(count, Json::array());
+  std::atomic<u64> next = 0, curves = 0;
+  std::atomic<bool> enough = audit.stop_at_first && has_mark(store.path(kFoundFile), store.secret);
+  std::mutex reporting;
+  u64 done = 0;
+  parallel_for(std::min({count, thread_count(), std::max<u64>(1, memory_bytes / audit.thread_bytes())}),
+               [&](u64) {
+                 const Ring ring(to_mpz(rest));
+                 for (u64 i = next++; i < count && !enough; i = next++) {
+                   const u64 place = task * audit.task_attempts + i,
+                             index = audit.stop_at_first ? audit.plan.likeliest_first(place) : place;
+                   found[i] = listed(audit.plan.factors_found(ring, index), AuditPlan::method_of(index));
+                   curves += AuditPlan::is_curve(index) ? 1 : 0;
+                   if (audit.stop_at_first && !found[i].empty()) enough = true;
+                   const std::lock_guard lock(reporting);
+                   context.progress(++done);
+                 }
+               });
+  Json findings = Json::array();
+  for (const Json& some : found) findings.insert(findings.end(), some.begin(), some.end());
+  publish_findings(context, store, attempts_name(task), findings, {}, curves);
+}
+
+// Trial division, or else the attempts of one task.
+struct AuditStep {
+  static constexpr const char* kOperation = "audit";
+  std::optional<u64> attempts;
+  Cost::Products products{};
+
+  Cost cost() const { return {.products = {products}}; }
+  void run(const Audit& audit, const Store& store, u64 memory_bytes, const Task&,
+           TaskContext& context) const {
+    attempts ? attempt(audit, store, memory_bytes, *attempts, context) : divide(audit, store, context);
+  }
+};
+PQRSA_RECORD(AuditStep, attempts)
+
+Json gather_verdict(const Audit& audit, const Store& store) {
+  Findings findings;
+  AuditPlan tried = audit.plan;
+  tried.curves = 0;
+  for (u64 i = 0; i <= audit.tasks(); ++i) {
+    const std::string name = i == 0 ? kTrialName : attempts_name(i - 1);
+    try {
+      const ShardReader shard(store, name);
+      const std::vector<u64> limbs = shard.read_all();
+      const auto note = shard.note().as<FindingsNote>();
+      const ConstBytes text = bytes_of(limbs).subspan(kLimbBytes * note.rest_limbs, note.text_bytes);
+      for (const Json& entry : Json::parse(text.begin(), text.end()))
+        findings.emplace(mpz_class(entry.at(0).get<std::string>()), entry.at(1));
+      tried.curves += note.curves;
+      mpz_class rest = to_mpz(std::span(limbs).first(note.rest_limbs));
+      if (rest != 0 && (note.power ? *note.power : take_least_root(rest, kTrialBits)) > 1)
+        findings.emplace(rest, kPowerMethod);
+    } catch (const BadShard& error) {
+      if (!error.absent()) FolderShelf(store.root).set_aside(name);
+      throw Error(Status::kStorage, error.what(), "run the command again, which computes it again");
+    }
+  }
+  if (tried.curves == 0) tried = AuditPlan::for_factors(kTrialBits, 1);
+  return verdict_of(audit.read(), std::move(findings), tried);
+}
+
+void announce(const Json& verdict, bool as_json) {
+  fmt::print("{}", as_json ? to_text(verdict, 2) + "\n" : format_verdict(verdict));
+  reject_if_broken(verdict);
+}
+
+}  // namespace
+
+Manifest audit_manifest(const AuditOrder& order, const Settings& settings, bool resumable) {
+  constexpr double kTaskSeconds = 2;
+  constexpr u64 kMostTasks = 1 << 14, kMostTimedBits = u64{1} << 26;
+  Audit audit{InputFile::of(order.file), order.is_key, order.stop_at_first, order.as_json,
+              examine_modulus_bits(order.file, order.is_key, order.format, settings.memory())};
+  audit.base = order.format.base;
+  audit.plan = AuditPlan::for_factors(order.factor_bits, settings.threads);
+  require_room(audit, settings);
+  use_kernel(find_kernel(settings.kernel));
+  const u64 timed_bits = std::min(audit.modulus_bits, kMostTimedBits);
+  double product_seconds = 0;
+  parallel_for(settings.threads, [&](u64 thread) {  // Busy cores are slower than one alone.
+    const double seconds = measure_ring_product(timed_bits) * real(audit.modulus_bits) / real(timed_bits);
+    if (thread == 0) product_seconds = seconds;
+  });
+  if (order.factor_bits == 0) audit.plan = usual_plan(audit, settings, product_seconds);
+  const AuditPlan& plan = audit.plan;
+  if (const double longest = plan.longest_products() * product_seconds;
+      order.factor_bits != 0 && longest > settings.task_seconds) {
+    throw Error(
+        Status::kUsage,
+        fmt::format("one attempt would take {}, with no checkpoint within it", format_duration(longest)),
+        "ask for fewer --factor-bits, or raise --task-time");
+  }
+  if (plan.curves != 0) {
+    const double each = plan.products_of(plan.attempts() - 1) * product_seconds;
+    const u64 rounds = std::clamp<u64>(static_cast<u64>(kTaskSeconds / each), 1, 16);
+    audit.task_attempts = round_up(std::max(rounds * settings.threads, ceil_div(plan.attempts(), kMostTasks)),
+                                   settings.threads);
+  }
+  if (resumable) audit.modulus.add_digest();
+  return {.job = kAuditJob,
+          .params = audit,
+          .layout = {{"core_seconds", plan.products() * product_seconds}, {"threads", settings.threads}}};
+}
+
+std::string audit_forecast(const Manifest& manifest) {
+  const Audit audit = manifest.params;
+  const AuditPlan& plan = audit.plan;
+  if (plan.curves == 0)
+    return fmt::format("forecast: trial division alone, to {} bits, and the test for a perfect power",
+                       kTrialBits);
+  const double seconds = manifest.layout.at("core_seconds");
+  const u64 threads = manifest.layout.at("threads");
+  return fmt::format(
+      "forecast: factors of up to {} bits take {} curves with B1 = {}: {} on {} thread{} like these",
+      plan.factor_bits, format_count(plan.curves), format_count(plan.b1),
+      format_duration(seconds / real(threads)), threads, threads > 1 ? "s" : "");
+}
+
+void refuse_other_audit(const RunView& run, const AuditOrder& order) {
+  run.require_job(kAuditJob);
+  const Audit audit = run.manifest().params;
+  if (audit.modulus.path == absolute_path(order.file) && audit.is_key == order.is_key &&
+      audit.base == order.format.base && audit.stop_at_first == order.stop_at_first &&
+      (order.factor_bits == 0 || std::max(order.factor_bits, kTrialBits) == audit.plan.factor_bits))
+    return;
+  throw Error(
+      Status::kUsage,
+      fmt::format("{} audits {} for factors of up to {} bits{}", run.dir().string(), audit.modulus.path,
+                  audit.plan.factor_bits, audit.stop_at_first ? ", and stops at the first" : ""),
+      "name a new --run for another audit, or another --format");
+}
+
+void repeat_verdict(const TrustedRun& run, bool as_json) {
+  if (!file_exists(run.dir() / kVerdictFile)) return;
+  refuse_changed_inputs(run.manifest().params);
+  const std::string text = read_text(run.dir() / kVerdictFile, kMostModulusBytes);
+  const Json verdict = Json::parse(text, nullptr, false);
+  if (!run.vouches_for(kVerdictFile, text) || !verdict.contains("factors"))
+    throw Error(Status::kUsage, (run.dir() / kVerdictFile).string() + " is damaged or was edited",
+                "name a new --run");
+  if (run.finished() || !verdict.at("factors").empty()) announce(verdict, as_json);
+}
+
+Job audit_job(const JobSetup& setup) {
+  const Audit audit = setup.run.manifest().params;
+  const Store store = setup.store();
+  const auto watch = watch_inputs(setup.run.manifest().params);
+  const u64 limbs = ceil_div(audit.modulus_bits, kLimbBits);
+  const Node trial = task_node(Task{.name = kTrialName,
+                                    .stage = "trial division",
+                                    .work = 1,
+                                    .memory_bytes = audit.thread_bytes(),
+                                    .place = Place::kAnywhere}
+                                   .doing(AuditStep{{}, {1, limbs, limbs}}));
+  Job job;
+  job.goal = [=](const Fleet&) {
+    const Nodes attempts(audit.tasks(), [=](u64 i) {
+      const double products =
+          audit.plan.products() * real(audit.attempts_in(i)) / real(audit.plan.attempts());
+      return task_node(Task{.name = attempts_name(i),
+                            .stage = "attempts",
+                            .work = audit.attempts_in(i),
+                            .memory_bytes = audit.thread_bytes(),
+                            .place = Place::kAnywhere}
+                           .doing(AuditStep{i, {products, limbs, limbs}}),
+                       {trial});
+    });
+    return group_node("all attempts", Nodes{trial} + attempts);
+  };
+  job.survey = [=] {
+    const u64 total = audit.plan.attempts(),
+              done = list_folder(store.path(kAttemptsFolder)).size() * audit.task_attempts;
+    return std::vector<Meter>{{"trial division", "", 1, store.has(kTrialName) ? 1U : 0U},
+                              {"attempts", "attempts", total, std::min(total, done)}};
+  };
+  job.finish = [=, run = setup.run] {
+    const Json verdict = gather_verdict(audit, store);
+    watch();
+    const std::string text = to_text(verdict, 2) + "\n";
+    run.vouch_for(kVerdictFile, text);
+    replace_text(store.path(kVerdictFile), text, Access::kOwner);
+    announce(verdict, audit.as_json);
+  };
+  add_steps<AuditStep>(job.operations, audit, store, setup.settings.memory().task_bytes());
+  before_each(job.operations, watch);
+  return job;
+}
+
+}  // namespace pqrsa

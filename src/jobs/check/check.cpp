@@ -1,0 +1,205 @@
+#include "jobs/check/check.h"
+
+#include <fmt/format.h>
+
+#include "base/units.h"
+#include "jobs/check/inspection.h"
+#include "jobs/input_file.h"
+#include "jobs/keygen/product_tree.h"
+
+namespace pqrsa {
+namespace {
+
+constexpr u64 kMostProblemsShown = 50;
+constexpr u64 kShardsInPart = 64;
+
+std::string receipt_name(const std::string& kind, const Json& part) {
+  constexpr u64 kDigits = 24;
+  return fmt::format("{}/{}/{}.h5", kWorkFolder, kind,
+                     to_hex(Sha256().add(to_text(part)).finish()).substr(0, kDigits));
+}
+
+void list_shards(std::vector<std::string>& names, const Store& store, const std::string& folder) {
+  if (folder == temporaries_of("") || folder == kDamagedFolder) return;
+  for (const fs::path& path : list_folder(store.path(folder))) {
+    const std::string name = folder + path.filename().string();
+    std::error_code ignored;
+    store.await(name);
+    if (fs::is_directory(fs::symlink_status(path, ignored))) {
+      list_shards(names, store, name + "/");
+    } else if (path.extension() == ".h5") {
+      names.push_back(name);
+    }
+  }
+}
+
+// Reads all of a shard, and sees that a head has its segments.
+void check_shard(const Store& store, const std::string& name) {
+  try {
+    const ShardReader shard(store, name);
+    Natural piece(std::min(shard.limbs(), 8 * kMiB / kLimbBytes));
+    for (u64 at = 0; at < shard.limbs(); at += piece.size())
+      shard.read(piece.slice(0, std::min(piece.size(), shard.limbs() - at)), at);
+    const auto layout = shard.note().as<HeadNote>().layout.value_or(SegmentLayout{});
+    for (u64 k = 0; k < layout.segments; ++k) {
+      if (!store.await(layout.segment_name(name, k))) throw BadShard::missing(layout.segment_name(name, k));
+    }
+  } catch (const BadShard&) {
+    if (file_exists(store.path(name))) throw;  // Else a job has spent it.
+  }
+}
+
+class Check {
+ public:
+  explicit Check(const JobSetup& setup)
+      : target_(RunView::open(setup.run.manifest().params.at("run").get<std::string>())),
+        secret_(RunSecret::of(target_, seed_source(target_.manifest(), setup.settings.seed_file)).secret),
+        theirs_(setup.store_of(target_, secret_)),
+        ours_(setup.store()),
+        lost_(setup.lost) {
+    theirs_.options.visibility_seconds = 0;  // A job may be deleting what it has spent.
+    if (!target_.manifest().makes_key()) return;
+    const Json& params = setup.run.manifest().params;
+    key_.emplace(KeyLayout::of(target_), secret_, Workshop(theirs_), Workshop(ours_), params.at("full"),
+                 params.at("finished"));
+  }
+
+  // Only the master asks. A key's products are read with their residues, and need not be read again.
+  Parts parts() const {
+    Parts parts = key_ ? key_->parts() : Parts();
+    std::set<std::string> products;
+    for (const Json& place : parts["product"]) products.insert(TreePlace{place[0], place[1]}.name());
+    std::vector<std::string> names;
+    list_shards(names, theirs_, std::string(kWorkFolder) + "/");
+    std::erase_if(names, [&](const std::string& name) {
+      return products.contains(name) || products.contains(head_of(name));
+    });
+    for (u64 i = 0; i < names.size(); ++i) {
+      if (i % kShardsInPart == 0) parts["shards"].push_back(Json::array());
+      parts["shards"].back().push_back(names[i]);
+    }
+    return parts;
+  }
+
+  void perform(const std::string& kind, const Json& part, const Task& task, TaskContext& context) const {
+    Findings findings;
+    if (kind != "shards") {
+      key_->check(findings, kind, part);
+    } else {
+      for (const Json& name : part) findings.attempt(name, [&] { check_shard(theirs_, name); });
+      findings.checked = part.size();
+    }
+    context.publish(*write_shard(ours_, task.name, {}, findings));
+  }
+
+  void conclude(const Parts& parts) const {
+    Findings all;
+    std::map<std::string, std::vector<Findings>> by_kind;
+    for (const auto& [kind, list] : parts) {
+      for (const Json& part : list) {
+        const Findings& findings =
+            by_kind[kind].emplace_back(ShardReader(ours_, receipt_name(kind, part)).note().as<Findings>());
+        all.problems.insert(findings.problems.begin(), findings.problems.end());
+        all.lost.insert(findings.lost.begin(), findings.lost.end());
+        all.checked += findings.checked;
+      }
+    }
+    const std::string verdict =
+        key_ ? key_->conclude(all, by_kind)
+             : fmt::format("{} shards are whole; the run is not finished", format_count(all.checked));
+    if (all.problems.empty()) return fmt::print("ok: {}\n", verdict);
+    u64 shown = 0;
+    for (const std::string& problem : all.problems) {
+      if (++shown <= kMostProblemsShown) fmt::print("{}\n", problem);
+    }
+    const std::string dir = target_.dir();
+    if (lost_) return set_aside(all.lost);
+    throw Error(
+        Status::kRejected,
+        fmt::format("{} failed its check, with {} problem{}", dir, shown, shown == 1 ? "" : "s"),
+        fmt::format("`pqrsa repair {}` computes again what is lost; add --full if this check had it", dir));
+  }
+
+ private:
+  // An integer goes whole, since any of its segments may be the wrong one.
+  void set_aside(const std::set<std::string>& names) const {
+    FolderShelf shelf(theirs_.root);
+    for (const std::string& name : names) {
+      const std::string whole = head_of(name).empty() || !shelf.has(head_of(name)) ? name : head_of(name);
+      shelf.set_aside(whole);
+      shelf.remove(whole);
+      lost_->push_back(whole);
+    }
+    fmt::print("set aside, in {} or with .damaged added to their names; {} computes them again\n",
+               kDamagedFolder, key_ ? "this job now" : "the next job on the run");
+  }
+
+  RunView target_;
+  Secret secret_;
+  Store theirs_, ours_;
+  std::shared_ptr<std::vector<std::string>> lost_;
+  std::optional<KeyInspection> key_;
+};
+
+// No forecast is made of a check.
+struct CheckPart {
+  static constexpr const char* kOperation = "check";
+  std::string kind;
+  Document part;
+
+  Cost cost() const { return {}; }
+  void run(const std::shared_ptr<const Check>& check, const Task& task, TaskContext& context) const {
+    check->perform(kind, part.json(), task, context);
+  }
+};
+PQRSA_RECORD(CheckPart, kind, part)
+
+}  // namespace
+
+Manifest check_manifest(const RunView& target, bool full) {
+  const fs::path& dir = target.dir();
+  if (target.marked_finished()) {
+    throw Error(
+        Status::kUsage,
+        fmt::format("{} is a finished run of {}, which keeps no shards", dir.string(), target.manifest().job),
+        "its output was checked before it was delivered");
+  }
+  return {.job = "check",
+          .params = {{"run", absolute_path(dir)},
+                     {"id", target.manifest().id},
+                     {"full", full},
+                     {"finished", file_exists(dir / kPublicKeyFile) && file_exists(dir / kSecretKeyFile)}},
+          .layout = {{"segment_size", kGiB}}};
+}
+
+Job check_job(const JobSetup& setup) {
+  const auto check = std::make_shared<const Check>(setup);
+  const auto parts = std::make_shared<Parts>();
+  Job job;
+  job.survey = [=, dir = setup.run.dir()] {
+    if (parts->empty()) *parts = check->parts();
+    Meter meter{.stage = "check", .unit = "parts"};
+    for (const auto& [kind, list] : *parts) {
+      meter.total += list.size();
+      meter.done += list_folder(dir / kWorkFolder / kind).size();
+    }
+    return std::vector{meter};
+  };
+  job.goal = [parts](const Fleet&) {
+    Nodes all;
+    for (const auto& of_kind : *parts) {
+      all = all + Nodes(of_kind.second.size(), [parts, kind = of_kind.first](u64 i) {
+              const Json& part = parts->at(kind)[i];
+              return task_node(Task{
+                  .name = receipt_name(kind, part), .stage = "check", .work = 1, .place = Place::kAnywhere}
+                                   .doing(CheckPart{kind, Document::of_json(part)}));
+            });
+    }
+    return group_node("verdict", all);
+  };
+  job.finish = [=] { check->conclude(*parts); };
+  add_steps<CheckPart>(job.operations, check);
+  return job;
+}
+
+}  // namespace pqrsa

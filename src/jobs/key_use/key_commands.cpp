@@ -1,0 +1,218 @@
+#include "jobs/key_use/key_commands.h"
+
+#include <fmt/format.h>
+
+#include "base/units.h"
+#include "formats/nist.h"
+#include "formats/text.h"
+#include "jobs/number_file.h"
+
+namespace pqrsa {
+namespace {
+
+constexpr std::array kCommands{
+    KeyCommand{"encap", false, "standard", "", encap_job, nist_encap_job},
+    KeyCommand{"decap", true, "standard", kEncapsulationKind, decap_job, nist_decap_job},
+    KeyCommand{"encrypt", false, "standard", "", encrypt_job, nist_encrypt_job},
+    KeyCommand{"decrypt", true, "standard", kCiphertextKind, decrypt_job, nist_decrypt_job},
+    KeyCommand{"sign", true, "standard", "", sign_job, nist_sign_job},
+    KeyCommand{"verify", false, "", kSignatureKind, verify_job, nist_verify_job},
+    KeyCommand{"blind", false, "blind", "", blind_job, nullptr},
+    KeyCommand{"blind-sign", true, "blind", kRequestKind, blind_sign_job, nullptr},
+    KeyCommand{"unblind", false, "blind", kReplyKind, unblind_job, nullptr},
+};
+
+constexpr u64 kMostGcmBytes = (u64{1} << 36) - 32;
+
+void require_suitable(const KeyInfo& info, const KeyCommand& command, const KeyArguments& arguments) {
+  if (info.params.dummy && command.name != "encap") {
+    throw Error(Status::kUsage,
+                arguments.key + " is a dummy key, under which nothing can be decrypted or signed",
+                "make a key without --dummy; only encap takes this one, as a rehearsal");
+  }
+  if (!command.usage.empty() && info.params.usage != command.usage) {
+    throw Error(Status::kUsage,
+                fmt::format("{} needs a key with --usage {}, and {} is {}", command.name, command.usage,
+                            arguments.key, info.params.usage),
+                "a blind signer takes roots for anyone, so its key serves only blind, blind-sign, "
+                "unblind and verify");
+  }
+  if (arguments.nist) require_nist_key(info);
+}
+
+std::string path_or_stream(const std::string& path) {
+  return path.empty() || is_stream(path) ? path : absolute_path(path);
+}
+
+void examine_nist(KeyUse& use, const KeyCommand& command, const KeyArguments& arguments,
+                  const KeyInfo& info) {
+  if (command.name == "encap") return;
+  (command.carrier.empty() ? use.file : use.carrier) = InputFile::of(arguments.in);
+  const u64 bytes = File::open(arguments.in).size(), integer_bytes = info.params.key_bytes();
+  if (command.name == "encrypt" && bytes > kMostGcmBytes) {
+    throw Error(Status::kUsage, "the NIST format encrypts at most 64 GiB", "leave out --format nist");
+  }
+  if (command.name == "decrypt" && is_stream(use.out)) {
+    throw Error(Status::kUsage,
+                "the NIST format is authenticated only at its end, so it cannot be decrypted into a pipe",
+                "name a file");
+  }
+  if (command.carrier.empty()) return;
+  if (bytes >= integer_bytes && begins_as_text(File::open(arguments.in)))
+    throw Rejected(arguments.in, "it is text, and the NIST format is raw bytes",
+                   "decode it first, as `xxd -r -p` does for hex");
+  const u64 tail = bytes - integer_bytes;
+  const bool fits = command.name == "verify" ? tail >= kNistRandomBytes
+                                             : tail == 0 || (command.name == "decrypt" &&
+                                                             tail >= sizeof(Tag) && tail <= kMostGcmBytes);
+  if (bytes < integer_bytes || !fits) throw Rejected(arguments.in, "it is truncated or extended");
+}
+
+void examine_carrier(KeyRequest& request, const KeyCommand& command, const std::string& path,
+                     const KeyInfo& info, const Spool& spool) {
+  KeyUse& use = request.use;
+  const auto file = std::make_shared<const File>(File::open(path));
+  const bool piped = command.name == "decrypt" && is_stream(path);
+  if (!piped) use.carrier = InputFile::of(path);
+  const auto [fields, exponent] = read_carrier_header(*file, std::string(command.carrier), info);
+  use.exponent = exponent;
+  if (fields.contains("salt")) use.salt = to_hex(fields.at("salt").bytes);
+  if (!piped) return;
+  const fs::path copy = spool.path();
+  Output output(copy, Access::kOwner, true);
+  output.file().write(bytes_of(carrier_header(kCiphertextKind, info)));
+  if (copy_bytes(output.file(), *file, info.modulus_bytes(), throw_if_stopped) != info.modulus_bytes())
+    throw Rejected(path, "it is truncated or extended");
+  output.commit(spool.vet);
+  use.carrier = InputFile::of(copy);
+  use.in = path;
+  request.pipe = file;
+}
+
+// Zero has no inverse root. The private-key operation would refuse it too, but only half way through.
+void require_nonzero(const std::string& path, const KeyInfo& info) {
+  const File file = File::open(path);
+  std::vector<u8> piece;
+  for (u64 at = 0; at < info.modulus_bytes(); at += piece.size()) {
+    piece.resize(std::min(kMiB, info.modulus_bytes() - at));
+    file.read_at(piece, kHeaderUnitBytes + at);
+    if (std::ranges::max(piece) != 0) return;
+  }
+  throw Rejected(path, "its integer is zero");
+}
+
+void examine_batch(KeyUse& use, const KeyCommand& command, const KeyArguments& arguments,
+                   const KeyInfo& info) {
+  if (info.params.exponents.empty() || arguments.nist)
+    throw Error(Status::kUsage, "only a key with several exponents takes several ciphertexts at once",
+                "give one --in, or make a key with --exponents 3,5,7,11");
+  for (const auto& [in, out] : arguments.others) {
+    BatchMember& member = use.others.emplace_back(BatchMember{InputFile::of(in)});
+    (command.name == "decrypt" ? member.out : member.second_out) = path_or_stream(out);
+    member.exponent = read_carrier_header(File::open(in), std::string(command.carrier), info).exponent;
+  }
+  std::map<u64, std::string> by_exponent;
+  for (const KeyUse& member : use.members()) {
+    const std::string &in = member.carrier.path, out = member.out + member.second_out;
+    if (is_stream(member.in) || is_stream(out))
+      throw Error(Status::kUsage, "a batch cannot use a pipe", "name files");
+    if (const auto [other, first] = by_exponent.emplace(member.exponent, in); !first) {
+      throw Error(Status::kUsage,
+                  fmt::format("{} and {} both have the exponent {}", other->second, in, member.exponent),
+                  "those of a batch must differ: decrypt one of them in another");
+    }
+    require_nonzero(in, info);
+  }
+}
+
+}  // namespace
+
+std::span<const KeyCommand> all_key_commands() { return kCommands; }
+
+const KeyCommand& key_command(std::string_view name) {
+  const auto* command = std::ranges::find(kCommands, name, &KeyCommand::name);
+  CHECK(command != kCommands.end());
+  return *command;
+}
+
+KeyRequest examine(const KeyArguments& arguments, const Settings& settings, const Spool& spool) {
+  const KeyCommand& command = key_command(arguments.command);
+  InputFile key_file = InputFile::of(arguments.key, InputFile::kKey);
+  KeyInfo info;
+  if (command.needs_secret) {
+    const SecretKey key = SecretKey::open(arguments.key);
+    key.unlock(settings.seed_file);
+    info = key.info();
+  } else {
+    info = PublicKey::open(arguments.key).info;
+  }
+  require_suitable(info, command, arguments);
+
+  KeyRequest request{
+      {.nist = arguments.nist, .key = absolute_path(arguments.key), .fingerprint = info.fingerprint},
+      nullptr};
+  KeyUse& use = request.use;
+  key_file.digest = info.fingerprint;
+  use.key_file = key_file;
+  use.out = path_or_stream(arguments.out);
+  use.second_out = path_or_stream(command.name == "blind" ? arguments.state : arguments.secret);
+  if (command.name == "unblind") {
+    use.file = InputFile::of(arguments.state);
+    read_carrier_header(File::open(arguments.state), kStateKind, info);
+  }
+  if (command.name == "encrypt" || command.name == "encap") {
+    const mpz_class exponent = info.exponent(arguments.exponent);
+    if (!info.params.exponents.empty()) use.exponent = exponent.get_ui();
+  }
+  if (arguments.nist && arguments.others.empty()) {
+    examine_nist(use, command, arguments, info);
+    return request;
+  }
+  if (!command.carrier.empty())
+    examine_carrier(request, command, command.name == "verify" ? arguments.signature : arguments.in, info,
+                    spool);
+  if (command.name == "blind-sign") require_nonzero(arguments.in, info);
+  if (!arguments.others.empty()) examine_batch(use, command, arguments, info);
+  if (command.name == "encrypt") {
+    use.in = path_or_stream(arguments.in);
+    if (is_stream(use.in)) {
+      request.pipe = std::make_shared<const File>(File::open(use.in));
+    } else {
+      use.file = InputFile::of(use.in);
+    }
+  }
+  if (command.name == "sign" || command.name == "verify" || command.name == "blind") {
+    // Without --run, a message may have a name that no run could record.
+    if (!is_stream(arguments.in) && is_utf8(arguments.in) &&
+        is_utf8(fs::weakly_canonical(fs::absolute(arguments.in)).native()))
+      use.message_file = InputFile::of(arguments.in, InputFile::kMessage);
+    use.digest = use.message_file.digest = digest_of_message(arguments.in);
+  }
+  return request;
+}
+
+void refuse_other_use(const RunView& run, const std::string& command, const KeyUse& use) {
+  run.require_job(command);
+  const KeyUse stored = run.manifest().params;
+  const auto require_same = [&](const char* what, const auto& a, const auto& b) {
+    if (a == b) return;
+    throw Error(Status::kUsage, fmt::format("{} was created with another {}", run.dir().string(), what),
+                "repeat the first command, or name a new --run");
+  };
+  require_same("format", stored.nist, use.nist);
+  require_same("key", std::tie(stored.key, stored.fingerprint), std::tie(use.key, use.fingerprint));
+  require_same("output", std::tie(stored.out, stored.second_out), std::tie(use.out, use.second_out));
+  require_same("exponent", stored.exponent, use.exponent);
+  const auto files_of = [](const KeyUse& whole) {
+    std::vector<std::string> files;
+    for (const BatchMember& member : whole.others)
+      files.insert(files.end(), {member.carrier.path, member.out, member.second_out});
+    return files;
+  };
+  require_same("batch", files_of(stored), files_of(use));
+  require_same("input",
+               std::tie(stored.carrier.path, stored.file.path, stored.in, stored.digest, stored.salt),
+               std::tie(use.carrier.path, use.file.path, use.in, use.digest, use.salt));
+}
+
+}  // namespace pqrsa

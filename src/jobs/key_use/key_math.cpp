@@ -1,0 +1,165 @@
+#include "jobs/key_use/key_math.h"
+
+#include <fmt/format.h>
+
+#include "arith/fiat_tree.h"
+#include "huge/ranges.h"
+#include "huge/scans.h"
+#include "huge/source.h"
+#include "jobs/delivery.h"
+#include "jobs/key_use/ordinary_use.h"
+
+namespace pqrsa {
+namespace {
+
+std::string in_work(const std::string& name) { return fmt::format("{}/{}.h5", kWorkFolder, name); }
+
+Modulus whole_modulus(const Graph& graph, const KeyUse& use, const KeyInfo& info, RootWay way,
+                      u64 offset_bytes) {
+  if (way == RootWay::kInOneTask) return {graph, kWorkFolder, ordinary_modulus(graph, info)};
+  Source source = Source::in_file(use.key, offset_bytes, info.modulus_bytes());
+  source.is_key = true;
+  return {graph, kWorkFolder, from_source(in_work("modulus"), "residues", source, graph.range_limbs())};
+}
+
+struct RequireSign {
+  static constexpr const char* kOperation = "require_sign";
+  std::string comparison;
+  int sign = 0;
+  std::string path, problem;
+
+  Cost cost() const { return {}; }
+
+  void run(const Store& store, const Task& task, TaskContext& context) const {
+    if (compared(store, comparison) != sign)
+      throw Rejected(path, problem, "check that the files and the key belong together");
+    context.publish(*write_shard(store, task.name, {}));
+  }
+};
+PQRSA_RECORD(RequireSign, comparison, sign, path, problem)
+
+Recipe in_order(const std::shared_ptr<const std::vector<Node>>& steps, u64 first) {
+  if (first == steps->size()) return {};
+  return {.inputs = {(*steps)[first]}, .then = [=] { return in_order(steps, first + 1); }};
+}
+
+}  // namespace
+
+RootWay root_way(const KeyParams& params, bool imported) {
+  const bool special = imported || params.has_variant_arithmetic() || params.modulus_bits != 0;
+  return special && params.is_ordinary() && params.usage == "standard" ? RootWay::kInOneTask
+                                                                       : RootWay::kByTrees;
+}
+
+std::vector<KeyUse> KeyUse::members() const {
+  std::vector<KeyUse> all{*this};
+  for (const BatchMember& other : others)
+    all.push_back({.key = key,
+                   .fingerprint = fingerprint,
+                   .carrier = other.carrier,
+                   .out = other.out,
+                   .second_out = other.second_out,
+                   .exponent = other.exponent});
+  return all;
+}
+
+KeyMath::KeyMath(const Graph& graph, const KeyUse& use, const KeyInfo& info, RootWay way, u64 tree_bytes,
+                 u64 modulus_offset_bytes)
+    : graph_(graph),
+      use_(use),
+      info_(info),
+      way_(way),
+      private_key_(way == RootWay::kByTrees ? std::optional(PrivateKey(graph, info, tree_bytes))
+                                            : std::nullopt),
+      modulus_(private_key_ ? private_key_->modulus()
+                            : whole_modulus(graph, use, info, way, modulus_offset_bytes)) {}
+
+std::string KeyMath::stream_name(const std::string& name) { return in_work(name); }
+
+Stored KeyMath::stream(const std::string& name, u64 bits) const {
+  return kept(from_source(in_work(name), "residues", {.bits = bits, .stream = name}, graph_.range_limbs()));
+}
+
+Stored KeyMath::input(u64 member) {
+  const auto name = [member](const char* word) {
+    return in_work(member == 0 ? word : fmt::format("{}-{}", word, member));
+  };
+  const Source source =
+      Source::in_file(use_.members()[member].carrier.path, use_.integer_offset(), use_.integer_bytes(info_));
+  Stored x = kept(from_source(name("input"), "residues", source, graph_.range_limbs()));
+  require(comparison(graph_.in_stage("compare"), name("reduced"), x, modulus_.n()), -1,
+          "its integer is not below N", member);
+  x.limbs = info_.modulus_limbs();
+  return x;
+}
+
+Stored KeyMath::product(const PowerTerms<Stored>& terms, const std::string& name) const {
+  return kept(modulus_.product(graph_.in_stage("product"), in_work(name), terms));
+}
+
+Stored KeyMath::power(const Stored& x) const {
+  if (info_.params.crt_bits != 0)
+    return kept(long_power(graph_.in_stage("product"), in_work("cube"), x, modulus_.n()));
+  return product({{x, info_.exponent(use_.exponent)}}, "cube");
+}
+
+Stored KeyMath::root(const Stored& c, bool inverse) {
+  if (way_ == RootWay::kByTrees) return root_by_trees(c, info_.exponent(), inverse);
+  CHECK(!inverse);
+  return ordinary_roots(graph_, info_, {{c, info_.exponent()}}, true)[0];
+}
+
+std::vector<Stored> KeyMath::input_roots() {
+  PowerTerms<Stored> batch;
+  for (const KeyUse& member : use_.members())
+    batch.push_back({input(batch.size()), info_.exponent(member.exponent)});
+  if (way_ == RootWay::kInOneTask) return ordinary_roots(graph_, info_, batch, false);
+  if (batch.size() == 1) return {root_by_trees(batch[0].base, batch[0].exponent, false)};
+  u64 count = 0;
+  const auto combine = [&](const PowerTerms<Stored>& terms) {
+    return product(terms, fmt::format("batch/{}", count++));
+  };
+  const auto tree = FiatTree<Stored>::of(batch, combine);
+  std::vector<Stored> roots;
+  tree.roots_from_inverse(roots, root_by_trees(tree.value, tree.exponent, true), combine);
+  return roots;
+}
+
+Stored KeyMath::root_by_trees(const Stored& c, const mpz_class& e, bool inverse) {
+  const PrivateKey::Root root = private_key_.value().root(c, e, inverse);
+  then(modulus_.n().node);  // The whole tree first, so that the stages come one after another.
+  then(root.value.node);
+  then(root.check);
+  return root.value;
+}
+
+void KeyMath::require(const Node& comparison, int sign, const std::string& problem, u64 member) {
+  const RequireSign step{comparison.name, sign, use_.members()[member].carrier_name(), problem};
+  then(task_node(graph_.in_stage("compare").task(comparison.name + ".passed.h5").doing(step), {comparison}));
+}
+
+void KeyMath::require_equal(const Stored& a, const Stored& b, const std::string& problem) {
+  require(comparison(graph_.in_stage("compare"), in_work("equal"), a, b), 0, problem);
+}
+
+void KeyMath::write_out(const Stored& x) {
+  then(writing(graph_.in_stage("write"), kOutputName, x, Delivery::part_folder(use_.out),
+               use_.integer_offset(), use_.integer_bytes(info_)));
+}
+
+Node KeyMath::goal() const {
+  return {
+      .name = "result",
+      .recipe = [steps = std::make_shared<const std::vector<Node>>(steps_)] { return in_order(steps, 0); },
+      .stored = false};
+}
+
+void KeyMath::add_operations(Operations& operations, const Store& store) {
+  add_steps<RequireSign>(operations, store);
+}
+
+bool KeyMath::has_result(const fs::path& run) {
+  return seems_to_exist(run / in_work("cube")) || seems_to_exist(run / in_work("result"));
+}
+
+}  // namespace pqrsa

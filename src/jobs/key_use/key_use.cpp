@@ -1,0 +1,112 @@
+#include "jobs/key_use/key_use.h"
+
+#include <fmt/format.h>
+
+#include "huge/product.h"
+#include "huge/run_board.h"
+#include "huge/scans.h"
+#include "huge/source.h"
+#include "jobs/key_use/key_commands.h"
+#include "jobs/key_use/ordinary_use.h"
+#include "jobs/scratch.h"
+#include "run/outputs.h"
+
+namespace pqrsa {
+
+void KeyContext::deliver(std::string_view start, const std::function<void(const File&)>& finish) const {
+  delivery.complete(KeyMath::kOutputName, use.out, start, finish);
+}
+
+std::shared_ptr<const File> KeyContext::after_integer() const {
+  if (pipe) return pipe;
+  auto file = std::make_shared<const File>(File::open(use.carrier.path));
+  file->seek(use.integer_offset() + use.integer_bytes(info));
+  return file;
+}
+
+Rejected KeyContext::inauthentic() const {
+  return {use.carrier_name(), "it was altered, or not made for this key"};
+}
+
+Job key_use_job(const JobSetup& setup) {
+  const KeyUse use = setup.run.manifest().params;
+  const KeyCommand& command = key_command(setup.run.manifest().job);
+  const KeyJob parts = command.job(use.nist);
+  const Secret& secret = setup.run.secret();
+  KeyInfo info;
+  std::optional<PrimeSource> primes;
+  RootWay way = RootWay::kNone;
+  u64 offset_bytes = 0;
+  if (command.needs_secret) {
+    const auto key = std::make_shared<const SecretKey>(SecretKey::open(use.key));
+    info = key->info();
+    primes = PrimeSource::from_key(key, key->unlock(setup.settings.seed_file));
+    way = root_way(info.params, key->holds_primes());
+  } else {
+    const PublicKey key = PublicKey::open(use.key);
+    info = key.info;
+    offset_bytes = key.modulus.offset_of(0);
+  }
+  if (info.fingerprint != use.fingerprint)
+    throw Error(Status::kUsage, use.key + " is not the key that the run began with",
+                "restore it, or start a new run");
+
+  const Store store = setup.store();
+  const auto watch = watch_inputs(setup.run.manifest().params);
+  const auto context = std::make_shared<KeyContext>(
+      KeyContext{use, info, Workshop(store), secret.derive("pqrsa randomness 1\n"),
+                 Delivery(store, outputs_of(setup.run.manifest()), setup.may_replace(), watch), setup.pipe});
+  context->workshop.streams[kBlindingStream] = context->randomness.derive("root blinding");
+  if (parts.open) parts.open(*context);
+  const Workshop& workshop = context->workshop;
+
+  const ScratchShares shares =
+      ScratchNeed::of_key_use(info.params, command.needs_secret).share_out(setup.settings.scratch_bytes);
+  Job job{.scratch_bytes = shares.product_bytes};
+  job.goal = [=, policy = big_node_policy(setup.settings), has_secret = command.needs_secret,
+              memory = setup.settings.memory()](const Fleet& fleet) {
+    if (is_stream(use.in) && !context->pipe)
+      throw Error(Status::kUsage, "this run's input comes through a pipe",
+                  "repeat the first command, with the pipe");
+    if (use.nist && has_secret && !use.out.empty() && 2 * info.params.key_bytes() > memory.task_bytes()) {
+      throw Error(Status::kStorage, "the NIST format needs twice the key's size in memory on rank 0",
+                  fmt::format("give --memory {}MiB or more",
+                              memory.least_bytes_for(2 * info.params.key_bytes()) / kMiB));
+    }
+    context->delivery.check_outputs();
+    KeyMath math(graph_in_run(store.root, fleet, policy, {shares.product_bytes, store.options.segment_limbs}),
+                 use, info, way, shares.tree_bytes, offset_bytes);
+    parts.plan(math);
+    return math.goal();
+  };
+  job.survey = [dir = store.root, way, count = info.params.primes] {
+    if (way == RootWay::kByTrees) return survey_private_key(dir, count);
+    return std::vector{Meter{"product", "", 1, KeyMath::has_result(dir) ? 1U : 0U}};
+  };
+  job.survey_often = true;
+  job.finish = [=] {
+    watch();
+    try {
+      if (way == RootWay::kByTrees && !store.await(kRootCheckName)) throw BadShard::missing(kRootCheckName);
+      parts.finish(*context);
+    } catch (const BadShard& error) {  // Only the product tree is known to have no part in it.
+      for (const fs::path& path : list_folder(store.path(kWorkFolder))) {
+        if (path != store.path(kTreeFolder) && path != store.path(kDeliveringFolder)) remove_tree(path);
+      }
+      throw Error(Status::kStorage, error.what(), "run the command again, which computes it again");
+    }
+  };
+
+  add_source_operations(job.operations, workshop);
+  add_product_operations(job.operations, workshop);
+  add_modular_operations(job.operations, workshop);
+  add_scan_operations(job.operations, workshop);
+  if (primes) add_private_operations(job.operations, workshop, *primes);
+  add_ordinary_operations(job.operations, workshop, info, primes);
+  KeyMath::add_operations(job.operations, store);
+  add_steps<OwnTask>(job.operations, parts, context);
+  before_each(job.operations, watch);
+  return job;
+}
+
+}  // namespace pqrsa

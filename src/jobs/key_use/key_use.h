@@ -1,0 +1,54 @@
+// Puts a job that uses a key together, from one command's pieces.
+#pragma once
+
+#include "formats/carrier.h"
+#include "jobs/delivery.h"
+#include "jobs/job_setup.h"
+#include "jobs/key_use/key_math.h"
+
+namespace pqrsa {
+
+// What a rank has open for such a job.
+struct KeyContext {
+  KeyUse use;
+  KeyInfo info;
+  Workshop workshop;
+  Secret randomness;  // The run's. Each use derives its own from it.
+  Delivery delivery;
+  std::shared_ptr<const File> pipe;  // On rank 0, the rest of a ciphertext that is not a file.
+
+  // Gives the output its name, with `start` before what write_out wrote, and what `finish` adds after.
+  void deliver(
+      std::string_view start, const std::function<void(const File&)>& finish = [](const File&) {}) const;
+
+  // The carrier, at the first byte after its integer.
+  std::shared_ptr<const File> after_integer() const;
+
+  // For every fault that shows only after the private-key operation, so that none can be told from another.
+  Rejected inauthentic() const;
+};
+
+// One command. `open` runs first on every rank, and may add keystreams to the workshop.
+struct KeyJob {
+  std::function<void(KeyContext&)> open;
+  std::function<void(KeyMath&)> plan;
+  std::function<void(const KeyContext&)> finish;
+  std::function<void(const KeyContext&, const Task&, TaskContext&)> own_task;
+};
+
+// Has a worker call the job's own_task, which makes an integer of this length.
+struct OwnTask {
+  static constexpr const char* kOperation = "own";
+  u64 limbs = 0;
+
+  Cost cost() const { return {.hashed_limbs = limbs, .written_limbs = limbs}; }
+  void run(const KeyJob& job, const std::shared_ptr<KeyContext>& key, const Task& task,
+           TaskContext& context) const {
+    job.own_task(*key, task, context);
+  }
+};
+PQRSA_RECORD(OwnTask)
+
+Job key_use_job(const JobSetup& setup);
+
+}  // namespace pqrsa

@@ -1,0 +1,51 @@
+// How a key's run is cut into batches and tree nodes, and what their shards are called.
+#pragma once
+
+#include "formats/key_file.h"
+#include "run/settings.h"
+#include "run/view.h"
+
+namespace pqrsa {
+
+constexpr u64 kMostBatches = u64{1} << 15;
+
+struct PrimeRange {
+  u64 first = 0, count = 0;
+};
+PQRSA_RECORD(PrimeRange, first, count)
+
+struct KeyLayout {
+  KeyParams params;
+  u64 batch_primes = 0;
+  u64 stored_level = 0;        // Levels up to this one are fused in memory.
+  u64 batch_parts = 1;         // Tasks that share the search of one batch. This may differ between jobs.
+  fs::path run_dir, from_dir;  // The run, and the one whose primes it takes. Either may be empty.
+
+  // Fills in what `settings` leaves open. The choice depends on the key alone, not on the machine.
+  static KeyLayout choose(const KeyParams& params, const Settings& settings);
+  static u64 choose_batch(u64 streams, const Settings& settings);
+
+  // Throws unless the run makes a key.
+  static KeyLayout of(const RunView& run);
+
+  u64 batches() const { return ceil_div(params.primes, batch_primes); }
+  PrimeRange batch(u64 index) const;
+
+  static std::string hints_name(u64 batch);
+};
+
+// Confirmed hints from the shards of a run. A dummy key's are all zero, and are not stored.
+HintSource stored_hints(const Store& store, const KeyLayout& layout);
+
+// Hints as a shard holds them, four to a limb.
+std::vector<Hint> read_hints(const ShardReader& shard, u64 count);
+
+// The same for any streams: a safe prime's position takes a whole limb. None is past the far one.
+std::vector<u64> pack_positions(const Streams& streams, const std::vector<u64>& positions);
+std::vector<u64> read_positions(const ShardReader& shard, const Streams& streams, u64 count);
+
+// A checksum that adds up over ranges, and changes if any one hint does.
+u64 origin_of(u64 first, std::span<const Hint> hints);
+u64 origin_of(const HintSource& source, PrimeRange range);
+
+}  // namespace pqrsa

@@ -1,0 +1,145 @@
+#include "jobs/keygen/keygen.h"
+
+#include <fmt/format.h>
+#include <set>
+
+#include "arith/tree.h"
+#include "base/units.h"
+#include "factoring/attack_costs.h"
+#include "huge/run_board.h"
+#include "huge/tile_plan.h"
+#include "jobs/keygen/key_writing.h"
+#include "jobs/keygen/known_hints.h"
+#include "jobs/keygen/own_key.h"
+#include "jobs/keygen/prime_batches.h"
+#include "jobs/keygen/product_tree.h"
+#include "jobs/scratch.h"
+#include "primes/sieve.h"
+
+namespace pqrsa {
+namespace {
+
+// The shards that a repair has set aside, but for products that a larger one has made needless.
+Node lost_parts(const KeyLayout& layout, const Graph& graph, const std::vector<std::string>& lost) {
+  const u64 primes = layout.params.primes;
+  const auto tree = std::make_shared<ProductTree>(layout, graph, std::bind_front(hint_nodes, layout));
+  const std::set<std::string> names(lost.begin(), lost.end());
+  Nodes nodes;
+  for (u64 batch = 0; batch < layout.batches(); ++batch) {
+    if (names.contains(KeyLayout::hints_name(batch))) nodes = nodes + hint_nodes(layout, layout.batch(batch));
+  }
+  std::vector<TreePlace> covered = highest_stored(layout.run_dir, kTreeFolder, primes), places;
+  for (const std::string& name : names) {
+    if (const std::optional<TreePlace> place = TreePlace::named(name, kTreeFolder, primes))
+      places.push_back(*place);
+  }
+  std::ranges::sort(places, std::greater(), &TreePlace::level);
+  for (const TreePlace place : places) {
+    if (std::ranges::any_of(covered, [&](TreePlace above) { return above.covers(place); })) continue;
+    covered.push_back(place);
+    nodes = nodes + Nodes{tree->at(place).node};
+  }
+  return group_node("lost", nodes);
+}
+
+// Only a warning: the primes may be found on other nodes and disks than those that multiply them.
+void warn_if_the_tree_cannot_fit(const KeyLayout& layout, const Planner& planner, const Meter& tree) {
+  const KeyParams& params = layout.params;
+  const u64 half = params.product_limbs(ceil_div(params.primes, 2));
+  const u64 whole_bytes = product_of_bytes(2 * half);
+  if (tree.done != 0) return;  // By then some of that disk is in use.
+  const bool in_memory =
+      planner.fits_ordinary_worker(whole_bytes) || whole_bytes <= planner.policy().memory_bytes;
+  const std::optional<TilePlan> plan = TilePlan::choose(half, half, 2 * half, planner.most_memory_bytes());
+  if (!in_memory && !plan) {
+    say(fmt::format("warning: the top of the tree will need --memory {} or more",
+                    format_size(least_memory_for_tiles(half, half))));
+  }
+  const u64 needed =
+      params.key_bytes() + std::min(planner.scratch().product_bytes,
+                                    in_memory || !plan ? params.key_bytes() : plan->scratch_bytes());
+  if (const u64 free = fs::space(layout.run_dir).available; free < needed) {
+    say(fmt::format("warning: the top of the tree will need {} of disk, and {} has {} free",
+                    format_size(needed), layout.run_dir.string(), format_size(free)));
+  }
+}
+
+void announce(const fs::path& run_dir, const KeyInfo& info) {
+  fmt::print("{}\npublic key:  {}\nsecret key:  {}\nfingerprint: {}\n", info.params.describe(),
+             (run_dir / kPublicKeyFile).string(), (run_dir / kSecretKeyFile).string(), info.fingerprint);
+  if (!info.params.dummy) fmt::print("security:    {}\n", Attacks(KeyScale::of(info.params)).summary());
+}
+
+}  // namespace
+
+// All the primes come first in the walk, so the tree begins only when no batch is left to hand out.
+Node whole_key(const KeyLayout& layout, const Graph& graph) {
+  const auto tree = std::make_shared<ProductTree>(layout, graph, std::bind_front(hint_nodes, layout));
+  const Nodes hints{group_node("all hints", hint_nodes(layout, {0, layout.params.primes}))};
+  const KeyWriting writing(layout, graph.segment_limbs());
+  const Node public_key = writing.public_key_node(tree->root(), hints);
+  return group_node("key", {public_key, writing.secret_key_node(public_key, hints)});
+}
+
+Manifest keygen_manifest(const KeyParams& params, const Settings& settings) {
+  const KeyLayout layout = KeyLayout::choose(params, settings);
+  ScratchNeed::of_keygen(params).share_out(settings.scratch_bytes);
+  return {.job = "keygen",
+          .params = params.to_json(),
+          .layout = {{"batch_primes", layout.batch_primes},
+                     {"stored_level", layout.stored_level},
+                     {"segment_size", settings.segment_bytes}}};
+}
+
+Job keygen_job(const JobSetup& setup) {
+  KeyLayout layout = KeyLayout::of(setup.run);
+  layout.batch_parts = setup.settings.batch_parts;
+  const Secret& seed = setup.run.secret();
+  const Streams streams = Streams::of(seed, layout.params);
+  const Workshop workshop(setup.store());
+  const KeyWriting writing(layout, workshop.store.options.segment_limbs);
+  const fs::path dir = setup.run.dir();
+
+  const bool primes_only = setup.settings.primes_only && !file_exists(dir / kPublicKeyFile);
+  const auto is_key_file = [](const std::string& name) {
+    return name == kPublicKeyFile || name == kSecretKeyFile;
+  };
+  const bool repairs_parts = setup.lost && std::ranges::none_of(*setup.lost, is_key_file);
+  const ScratchPolicy scratch{
+      ScratchNeed::of_keygen(layout.params).share_out(setup.settings.scratch_bytes).product_bytes,
+      workshop.store.options.segment_limbs};
+
+  Job job{.partial = primes_only || repairs_parts, .scratch_bytes = scratch.product_bytes};
+  job.goal = [=, policy = big_node_policy(setup.settings), lost = setup.lost](const Fleet& fleet) {
+    if (primes_only) return group_node("all hints", hint_nodes(layout, {0, layout.params.primes}));
+    const Graph graph = graph_in_run(dir, fleet, policy, scratch);
+    if (repairs_parts) return lost_parts(layout, graph, *lost);
+    warn_if_the_tree_cannot_fit(layout, graph.planner(), survey_tree(dir, layout.params.primes));
+    return whole_key(layout, graph);
+  };
+  job.survey = [=] {
+    std::vector<Meter> meters = survey_batches(dir, layout);
+    meters.push_back(survey_tree(dir, layout.params.primes));
+    meters.push_back(writing.survey(dir));
+    return meters;
+  };
+  // A key file that was there before this job has not been read back by it.
+  const bool found_key = workshop.store.has(kPublicKeyFile) || workshop.store.has(kSecretKeyFile);
+  job.finish = [=, run = setup.run] {
+    if (primes_only) throw Error(Status::kStopped, "all the primes are found");
+    run.secure_seed();
+    if (repairs_parts) return fmt::print("repaired: what was lost is computed again\n");
+    for (const char* name : {kPublicKeyFile, kSecretKeyFile}) workshop.store.await(name);
+    announce(dir, own_key(layout, run.secret(), found_key));
+  };
+
+  add_tree_operations(job.operations, workshop,
+                      PrimeSource::from_hints(layout.params, seed, stored_hints(workshop.store, layout)));
+  before_each(job.operations, drop_primorials);  // The tree needs the memory that the sieve kept.
+  add_batch_operations(job, setup, layout, workshop.store, streams);
+  add_adoption_operation(job.operations, setup, workshop.store, seed);
+  writing.add_operations(job.operations, workshop, seed, setup.run.lasting_seed_path());
+  return job;
+}
+
+}  // namespace pqrsa

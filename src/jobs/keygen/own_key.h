@@ -1,0 +1,23 @@
+// Whether the key files in a run are its own. Anyone may have put them there.
+#pragma once
+
+#include "huge/stored.h"
+#include "jobs/keygen/key_layout.h"
+
+namespace pqrsa {
+
+// Notes that a job of this run is about to publish this key.pub.
+void mark_public_key(const Store& store, const KeyInfo& info);
+
+// What key.pub says, if it has that mark, or else if its N is the product of the run's primes. The second
+// takes a reading of all of it. Throws BadShard otherwise.
+KeyInfo own_public_key(const KeyLayout& layout, const Workshop& workshop, const Secret& seed);
+
+// Throws unless key.sec is the one that this seed and these parameters give.
+SecretKey own_secret_key(const KeyLayout& layout, const Secret& seed);
+
+// Throws unless that holds, and key.pub is its other half. With `read_through`, every block of both is
+// checked.
+KeyInfo own_key(const KeyLayout& layout, const Secret& seed, bool read_through);
+
+}  // namespace pqrsa

@@ -1,0 +1,19 @@
+// The first stage of keygen: a batch of streams is searched by one task, and confirmed by another.
+#pragma once
+
+#include "engine/job.h"
+#include "jobs/job_setup.h"
+#include "jobs/keygen/key_layout.h"
+
+namespace pqrsa {
+
+// The confirmed hints of the batches that hold these primes. None for a dummy key.
+Nodes hint_nodes(const KeyLayout& layout, PrimeRange range);
+
+// The meters of the two stages, from the shards that exist.
+std::vector<Meter> survey_batches(const fs::path& run_dir, const KeyLayout& layout);
+
+void add_batch_operations(Job& job, const JobSetup& setup, const KeyLayout& layout, const Store& store,
+                          const Streams& streams);
+
+}  // namespace pqrsa

@@ -1,0 +1,158 @@
+#include "jobs/multiply/multiply.h"
+
+#include <fmt/format.h>
+
+#include "arith/ntt_primes.h"
+#include "base/units.h"
+#include "huge/part_file.h"
+#include "huge/product.h"
+#include "huge/ranges.h"
+#include "huge/run_board.h"
+#include "huge/source.h"
+#include "jobs/delivery.h"
+#include "jobs/input_file.h"
+#include "jobs/scratch.h"
+
+namespace pqrsa {
+namespace {
+
+constexpr const char* kProductName = "work/product.h5";
+constexpr const char* kPartName = "work/part.h5";
+constexpr std::array kOperandNames{"work/a.h5", "work/b.h5"};
+
+struct Multiplication {
+  std::array<InputFile, 2> operands;
+  std::array<u64, 2> bytes{};  // Without zeros on top. If either number is zero, both count as empty.
+  std::string out;
+  int base = 0;  // As in NumberFormat. For decimal text, `bytes` are only bounds.
+
+  u64 limbs() const { return ceil_div(bytes[0], kLimbBytes) + ceil_div(bytes[1], kLimbBytes); }
+};
+PQRSA_RECORD(Multiplication, operands, bytes, out, base)
+
+// An operand that is text.
+struct ReadOperand {
+  static constexpr const char* kOperation = "read_operand";
+  std::string path;
+  int base = 0;
+  u64 limbs = 0;
+
+  Cost cost() const { return {.passed_limbs = limbs, .written_limbs = limbs}; }
+
+  void run(const Workshop& workshop, const Task& task, TaskContext& context) const {
+    Natural value(std::max<u64>(1, limbs));
+    assign(value, {});
+    if (limbs != 0) assign(value, limbs_of(read_numeral(path, base).value_vartime()));
+    workshop.publish(task, context, value);
+  }
+};
+PQRSA_RECORD(ReadOperand, path, base, limbs)
+
+void write_text(const Multiplication& job, const Workshop& workshop, const Delivery& delivery) {
+  Natural value;
+  try {
+    Operand product(workshop, kProductName);
+    value = product.read(0, job.limbs());
+    workshop.check(kProductName, value, product.pedigree());
+  } catch (const BadShard& error) {
+    FolderShelf(workshop.store.root).remove(kWorkFolder);
+    throw Error(Status::kStorage, error.what(), "run the command again, which computes it again");
+  }
+  delivery.write(job.out, Access::kUmask, [&](const File& out) { write_number_line(out, value, job.base); });
+}
+
+Node product_node(const Multiplication& job, const Graph& graph) {
+  const auto operand = [&](u64 i) {
+    const u64 limbs = ceil_div(job.bytes[i], kLimbBytes);
+    if (job.base != 0) {
+      const Task task{
+          .name = kOperandNames[i], .stage = "residues", .work = limbs, .place = Place::kAnywhere};
+      return Stored{task_node(task.doing(ReadOperand{job.operands[i].path, job.base, limbs})), limbs};
+    }
+    return from_source(kOperandNames[i], "residues", Source::in_file(job.operands[i].path, 0, job.bytes[i]),
+                       graph.segment_limbs());
+  };
+  ProductSpec spec{.task = {.name = kProductName, .stage = "product", .level = 1, .work = job.limbs() + 1},
+                   .limbs = job.limbs(),
+                   .for_big_node = graph.planner().policy().levels > 0};
+  if (job.base == 0)
+    spec.part =
+        part_file_node(kPartName, "product", fs::path(job.out).parent_path(), job.limbs() * kLimbBytes);
+  return {.name = kProductName,
+          .recipe = [=, a = operand(0), b = operand(1)] { return product_recipe(graph, spec, a, b); }};
+}
+
+}  // namespace
+
+Manifest multiply_manifest(const fs::path& a, const fs::path& b, const fs::path& out, NumberFormat format,
+                           const Settings& settings, bool resumable) {
+  Multiplication job{
+      .operands = {InputFile::of(a), InputFile::of(b)}, .out = absolute_path(out), .base = format.base};
+  job.bytes = {examine_number(a, format, settings.memory()), examine_number(b, format, settings.memory())};
+  if (job.bytes[0] == 0 || job.bytes[1] == 0) job.bytes = {};
+  if (job.bytes[0] + job.bytes[1] > kMostProductBits / 8) {
+    throw Error(Status::kUsage,
+                fmt::format("the product would have {}", format_size(job.bytes[0] + job.bytes[1])),
+                fmt::format("the largest is {}", format_size(kMostProductBits / 8)));
+  }
+  if (job.base != 0) require_text_room("the product", job.bytes[0] + job.bytes[1], settings.memory());
+  if (is_stream(out))
+    throw Error(Status::kUsage, "the product is written in place, so a pipe will not do", "name a file");
+  if (resumable) std::ranges::for_each(job.operands, &InputFile::add_digest);
+  return {.job = "multiply", .params = job};
+}
+
+void refuse_other_operands(const RunView& run, const fs::path& a, const fs::path& b, const fs::path& out,
+                           NumberFormat format) {
+  run.require_job("multiply");
+  const Multiplication job = run.manifest().params;
+  if (job.operands[0].path == absolute_path(a) && job.operands[1].path == absolute_path(b) &&
+      job.out == absolute_path(out) && job.base == format.base)
+    return;
+  throw Error(Status::kUsage,
+              fmt::format("{} multiplies {} by {} into {}", run.dir().string(), job.operands[0].path,
+                          job.operands[1].path, job.out),
+              "name a new --run for other files, or another --format");
+}
+
+Job multiply_job(const JobSetup& setup) {
+  const Multiplication multiplication = setup.run.manifest().params;
+  const Workshop workshop(setup.store());
+  const u64 range_limbs = workshop.store.options.segment_limbs;
+  const fs::path dir = setup.run.dir();
+  const auto watch = watch_inputs(setup.run.manifest().params);
+  const Delivery delivery(workshop.store, {multiplication.out}, setup.may_replace(), watch);
+
+  const u64 scratch_bytes = ScratchNeed{.product_limbs = multiplication.limbs()}
+                                .share_out(setup.settings.scratch_bytes)
+                                .product_bytes;
+  Job job{.scratch_bytes = scratch_bytes};
+  job.goal = [=, policy = big_node_policy(setup.settings)](const Fleet& fleet) {
+    delivery.check_outputs();
+    return product_node(multiplication, graph_in_run(dir, fleet, policy, {scratch_bytes, range_limbs}));
+  };
+  job.survey = [=] {
+    const u64 limbs = multiplication.limbs();
+    Meter residues{.stage = "residues", .total = limbs};
+    for (u64 i = 0; i < 2; ++i)
+      residues.done +=
+          ranges_progress(dir, kOperandNames[i], ceil_div(multiplication.bytes[i], kLimbBytes), range_limbs);
+    return std::vector{residues, Meter{.stage = "product",
+                                       .total = limbs + 1,
+                                       .done = product_progress(dir, kProductName, limbs + 1)}};
+  };
+  job.finish = [=] {
+    if (multiplication.base != 0) return write_text(multiplication, workshop, delivery);
+    delivery.complete(kProductName, multiplication.out, "",
+                      [](const File& part) { part.resize(significant_bytes(File::open(part.path()))); });
+  };
+
+  add_steps<ReadOperand>(job.operations, workshop);
+  add_source_operations(job.operations, workshop);
+  add_product_operations(job.operations, workshop);
+  add_part_file_operations(job.operations, workshop.store);
+  before_each(job.operations, watch);
+  return job;
+}
+
+}  // namespace pqrsa

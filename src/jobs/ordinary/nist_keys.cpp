@@ -1,0 +1,124 @@
+#include "jobs/ordinary/nist_keys.h"
+
+#include <fmt/format.h>
+
+#include <atomic>
+
+#include "arith/tree.h"
+#include "base/threads.h"
+#include "base/units.h"
+#include "files/output.h"
+#include "formats/key_folder.h"
+#include "formats/nist.h"
+#include "jobs/input_file.h"
+#include "jobs/keygen/prime_source.h"
+#include "jobs/number_file.h"
+#include "primes/primality.h"
+
+namespace pqrsa {
+namespace {
+
+void require_memory(const KeyParams& params, const Settings& settings) {
+  const u64 needed = remainders_bytes(params.primes, params.prime_limbs()) + 6 * params.key_bytes();
+  if (needed <= settings.memory().task_bytes()) return;
+  throw Error(Status::kStorage,
+              fmt::format("converting this secret key needs {} MiB of memory",
+                          settings.memory().least_bytes_for(needed) / kMiB),
+              "use a larger node, or give more --memory");
+}
+
+// The last two thirds of a secret key: (N/p)^-1 mod p for each prime, and N. The sum of every N/p is N/p
+// modulo p. Nothing if two primes are equal.
+std::optional<Natural> derived_part(ConstLimbs primes, u64 width) {
+  Natural derived(2 * primes.size()), cofactors;
+  {
+    const Tree tree(primes, width);
+    for (u64 i = 0; i < primes.size(); ++i) derived[i] = i % width == 0 ? 1 : 0;
+    cofactors = tree.combine(derived.slice(0, primes.size()));
+    assign(derived.slice(primes.size(), primes.size()), tree.root());
+  }
+  const Natural rests = remainders(cofactors, primes, width);
+  std::atomic<bool> distinct{true};
+  parallel_for(primes.size() / width, [&](u64 i) {
+    mpz_class inverse;
+    if (mpz_invert(inverse.get_mpz_t(), to_mpz(rests.slice(i * width, width)).get_mpz_t(),
+                   to_mpz(primes.subspan(i * width, width)).get_mpz_t()) == 0)
+      distinct = false;
+    assign(derived.slice(i * width, width), limbs_of(inverse));
+  });
+  if (!distinct) return std::nullopt;
+  return derived;
+}
+
+Error not_a_key(const fs::path& path, const std::string& problem) {
+  return {Status::kUsage, fmt::format("{} is not a NIST key: {}", path.string(), problem),
+          "it must be the raw bytes that the reference code writes, not hex"};
+}
+
+void check_secret(const fs::path& path, const KeyParams& params, ConstLimbs key) {
+  const u64 width = params.prime_limbs();
+  const ConstLimbs primes = key.first(key.size() / 3);
+  parallel_for(params.primes, [&](u64 i) {
+    const ConstLimbs p = primes.subspan(i * width, width);
+    if (bit_length(p) == params.prime_bits && to_mpz(p) % 3 == 2 && independent_test_vartime(p)) return;
+    throw not_a_key(path,
+                    fmt::format("factor {} is not a {}-bit prime that is 2 mod 3", i, params.prime_bits));
+  });
+  const std::optional<Natural> derived = derived_part(primes, width);
+  if (!derived) throw not_a_key(path, "two of its primes are equal");
+  if (!std::ranges::equal(*derived, key.subspan(primes.size())))
+    throw not_a_key(path, "its modulus or coefficients do not match its primes");
+}
+
+}  // namespace
+
+void export_nist(const fs::path& out, const fs::path& key, const Settings& settings) {
+  if (read_header(File::open(key), Status::kUsage).kind != kSecretKeyKind) {
+    const PublicKey public_key = PublicKey::open(key);
+    require_nist_key(public_key.info);
+    Output output(out, Access::kUmask, settings.force);
+    public_key.modulus.copy_to(output.file(), public_key.modulus.bytes());
+    return output.commit();
+  }
+  const auto secret_key = std::make_shared<const SecretKey>(SecretKey::open(key));
+  const KeyInfo& info = secret_key->info();
+  require_nist_key(info);
+  require_memory(info.params, settings);
+  const PrimeSource source = PrimeSource::from_key(secret_key, secret_key->unlock(settings.seed_file));
+  Output output(out, Access::kOwner, settings.force);
+  const Natural primes = source.primes({0, info.params.primes});
+  const Natural derived = derived_part(primes, info.params.prime_limbs()).value();
+  if (!info.has_modulus(derived.slice(primes.size(), primes.size()))) {
+    throw WrongResult("the primes do not multiply to the key's modulus");
+  }
+  output.file().write(bytes_of(primes));
+  output.file().write(bytes_of(derived));
+  output.commit();
+}
+
+KeyInfo import_nist(const fs::path& dir, const fs::path& in, const Settings& settings) {
+  const File file = File::open(InputFile::of(in).path);
+  if (begins_as_text(file)) throw not_a_key(in, "it is text");
+  const std::vector<KeyParams> sets = nist_sets();
+  const auto params = std::ranges::find_if(sets, [&](const KeyParams& set) {
+    return file.size() == set.key_bytes() || file.size() == 3 * set.key_bytes();
+  });
+  if (params == sets.end())
+    throw not_a_key(in, fmt::format("no parameter set has keys of {} bytes", file.size()));
+  const bool secret = file.size() != params->key_bytes();
+  check_key_folder(dir, secret, settings.force);
+  if (secret) require_memory(*params, settings);
+
+  Natural key(file.size() / kLimbBytes);
+  file.read(writable_bytes_of(key));
+  const u64 limbs = params->key_bytes() / kLimbBytes;
+  const ConstLimbs modulus = key.slice(key.size() - limbs, limbs);
+  if (modulus[0] % 2 == 0 || bit_length(modulus) <= params->primes * (params->prime_bits - 1))
+    throw not_a_key(in, "its modulus is even or too short");
+  if (secret) check_secret(in, *params, key);
+
+  return write_imported_key(dir, *params, modulus, 0, key.slice(0, secret ? limbs : 0), params->prime_bits,
+                            settings.seed_file);
+}
+
+}  // namespace pqrsa
