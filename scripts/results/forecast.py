@@ -50,7 +50,8 @@ def trial(job: str, key: str, threads: int, memory: str, ranks: int = 1) -> Tria
     bits, flags = key.partition("--prime-bits ")[2] or "4096", f"--threads {threads} --memory {memory}"
     rates = output(f"pqrsa bench rates --prime-bits {bits} --threads {ranks * threads} --json")
     Path("rates.json").write_text(rates)
-    Path("here.toml").write_text(nodes("here", ranks, threads, "16GB"))
+    here = nodes("here", ranks, threads, "16GB", f"nodes_per_job = {ranks}")
+    Path("here.toml").write_text(f'visibility_delay = "0s"\n{here}')
     forecast = json_output(f"pqrsa plan --config here.toml --job {job} {key} {flags} --json")["total"]
     launcher = f"mpirun -n {ranks} --bind-to none " if ranks > 1 else ""
     usage = measure(f"{launcher}pqrsa {COMMANDS[job].format(key=key)} {flags}")
@@ -71,9 +72,7 @@ def ciphertext(mib: int, bits: int) -> str:
     return f"--key-size {mib}MiB --prime-bits {bits}"
 
 
-def against(forecast: float | None, measured: float, unit: int = 1) -> str:
-    if forecast is None:
-        return f"no forecast against {measured / unit:.1f}"
+def against(forecast: float, measured: float, unit: int = 1) -> str:
     error = f" ({forecast / measured - 1:+.0%})" if measured else ""
     return f"{forecast / unit:.1f} against {measured / unit:.1f}{error}"
 
@@ -82,7 +81,7 @@ def check() -> Tables:
     small, rows = ciphertext(2, 256), []
     for name, job, key, memory in (
         ("keygen, in memory", "keygen", "--key-size 64MiB --dummy", "1GiB"),
-        ("keygen, with tiles", "keygen", "--key-size 32MiB --dummy", "32MiB"),
+        ("keygen, with tiles", "keygen", "--key-size 32MiB --dummy", "72MiB"),
         ("encap, in memory", "encrypt", "--key-size 32MiB --dummy", "2GiB"),
         ("encap, with tiles", "encrypt", "--key-size 8MiB --dummy", "16MiB"),
         ("decap, in memory", "decrypt", small, "1GiB"),
@@ -91,7 +90,7 @@ def check() -> Tables:
         run = trial(job, key, 1, memory)
         cells = {
             "Seconds": against(run.forecast["seconds"], run.usage.wall),
-            "MiB written": against(run.forecast.get("written_bytes"), run.written_bytes, MIB),
+            "MiB written": against(run.forecast["written_bytes"], run.written_bytes, MIB),
             "MiB moved": against(run.forecast["moved_bytes"], run.read_bytes + run.written_bytes, MIB),
             "Peak disk (MiB)": against(run.forecast["scratch_bytes"], run.usage.disk_bytes, MIB),
         }
