@@ -5,6 +5,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <mutex>
 #include <set>
 
@@ -85,6 +86,13 @@ void remove_temporaries_beside(const fs::path& path) {
 
 void remove_temporaries_of(const std::string& owner, const fs::path& folder) {
   remove_files(matching(folder, kTemporaryPrefix + owner + "-", ""));
+}
+
+void remove_first_release_temporaries(const fs::path& folder) {
+  std::vector<fs::path> paths = matching(folder, kTemporaryPrefix, ".tmp");
+  std::erase_if(paths,
+                [](const fs::path& path) { return std::ranges::count(path.filename().string(), '-') != 1; });
+  remove_files(paths);
 }
 
 // Another process may take a new folder for a dead one before it is locked.

@@ -21,6 +21,8 @@ class TemporaryName {
 void remove_temporaries_beside(const fs::path& path);
 // Removes every temporary of this owner from a folder.
 void remove_temporaries_of(const std::string& owner, const fs::path& folder);
+// The first release's names tell neither owner nor purpose, so this is only for a folder of a run.
+void remove_first_release_temporaries(const fs::path& folder);
 
 // A new private folder in TMPDIR, which counts as in use until this process ends.
 fs::path make_temporary_folder();

@@ -44,7 +44,7 @@ void close_tree(const fs::path& path, bool may_hold_links) {
   if (S_ISLNK(status->st_mode)) {
     if (may_hold_links) return;
     throw Error(Status::kUsage, path.string() + " is a link, which no job made",
-                "remove it; --durable is the way to keep a part of the run elsewhere");
+                "if it leads into the run's durable directory, name that by --durable; or else remove it");
   }
   if (path.filename() == fs::path(kFinishedFile).filename()) return;  // Its mode is its evidence.
   take_away(path, status->st_mode, kOthersWrite);

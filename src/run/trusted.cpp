@@ -8,6 +8,7 @@
 #include <exception>
 #include <vector>
 
+#include "files/leftovers.h"
 #include "files/mark.h"
 #include "files/system.h"
 #include "formats/seed.h"
@@ -75,6 +76,13 @@ bool is_free_for_run(const fs::path& dir) {
   require_own_folder(dir);
   if (access((dir / ".").c_str(), W_OK) != 0) throw FileError("write in", dir, errno);
   return true;
+}
+
+// Those are the folders where a kill may have left a draft of a seed.
+void remove_old_drafts(const fs::path& dir) {
+  std::vector<fs::path> folders = list_folder(dir / kUsersFolder);
+  folders.insert(folders.end(), {dir, dir / kDurableLink});
+  std::ranges::for_each(folders, remove_first_release_temporaries);
 }
 
 }  // namespace
@@ -153,11 +161,12 @@ TrustedRun TrustedRun::adopt(const RunView& run, const SeedSource& source, const
                    outputs, [&](const fs::path& out) { return was_written_by(out, dir / kFinishedFile); }))
     adopted.vouch_for(kOutputsMark, stamps_of_outputs(manifest));
   if (ended) replace_text(dir / kFinishedFile, to_hex(adopted.mark_key_.bytes), Access::kOwner);
-  if (!ended && run.marked_finished()) remove_tree(dir / kFinishedFile);
   for (const std::string& out : outputs) {
-    if (!ended && was_written_by(out, dir / "work/delivering"))
+    if (!ended && (was_written_by(out, dir / "work/delivering") || was_written_by(out, dir / kFinishedFile)))
       claim_output(run.store(adopted.secret(), "", {}), out, out);
   }
+  if (!ended && run.marked_finished()) remove_tree(dir / kFinishedFile);
+  remove_old_drafts(dir);
   if (file_exists(dir / kVerdictFile)) adopted.vouch_for(kVerdictFile, read_text(dir / kVerdictFile, kGiB));
   if (const fs::path durable = durable_of(dir); !durable.empty())
     replace_text(durable / kManifestCopy, manifest.text(), manifest.access());

@@ -132,3 +132,19 @@ def test_a_run_of_format_2_goes_on():
     pqrsa("resume", "run", "--seed-file", "test.seed")
     assert tasks_done("run") == ["key.pub", "key.sec"]
     assert Path("run/key.pub").read_bytes() == (FIXTURES / "format1/key.pub").read_bytes()
+
+
+def test_a_run_that_was_killed_as_it_tidied_up_knows_its_output(old):
+    Path("ba").write_bytes((number("a") * number("b")).to_bytes(Path("ab").stat().st_size, "little"))
+    os.makedirs("unmultiplied/jobs", exist_ok=True)
+    Path("unmultiplied/jobs/finished").touch()
+    pqrsa(*COMMANDS["unmultiplied"].split())
+    assert is_right("unmultiplied") and not Path("unmultiplied/run.seed").exists()
+
+
+def test_adoption_removes_the_drafts_of_seeds(old):
+    os.makedirs("run/users/00000")
+    for folder in ("run", "run/users/00000"):
+        shutil.copy("test.seed", f"{folder}/.pqrsa-0123456789abcdef.tmp")
+    pqrsa(*KEYGEN.split(), "--init-only")
+    assert list(Path("run").rglob(".pqrsa-*")) == []
