@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "cli/key_shape.h"
 #include "cli/launch.h"
+#include "engine/journal.h"
 #include "formats/seed.h"
 #include "jobs/audit/audit.h"
 #include "jobs/check/check.h"
@@ -159,13 +160,22 @@ void create_key_run(const fs::path& dir, const Given& given) {
 }
 
 // One who forces expects new keys. A job that Slurm starts again expects nothing.
-void refuse_forcing_finished(const RunView& run, const Settings& settings) {
-  const bool finished = run.manifest().makes_key() ? file_exists(run.dir() / kPublicKeyFile) &&
-                                                         file_exists(run.dir() / kSecretKeyFile)
-                                                   : run.marked_finished();
-  if (!settings.force || !finished || settings.init_only || settings.unattended) return;
-  throw Error(Status::kUsage, run.dir().string() + " is a finished run, and --force would give no new key",
-              "name a new directory and a new seed; or leave out --force, to see the key that is there");
+void refuse_forcing_finished(const fs::path& dir, const Settings& settings) {
+  if (!settings.force || settings.init_only || settings.unattended) return;
+  const fs::path durable = settings.durable_dir.empty() ? durable_of(dir) : settings.durable_dir;
+  const bool purged = !RunView::exists(dir);
+  if (purged && (durable.empty() || !holds_run(durable))) return;
+  // The jobs' files tell of a key that has been deleted since.
+  const auto completed = [](const JobStatus& job) { return job.next == "done"; };
+  const bool has_key = file_exists(dir / kPublicKeyFile) && file_exists(dir / kSecretKeyFile);
+  if (!has_key && !file_exists(dir / kFinishedFile) &&
+      std::ranges::none_of(read_job_statuses(purged ? durable : dir), completed))
+    return;
+  throw Error(Status::kUsage,
+              (purged ? durable.string() + " holds" : dir.string() + " is") +
+                  " a finished run, and --force would give no new key",
+              "name a new directory, a new seed and, if it has one, a new --durable; or leave out --force, "
+              "to get the old key");
 }
 
 RunView open_run(const Invocation& invocation) {
@@ -204,7 +214,7 @@ Preparation prepare_keygen(const Invocation& invocation) {
     const fs::path dir = invocation.argument("RUN");
     const Given& given = invocation.given;
     const Settings settings = interpret(given).settings;
-    if (RunView::exists(dir)) refuse_forcing_finished(RunView::open(dir), settings);
+    refuse_forcing_finished(dir, settings);
     if (given.contains("users")) return PreparedRun{run_for_users(dir, given)};
     // A purged run is not restored for a command that will be refused.
     if (!RunView::exists(dir) && !settings.durable_dir.empty() && holds_run(settings.durable_dir))

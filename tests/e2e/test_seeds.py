@@ -117,3 +117,12 @@ def test_no_seed_is_put_in_a_run_on_shared_scratch():
     assert os.listdir() == []
     for words in ("home/run", "a --seed-file my.seed", "b --durable kept", "c --dummy"):
         pqrsa("keygen", *words.split(), *KEY, "--init-only", env=shared)
+
+
+def test_force_does_not_make_a_deleted_key_again():
+    keygen = ["keygen", "run", *KEY, "--durable", "kept"]
+    pqrsa(*keygen)
+    os.remove("run/key.pub")
+    assert "no new key" in refused(*keygen, "--force")
+    shutil.rmtree("run")
+    assert "no new key" in refused(*keygen, "--force") and not Path("run").exists()
