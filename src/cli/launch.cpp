@@ -121,11 +121,12 @@ Ending lead(Transport& transport, const PreparedRun& prepared, const Given& give
   if (prepared.lifetime == Lifetime::kTemporary)
     on_abrupt_exit([run] { remove_unfinished_outputs(run.manifest()); });
   set_visibility_delay(settings.visibility_seconds);
+  const bool finished = is_finished(prepared);
+  Job job = finished ? Job() : open_job(setup);
+  if (job.vet) job.vet();
   if (!settings.durable_dir.empty() && prepared.lifetime == Lifetime::kKept)
     link_to_durable(run.dir(), settings.durable_dir);
-  if (is_finished(prepared)) return {};
-  Job job = open_job(setup);
-  if (job.vet) job.vet();
+  if (finished) return {};
   if (!run.manifest().makes_key()) mark_when_finished(job, prepared);
   if (settings.init_only) {
     fmt::print("{}\n", run.dir().string());

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <exception>
 #include <mutex>
 #include <set>
 
@@ -78,6 +79,17 @@ TemporaryName::~TemporaryName() {
   error_of(path_, [&] { return system_calls().unlink(path_, 0); });
   const std::scoped_lock lock(own_names().mutex);
   own_names().paths.erase(path_);
+}
+
+NewFolders::NewFolders(const fs::path& dir) {
+  for (fs::path path = fs::absolute(dir); !file_exists(path); path = path.parent_path())
+    made_.push_back(path);
+  make_folders(dir);
+}
+
+NewFolders::~NewFolders() {
+  if (std::uncaught_exceptions() == 0) return;
+  for (const fs::path& path : made_) system_calls().unlink(path, AT_REMOVEDIR);
 }
 
 void remove_temporaries_beside(const fs::path& path) {

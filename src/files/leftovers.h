@@ -17,6 +17,17 @@ class TemporaryName {
   fs::path path_;
 };
 
+// Makes a folder and its parents. If an exception passes, it removes those that it made and that are empty.
+class NewFolders {
+ public:
+  explicit NewFolders(const fs::path& dir);
+  NewFolders(const NewFolders&) = delete;
+  ~NewFolders();
+
+ private:
+  std::vector<fs::path> made_;
+};
+
 // Removes every temporary_beside(path). A process that is still writing one then fails.
 void remove_temporaries_beside(const fs::path& path);
 // Removes every temporary of this owner from a folder.

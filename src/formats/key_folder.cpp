@@ -1,5 +1,6 @@
 #include "formats/key_folder.h"
 
+#include "files/leftovers.h"
 #include "files/output.h"
 
 namespace pqrsa {
@@ -31,7 +32,7 @@ KeyInfo write_key_folder(const fs::path& dir, const KeyParams& params, ConstLimb
                          const mpz_class& long_exponent, const fs::path& seed_file,
                          const std::function<void(const File&, const KeyInfo&)>& write_secret) {
   const fs::path public_path = dir / kPublicKeyFile, secret_path = dir / kSecretKeyFile;
-  make_folders(dir);
+  const NewFolders folders(dir);
   KeyInfo info;
   despite_passing_faults(dir, [&] {
     Output public_file(public_path, Access::kUmask, true);

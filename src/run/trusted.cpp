@@ -1,16 +1,15 @@
 #include "run/trusted.h"
 
-#include <fcntl.h>
 #include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <exception>
+
 #include <vector>
 
 #include "files/leftovers.h"
 #include "files/mark.h"
-#include "files/system.h"
+
 #include "formats/seed.h"
 #include "run/durable.h"
 #include "run/outputs.h"
@@ -21,24 +20,6 @@ namespace pqrsa {
 namespace {
 
 constexpr const char* kOutputsMark = "outputs";
-
-// Removes the folders that were made for a run that did not come about, as long as they are empty.
-class NewFolders {
- public:
-  explicit NewFolders(const fs::path& dir) {
-    for (fs::path path = fs::absolute(dir); !file_exists(path); path = path.parent_path())
-      made_.push_back(path);
-    make_folders(dir);
-  }
-  NewFolders(const NewFolders&) = delete;
-  ~NewFolders() {
-    if (std::uncaught_exceptions() == 0) return;
-    for (const fs::path& path : made_) system_calls().unlink(path, AT_REMOVEDIR);
-  }
-
- private:
-  std::vector<fs::path> made_;
-};
 
 // The mark of the run's end holds the key of its marks, so it rests on its owner and mode, as run.seed did.
 Secret key_in_finished_mark(const RunView& run) {

@@ -257,3 +257,9 @@ def test_another_ciphertext_in_the_pipe_changes_nothing():
     assert snapshot() == before
     pqrsa(*args, input=Path("c").read_bytes(), text=False)
     assert Path("out").read_bytes() == MESSAGE
+
+
+def test_a_refused_import_leaves_no_folder():
+    pqrsa(*WRITERS["export"], "k.pem")
+    refused("import", "--format", "pem", "--in", "k.pem", "--out", "new/key", "--seed-file", "no/such.seed")
+    assert not Path("new").exists()

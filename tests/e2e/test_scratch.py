@@ -94,3 +94,16 @@ def test_jobs_with_other_memories_decrypt_within_one_budget():
     budget = least_scratch(*decap) + 6 * 16 * KIB
     assert share(decap, budget, ["160KiB", "256KiB", "512KiB"]) <= budget
     assert Path("got").read_bytes() == Path("sent").read_bytes()
+
+
+def test_a_budget_that_is_refused_leaves_nothing():
+    Path("n").write_bytes(random.Random(1).randbytes(100_000))
+    pqrsa(*seeded("keygen", "key", "--key-size", "256KiB", "--dummy"))
+    before = set(Path().rglob("*"))
+    for words in (
+        "multiply n n --out square --run run",
+        "encap --key key/key.pub --out kem --secret secret --run run",
+        "resume key",
+    ):
+        assert "--scratch" in refused(*words.split(), "--durable", "kept", "--scratch", "64KiB")
+        assert set(Path().rglob("*")) == before, words

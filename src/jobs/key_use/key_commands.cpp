@@ -6,6 +6,7 @@
 #include "formats/nist.h"
 #include "formats/text.h"
 #include "jobs/number_file.h"
+#include "jobs/scratch.h"
 
 namespace pqrsa {
 namespace {
@@ -147,6 +148,7 @@ KeyRequest examine(const KeyArguments& arguments, const Settings& settings, cons
     info = PublicKey::open(arguments.key).info;
   }
   require_suitable(info, command, arguments);
+  ScratchNeed::of_key_use(info.params, command.needs_secret).share_out(settings.scratch_bytes);
 
   KeyRequest request{
       {.nist = arguments.nist, .key = absolute_path(arguments.key), .fingerprint = info.fingerprint},

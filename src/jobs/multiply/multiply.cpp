@@ -98,6 +98,7 @@ Manifest multiply_manifest(const fs::path& a, const fs::path& b, const fs::path&
   if (job.base != 0) require_text_room("the product", job.bytes[0] + job.bytes[1], settings.memory());
   if (is_stream(out))
     throw Error(Status::kUsage, "the product is written in place, so a pipe will not do", "name a file");
+  ScratchNeed{.product_limbs = job.limbs()}.share_out(settings.scratch_bytes);
   if (resumable) std::ranges::for_each(job.operands, &InputFile::add_digest);
   return {.job = "multiply", .params = job};
 }
