@@ -1,7 +1,12 @@
 #include "cli/outputs.h"
 
+#include <algorithm>
+#include <array>
 #include "files/output.h"
 #include "formats/precious.h"
+
+#include "formats/key_file.h"
+#include "formats/seed.h"
 #include "run/durable.h"
 #include "run/view.h"
 
@@ -26,21 +31,57 @@ Error named_twice(const std::string& out) {
           "give each output a file or stream of its own"};
 }
 
+constexpr std::array kNamesInRun{kWorkFolder,   kJobsFolder,  kTimingsFolder, kHintsFolder, kManifestFile,
+                                 kManifestCopy, kRunPathFile, kRunSeedFile,   kSpoolFile,   kDurableLink};
+
+Error needed_by(const fs::path& run, const fs::path& path) {
+  return {Status::kUsage, path.string() + " is a name that the run " + run.string() + " needs itself",
+          "choose another name"};
+}
+
 // The run would delete such an output as its scratch, or lose itself.
 void refuse_part_of_run(const fs::path& out, const fs::path& run) {
-  bool taken = is_same_file(out, run);
-  for (const char* name : {kWorkFolder, kJobsFolder, kTimingsFolder, kHintsFolder, kManifestFile,
-                           kManifestCopy, kRunSeedFile, kSpoolFile, kDurableLink})
-    taken = taken || is_within(out, run / name);
-  if (taken)
-    throw Error(Status::kUsage, out.string() + " is a name that the run " + run.string() + " needs itself",
-                "name another output");
+  const auto holds_out = [&](const char* name) { return is_within(out, run / name); };
+  if (is_same_file(out, run) || std::ranges::any_of(kNamesInRun, holds_out)) throw needed_by(run, out);
+}
+
+// The same for a run or durable directory that the command does not name.
+void refuse_part_of_any_run(const fs::path& path) {
+  std::error_code unreadable;
+  for (fs::path part = fs::weakly_canonical(fs::absolute(path), unreadable); part.has_relative_path();
+       part = part.parent_path()) {
+    const fs::path folder = part.parent_path();
+    if (std::ranges::count(kNamesInRun, part.filename()) != 0 &&
+        (RunView::exists(folder) || holds_run(folder)))
+      throw needed_by(folder, path);
+  }
+}
+
+// A command that makes a key must not put it, or its seed, where a run would delete or replace it.
+void check_new_places(const Invocation& invocation, const Settings& settings) {
+  const bool imports = invocation.command == "import";
+  if (!imports && invocation.command != "keygen" && invocation.command != "submit" &&
+      invocation.command != "primes")
+    return;
+  const fs::path dir = invocation.argument(imports ? "--out" : (invocation.has("RUN") ? "RUN" : "--run"));
+  const fs::path &seed = settings.seed_file, &durable = settings.durable_dir;
+  if ((!imports && !dir.empty() && RunView::exists(dir)) || (!durable.empty() && holds_run(durable))) return;
+  const bool new_seed = !seed.empty() && !is_piped(seed) && !file_exists(seed);
+  for (const fs::path& folder : {dir, durable}) {
+    if (folder.empty()) continue;
+    refuse_part_of_any_run(folder);
+    if (!new_seed) continue;
+    refuse_part_of_run(seed, folder);
+    for (const char* name : {kPublicKeyFile, kSecretKeyFile}) {
+      if (is_same_file(seed, folder / name)) throw needed_by(folder, seed);
+    }
+  }
+  if (new_seed) refuse_part_of_any_run(seed);
 }
 
 // A key that is not finished has no key.sec to name its seed.
 void refuse_files_of_run(const fs::path& out, const fs::path& folder) {
   if (!file_exists(out) || !RunView::exists(folder)) return;
-  refuse_part_of_run(out, folder);
   const Json manifest = Json::parse(read_note(folder / kManifestFile).value_or(""), nullptr, false);
   if (manifest.contains("seed_file") && manifest.at("seed_file").is_string() &&
       is_same_file(manifest.at("seed_file").get<std::string>(), out))
@@ -52,6 +93,7 @@ void refuse_files_of_run(const fs::path& out, const fs::path& folder) {
 
 void check_outputs(const Invocation& invocation) {
   const Settings settings = interpret(invocation.given).settings;
+  check_new_places(invocation, settings);
   const std::vector<std::string> outputs = files_of(invocation, true);
   const fs::path run = invocation.argument("--run"), key = invocation.argument("--key");
   // A run that exists knows which outputs it has written itself.
@@ -68,6 +110,7 @@ void check_outputs(const Invocation& invocation) {
     for (const fs::path& folder : {run, settings.durable_dir}) {
       if (!folder.empty() && !is_stream(*out)) refuse_part_of_run(*out, folder);
     }
+    if (!is_stream(*out)) refuse_part_of_any_run(*out);
     if (!is_stream(*out)) refuse_files_of_run(*out, folder_of(*out));
     if (!key.empty() && !is_stream(*out)) refuse_files_of_run(*out, folder_of(key));
     const auto is_out = [&](const std::string& other) { return is_same_file(*out, other); };

@@ -14,7 +14,6 @@
 namespace pqrsa {
 namespace {
 
-constexpr const char* kRunPathFile = "run-path";
 constexpr std::array kLinked{kHintsFolder, kJobsFolder, kTimingsFolder};
 
 // By inode alone, since a node may mount one filesystem twice. It takes one look, which may be stale.

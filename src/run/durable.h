@@ -8,6 +8,7 @@ namespace pqrsa {
 
 // Not run.json, or the directory would pass for the run, and fill with its scratch.
 constexpr const char* kManifestCopy = "manifest.json";
+constexpr const char* kRunPathFile = "run-path";
 
 // Empty if the run has none.
 fs::path durable_of(const fs::path& run_dir);

@@ -263,3 +263,23 @@ def test_a_refused_import_leaves_no_folder():
     pqrsa(*WRITERS["export"], "k.pem")
     refused("import", "--format", "pem", "--in", "k.pem", "--out", "new/key", "--seed-file", "no/such.seed")
     assert not Path("new").exists()
+
+
+def test_nothing_is_put_where_a_run_would_delete_or_replace_it():
+    size, pem = "--modulus-bits 1024", "import --format pem --in k.pem"
+    pqrsa(*WRITERS["export"], "k.pem")
+    pqrsa(*f"keygen kept {size} --durable d".split())
+    before = snapshot()
+    for words in (
+        f"keygen new {size} --seed-file new/key.pub",
+        f"keygen new {size} --seed-file new/run.json",
+        f"keygen new {size} --seed-file e/run-path --durable e",
+        f"keygen new {size} --seed-file k/work/seed",
+        f"keygen k/work/new {size}",
+        f"{pem} --out k/work",
+        f"{pem} --out new --seed-file new/key.sec",
+        "multiply n n --force --out d/manifest.json",
+        "multiply n n --force --out kept/hints/00000.h5",
+    ):
+        assert "needs itself" in refused(*words.split())
+        assert snapshot() == before, words
