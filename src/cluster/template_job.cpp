@@ -25,9 +25,7 @@ class HandOvers {
   Words begin() {
     const Stage stage = stage_of(run_);
     // Only the user's own sbatch lifts a stop.
-    const bool follows =
-        OwnJob::restarts() > 0 || purpose_of(run_.manifest().id, {.name = variable("SLURM_JOB_NAME")});
-    if (follows && stage == Stage::kStopped)
+    if (follows() && stage == Stage::kStopped)
       throw Error(Status::kStopped, "the run is stopped", "submit it again to continue");
     if (job_.big) withdraw({"fallback"});
     // A job that was requeued for want of the other template asks once more, and then does that work itself.
@@ -52,7 +50,8 @@ class HandOvers {
     const Sequel sequel = decide(run_, {.stage = stage, .duties = duties(), .strikes = struck ? 1U : 0U});
     if (stage == Stage::kDone) {
       withdraw({"bigmem", "fallback"});
-      return Status::kDone;
+      // The user's own job may have been refused, as for a damaged key or --force.
+      return !follows() && (ranks == Status::kUsage || ranks == Status::kRejected) ? ranks : Status::kDone;
     }
     if (failed) {
       throw Error(ranks,
@@ -68,6 +67,11 @@ class HandOvers {
   }
 
  private:
+  // Whether a job, and not the user, has queued this one.
+  bool follows() const {
+    return OwnJob::restarts() > 0 || purpose_of(run_.manifest().id, {.name = variable("SLURM_JOB_NAME")});
+  }
+
   Duties duties() const { return {.primes = !job_.big, .tree = !job_.big, .big = job_.big}; }
 
   std::string requeue(double seconds) const {

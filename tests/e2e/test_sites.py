@@ -217,3 +217,9 @@ def test_max_time_bounds_each_job(site):
 def test_doctor_finds_a_time_limit_above_the_partitions(site):
     Path("c.toml").write_text(CPU + 'time_limit = "2d"\n')
     assert "would never start" in pqrsa("doctor", "--config", "c.toml", env=site.env, status=1).stdout
+
+
+def test_a_template_fails_if_keygen_refuses_a_finished_run(site):
+    for expected in (0, 2):
+        site.sbatch("keygen.sbatch", *TEMPLATE_KEY, "--big-node-wait", 0, "--force")
+        assert site.run_all() == [expected], site.log
