@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "files/names.h"
+#include "files/output.h"
 #include "files/system.h"
 
 namespace pqrsa {
@@ -18,7 +19,9 @@ class ReadOnlySystem : public System {
   ~ReadOnlySystem() override { use_system(nullptr); }
 
   int open(const fs::path& path, int flags, mode_t mode) override {
-    return (flags & O_ACCMODE) == O_RDONLY ? System::open(path, flags, mode) : stop(path);
+    if ((flags & O_ACCMODE) == O_RDONLY) return System::open(path, flags, mode);
+    // Trying an output changes nothing, and most checks come after it.
+    return is_trial_file(path) && is_allowed(path) ? System::open("/dev/null", O_RDWR, 0) : stop(path);
   }
   int mkdir(const fs::path& path) override { return stop(path); }
   int link(const fs::path& /*from*/, const fs::path& to) override { return stop(to); }
@@ -29,9 +32,13 @@ class ReadOnlySystem : public System {
   int chmod(const fs::path& /*path*/, mode_t /*mode*/) override { return 0; }
 
  private:
+  static bool is_allowed(const fs::path& path) {
+    return access((folder_of(path) / ".").c_str(), W_OK | X_OK) == 0;
+  }
+
   // A change that its folder would not allow fails as it really would.
   static int stop(const fs::path& path) {
-    if (access((folder_of(path) / ".").c_str(), W_OK | X_OK) != 0) return -1;
+    if (!is_allowed(path)) return -1;
     throw FirstChange();
   }
 };

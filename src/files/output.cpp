@@ -7,6 +7,8 @@
 namespace pqrsa {
 namespace {
 
+constexpr const char* kTrialOwner = "trial";
+
 Error already_exists(const fs::path& path) {
   return {Status::kUsage, path.string() + " already exists",
           "choose another name, or add --force to replace it"};
@@ -64,9 +66,13 @@ void try_output(const fs::path& path, bool force) {
   check_output(path, force);
   if (is_held_by_sticky_folder(path)) throw FileError("replace", path, EPERM);
   despite_passing_faults(path, [&] {
-    const TemporaryName trial(temporary_beside(path));
+    const TemporaryName trial(temporary_beside(path, kTrialOwner));
     create_as(trial.path(), path, Access::kOwner);
   });
+}
+
+bool is_trial_file(const fs::path& path) {
+  return path.filename().string().starts_with(std::string(kTemporaryPrefix) + kTrialOwner + "-");
 }
 
 Output::Output(const fs::path& path, Access access, bool force, const std::string& owner)

@@ -9,6 +9,8 @@ namespace pqrsa {
 void check_output(const fs::path& path, bool force);
 // The same, and also if writing it would fail. It tries with an empty file, so it is for before the work.
 void try_output(const fs::path& path, bool force);
+// Whether `path` is such an empty file.
+bool is_trial_file(const fs::path& path);
 
 class Output {
  public:

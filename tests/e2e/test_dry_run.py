@@ -63,6 +63,11 @@ SIGN = ["sign", "--key", "key/key.sec", "--run", "run", *KEPT]
         (key, [*SIGN, "--in", "m", "--out", "own.seed"], "own.seed"),
         (key, [*SIGN, "--in", "m", "--out", "sig", "--seed-file", "test.seed"], "test.seed"),
         (None, ["multiply", "a", "b", "--out", "c", "--run", "run", *KEPT], "cannot"),
+        (
+            lambda: Path("n").write_bytes(b"\xff" * 100_000),
+            ["multiply", "n", "n", "--out", "c", "--run", "run", *KEPT, "--scratch", "64KiB"],
+            "--scratch",
+        ),
     ],
 )
 def test_it_refuses_as_submit_does(before, words, cause):
