@@ -45,14 +45,24 @@ void refuse_part_of_run(const fs::path& out, const fs::path& run) {
   if (is_same_file(out, run) || std::ranges::any_of(kNamesInRun, holds_out)) throw needed_by(run, out);
 }
 
-// The same for a run or durable directory that the command does not name.
+// Other programs give their files these names too.
+bool is_manifest(const fs::path& path) {
+  try {
+    return file_exists(path) && !Manifest::read(path).id.empty();
+  } catch (const Error& error) {
+    if (error.status() == Status::kStopped) throw;
+    return false;
+  }
+}
+
+// For a run or durable directory that the command does not name.
 void refuse_part_of_any_run(const fs::path& path) {
   std::error_code unreadable;
   for (fs::path part = fs::weakly_canonical(fs::absolute(path), unreadable); part.has_relative_path();
        part = part.parent_path()) {
     const fs::path folder = part.parent_path();
     if (std::ranges::count(kNamesInRun, part.filename()) != 0 &&
-        (RunView::exists(folder) || holds_run(folder)))
+        (is_manifest(folder / kManifestFile) || is_manifest(folder / kManifestCopy)))
       throw needed_by(folder, path);
   }
 }
@@ -81,7 +91,7 @@ void check_new_places(const Invocation& invocation, const Settings& settings) {
 
 // A key that is not finished has no key.sec to name its seed.
 void refuse_files_of_run(const fs::path& out, const fs::path& folder) {
-  if (!file_exists(out) || !RunView::exists(folder)) return;
+  if (!file_exists(out) || !is_manifest(folder / kManifestFile)) return;
   const Json manifest = Json::parse(read_note(folder / kManifestFile).value_or(""), nullptr, false);
   if (manifest.contains("seed_file") && manifest.at("seed_file").is_string() &&
       is_same_file(manifest.at("seed_file").get<std::string>(), out))

@@ -283,3 +283,11 @@ def test_nothing_is_put_where_a_run_would_delete_or_replace_it():
     ):
         assert "needs itself" in refused(*words.split())
         assert snapshot() == before, words
+
+
+@pytest.mark.parametrize("name", ["run.json", "manifest.json"])
+def test_another_programs_file_does_not_make_a_folder_a_run(name):
+    Path(name).write_text("{}")
+    os.mkdir("work")
+    pqrsa(*WRITERS["decrypt"], "work/plain")
+    assert Path("work/plain").read_bytes() == MESSAGE
