@@ -104,6 +104,7 @@ std::optional<TrustedRun> TrustedRun::create(const fs::path& dir, Manifest manif
   TrustedRun run(RunView(dir, std::move(manifest)), RunSecret::from(seed, seed_file, source));
   run.sign();
   if (!publish_text(dir / kManifestFile, run.manifest_.text(), run.manifest_.access())) return std::nullopt;
+  if (named.empty()) remove_first_release_temporaries(folder_of(seed_file));
   if (!fresh && users_own && secret && !is_piped(seed_file)) {
     say(fmt::format("using the existing seed in {}; the same seed and parameters always give the same primes",
                     seed_file.string()));

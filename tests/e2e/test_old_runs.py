@@ -148,3 +148,10 @@ def test_adoption_removes_the_drafts_of_seeds(old):
         shutil.copy("test.seed", f"{folder}/.pqrsa-0123456789abcdef.tmp")
     pqrsa(*KEYGEN.split(), "--init-only")
     assert list(Path("run").rglob(".pqrsa-*")) == []
+
+
+def test_a_draft_goes_even_if_the_kill_came_before_the_manifest(old):
+    os.mkdir("new")
+    shutil.copy("test.seed", "new/.pqrsa-0123456789abcdef.tmp")
+    pqrsa("multiply", "a", "b", "--out", "product", "--run", "new", "--format", "raw")
+    assert list(Path("new").glob(".pqrsa-*")) == []
