@@ -62,15 +62,16 @@ class MpiTransport : public Transport {
   u64 rank() const override { return rank_; }
   u64 ranks() const override { return ranks_; }
 
-  void send(u64 to, const Json& body) override {
-    Sending& sending = sending_.emplace_back(Sending{to_text(body), MPI_REQUEST_NULL});
+  void send(u64 to, const Document& body) override {
+    Sending& sending = sending_.emplace_back(Sending{body.text(), MPI_REQUEST_NULL});
     CHECK(sending.text.size() <= INT_MAX);
     MPI_Isend(sending.text.data(), static_cast<int>(sending.text.size()), MPI_CHAR, static_cast<int>(to),
               kTag, MPI_COMM_WORLD, &sending.request);
   }
 
   std::optional<Message> receive() override {
-    if (const auto message = receive_text()) return Message{message->first, Json::parse(message->second)};
+    if (const auto message = receive_text())
+      return Message{message->first, Document::parse(message->second).value()};
     forget_sent();
     return std::nullopt;
   }

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "base/clock.h"
+#include "base/json.h"
 #include "base/machine.h"
 #include "base/units.h"
 #include "cli/resources.h"
@@ -24,19 +25,26 @@ namespace {
 constexpr u64 kMostHostsShown = 4;
 constexpr double kMostSkewSeconds = 30;
 
-Message next_message(Transport& transport) {
-  std::optional<Message> message;
-  while (!(message = transport.receive())) sleep_seconds(0.001);
-  return *message;
-}
+// What rank 0 has. Its probes are by the name of their check.
+struct Briefing {
+  std::string commit, seed;
+  std::map<std::string, std::string> probes;
+  double time = 0;
+};
+PQRSA_RECORD(Briefing, commit, seed, probes, time)
 
-void tell_all(Transport& transport, const Json& body) {
-  for (u64 rank = 1; rank < transport.ranks(); ++rank) transport.send(rank, body);
-}
+struct Answer {
+  std::string host;
+  std::vector<Finding> findings;
+  std::map<std::string, double> seconds;  // For which each probe's names were stale.
+};
+PQRSA_RECORD(Answer, host, findings, seconds)
 
-std::vector<Json> hear_all(Transport& transport) {
-  std::vector<Json> answers;
-  while (answers.size() + 1 < transport.ranks()) answers.push_back(next_message(transport).body);
+std::string own_commit() { return build_provenance().at("commit"); }
+
+std::vector<Answer> hear_all(Transport& transport) {
+  std::vector<Answer> answers;
+  while (answers.size() + 1 < transport.ranks()) answers.push_back(transport.await().body.as<Answer>());
   return answers;
 }
 
@@ -55,13 +63,13 @@ class Probe {
   fs::path path_;
 };
 
-// `orders` has rank 0's build, its time, and its probe in each directory. Those that show here are `watched`.
-std::vector<Finding> examine_node(const Invocation& invocation, const Json& orders, u64 rank,
+// The probes that show here are `watched`.
+std::vector<Finding> examine_node(const Invocation& invocation, const Briefing& briefing, u64 rank,
                                   std::map<std::string, StaleProbe>& watched) {
   const Choices choices = interpret(invocation.given);
   const Settings& given = choices.settings;
   const Settings settings = with_resources(given);
-  const double skew = std::abs(unix_seconds() - orders.at("time").get<double>());
+  const double skew = std::abs(unix_seconds() - briefing.time);
   std::vector<Finding> findings{
       probe_memory(settings.memory_bytes, ranks_on_this_node(), granted_memory_bytes()),
       probe_kernel(settings.kernel)};
@@ -87,15 +95,15 @@ std::vector<Finding> examine_node(const Invocation& invocation, const Json& orde
         {"cores", true,
          fmt::format("a rank has {} thread{}", settings.threads, settings.threads == 1 ? "" : "s")});
   }
-  const bool same = build_provenance().at("commit") == orders.at("commit");
+  const bool same = own_commit() == briefing.commit;
   findings.push_back({"build", same, same ? "the same commit" : "another commit than rank 0's",
                       same ? "" : "install one release for all nodes of a job"});
   const bool in_step = skew < kMostSkewSeconds;
   findings.push_back(
       {"clock", in_step, in_step ? "in step" : fmt::format("{:.0f} s from rank 0's", skew),
        in_step ? "" : "tell the site; no result depends on it, but jobs may repeat each other's work"});
-  for (const auto& [check, folder] : orders.at("probes").items()) {
-    const fs::path probe = folder.get<std::string>(), dir = probe.parent_path();
+  for (const auto& [check, folder] : briefing.probes) {
+    const fs::path probe = folder, dir = probe.parent_path();
     try {
       if (!await_file(probe / "token", settings.visibility_in(dir)))
         throw Error(Status::kStorage, "a file that rank 0 wrote there does not show");
@@ -107,8 +115,8 @@ std::vector<Finding> examine_node(const Invocation& invocation, const Json& orde
                           "choose a directory that every node mounts at the same path, and can write"});
     }
   }
-  if (const fs::path seed = orders.at("seed").get<std::string>(); !seed.empty() && !file_exists(seed)) {
-    findings.push_back({"seed", false, seed.string() + " does not show",
+  if (!briefing.seed.empty() && !file_exists(briefing.seed)) {
+    findings.push_back({"seed", false, briefing.seed + " does not show",
                         "keep it where every node can read it, such as in the durable directory"});
   }
   return findings;
@@ -118,8 +126,7 @@ std::vector<Finding> examine_node(const Invocation& invocation, const Json& orde
 class Chart {
  public:
   void add(const Finding& finding, const std::string& host) {
-    const auto same =
-        std::ranges::find_if(rows_, [&](const auto& row) { return Json(row.first) == Json(finding); });
+    const auto same = std::ranges::find_if(rows_, [&](const auto& row) { return row.first == finding; });
     (same == rows_.end() ? rows_.emplace_back(finding, std::set<std::string>()) : *same).second.insert(host);
   }
 
@@ -146,9 +153,10 @@ class Chart {
   std::vector<std::pair<Finding, std::set<std::string>>> rows_;
 };
 
-Json await_changes(const std::map<std::string, StaleProbe>& watched, const Settings& settings) {
+std::map<std::string, double> await_changes(const std::map<std::string, StaleProbe>& watched,
+                                            const Settings& settings) {
   const double changed = steady_seconds();
-  Json seconds = Json::object();
+  std::map<std::string, double> seconds;
   for (const auto& [check, probe] : watched)
     seconds[check] = probe.seconds_stale(changed, settings.visibility_seconds);
   return seconds;
@@ -157,19 +165,20 @@ Json await_changes(const std::map<std::string, StaleProbe>& watched, const Setti
 // The other ranks look at two names, rank 0 changes both, and they time how long that takes to show.
 void chart_stale_names(Chart& chart, Transport& transport, const std::map<std::string, StaleProbe>& watched,
                        const Settings& settings) {
-  tell_all(transport, Json::object());
+  transport.send_to_others({});
   hear_all(transport);
   for (const auto& entry : watched) entry.second.change();
-  tell_all(transport, Json::object());
-  const std::vector<Json> answers = hear_all(transport);
+  transport.send_to_others({});
+  const std::vector<Answer> answers = hear_all(transport);
   for (const auto& [check, probe] : watched) {
     std::optional<double> longest;
     std::string slowest = host_name();
-    for (const Json& answer : answers) {
-      const double seconds = answer.at("seconds").value(check, -1.0);
-      if (answer.at("host") == host_name() || seconds < longest.value_or(0)) continue;
-      longest = seconds;
-      slowest = answer.at("host");
+    for (const Answer& answer : answers) {
+      const auto stale = answer.seconds.find(check);
+      if (answer.host == host_name() || stale == answer.seconds.end() || stale->second < longest.value_or(0))
+        continue;
+      longest = stale->second;
+      slowest = answer.host;
     }
     chart.add(probe.judge(longest, settings.visibility_seconds), slowest);
   }
@@ -199,15 +208,14 @@ Status doctor_command(const Invocation& invocation) {
   }
   std::map<std::string, StaleProbe> watched;
   if (transport->rank() != 0) {
-    const Json orders = next_message(*transport).body;
-    transport->send(0, {{"host", host_name()},
-                        {"findings", examine_node(invocation, orders, transport->rank(), watched)}});
+    const auto briefing = transport->await().body.as<Briefing>();
+    transport->send(0, Answer{host_name(), examine_node(invocation, briefing, transport->rank(), watched)});
     // A cache would begin to forget the names while it waits for the slowest rank.
-    next_message(*transport);
+    transport->await();
     for (const auto& entry : watched) entry.second.look();
-    transport->send(0, Json::object());
-    next_message(*transport);
-    transport->send(0, {{"host", host_name()}, {"seconds", await_changes(watched, settings)}});
+    transport->send(0, {});
+    transport->await();
+    transport->send(0, Answer{.host = host_name(), .seconds = await_changes(watched, settings)});
     return Status::kDone;
   }
 
@@ -222,17 +230,15 @@ Status doctor_command(const Invocation& invocation) {
   std::map<std::string, Probe> probes;
   probes.emplace("run", invocation.has("DIR") ? invocation.argument("DIR") : ".");
   if (!settings.durable_dir.empty()) probes.emplace("durable", settings.durable_dir);
-  Json orders{{"commit", build_provenance().at("commit")},
-              {"probes", Json::object()},
-              {"seed", !settings.seed_file.empty() && file_exists(settings.seed_file)
-                           ? fs::absolute(settings.seed_file).string()
-                           : ""}};
+  Briefing briefing{own_commit()};
+  if (!settings.seed_file.empty() && file_exists(settings.seed_file))
+    briefing.seed = fs::absolute(settings.seed_file);
   for (const auto& [check, probe] : probes) {
     try {
       make_folders(probe.path());
       replace_text(probe.path() / "token", "", Access::kOwner);
       StaleProbe(probe.path()).prepare();
-      orders["probes"][check] = probe.path().string();
+      briefing.probes[check] = probe.path().string();
       Finding finding = probe_filesystem(probe.path());
       finding.message = fmt::format("{}: {}", probe.path().parent_path().string(), finding.message);
       chart.add(finding, host_name());
@@ -241,11 +247,12 @@ Status doctor_command(const Invocation& invocation) {
       chart.add({check, false, error.what(), error.hint()}, host_name());
     }
   }
-  orders["time"] = unix_seconds();
-  tell_all(*transport, orders);
-  for (const Finding& finding : examine_node(invocation, orders, 0, watched)) chart.add(finding, host_name());
-  for (const Json& answer : hear_all(*transport)) {
-    for (const Json& finding : answer.at("findings")) chart.add(finding, answer.at("host"));
+  briefing.time = unix_seconds();
+  transport->send_to_others(briefing);
+  for (const Finding& finding : examine_node(invocation, briefing, 0, watched))
+    chart.add(finding, host_name());
+  for (const Answer& answer : hear_all(*transport)) {
+    for (const Finding& finding : answer.findings) chart.add(finding, answer.host);
   }
   chart_stale_names(chart, *transport, watched, settings);
   const Status status = chart.conclude(invocation.has("--json"));

@@ -1,13 +1,29 @@
 // `pqrsa info`: what a key, ciphertext or signature file is. It needs no seed, and writes nothing.
 #pragma once
 
-#include "base/record.h"
-#include "files/files.h"
+#include "cli/command_line.h"
+#include "formats/key_file.h"
 
 namespace pqrsa {
 
-// With `verify`, a key's blocks are hashed too, and "damaged_blocks" lists those that fail.
-Json file_info(const fs::path& path, bool verify);
-std::string format_info(const Json& info);
+struct DamagedBlock {
+  u64 block = 0, offset = 0, bytes = 0;
+};
+PQRSA_RECORD(DamagedBlock, block, offset, bytes)
+
+struct FileInfo {
+  std::string kind, fingerprint;
+  u64 format = kFlatFormat, bytes = 0;
+  std::optional<std::string> description;
+  std::optional<std::vector<DamagedBlock>> damaged_blocks;  // If its blocks were hashed.
+  std::optional<KeyInfo> key;
+};
+PQRSA_RECORD(FileInfo, kind, fingerprint, format, bytes, description, damaged_blocks)
+
+// With `verify`, a key's blocks are hashed too.
+FileInfo file_info(const fs::path& path, bool verify);
+std::string format_info(const FileInfo& info, bool as_json);
+
+Status info_command(const Invocation& invocation);
 
 }  // namespace pqrsa

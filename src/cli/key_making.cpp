@@ -7,7 +7,7 @@
 #include "base/units.h"
 #include "cli/key_shape.h"
 #include "cli/launch.h"
-#include "engine/journal.h"
+#include "engine/job_status.h"
 #include "formats/seed.h"
 #include "jobs/audit/audit.h"
 #include "jobs/check/check.h"
@@ -166,7 +166,7 @@ void refuse_forcing_finished(const fs::path& dir, const Settings& settings) {
   const bool purged = !RunView::exists(dir);
   if (purged && (durable.empty() || !holds_run(durable))) return;
   // The jobs' files tell of a key that has been deleted since.
-  const auto completed = [](const JobStatus& job) { return job.next == "done"; };
+  const auto completed = [](const JobStatus& job) { return job.next == Next::kDone; };
   const bool has_key = file_exists(dir / kPublicKeyFile) && file_exists(dir / kSecretKeyFile);
   if (!has_key && !file_exists(dir / kFinishedFile) &&
       std::ranges::none_of(read_job_statuses(purged ? durable : dir), completed))

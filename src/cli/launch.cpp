@@ -8,7 +8,7 @@
 #include "base/machine.h"
 #include "base/threads.h"
 #include "cli/seed_relay.h"
-#include "engine/journal.h"
+#include "engine/job_status.h"
 #include "engine/notices.h"
 #include "engine/session.h"
 #include "engine/signals.h"
@@ -130,7 +130,7 @@ Ending lead(Transport& transport, const PreparedRun& prepared, const Given& give
   if (!run.manifest().makes_key()) mark_when_finished(job, prepared);
   if (settings.init_only) {
     fmt::print("{}\n", run.dir().string());
-    return {.next = "work"};
+    return {.next = Next::kWork};
   }
   if (!settings.unattended) lift_stop(run.dir());
 
@@ -158,7 +158,6 @@ Ending lead(Transport& transport, const PreparedRun& prepared, const Given& give
                         options.master.visibility_seconds,
                         options.patience};
   options.invitation = invitation;
-  options.invitation["type"] = "join";
   invitation.run = run.dir();
   return lead_session(transport, job, options,
                       [=] { return set_up_worker(invitation, given, setup.ranks, true); });
@@ -166,10 +165,10 @@ Ending lead(Transport& transport, const PreparedRun& prepared, const Given& give
 
 void follow(Transport& transport, const Given& given) {
   silence_seed_warnings();
-  for (Json message = first_message(transport, given.contains("seed_file") ? given.at("seed_file").text : "");
-       message.at("type") == "join";) {
-    const Invitation invitation = message;
-    message = join_session(transport, invitation.patience, [=, ranks = transport.ranks()] {
+  for (Order order = first_order(transport, given.contains("seed_file") ? given.at("seed_file").text : "");
+       order.kind == Order::kJoin;) {
+    const auto invitation = order.content.value().as<Invitation>();
+    order = join_session(transport, invitation.patience, [=, ranks = transport.ranks()] {
       return set_up_worker(invitation, given, ranks, false);
     });
   }
@@ -184,7 +183,7 @@ void wrap_up(const PreparedRun& prepared, Ending& ending) {
     if (run.finished()) ending = {.unanswered = ending.unanswered};
   }
   const bool temporary = prepared.lifetime == Lifetime::kTemporary;
-  clean_up(run, prepared.lifetime, ending.status, ending.next == "done");
+  clean_up(run, prepared.lifetime, ending.status, ending.next == Next::kDone);
   if (temporary && (ending.status == Status::kStopped || ending.status == Status::kStorage)) {
     ending.hint = "nothing is kept without --run DIR, which also puts the scratch files there";
   }
@@ -246,8 +245,7 @@ Status launch(const Given& given, const Preparation& prepare) {
       ending = lead(*transport, *prepared, given, started);
     }
   } catch (...) {
-    const Error error = current_error();
-    ending = {error.status(), "work", error.what(), error.hint()};
+    ending = Ending::of(current_error());
   }
   try {
     if (prepared) wrap_up(*prepared, ending);
@@ -257,7 +255,7 @@ Status launch(const Given& given, const Preparation& prepare) {
   std::fflush(stdout);
   if (ending.status != Status::kDone) say(Error(ending.status, ending.message, ending.hint));
   if (ending.unanswered) transport->abort(ending.status);
-  release_ranks(*transport);
+  transport->send_to_others(Order{Order::kRelease});
   const bool alone = transport->ranks() == 1;
   transport.reset();
   if (!alone && ending.status != Status::kDone) sleep_seconds(kLastToLeaveSeconds);

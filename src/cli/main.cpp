@@ -52,8 +52,7 @@ RunView view_of(const Invocation& invocation) {
 }
 
 Status status_command(const Invocation& invocation) {
-  const Json status = run_status(view_of(invocation));
-  fmt::print("{}", invocation.has("--json") ? to_text(status, 2) + "\n" : format_status(status));
+  fmt::print("{}", format_status(run_status(view_of(invocation)), invocation.has("--json")));
   return Status::kDone;
 }
 
@@ -61,14 +60,6 @@ Status report_command(const Invocation& invocation) {
   fmt::print("{}", format_report(sum_timings(view_of(invocation)), invocation.argument("--format"),
                                  invocation.argument("--table")));
   return Status::kDone;
-}
-
-Status info_command(const Invocation& invocation) {
-  const Json info = file_info(invocation.argument("FILE"), invocation.has("--verify"));
-  fmt::print("{}", invocation.has("--json") ? to_text(info, 2) + "\n" : format_info(info));
-  if (info.value("damaged_blocks", Json::array()).empty()) return Status::kDone;
-  throw Error(Status::kRejected, invocation.argument("FILE") + " is damaged",
-              "copy those blocks, or the whole file, again");
 }
 
 Status bench_command(const Invocation& invocation) {

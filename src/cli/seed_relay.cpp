@@ -1,20 +1,24 @@
 #include "cli/seed_relay.h"
 
-#include "base/clock.h"
 #include "base/key_agreement.h"
 #include "formats/seed.h"
 
 namespace pqrsa {
 namespace {
 
-Message await_message(Transport& transport) {
-  for (;; sleep_seconds(0.001)) {
-    if (std::optional<Message> message = transport.receive()) return std::move(*message);
-  }
-}
+struct Share {
+  std::string public_hex;
+};
+PQRSA_RECORD(Share, public_hex)
 
-Secret sealing_key(const KeyAgreement& agreement, const Json& other) {
-  return agreement.shared_with(other.at("public").get<std::string>()).derive("pqrsa seed relay 1\n");
+struct SealedSeed {
+  Digest sealed{};
+  Tag tag{};
+};
+PQRSA_RECORD(SealedSeed, sealed, tag)
+
+Secret sealing_key(const KeyAgreement& agreement, const Document& other) {
+  return agreement.shared_with(other.as<Share>().public_hex).derive("pqrsa seed relay 1\n");
 }
 
 }  // namespace
@@ -23,27 +27,25 @@ void relay_piped_seed(Transport& transport, const fs::path& seed_file) {
   const std::optional<Secret> seed = piped_seed(seed_file);
   if (!seed) return;
   const KeyAgreement agreement;
-  for (u64 rank = 1; rank < transport.ranks(); ++rank)
-    transport.send(rank, {{"type", "seed"}, {"public", agreement.public_hex()}});
+  transport.send_to_others(Order{.kind = Order::kSeed, .content = Share{agreement.public_hex()}});
   for (u64 answers = 1; answers < transport.ranks(); ++answers) {
-    const Message answer = await_message(transport);
-    Digest sealed{};
-    const Tag tag = BlockSeal(sealing_key(agreement, answer.body)).seal(sealed, seed->bytes, 0);
-    transport.send(answer.from, {{"sealed", sealed}, {"tag", tag}});
+    const Message answer = transport.await();
+    SealedSeed copy;
+    copy.tag = BlockSeal(sealing_key(agreement, answer.body)).seal(copy.sealed, seed->bytes, 0);
+    transport.send(answer.from, copy);
   }
 }
 
-Json first_message(Transport& transport, const fs::path& seed_file) {
-  Json offer = await_message(transport).body;
-  if (offer.at("type") != "seed") return offer;
+Order first_order(Transport& transport, const fs::path& seed_file) {
+  auto offer = transport.await().body.as<Order>();
+  if (offer.kind != Order::kSeed) return offer;
   const KeyAgreement agreement;
-  transport.send(0, {{"public", agreement.public_hex()}});
-  const Json copy = await_message(transport).body;
+  transport.send(0, Share{agreement.public_hex()});
+  const auto copy = transport.await().body.as<SealedSeed>();
   Secret seed;
-  CHECK(BlockSeal(sealing_key(agreement, offer))
-            .open(seed.bytes, copy.at("sealed").get<Digest>(), 0, copy.at("tag").get<Tag>()));
+  CHECK(BlockSeal(sealing_key(agreement, offer.content.value())).open(seed.bytes, copy.sealed, 0, copy.tag));
   set_piped_seed(seed_file, seed);
-  return await_message(transport).body;
+  return transport.await().body.as<Order>();
 }
 
 }  // namespace pqrsa

@@ -2,6 +2,7 @@
 // that the two agree on, so the seed is neither stored nor readable on the network.
 #pragma once
 
+#include "engine/messages.h"
 #include "engine/transport.h"
 #include "files/files.h"
 
@@ -10,7 +11,7 @@ namespace pqrsa {
 // Rank 0, before it invites the others. It does nothing unless it has read such a seed.
 void relay_piped_seed(Transport& transport, const fs::path& seed_file);
 
-// Any other rank: takes the seed if it is offered, and returns the first message that is not about it.
-Json first_message(Transport& transport, const fs::path& seed_file);
+// Any other rank: takes the seed if it is offered, and returns the first order that is not about it.
+Order first_order(Transport& transport, const fs::path& seed_file);
 
 }  // namespace pqrsa

@@ -18,7 +18,7 @@ void Accounts::settle(Ledger& ledger, const std::string& place, std::optional<St
   ledger.core_seconds += std::max(0.0, seconds) * real(ledger.cores);
   const CampaignClass* nodes = campaign.class_of(place);
   const bool waiting =
-      job && !job->running && (job->idle || (job->next == "big-node" && nodes != nullptr && !nodes->big));
+      job && !job->running && (job->idle || (job->next == Next::kBigNode && nodes != nullptr && !nodes->big));
   double done = 0;
   for (const Meter& meter : job ? job->meters : std::vector<Meter>())
     done += real(meter.done) / real(std::max<u64>(1, meter.total));

@@ -36,11 +36,13 @@ Duties Campaign::duties_of(const std::string& place) const {
 }
 
 Campaign Campaign::read(const fs::path& folder) {
-  const Json json = Json::parse(read_text(folder / kCampaignFile, kMiB));
-  if (json.at("format") != kCampaignFormat)
+  auto campaign = Document::read<Campaign>(read_text(folder / kCampaignFile, kMiB)).value_or(Campaign());
+  if (campaign.format != kCampaignFormat)
     throw Error(Status::kUsage, folder.string() + " was written by another release",
                 "run `pqrsa submit` again");
-  Campaign campaign = json;
+  if (campaign.run.empty())
+    throw Error(Status::kUsage, (folder / kCampaignFile).string() + " is damaged",
+                "delete it, and run `pqrsa submit` again");
   campaign.environment = split_at('\0', read_text(folder / kEnvironmentFile, 16 * kMiB));
   return campaign;
 }
@@ -49,7 +51,7 @@ void Campaign::write(const fs::path& folder) const {
   std::string entries;
   for (const std::string& entry : environment) entries += entry + '\0';
   replace_text(folder / kEnvironmentFile, entries, Access::kOwner);
-  replace_text(folder / kCampaignFile, to_text(*this, 2) + "\n", Access::kUmask);
+  replace_text(folder / kCampaignFile, Document(*this).text(2) + "\n", Access::kUmask);
 }
 
 void Ledger::begin(bool has_successor) {
@@ -67,21 +69,20 @@ void Ledger::open_account(const std::string& slurm_attempt, double seconds, u64 
 }
 
 Ledger Ledger::read(const fs::path& folder, const std::string& place) {
-  const Json json = Json::parse(read_note(folder / kPlacesFolder / place).value_or(""), nullptr, false);
-  return json.is_object() ? json.get<Ledger>() : Ledger();
+  return Document::read<Ledger>(read_note(folder / kPlacesFolder / place).value_or("")).value_or(Ledger());
 }
 
 void Ledger::write(const fs::path& folder, const std::string& place) const {
   make_folders(folder / kPlacesFolder);
-  replace_text(folder / kPlacesFolder / place, to_text(*this) + "\n", Access::kUmask);
+  replace_text(folder / kPlacesFolder / place, Document(*this).text() + "\n", Access::kUmask);
 }
 
 void Ledger::change(const fs::path& folder, const std::string& place,
                     const std::function<void(Ledger&)>& edit) {
   Ledger ledger = read(folder, place);
-  const Json before = ledger;
+  const Ledger before = ledger;
   edit(ledger);
-  if (Json(ledger) != before) ledger.write(folder, place);
+  if (ledger != before) ledger.write(folder, place);
 }
 
 Words places_used(const fs::path& folder) {

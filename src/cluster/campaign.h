@@ -9,7 +9,6 @@
 
 #include <thread>
 
-#include "base/json.h"
 #include "cluster/sequel.h"
 #include "cluster/slurm.h"
 #include "run/view.h"
@@ -65,6 +64,8 @@ struct Ledger {
   std::string attempt;
   double started = 0, granted_seconds = 0;
   u64 cores = 0;
+
+  bool operator==(const Ledger&) const = default;
 
   void begin(bool has_successor);
   void open_account(const std::string& slurm_attempt, double seconds, u64 job_cores);

@@ -10,6 +10,8 @@ struct Finding {
   std::string check;
   bool ok = true;
   std::string message, hint;
+
+  bool operator==(const Finding&) const = default;
 };
 PQRSA_RECORD(Finding, check, ok, message, hint)
 

@@ -11,13 +11,14 @@
 namespace pqrsa {
 
 Stage stage_of(const RunView& run) {
-  const Json next = run_status(run, false).at("next");
-  if (next == "done" || next == "stopped") return next == "done" ? Stage::kDone : Stage::kStopped;
+  const Next next = run_status(run, false).next;
+  if (next == Next::kDone) return Stage::kDone;
+  if (next == Next::kStopped) return Stage::kStopped;
   if (run.manifest().job == "keygen" && !file_exists(run.dir() / kPublicKeyFile)) {
     const std::vector<Meter> meters = survey_batches(run.dir(), KeyLayout::of(run));
     if (!meters.empty() && meters.back().done < meters.back().total) return Stage::kPrimes;
   }
-  return next == "big-node" ? Stage::kBigNode : Stage::kTree;
+  return next == Next::kBigNode ? Stage::kBigNode : Stage::kTree;
 }
 
 bool Duties::include(Stage stage) const {
@@ -31,8 +32,8 @@ Sequel decide(const RunView& run, const Situation& situation) {
   if (situation.strikes >= situation.give_up_after) return {Step::kGiveUp};
   if (!situation.duties.keep_queued(stage)) return {Step::kHandOver};
   if (!situation.duties.include(stage)) {
-    const Json wait = run_status(run, false).at("big_node_wait_seconds");
-    return {Step::kAwaitBig, wait.is_null() ? situation.retry_seconds : wait.get<double>() + 1};
+    const std::optional<u64> wait = run_status(run, false).big_node_wait_seconds;
+    return {Step::kAwaitBig, wait ? real(*wait) + 1 : situation.retry_seconds};
   }
   if (situation.strikes != 0)
     return {Step::kGoOn, backoff_seconds(situation.retry_seconds, situation.strikes)};

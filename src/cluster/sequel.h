@@ -5,7 +5,7 @@
 #include <functional>
 #include <optional>
 
-#include "engine/journal.h"
+#include "engine/job_status.h"
 #include "run/view.h"
 
 namespace pqrsa {

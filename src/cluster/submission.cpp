@@ -9,7 +9,7 @@
 #include "cluster/admission.h"
 #include "cluster/job_script.h"
 #include "cluster/queue.h"
-#include "engine/journal.h"
+#include "engine/job_status.h"
 #include "engine/notices.h"
 #include "run/durable.h"
 

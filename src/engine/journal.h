@@ -1,59 +1,59 @@
-// What each job leaves in its run: a log of timings, and a small status file that it keeps current.
+// The log of timings that each job leaves in its run, with one record to a line.
 #pragma once
 
-#include "engine/task.h"
+#include <variant>
+
+#include "engine/job.h"
 #include "files/files.h"
 
 namespace pqrsa {
 
 constexpr u64 kJournalFormat = 1;
 
-struct JobStatus {
+// The version of each part of the program, by name.
+using Provenance = std::map<std::string, std::string>;
+
+struct JobRecord {
+  static constexpr const char* kType = "job";
   u64 format = kJournalFormat;
-  std::string id, host, process_namespace;
-  std::string slurm_attempt;  // As slurm_attempt() gives it.
-  i64 pid = 0;
-  double started = 0, updated = 0;  // Unix time.
-  double seconds = 0;               // Since it started, by a steady clock.
-  double beat_seconds = 0;          // How often it is written.
-  double lease_seconds = 120;       // How long past a beat it counts as alive.
-  bool running = true;
-  bool idle = false;  // It left because other jobs held all the work.
-  std::string next = "work";
-  double waits_until = 0;  // When the run stops waiting for the large-memory node.
-  std::string error;
-  Status status = Status::kDone;
-  u64 ranks = 0, cores = 0;
-  u64 task_bytes = 0;  // The memory of the largest tile that it can take.
-  u64 records = 0;     // Of useful work.
-  u64 disk_bytes = 0;  // Of the whole run, if this job has measured it.
-  double disk_measured = 0;
-  double idle_core_seconds = 0;
-  std::vector<Meter> meters;
-  double rate = 0;           // Of the current stage, in its unit a second.
-  double seconds_left = -1;  // Of the current stage; negative if unknown.
-
-  // The first stage that is not complete, or else the last.
-  const Meter& current() const;
-
-  // Exact for a job on this node; elsewhere, by the age of the file.
-  bool alive() const;
+  Provenance provenance;
 };
-PQRSA_RECORD(JobStatus, format, id, host, process_namespace, pid, started, updated, seconds, beat_seconds,
-             running, next, waits_until, error, ranks, cores, idle_core_seconds, meters, rate, seconds_left,
-             slurm_attempt, lease_seconds, idle, status, records, task_bytes, disk_bytes, disk_measured)
+PQRSA_RECORD(JobRecord, format, provenance)
 
-// Sorts by starting time. Slurm's job ID would not do, since a requeued job keeps it.
-std::string new_job_id();
+struct WorkerRecord {
+  static constexpr const char* kType = "worker";
+  u64 rank = 0;
+  WorkerInfo worker;
+};
+PQRSA_RECORD(WorkerRecord, rank, worker)
+
+// A useful piece of work, as TaskContext::account describes it.
+struct TaskRecord {
+  static constexpr const char* kType = "task";
+  std::string task, stage;
+  u64 level = 0, from = 0, work = 0;
+  double wall_seconds = 0, cpu_seconds = 0, io_seconds = 0;
+  u64 read_bytes = 0, written_bytes = 0, peak_bytes = 0;
+  std::optional<u64> products, tiles;
+  std::optional<std::vector<FusedLevel>> fused;
+  std::optional<std::vector<u64>> sieve_bounds_log2;
+
+  // The master sets these. The last two count from the job's start.
+  u64 rank = 0;
+  double at = 0, idle_core_seconds = 0;
+};
+PQRSA_RECORD(TaskRecord, task, stage, level, from, work, wall_seconds, cpu_seconds, io_seconds, read_bytes,
+             written_bytes, peak_bytes, products, tiles, fused, sieve_bounds_log2, rank, at,
+             idle_core_seconds)
+
+using TimingRecord = std::variant<JobRecord, WorkerRecord, TaskRecord>;
 
 class Journal {
  public:
+  // Also makes the folder of the job's status file.
   Journal(fs::path run_dir, std::string job_id);
 
-  void record(const Json& record);
-
-  // A status that cannot be written is not worth stopping for.
-  void beat(const JobStatus& status) const;
+  void record(const TimingRecord& record);
 
  private:
   fs::path run_dir_;
@@ -61,16 +61,8 @@ class Journal {
   std::optional<File> timings_;
 };
 
-// Files and lines that a crash has torn are passed over.
-std::optional<JobStatus> read_job_status(const fs::path& run_dir, const std::string& job_id);
-// Oldest first. The recent ones are all that live and the last few that ended, however long the run.
-std::vector<JobStatus> read_job_statuses(const fs::path& run_dir);
-std::vector<JobStatus> read_recent_statuses(const fs::path& run_dir);
-u64 count_past_jobs(const fs::path& run_dir);
+// Lines that a crash has torn are passed over.
 void read_timings(const fs::path& run_dir,
-                  const std::function<void(const std::string& job, const Json&)>& visit);
-
-// Deletes the temporary files of jobs that are no longer alive, and files away all but the last few of those.
-void sweep_dead_jobs(const fs::path& run_dir);
+                  const std::function<void(const std::string& job, const TimingRecord&)>& visit);
 
 }  // namespace pqrsa

@@ -1,7 +1,7 @@
 #include "engine/leases.h"
 
 #include "base/crypto.h"
-#include "engine/journal.h"
+#include "engine/job_status.h"
 #include "files/system.h"
 
 namespace pqrsa {

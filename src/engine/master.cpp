@@ -37,55 +37,63 @@ void Master::set_time(double now) {
   if (gap >= options_.lease_seconds) replan();
 }
 
-void Master::receive(const Message& message, double now) {
+void Master::receive(u64 rank, const News& news, double now) {
   set_time(now);
-  const Json& body = message.body;
-  const std::string type = body.at("type");
-  Seat& seat = crew_[message.from];
+  Seat& seat = crew_[rank];
   seat.heard = now;
-  if (type == "hello" || type == "unfit") {
-    greet(message.from, body);
-  } else if (type == "progress") {
-    const u64 work = body.at("work");
-    if (seat.work_at_start && seat.task) work_added_[seat.task->stage] += work - seat.work_done;
-    seat.work_at_start = seat.work_at_start.value_or(work);
-    seat.work_done = work;
-  } else if (type == "record") {
-    Json record = body.at("record");
-    seat.recorded_seconds += record.at("wall_seconds").get<double>();
-    record.update(
-        {{"type", "task"}, {"rank", message.from}, {"at", now_}, {"idle_core_seconds", idle_core_seconds_}});
-    try {
-      hooks_.record(record);
-      ++records_;
-    } catch (const Error& error) {  // The shard is worth more than its timing.
-      end({error.status(), "work", error.what(), error.hint()});
-    }
-    hooks_.send(message.from, {{"type", "ack"}});
-  } else if (type == "failed") {
-    fail(message.from, body.at("host"), body.at("error"));
-  } else if (type == "signal") {
-    stop(body.at("signal"));
-  } else if (type == "bye") {
-    if (!std::exchange(seat.left, true)) ++left_;
-  } else if (type != "pulse") {
-    conclude(message.from, type, body);
+  switch (news.kind) {
+    case News::kHello:
+    case News::kUnfit:
+      return greet(rank, news);
+    case News::kFailed:
+      return fail(rank, news.host.value(), news.failure.value());
+    case News::kProgress:
+      if (seat.work_at_start && seat.task)
+        work_added_[seat.task->stage] += news.work.value() - seat.work_done;
+      seat.work_done = news.work.value();
+      seat.work_at_start = seat.work_at_start.value_or(seat.work_done);
+      return;
+    case News::kRecord:
+      return record(rank, news.record.value());
+    case News::kPulse:
+      return;
+    case News::kSignal:
+      return stop(news.signal.value());
+    case News::kBye:
+      if (!std::exchange(seat.left, true)) ++left_;
+      return;
+    default:
+      return conclude(rank, news);
   }
 }
 
-void Master::greet(u64 rank, const Json& body) {
+void Master::record(u64 rank, TaskRecord timing) {
+  crew_[rank].recorded_seconds += timing.wall_seconds;
+  timing.rank = rank;
+  timing.at = now_;
+  timing.idle_core_seconds = idle_core_seconds_;
+  try {
+    hooks_.record(std::move(timing));
+    ++records_;
+  } catch (const Error& error) {  // The shard is worth more than its timing.
+    end(Ending::of(error));
+  }
+  hooks_.send(rank, {Order::kRecorded});
+}
+
+void Master::greet(u64 rank, const News& news) {
   ++answered_;
   crew_[rank].answered = true;
-  if (body.contains("error")) {
-    const std::string host = body.at("host"), problem = body.at("error").at("message");
+  if (news.kind == News::kUnfit) {
+    const std::string &host = news.host.value(), &problem = news.failure.value().message;
     say(fmt::format("{} (rank {}) gets no work: {}", host, rank, problem));
     if (options_.unattended) blame(host, problem);
     return;
   }
-  const WorkerInfo info = body.at("worker");
+  const WorkerInfo& info = news.worker.value();
   crew_.join(rank, info);
   idle_core_seconds_ += real(info.threads) * now_;  // Starting up is idle time.
-  hooks_.record({{"type", "worker"}, {"rank", rank}, {"worker", info}});
+  hooks_.record(WorkerRecord{rank, info});
   if (barred_.contains(info.host)) {
     say(fmt::format("{} (rank {}) gets no work: it is barred, since {}", info.host, rank,
                     barred_.at(info.host)));
@@ -98,13 +106,13 @@ void Master::greet(u64 rank, const Json& body) {
 void Master::begin() {
   const Fleet fleet = crew_.fleet();
   if (fleet.empty() && crew_.any(std::mem_fn(&Seat::barred))) {
-    return end({Status::kRejected, "work", "every node of this job is barred for a wrong result",
+    return end({Status::kRejected, Next::kWork, "every node of this job is barred for a wrong result",
                 fmt::format("resume on other nodes; to let one back, delete its file in the run's {}",
                             kBarredFolder)});
   }
   if (fleet.empty())
-    return end(
-        {Status::kRejected, "work", "no rank passed its self-test", "try --kernel portable, or other nodes"});
+    return end({Status::kRejected, Next::kWork, "no rank passed its self-test",
+                "try --kernel portable, or other nodes"});
   if (scheduler_) {
     scheduler_->replan(job_.goal(fleet));
   } else {
@@ -123,18 +131,19 @@ void Master::replan() {
   changed_ = true;
 }
 
-void Master::conclude(u64 rank, const std::string& outcome, const Json& body) {
+void Master::conclude(u64 rank, const News& outcome) {
   const Seat& seat = crew_[rank];
   const Task task = crew_.end_task(rank);
   changed_ = true;
-  if (outcome == "done" || outcome == "elsewhere") {  // Messages and the publication itself lose no work.
+  if (outcome.kind == News::kDone || outcome.kind == News::kElsewhere) {
+    // Messages and the publication itself lose no work.
     idle_core_seconds_ += real(seat.info->threads) * (now_ - seat.started - seat.recorded_seconds);
   }
   const auto running = running_.find(task.name);
   if (running == running_.end() || !running->second.contains(rank)) return;  // A duplicate that lost.
-  if (outcome == "done") {
+  if (outcome.kind == News::kDone) {
     for (const u64 other : running->second) {
-      if (other != rank) hooks_.send(other, {{"type", "cancel"}});
+      if (other != rank) hooks_.send(other, {Order::kCancel});
     }
     running_.erase(running);
     troubles_.erase(task.name);
@@ -145,14 +154,16 @@ void Master::conclude(u64 rank, const std::string& outcome, const Json& body) {
     return scheduler_->complete(task.name);
   }
   withdraw(rank, task.name);
-  if (outcome == "interrupted") {  // Its checkpoint holds what it did.
+  if (outcome.kind == News::kInterrupted) {  // Its checkpoint holds what it did.
     for (Meter& meter : meters_) meter.done += meter.stage == task.stage && ending_ ? seat.work_done : 0;
   }
-  if (outcome == "elsewhere" || outcome == "wrong") {
+  if (outcome.kind == News::kElsewhere || outcome.kind == News::kWrong) {
     troubles_[task.name].avoid_host = seat.info->host;
     troubles_[task.name].since = now_;
   }
-  if (outcome == "wrong" || (outcome == "bad" && !was_hasty(task, body))) after_failure(rank, task, body);
+  if (outcome.kind == News::kWrong ||
+      (outcome.kind == News::kBadInput && !was_hasty(task, outcome.failure.value())))
+    after_failure(rank, task, outcome);
 }
 
 bool Master::is_big_job() const {
@@ -161,7 +172,8 @@ bool Master::is_big_job() const {
 
 // A job that is stopped in the large-memory node's work leaves the run waiting for that node.
 void Master::stop(const std::string& cause) {
-  if (!ending_) end({Status::kStopped, is_big_job() ? "big-node" : "work", "stopped by " + cause, ""});
+  if (!ending_)
+    end({Status::kStopped, is_big_job() ? Next::kBigNode : Next::kWork, "stopped by " + cause, ""});
 }
 
 void Master::end(Ending ending) {
@@ -170,7 +182,7 @@ void Master::end(Ending ending) {
     return;
   }
   ending_ = std::move(ending);
-  for (u64 rank = 0; rank < crew_.size(); ++rank) hooks_.send(rank, {{"type", "end"}});
+  for (u64 rank = 0; rank < crew_.size(); ++rank) hooks_.send(rank, {Order::kEnd});
 }
 
 void Master::step(double now) {
@@ -224,7 +236,7 @@ void Master::dispatch() {
 Master::IdleRank Master::assign(IdleRank rank, Task task) {
   if (troubles_.contains(task.name) || !has_other_host(task, crew_[*rank].info->host)) task.stays = true;
   if (needs_patience(task)) task.patient = true;
-  hooks_.send(*rank, {{"type", "task"}, {"task", task}});
+  hooks_.send(*rank, {Order::kTask, task});
   running_[task.name].insert(*rank);
   return crew_.begin_task(rank, std::move(task), now_);
 }
@@ -233,7 +245,7 @@ Master::IdleRank Master::assign(IdleRank rank, Task task) {
 void Master::wait_or_leave() {
   if (scheduler_->awaits_scratch() || end_of_reservations() <= unix_seconds() + kLingerSeconds) return;
   if (crew_.any(std::mem_fn(&Seat::hung)) && (crew_.idle().empty() || !scheduler_->ready().empty())) {
-    return end({Status::kStopped, "work", "the ranks that could do the work that is left are hung", ""});
+    return end({Status::kStopped, Next::kWork, "the ranks that could do the work that is left are hung", ""});
   }
   const std::list<Task>& foreign = scheduler_->foreign();
   if (foreign.empty() && !scheduler_->awaits_reservations()) {
@@ -245,7 +257,7 @@ void Master::wait_or_leave() {
   const bool may_wait = !is_big_job() || reserved || scheduler_->awaits_reservations();
   if (may_wait && now_ - last_busy_ < options_.idle_seconds) return;
   end({.status = Status::kStopped,
-       .next = reserved ? "big-node" : "work",
+       .next = reserved ? Next::kBigNode : Next::kWork,
        .message = "other jobs hold all the work that can be done now",
        .idle = true});
 }
@@ -257,14 +269,14 @@ void Master::end_for_want_of_workers() {
   const bool has_big = crew_.any([](const Seat& seat) { return seat.fit() && seat.info->big; });
   for (const Task& task : ready) {
     if (task.place == Place::kBigNode ? !has_big : task.place == Place::kOrdinary && big_job) continue;
-    return end({Status::kStorage, "work",
+    return end({Status::kStorage, Next::kWork,
                 fmt::format("{} needs {} of memory, more than any worker has", task.name,
                             format_size(task.memory_bytes)),
                 fmt::format("run the command again with --memory {}MiB or more; finished work is kept",
                             ample_rank_bytes(task.memory_bytes) / kMiB)});
   }
-  if (big_job) return end({Status::kStopped, "work", "the work that is left is for ordinary nodes", ""});
-  end({Status::kStopped, "big-node", "the work that is left is reserved for the large-memory node",
+  if (big_job) return end({Status::kStopped, Next::kWork, "the work that is left is for ordinary nodes", ""});
+  end({Status::kStopped, Next::kBigNode, "the work that is left is reserved for the large-memory node",
        fmt::format("resume there with --as-big-node, as bigmem.sbatch does; or resume here in {}, or with "
                    "--big-node-wait 0",
                    format_duration(end_of_reservations() - unix_seconds())),

@@ -7,9 +7,9 @@
 #include <set>
 
 #include "engine/crew.h"
-#include "engine/job.h"
+#include "engine/ending.h"
+#include "engine/messages.h"
 #include "engine/scheduler.h"
-#include "engine/transport.h"
 
 namespace pqrsa {
 
@@ -25,20 +25,10 @@ struct MasterOptions {
 };
 
 struct MasterHooks {
-  std::function<void(u64 rank, const Json&)> send;
-  std::function<void(const Json&)> record;  // Appends to the run's timings.
+  std::function<void(u64 rank, const Order&)> send;
+  std::function<void(const TimingRecord&)> record;  // Appends to the run's timings.
   std::function<void(const std::string& host, const std::string& reason)> bar;  // Tells the other jobs.
   Leases* leases = nullptr;
-};
-
-// Why a job ended, and what the run needs next: "work", "big-node", "stopped" or "done".
-struct Ending {
-  Status status = Status::kDone;
-  std::string next = "done";
-  std::string message, hint;
-  double waits_until = 0;   // For "big-node": the Unix time after which ordinary workers may go on.
-  bool unanswered = false;  // Some rank is frozen, so the others cannot leave in order.
-  bool idle = false;        // Other jobs hold all the work.
 };
 
 class Master {
@@ -46,7 +36,7 @@ class Master {
   Master(const Job& job, Shelf& shelf, u64 ranks, MasterOptions options, MasterHooks hooks);
 
   // Times are seconds since the job began.
-  void receive(const Message& message, double now);
+  void receive(u64 rank, const News& news, double now);
   void step(double now);
 
   // Asks every worker to stop. The first ending stands, unless a later one is a failure.
@@ -85,9 +75,10 @@ class Master {
   using IdleRank = std::list<u64>::const_iterator;
 
   void set_time(double now);
-  void greet(u64 rank, const Json& body);
+  void greet(u64 rank, const News& news);
+  void record(u64 rank, TaskRecord timing);
   void begin();
-  void conclude(u64 rank, const std::string& outcome, const Json& body);
+  void conclude(u64 rank, const News& outcome);
   bool is_big_job() const;
   void dispatch();
   IdleRank assign(IdleRank rank, Task task);
@@ -96,10 +87,10 @@ class Master {
   void end_for_want_of_workers();
 
   // In master_troubles.cpp.
-  void after_failure(u64 rank, const Task& task, const Json& body);
-  bool was_hasty(const Task& task, const Json& body);
+  void after_failure(u64 rank, const Task& task, const News& outcome);
+  bool was_hasty(const Task& task, const Failure& failure);
   bool needs_patience(const Task& task) const;
-  void fail(u64 rank, const std::string& host, const Json& error);
+  void fail(u64 rank, const std::string& host, const Failure& failure);
   void blame(const std::string& host, const std::string& reason);
   bool withdraw(u64 rank, const std::string& task);
   bool avoids(const Task& task, const WorkerInfo& worker) const;

@@ -14,25 +14,24 @@ constexpr double kStragglerFactor = 3;  // Times the mean of its kind.
 
 }  // namespace
 
-void Master::after_failure(u64 rank, const Task& task, const Json& body) {
-  const Json& error = body.at("error");
-  const std::string message = error.at("message"), host = crew_[rank].info->host;
-  if (++troubles_[task.name].failures[message] == kMostFailures) return fail(rank, host, error);
-  say(fmt::format("{} (rank {}): {}; computing it again", host, rank, message));
-  if (body.at("type") == "wrong") return blame(host, message);
-  const std::string name = body.at("name"), culprit = body.value("culprit", "");
-  if (!head_of(name).empty()) shelf_.set_aside(head_of(name));
-  if (body.at("absent") == false) shelf_.set_aside(name);
+void Master::after_failure(u64 rank, const Task& task, const News& outcome) {
+  const Failure& failure = outcome.failure.value();
+  const std::string host = crew_[rank].info->host;
+  if (++troubles_[task.name].failures[failure.message] == kMostFailures) return fail(rank, host, failure);
+  say(fmt::format("{} (rank {}): {}; computing it again", host, rank, failure.message));
+  if (outcome.kind == News::kWrong) return blame(host, failure.message);
+  if (!head_of(failure.shard).empty()) shelf_.set_aside(head_of(failure.shard));
+  if (!failure.absent) shelf_.set_aside(failure.shard);
   replan();
-  if (!culprit.empty()) blame(culprit, message);
+  if (!failure.culprit.empty()) blame(failure.culprit, failure.message);
 }
 
 // Looking also brings this host's view of the shard up to date, for the new plan if it is really gone.
-bool Master::was_hasty(const Task& task, const Json& body) {
-  const std::string name = body.at("name");
-  if (options_.visibility_seconds == 0 || body.at("absent") == false || name.empty()) return false;
+bool Master::was_hasty(const Task& task, const Failure& failure) {
+  const std::string& name = failure.shard;
+  if (options_.visibility_seconds == 0 || !failure.absent || name.empty()) return false;
   const bool exists = shelf_.surely_has(name);
-  if (body.at("error").at("message") != BadShard::missing(name).what() || task.patient ||
+  if (failure.message != BadShard::missing(name).what() || task.patient ||
       !(exists || scheduler_->has_just_made(name)))
     return false;
   return listings_lag_ = true;
@@ -45,9 +44,9 @@ bool Master::needs_patience(const Task& task) const {
          (trouble != troubles_.end() && std::ranges::any_of(trouble->second.failures, repeated));
 }
 
-void Master::fail(u64 rank, const std::string& host, const Json& error) {
+void Master::fail(u64 rank, const std::string& host, const Failure& failure) {
   const std::string where = crew_.size() == 1 ? "" : fmt::format("{} (rank {}): ", host, rank);
-  end({error.at("status"), "work", where + error.at("message").get<std::string>(), error.at("hint")});
+  end({failure.status, Next::kWork, where + failure.message, failure.hint});
 }
 
 // Someone who runs a job by hand on one machine has no other to turn to, and every result is checked anyway.
@@ -67,7 +66,7 @@ void Master::dismiss(const std::string& host, const std::string& reason) {
     if (!seat.info || seat.info->host != host) continue;
     ours = true;
     crew_.bar(rank);
-    if (seat.task && withdraw(rank, seat.task->name)) hooks_.send(rank, {{"type", "cancel"}});
+    if (seat.task && withdraw(rank, seat.task->name)) hooks_.send(rank, {Order::kCancel});
   }
   if (ours && scheduler_ && !ending_) begin();
 }

@@ -1,7 +1,7 @@
 // Progress on stderr: a bar on a terminal, sparse lines in a log.
 #pragma once
 
-#include "engine/journal.h"
+#include "engine/job_status.h"
 
 namespace pqrsa {
 

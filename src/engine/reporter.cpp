@@ -16,9 +16,8 @@ constexpr double kMostDiskSeconds = 60;
 
 }  // namespace
 
-Reporter::Reporter(fs::path run_dir, JobStatus identity, const MasterOptions& options, const Journal& journal,
-                   const Master& master)
-    : run_dir_(std::move(run_dir)), journal_(journal), master_(master), status_(std::move(identity)) {
+Reporter::Reporter(fs::path run_dir, JobStatus identity, const MasterOptions& options, const Master& master)
+    : run_dir_(std::move(run_dir)), master_(master), status_(std::move(identity)) {
   status_.host = host_name();
   status_.process_namespace = process_namespace();
   status_.slurm_attempt = slurm_attempt();
@@ -46,7 +45,7 @@ void Reporter::beat(double now) {
   next_beat_ = now + status_.beat_seconds;
   status_.updated = unix_seconds();
   status_.seconds = now;
-  journal_.beat(status_);
+  post_job_status(run_dir_, status_);
 }
 
 // A large run is too much for `status` to measure in its second. So the oldest living job does, on the side.
@@ -69,7 +68,7 @@ void Reporter::finish(double now, const Ending& ending) {
   status_.status = ending.status;
   status_.waits_until = ending.waits_until;
   if (ending.status != Status::kDone && ending.status != Status::kStopped) status_.error = ending.message;
-  journal_.beat(status_);
+  post_job_status(run_dir_, status_);
 }
 
 void Reporter::refresh(double now) {

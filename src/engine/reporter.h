@@ -3,7 +3,7 @@
 
 #include <future>
 
-#include "engine/journal.h"
+#include "engine/job_status.h"
 #include "engine/master.h"
 #include "engine/progress.h"
 
@@ -12,8 +12,7 @@ namespace pqrsa {
 class Reporter {
  public:
   // `identity` has the job's ID, its ranks and its start.
-  Reporter(fs::path run_dir, JobStatus identity, const MasterOptions& options, const Journal& journal,
-           const Master& master);
+  Reporter(fs::path run_dir, JobStatus identity, const MasterOptions& options, const Master& master);
 
   // Returns whether it wrote the file. Times are seconds since the job began.
   bool step(double now);
@@ -26,7 +25,6 @@ class Reporter {
   void sweep();
 
   fs::path run_dir_;
-  const Journal& journal_;
   const Master& master_;
   JobStatus status_;
   ProgressDisplay display_;

@@ -25,25 +25,25 @@ class WorkerLink {
     catch_stop_signals(patience.stop_grace_seconds);
   }
 
-  void deliver(const Json& message) {
-    if (message.at("type") == "end" && !ending_since_) ending_since_ = steady_seconds();
-    worker_.deliver(message);
+  void deliver(const Order& order) {
+    if (order.kind == Order::kEnd && !ending_since_) ending_since_ = steady_seconds();
+    worker_.deliver(order);
   }
 
-  std::deque<Json> collect(bool eager) {
-    std::deque<Json> messages = worker_.collect(eager ? kEagerPollSeconds : kLazyPollSeconds);
+  std::deque<News> collect(bool eager) {
+    std::deque<News> messages = worker_.collect(eager ? kEagerPollSeconds : kLazyPollSeconds);
     if (stop_signal() != nullptr && !std::exchange(signalled_, true)) {
-      messages.push_back({{"type", "signal"}, {"signal", stop_signal()}});
+      messages.push_back({.kind = News::kSignal, .signal = stop_signal()});
     }
     if (steady_seconds() >= next_pulse_ && !ending_since_) {
       next_pulse_ = steady_seconds() + patience_.hang_seconds / 4;
       const double used = worker_.thread_seconds();
-      if (std::exchange(thread_seconds_, used) != used) messages.push_back({{"type", "pulse"}});
+      if (std::exchange(thread_seconds_, used) != used) messages.push_back({News::kPulse});
     }
     if (ending_since_ &&
         steady_seconds() - *ending_since_ > task_grace_seconds(patience_.stop_grace_seconds) &&
         !std::exchange(gave_up_, true)) {
-      messages.push_back({{"type", "bye"}});
+      messages.push_back({News::kBye});
     }
     return messages;
   }
@@ -59,11 +59,6 @@ class WorkerLink {
   bool gave_up_ = false;
 };
 
-Ending failure() {
-  const Error error = current_error();
-  return {error.status(), "work", error.what(), error.hint()};
-}
-
 // What other jobs, the user and the site may have done to the run.
 void look_at_run(Master& master, const SessionOptions& options) {
   if (!options.durable_dir.empty() && link_to_durable(options.run_dir, options.durable_dir)) {
@@ -73,7 +68,7 @@ void look_at_run(Master& master, const SessionOptions& options) {
   }
   for (const auto& [host, reason] : barred_hosts(options.run_dir)) master.dismiss(host, reason);
   if (const auto reason = stop_reason(options.run_dir); reason && !master.ending())
-    master.end({Status::kStopped, "stopped", *reason, ""});
+    master.end({Status::kStopped, Next::kStopped, *reason, ""});
 }
 
 // A job that waits its turn finds the run finished, or takes over from one that died.
@@ -93,42 +88,43 @@ Ending lead_session(Transport& transport, const Job& job, const SessionOptions& 
                     std::function<WorkerSetup()> set_up) {
   const auto now = [&] { return steady_seconds() - options.started; };
   Journal journal(options.run_dir, options.job_id);
-  journal.record({{"type", "job"}, {"format", kJournalFormat}, {"provenance", options.provenance}});
+  journal.record(JobRecord{.provenance = options.provenance});
   FolderShelf shelf(options.run_dir);
   Leases leases(options.run_dir, options.job_id, options.master.lease_seconds);
   std::optional<WorkerLink> own;
   Master master(
       job, shelf, transport.ranks(), options.master,
       {.send = [&](u64 rank,
-                   const Json& body) { rank == 0 ? own->deliver(body) : transport.send(rank, body); },
-       .record = [&](const Json& record) { journal.record(record); },
+                   const Order& order) { rank == 0 ? own->deliver(order) : transport.send(rank, order); },
+       .record = [&](const TimingRecord& record) { journal.record(record); },
        .bar = std::bind_front(bar_host, options.run_dir),
        .leases = &leases});
   Reporter reporter(options.run_dir,
                     {.id = options.job_id, .started = unix_seconds() - now(), .ranks = transport.ranks()},
-                    options.master, journal, master);
-  for (u64 rank = 1; rank < transport.ranks(); ++rank) transport.send(rank, options.invitation);
+                    options.master, master);
+  transport.send_to_others(Order{.kind = Order::kJoin, .content = options.invitation});
   own.emplace(std::move(set_up), options.patience);
 
-  std::deque<Message> inbox;
+  std::deque<std::pair<u64, News>> inbox;
   for (double deadline = INFINITY;
        !master.all_left() && now() < deadline && !(master.ending() && stop_is_overdue());) {
-    for (Json& body : own->collect(transport.ranks() > 1)) inbox.push_back({0, std::move(body)});
-    while (std::optional<Message> message = transport.receive()) inbox.push_back(std::move(*message));
+    for (News& news : own->collect(transport.ranks() > 1)) inbox.emplace_back(0, std::move(news));
     try {
+      while (const auto message = transport.receive())
+        inbox.emplace_back(message->from, message->body.as<News>());
       if (reporter.step(now())) look_at_run(master, options);
       while (!inbox.empty()) {
-        const Message message = std::move(inbox.front());
+        const auto [rank, news] = std::move(inbox.front());
         inbox.pop_front();
-        if (message.body.at("type") == "signal") share_stop_signal(message.body.at("signal"));
-        master.receive(message, now());
+        if (news.kind == News::kSignal) share_stop_signal(news.signal.value());
+        master.receive(rank, news, now());
       }
       if (options.max_seconds > 0 && now() >= options.max_seconds) {
         master.stop("--max-time");
       }
       master.step(now());
     } catch (...) {
-      master.end(failure());
+      master.end(Ending::of(current_error()));
     }
     if (master.ending())
       deadline = std::min(deadline, now() + options.patience.stop_grace_seconds + kAnswerSeconds);
@@ -140,11 +136,11 @@ Ending lead_session(Transport& transport, const Job& job, const SessionOptions& 
   try {
     if (ending.status == Status::kDone) {
       finish_job(job, leases, reporter, now);
-      if (job.partial) ending.next = "work";
+      if (job.partial) ending.next = Next::kWork;
       if (!job.partial) shelf.remove(kWorkFolder);
     }
   } catch (...) {
-    ending = failure();
+    ending = Ending::of(current_error());
   }
   leases.release_all();
   shelf.remove(temporaries_of(options.job_id));
@@ -155,19 +151,16 @@ Ending lead_session(Transport& transport, const Job& job, const SessionOptions& 
   return ending;
 }
 
-Json join_session(Transport& transport, const Patience& patience, std::function<WorkerSetup()> set_up) {
+Order join_session(Transport& transport, const Patience& patience, std::function<WorkerSetup()> set_up) {
   WorkerLink link(std::move(set_up), patience);
   while (true) {
-    for (const Json& body : link.collect(link.waiting())) transport.send(0, body);
+    for (const News& news : link.collect(link.waiting())) transport.send(0, news);
     while (const std::optional<Message> message = transport.receive()) {
-      if (message->body.at("type") == "release" || message->body.at("type") == "join") return message->body;
-      link.deliver(message->body);
+      auto order = message->body.as<Order>();
+      if (order.kind == Order::kRelease || order.kind == Order::kJoin) return order;
+      link.deliver(order);
     }
   }
-}
-
-void release_ranks(Transport& transport) {
-  for (u64 rank = 1; rank < transport.ranks(); ++rank) transport.send(rank, {{"type", "release"}});
 }
 
 }  // namespace pqrsa

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/master.h"
+#include "engine/transport.h"
 #include "engine/worker.h"
 
 namespace pqrsa {
@@ -17,8 +18,8 @@ struct SessionOptions {
   fs::path run_dir;
   fs::path durable_dir;  // Empty if the run has none.
   std::string job_id;
-  Json provenance;         // The first record of the job's timings.
-  Json invitation;         // The first message to each other rank.
+  Provenance provenance;   // The first record of the job's timings.
+  Document invitation;     // The content of the order to join.
   double started = 0;      // When the process did, by the steady clock.
   double max_seconds = 0;  // Zero for no limit.
   Patience patience;
@@ -29,10 +30,7 @@ struct SessionOptions {
 Ending lead_session(Transport& transport, const Job& job, const SessionOptions& options,
                     std::function<WorkerSetup()> set_up);
 
-// Any other rank: runs a worker until the master releases it or invites it anew, and returns that message.
-Json join_session(Transport& transport, const Patience& patience, std::function<WorkerSetup()> set_up);
-
-// Rank 0 calls this last, however the job went.
-void release_ranks(Transport& transport);
+// Any other rank: runs a worker until the master releases it or invites it anew, and returns that order.
+Order join_session(Transport& transport, const Patience& patience, std::function<WorkerSetup()> set_up);
 
 }  // namespace pqrsa

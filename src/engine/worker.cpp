@@ -3,10 +3,8 @@
 #include <pthread.h>
 
 #include "base/clock.h"
-#include "base/json.h"
 #include "base/machine.h"
 #include "base/threads.h"
-#include "engine/transport.h"
 
 namespace pqrsa {
 namespace {
@@ -24,25 +22,21 @@ struct Usage {
 
 }  // namespace
 
-Json outcome_of(const Operations& operations, const fs::path& run_dir, const Task& task,
+News outcome_of(const Operations& operations, const fs::path& run_dir, const Task& task,
                 TaskContext& context) {
   const auto bad = [](const Error& error, const std::string& name, bool absent, const std::string& culprit) {
-    return Json{{"type", "bad"},
-                {"name", name},
-                {"absent", absent},
-                {"culprit", culprit},
-                {"error", error_to_json(error)}};
+    return News{.kind = News::kBadInput, .failure = Failure::of(error, name, absent, culprit)};
   };
   try {
     const TrustInListings trust(!task.patient);
     despite_passing_faults(run_dir, [&] { operations.at(task.operation)(task, context); });
-    return {{"type", "done"}};
+    return {News::kDone};
   } catch (const Interrupted&) {
-    return {{"type", "interrupted"}};
+    return {News::kInterrupted};
   } catch (const BetterElsewhere&) {
-    return {{"type", "elsewhere"}};
+    return {News::kElsewhere};
   } catch (const WrongResult& error) {
-    return {{"type", "wrong"}, {"error", error_to_json(error)}};
+    return {.kind = News::kWrong, .failure = Failure::of(error)};
   } catch (const WrongShard& error) {
     return bad(error, error.name(), false, error.host());
   } catch (const BadShard& error) {
@@ -62,15 +56,15 @@ class Worker::Thread : public TaskContext {
     try {
       const WorkerSetup setup = set_up();
       set_thread_count(setup.info.threads);
-      post({{"type", "hello"}, {"worker", setup.info}});
-      while (const std::optional<Json> message = await(false)) perform(setup, message->at("task"));
+      post({News::kHello, setup.info});
+      while (const std::optional<Order> order = await(false)) perform(setup, order->task.value());
     } catch (const WrongResult& error) {
-      post({{"type", "unfit"}, {"host", host_name()}, {"error", error_to_json(error)}});
+      post({.kind = News::kUnfit, .host = host_name(), .failure = Failure::of(error)});
     } catch (...) {
-      post({{"type", "failed"}, {"host", host_name()}, {"error", error_to_json(current_error())}});
+      post({.kind = News::kFailed, .host = host_name(), .failure = Failure::of(current_error())});
     }
     const std::lock_guard lock(mailbox_->mutex);
-    mailbox_->out.push_back({{"type", "bye"}});
+    mailbox_->out.push_back({News::kBye});
     mailbox_->ended = true;
     mailbox_->changed.notify_all();
   }
@@ -78,45 +72,48 @@ class Worker::Thread : public TaskContext {
   void progress(u64 work_done) override {
     if (steady_seconds() < next_progress_) return;
     next_progress_ = steady_seconds() + kProgressSeconds;
-    post({{"type", "progress"}, {"work", work_done}});
+    post({.kind = News::kProgress, .work = work_done});
   }
 
   void account(const Details& details) override {
     const Usage now;
-    Json record{{"task", task_.name},
-                {"stage", task_.stage},
-                {"level", task_.level},
-                {"from", 0},
-                {"work", task_.work},
-                {"wall_seconds", now.wall - since_.wall},
-                {"cpu_seconds", now.cpu - since_.cpu},
-                {"io_seconds", now.io - since_.io},
-                {"read_bytes", now.read - since_.read},
-                {"written_bytes", now.written - since_.written},
-                {"peak_bytes", task_peak_bytes()}};
-    record.update(Json(details));
+    const TaskRecord record{.task = task_.name,
+                            .stage = details.stage.value_or(task_.stage),
+                            .level = details.level.value_or(task_.level),
+                            .from = details.from.value_or(0),
+                            .work = details.work.value_or(task_.work),
+                            .wall_seconds = now.wall - since_.wall,
+                            .cpu_seconds = now.cpu - since_.cpu,
+                            .io_seconds = now.io - since_.io,
+                            .read_bytes = now.read - since_.read,
+                            .written_bytes = now.written - since_.written,
+                            .peak_bytes = task_peak_bytes(),
+                            .products = details.products,
+                            .tiles = details.tiles,
+                            .fused = details.fused,
+                            .sieve_bounds_log2 = details.sieve_bounds_log2};
     since_ = now;
-    post({{"type", "record"}, {"record", record}});
+    post({.kind = News::kRecord, .record = record});
     await(true);
   }
 
  private:
-  void post(Json message) {
+  void post(News news) {
     const std::lock_guard lock(mailbox_->mutex);
-    mailbox_->out.push_back(std::move(message));
+    mailbox_->out.push_back(std::move(news));
     mailbox_->changed.notify_all();
   }
 
   // The master's next message. A reply comes even while the job is ending.
-  std::optional<Json> await(bool reply) {
+  std::optional<Order> await(bool reply) {
     std::unique_lock lock(mailbox_->mutex);
     mailbox_->waiting = true;
     mailbox_->changed.wait(lock, [&] { return !mailbox_->in.empty() || (mailbox_->ending && !reply); });
     mailbox_->waiting = false;
     if (mailbox_->ending && !reply) return std::nullopt;
-    Json message = std::move(mailbox_->in.front());
+    Order order = std::move(mailbox_->in.front());
     mailbox_->in.pop_front();
-    return message;
+    return order;
   }
 
   void perform(const WorkerSetup& setup, const Task& task) {
@@ -151,16 +148,15 @@ Worker::~Worker() {
   set_interrupt(false);
 }
 
-void Worker::deliver(const Json& message) {
-  const std::string type = message.at("type");
+void Worker::deliver(const Order& order) {
   const std::lock_guard lock(mailbox_->mutex);
-  if (type == "end") mailbox_->ending = true;
-  if (type != "ack") set_interrupt(type != "task" || mailbox_->ending);
-  if (type == "task" || type == "ack") mailbox_->in.push_back(message);
+  if (order.kind == Order::kEnd) mailbox_->ending = true;
+  if (order.kind != Order::kRecorded) set_interrupt(order.kind != Order::kTask || mailbox_->ending);
+  if (order.kind == Order::kTask || order.kind == Order::kRecorded) mailbox_->in.push_back(order);
   mailbox_->changed.notify_all();
 }
 
-std::deque<Json> Worker::collect(double seconds) {
+std::deque<News> Worker::collect(double seconds) {
   if (steady_seconds() >= next_sample_) {
     sample_task_peak();
     next_sample_ = steady_seconds() + kSampleSeconds;

@@ -6,7 +6,7 @@
 #include <mutex>
 #include <thread>
 
-#include "engine/job.h"
+#include "engine/messages.h"
 
 namespace pqrsa {
 
@@ -17,7 +17,7 @@ struct WorkerSetup {
 };
 
 // Performs a task, and returns the message that tells the master how it went. Throws what must end the job.
-Json outcome_of(const Operations& operations, const fs::path& run_dir, const Task& task,
+News outcome_of(const Operations& operations, const fs::path& run_dir, const Task& task,
                 TaskContext& context);
 
 class Worker {
@@ -26,10 +26,10 @@ class Worker {
   explicit Worker(std::function<WorkerSetup()> set_up);
   ~Worker();
 
-  void deliver(const Json& message);
+  void deliver(const Order& order);
 
   // The messages for the master. Waits up to `seconds` for one.
-  std::deque<Json> collect(double seconds);
+  std::deque<News> collect(double seconds);
 
   // Whether it is waiting for the master, which makes prompt delivery worth the CPU time.
   bool waiting() const;
@@ -41,7 +41,8 @@ class Worker {
   struct Mailbox {
     std::mutex mutex;
     std::condition_variable changed;
-    std::deque<Json> in, out;
+    std::deque<Order> in;
+    std::deque<News> out;
     bool waiting = false;
     bool ending = false;
     bool ended = false;

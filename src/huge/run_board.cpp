@@ -7,7 +7,7 @@
 
 #include "base/clock.h"
 #include "base/units.h"
-#include "engine/journal.h"
+#include "engine/job_status.h"
 
 namespace pqrsa {
 namespace {

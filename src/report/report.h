@@ -4,13 +4,13 @@
 #include <string>
 #include <vector>
 
-#include "base/record.h"
-
 namespace pqrsa {
+
+struct Timings;
 
 std::vector<std::string> report_tables();
 
 // `format` is text, csv, json or latex. With no `table`, CSV gives the levels and the others give everything.
-std::string format_report(const Json& timings, const std::string& format, const std::string& table);
+std::string format_report(const Timings& timings, const std::string& format, const std::string& table);
 
 }  // namespace pqrsa

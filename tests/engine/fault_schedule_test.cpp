@@ -7,8 +7,9 @@
 #include <random>
 
 #include "base/clock.h"
+#include "base/json.h"
 #include "base/threads.h"
-#include "engine/journal.h"
+#include "engine/job_status.h"
 #include "engine/master.h"
 #include "engine/worker.h"
 #include "jobs/keygen/keygen.h"
@@ -67,18 +68,17 @@ class SimulatedJob : public TaskContext {
         job_(job),
         id_(id),
         shelf_(world),
-        journal_(world.dir, id),
         leases_(world.dir, id, kOptions.lease_seconds),
         workers_(1 + world.random() % 3),
         started_(world.now),
         skew_(world.happens("skewed clocks", 0.4) ? world.up_to(2e5) - 1e5 : 0),
         master_(job, shelf_, workers_.size(), kOptions,
                 {.send = std::bind_front(&SimulatedJob::deliver, this),
-                 .record = [](const Json&) {},
+                 .record = [](const TimingRecord&) {},
                  .leases = &leases_}) {
+    make_folders(world.dir / kJobsFolder);
     for (u64 rank = 0; rank < workers_.size(); ++rank) {
-      tell(rank, {{"type", "hello"},
-                  {"worker", WorkerInfo{.host = host_of(id, rank), .memory_bytes = memory_bytes}}});
+      tell(rank, {News::kHello, WorkerInfo{.host = host_of(id, rank), .memory_bytes = memory_bytes}});
     }
   }
 
@@ -111,22 +111,22 @@ class SimulatedJob : public TaskContext {
   };
 
   double age() const { return world_.now - started_; }
-  void tell(u64 rank, const Json& body) { master_.receive({rank, body}, age()); }
+  void tell(u64 rank, const News& news) { master_.receive(rank, news, age()); }
 
   void beat(bool running) {
-    journal_.beat({.id = id_,
-                   .updated = unix_seconds() + skew_,
-                   .seconds = age(),
-                   .beat_seconds = kTick,
-                   .lease_seconds = kOptions.lease_seconds,
-                   .running = running,
-                   .meters = {{}}});
+    post_job_status(world_.dir, {.id = id_,
+                                 .updated = unix_seconds() + skew_,
+                                 .seconds = age(),
+                                 .beat_seconds = kTick,
+                                 .lease_seconds = kOptions.lease_seconds,
+                                 .running = running,
+                                 .meters = {{}}});
   }
 
   // A cancelled task runs on, as one that is past its last look at the flag does.
-  void deliver(u64 rank, const Json& body) {
-    if (body.at("type") != "task") return;
-    workers_[rank] = {body.at("task").get<Task>(), world_.now + world_.up_to(20)};
+  void deliver(u64 rank, const Order& order) {
+    if (!order.task) return;
+    workers_[rank] = {order.task, world_.now + world_.up_to(20)};
     if (stormy_ && world_.happens("hung workers", 0.02))
       workers_[rank].hung_until = world_.now + world_.up_to(3 * kOptions.hang_seconds);
   }
@@ -134,10 +134,10 @@ class SimulatedJob : public TaskContext {
   void work(u64 rank) {
     Worker& worker = workers_[rank];
     if (!worker.task || world_.now < worker.hung_until) return;
-    if (world_.now < worker.due) return tell(rank, {{"type", "pulse"}});
+    if (world_.now < worker.due) return tell(rank, {News::kPulse});
     const Task task = *std::exchange(worker.task, std::nullopt);
     world_.hosts.move_to(host_of(id_, rank));
-    const Json outcome = outcome_of(job_.operations, world_.dir, task, *this);
+    const News outcome = outcome_of(job_.operations, world_.dir, task, *this);
     world_.hosts.move_to(host_of(id_, 0));
     tell(rank, outcome);
   }
@@ -146,7 +146,6 @@ class SimulatedJob : public TaskContext {
   const Job& job_;
   std::string id_;
   WatchedShelf shelf_;
-  Journal journal_;
   Leases leases_;
   std::vector<Worker> workers_;
   double started_, skew_, frozen_until_ = 0;

@@ -5,6 +5,7 @@
 
 #include <random>
 
+#include "base/json.h"
 #include "huge/run_board.h"
 #include "jobs/keygen/prime_batches.h"
 #include "jobs/keygen/product_tree.h"
@@ -25,15 +26,14 @@ class Simulation {
                                                       std::bind_front(hint_nodes, layout));
       return group_node("goal", hint_nodes(layout, {0, layout.params.primes}) + Nodes{tree->root().node});
     };
-    master_.emplace(
-        job_, shelf, fleet_.size(), MasterOptions{.visibility_seconds = visibility},
-        MasterHooks{[this](u64 rank, const Json& body) { deliver(rank, body); }, [](const Json&) {}});
+    master_.emplace(job_, shelf, fleet_.size(), MasterOptions{.visibility_seconds = visibility},
+                    MasterHooks{[this](u64 rank, const Order& order) { deliver(rank, order); },
+                                [](const TimingRecord&) {}});
   }
 
   // Each task takes 100 s at speed 1. Returns nothing if the job is killed, after that many tasks.
   std::optional<Ending> run(u64 most_tasks = UINT64_MAX) {
-    for (u64 rank = 0; rank < fleet_.size(); ++rank)
-      master_->receive({rank, {{"type", "hello"}, {"worker", fleet_[rank]}}}, 0);
+    for (u64 rank = 0; rank < fleet_.size(); ++rank) master_->receive(rank, {News::kHello, fleet_[rank]}, 0);
     for (master_->step(now); !master_->ending(); master_->step(now)) {
       most_frontier = std::max(most_frontier, master_->frontier_size());
       if (due_.begin()->first > now + 50) {
@@ -43,33 +43,30 @@ class Simulation {
       const auto event = due_.extract(due_.begin());
       now = event.key();
       const auto& [rank, task] = event.mapped();
-      master_->receive({rank, perform(rank, task)}, now);
+      master_->receive(rank, perform(rank, task), now);
       if (--most_tasks == 0) return std::nullopt;
     }
     return master_->ending();
   }
 
  private:
-  void deliver(u64 rank, const Json& body) {
-    if (body.at("type") == "task")
-      due_.emplace(now + 100 / speeds[rank], std::pair(rank, body.at("task").get<Task>()));
+  void deliver(u64 rank, const Order& order) {
+    if (order.task) due_.emplace(now + 100 / speeds[rank], std::pair(rank, *order.task));
   }
 
-  Json perform(u64 rank, const Task& task) {
+  News perform(u64 rank, const Task& task) {
     for (const char* input : {"a", "b"}) {
       if (task.operation != "multiply") continue;
       const std::string name = task.step.json().at(input).at("name");
       if (shelf_.has(name) && damaged.erase(name) == 0) continue;
-      return {{"type", "bad"},
-              {"name", name},
-              {"absent", !shelf_.has(name)},
-              {"error", error_to_json(BadShard(name, "is bad"))}};
+      return {.kind = News::kBadInput,
+              .failure = Failure::of(BadShard(name, "is bad"), name, !shelf_.has(name))};
     }
     if (faulty_host == fleet_[rank].host)
-      return {{"type", "wrong"}, {"error", error_to_json(WrongResult("wrong"))}};
+      return {.kind = News::kWrong, .failure = Failure::of(WrongResult("wrong"))};
     shelf_.add(task.name);
     done_by[task.name].push_back(rank);
-    return {{"type", "done"}};
+    return {News::kDone};
   }
 
   TestFolder folder_;
@@ -162,10 +159,10 @@ TEST(Master, TheTopLevelsWaitForTheBigNode) {
   Fleet big = fleet_of(1);
   big[0].big = big[0].big_only = true;
   MemoryShelf shelf;
-  EXPECT_EQ(Simulation(shelf, small_key(), big, policy).run().value().next, "work");
-  EXPECT_EQ(Simulation(shelf, small_key(), fleet_of(3), policy).run().value().next, "big-node");
+  EXPECT_EQ(Simulation(shelf, small_key(), big, policy).run().value().next, Next::kWork);
+  EXPECT_EQ(Simulation(shelf, small_key(), fleet_of(3), policy).run().value().next, Next::kBigNode);
   Simulation last(shelf, small_key(), big, policy);
-  EXPECT_EQ(last.run().value().next, "done");
+  EXPECT_EQ(last.run().value().next, Next::kDone);
   EXPECT_EQ(last.done_by.size(), 3U);
 }
 

@@ -6,6 +6,7 @@
 #include <random>
 
 #include "base/clock.h"
+#include "base/json.h"
 #include "engine/master.h"
 #include "jobs/keygen/keygen.h"
 #include "tests/support/folder.h"
@@ -35,31 +36,30 @@ TEST(Scale, ThousandsOfWorkersAreKeptBusy) {
   std::vector<double> speeds(workers);
   for (double& speed : speeds) speed = std::uniform_real_distribution(0.5, 1.5)(random);
   std::multimap<double, std::tuple<u64, std::string, double>> due;
-  std::vector<std::pair<u64, Json>> sent;
+  std::vector<std::pair<u64, Order>> sent;
   MemoryShelf shelf;
-  Master master(job, shelf, workers, {.visibility_seconds = 120},
-                {[&](u64 rank, const Json& body) { sent.emplace_back(rank, body); }, [](const Json&) {}});
+  Master master(
+      job, shelf, workers, {.visibility_seconds = 120},
+      {[&](u64 rank, const Order& order) { sent.emplace_back(rank, order); }, [](const TimingRecord&) {}});
 
   double now = 0, master_seconds = 0, useful = 0;
   u64 tasks = 0, frontier = 0;
-  const auto tell = [&](const std::optional<Message>& message) {
+  const auto tell = [&](u64 from, const News& news) {
     const double used = seconds_of([&] {
-      if (message) master.receive(*message, now);
+      master.receive(from, news, now);
       master.step(now);
     });
     now += used;
     master_seconds += used;
     frontier = std::max(frontier, master.frontier_size());
-    for (const auto& [rank, body] : std::exchange(sent, {})) {
-      if (body.at("type") != "task") continue;
-      const double seconds = seconds_for(body.at("task")) / speeds[rank];
-      due.emplace(now + seconds, std::tuple(rank, body.at("task").at("name"), seconds));
+    for (const auto& [rank, order] : std::exchange(sent, {})) {
+      if (!order.task) continue;
+      const double seconds = seconds_for(*order.task) / speeds[rank];
+      due.emplace(now + seconds, std::tuple(rank, order.task->name, seconds));
     }
   };
   for (u64 rank = 0; rank < workers; ++rank) {
-    tell(Message{rank,
-                 {{"type", "hello"},
-                  {"worker", WorkerInfo{.host = fmt::format("n{}", rank / 64), .memory_bytes = 4 * kGiB}}}});
+    tell(rank, {News::kHello, WorkerInfo{.host = fmt::format("n{}", rank / 64), .memory_bytes = 4 * kGiB}});
   }
   while (!master.ending()) {
     ASSERT_FALSE(due.empty());
@@ -69,7 +69,7 @@ TEST(Scale, ThousandsOfWorkersAreKeptBusy) {
     if (!shelf.names.contains(name)) useful += seconds;
     shelf.add(name);
     ++tasks;
-    tell(Message{rank, {{"type", "done"}}});
+    tell(rank, {News::kDone});
   }
   const double use = useful / (now * real(workers));
   EXPECT_EQ(master.ending()->status, Status::kDone);

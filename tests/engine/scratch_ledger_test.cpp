@@ -6,8 +6,9 @@
 #include <random>
 
 #include "base/clock.h"
-#include "engine/journal.h"
+#include "engine/job_status.h"
 #include "huge/product.h"
+#include "run/manifest.h"
 #include "tests/support/folder.h"
 #include "tests/support/simulated_hosts.h"
 
@@ -18,17 +19,19 @@ constexpr double kLeaseSeconds = 90;
 
 struct Holder {
   Holder(const fs::path& dir, const std::string& id, u64 budget_bytes = 100)
-      : journal(dir, id), leases(dir, id, kLeaseSeconds), ledger(leases, budget_bytes) {
+      : run_dir(dir), leases(dir, id, kLeaseSeconds), ledger(leases, budget_bytes) {
+    make_folders(dir / kJobsFolder);
     beat(true);
   }
   void beat(bool running) const {
-    journal.beat({.id = leases.job_id(), .updated = unix_seconds(), .running = running, .meters = {{}}});
+    post_job_status(run_dir,
+                    {.id = leases.job_id(), .updated = unix_seconds(), .running = running, .meters = {{}}});
   }
   bool reserve(const std::string& name, const std::string& way, u64 bytes, double now = 0) {
     return ledger.reserve(name, reservation(way, bytes), now);
   }
 
-  Journal journal;
+  fs::path run_dir;
   Leases leases;
   ScratchLedger ledger;
 };

@@ -84,10 +84,10 @@ std::string fixture(const char* name) { return read_text(kFixtures / name, kMiB)
 TEST(Fuzz, NoChangedKeyIsAccepted) {
   for (const char* name : {"key.pub", "key.sec", "imported.sec"}) {
     const u64 accepted = fuzz(fixture(name), [](const fs::path& path) {
-      const Json info = file_info(path, true);
-      format_info(info);
-      if (!info.at("damaged_blocks").empty()) throw Error(Status::kRejected, "damaged");
-      if (info.at("kind") == kSecretKeyKind) SecretKey::open(path).unlock(kFixtures / "test.seed");
+      const FileInfo info = file_info(path, true);
+      format_info(info, false);
+      if (!info.damaged_blocks.value().empty()) throw Error(Status::kRejected, "damaged");
+      if (info.kind == kSecretKeyKind) SecretKey::open(path).unlock(kFixtures / "test.seed");
     });
     EXPECT_EQ(accepted, 0U) << name;
   }
@@ -100,7 +100,7 @@ TEST(Fuzz, Carriers) {
                                                               {kEncapsulationKind, "kem.bin"}}) {
     EXPECT_LT(fuzz(fixture(entry.second),
                    [&](const fs::path& path) {
-                     format_info(file_info(path, false));
+                     format_info(file_info(path, false), false);
                      read_carrier_header(File::open(path), entry.first, key);
                    }),
               kRounds / 4);

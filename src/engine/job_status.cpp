@@ -1,0 +1,102 @@
+#include "engine/job_status.h"
+
+#include <fmt/chrono.h>
+
+#include <algorithm>
+#include <csignal>
+#include <map>
+
+#include "base/clock.h"
+#include "base/machine.h"
+#include "run/manifest.h"
+#include "store/shard.h"
+
+namespace pqrsa {
+namespace {
+
+constexpr const char* kPastFolder = "jobs/past";
+constexpr u64 kRecentJobs = 32;
+
+fs::path status_path(const fs::path& run_dir, const std::string& job_id) {
+  return run_dir / kJobsFolder / (job_id + ".json");
+}
+
+std::optional<JobStatus> status_in(const std::optional<std::string>& text) {
+  const auto status = Document::read<JobStatus>(text.value_or(""));
+  return status && !status->meters.empty() ? status : std::nullopt;
+}
+
+// A job that was filed away and then woke is in both folders. The later one counts.
+std::vector<JobStatus> read_statuses(const std::vector<fs::path>& folders) {
+  std::map<std::string, JobStatus> by_id;
+  for (const fs::path& folder : folders) {
+    for (const fs::path& path : list_folder(folder)) {
+      if (path.extension() != ".json") continue;
+      std::optional<std::string> text = read_bulletin(path);
+      if (!text) text = read_note(path);  // It is listed, so its name is stale or it has just gone.
+      if (std::optional<JobStatus> status = status_in(text)) by_id[path.stem()] = std::move(*status);
+    }
+  }
+  std::vector<JobStatus> statuses;
+  statuses.reserve(by_id.size());
+  for (auto& entry : by_id) statuses.push_back(std::move(entry.second));
+  return statuses;
+}
+
+}  // namespace
+
+const Meter& JobStatus::current() const {
+  const auto open = std::ranges::find_if(meters, [](const Meter& meter) { return meter.done < meter.total; });
+  return open == meters.end() ? meters.back() : *open;
+}
+
+bool JobStatus::alive() const {
+  if (!running || unix_seconds() - updated > lease_seconds + beat_seconds) return false;
+  return process_namespace != pqrsa::process_namespace() || kill(static_cast<pid_t>(pid), 0) == 0 ||
+         errno == EPERM;
+}
+
+std::string new_job_id() {
+  const double now = unix_seconds();
+  const auto whole = static_cast<std::time_t>(now);
+  return fmt::format("{:%Y%m%dT%H%M%S}.{:03}Z-{}", fmt::gmtime(whole),
+                     static_cast<int>(1000 * (now - static_cast<double>(whole))), random_hex(3));
+}
+
+void post_job_status(const fs::path& run_dir, const JobStatus& status) {
+  post_bulletin(status_path(run_dir, status.id), Document(status).text() + "\n");
+}
+
+std::optional<JobStatus> read_job_status(const fs::path& run_dir, const std::string& job_id) {
+  const fs::path path = status_path(run_dir, job_id);
+  const std::optional<JobStatus> recent = status_in(read_bulletin(path));
+  return recent ? recent : status_in(read_bulletin(run_dir / kPastFolder / path.filename()));
+}
+
+std::vector<JobStatus> read_job_statuses(const fs::path& run_dir) {
+  return read_statuses({run_dir / kPastFolder, run_dir / kJobsFolder});
+}
+
+std::vector<JobStatus> read_recent_statuses(const fs::path& run_dir) {
+  return read_statuses({run_dir / kJobsFolder});
+}
+
+u64 count_past_jobs(const fs::path& run_dir) { return list_folder(run_dir / kPastFolder).size(); }
+
+void sweep_dead_jobs(const fs::path& run_dir) {
+  std::error_code ignored;
+  for (const fs::path& folder : list_folder(run_dir / temporaries_of(""))) {
+    const std::optional<JobStatus> status = read_job_status(run_dir, folder.filename());
+    if (status && !status->alive()) remove_tree(folder);
+  }
+  std::vector<JobStatus> dead = read_recent_statuses(run_dir);
+  std::erase_if(dead, std::mem_fn(&JobStatus::alive));
+  std::ranges::sort(dead, std::greater(), &JobStatus::updated);
+  for (u64 i = kRecentJobs; i < dead.size(); ++i) {
+    const fs::path path = status_path(run_dir, dead[i].id);
+    fs::create_directory(run_dir / kPastFolder, ignored);
+    fs::rename(path, run_dir / kPastFolder / path.filename(), ignored);
+  }
+}
+
+}  // namespace pqrsa

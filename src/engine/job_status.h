@@ -1,0 +1,63 @@
+// The small status file that each job keeps current in its run.
+#pragma once
+
+#include "engine/ending.h"
+#include "engine/task.h"
+#include "files/files.h"
+
+namespace pqrsa {
+
+constexpr u64 kStatusFormat = 1;
+
+struct JobStatus {
+  u64 format = kStatusFormat;
+  std::string id, host, process_namespace;
+  std::string slurm_attempt;  // As slurm_attempt() gives it.
+  i64 pid = 0;
+  double started = 0, updated = 0;  // Unix time.
+  double seconds = 0;               // Since it started, by a steady clock.
+  double beat_seconds = 0;          // How often it is written.
+  double lease_seconds = 120;       // How long past a beat it counts as alive.
+  bool running = true;
+  bool idle = false;  // It left because other jobs held all the work.
+  Next next = Next::kWork;
+  double waits_until = 0;  // When the run stops waiting for the large-memory node.
+  std::string error;
+  Status status = Status::kDone;
+  u64 ranks = 0, cores = 0;
+  u64 task_bytes = 0;  // The memory of the largest tile that it can take.
+  u64 records = 0;     // Of useful work.
+  u64 disk_bytes = 0;  // Of the whole run, if this job has measured it.
+  double disk_measured = 0;
+  double idle_core_seconds = 0;
+  std::vector<Meter> meters;
+  double rate = 0;           // Of the current stage, in its unit a second.
+  double seconds_left = -1;  // Of the current stage; negative if unknown.
+
+  // The first stage that is not complete, or else the last.
+  const Meter& current() const;
+
+  // Exact for a job on this node; elsewhere, by the age of the file.
+  bool alive() const;
+};
+PQRSA_RECORD(JobStatus, format, id, host, process_namespace, pid, started, updated, seconds, beat_seconds,
+             running, next, waits_until, error, ranks, cores, idle_core_seconds, meters, rate, seconds_left,
+             slurm_attempt, lease_seconds, idle, status, records, task_bytes, disk_bytes, disk_measured)
+
+// Sorts by starting time. Slurm's job ID would not do, since a requeued job keeps it.
+std::string new_job_id();
+
+// A status that cannot be written is not worth stopping for.
+void post_job_status(const fs::path& run_dir, const JobStatus& status);
+
+// Files that a crash has torn are passed over.
+std::optional<JobStatus> read_job_status(const fs::path& run_dir, const std::string& job_id);
+// Oldest first. The recent ones are all that live and the last few that ended, however long the run.
+std::vector<JobStatus> read_job_statuses(const fs::path& run_dir);
+std::vector<JobStatus> read_recent_statuses(const fs::path& run_dir);
+u64 count_past_jobs(const fs::path& run_dir);
+
+// Deletes the temporary files of jobs that are no longer alive, and files away all but the last few of those.
+void sweep_dead_jobs(const fs::path& run_dir);
+
+}  // namespace pqrsa
