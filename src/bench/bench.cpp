@@ -66,10 +66,9 @@ std::vector<std::string> bench_suites() {
 
 std::string run_benchmarks(const std::string& suite, const BenchOptions& options, bool as_json) {
   set_thread_count(1);
-  const Json build = build_provenance();
+  const BuildVersions build = build_provenance();
   Json json{{"cpu", cpu_name()}, {"provenance", build}};
-  std::string text = fmt::format("{}, one thread; commit {}, GMP {}\n", cpu_name(),
-                                 build.at("commit").get<std::string>(), build.at("gmp").get<std::string>());
+  std::string text = fmt::format("{}, one thread; commit {}, GMP {}\n", cpu_name(), build.commit, build.gmp);
   for (const auto& [name, run] : suites(!suite.empty())) {
     if (suite.empty() ? run == bench_paper : suite != name) continue;
     const BenchResult result = run(options);

@@ -12,7 +12,6 @@
 #include "cluster/template_job.h"
 #include "cluster/tending.h"
 #include "forecast/forecast.h"
-#include "jobs/key_use/key_commands.h"
 #include "kernels/kernel.h"
 
 namespace pqrsa {
@@ -53,18 +52,17 @@ Status ranks_status(const Invocation& invocation) {
 }  // namespace
 
 Status plan_command(const Invocation& invocation) {
-  const Choices choices = interpret(invocation.given);
   if (!is_sized(invocation.given) && !invocation.has("--key"))
     throw Error(Status::kUsage, "the key's size is not given", "add --key-size, such as 1TiB, or --key");
   const std::string job = invocation.argument("--job");
   const KeyInfo key =
-      invocation.has("--key") ? read_key_info(invocation.argument("--key")) : KeyInfo{choices.key};
+      invocation.has("--key") ? read_key_info(invocation.argument("--key")) : KeyInfo{invocation.key};
   Proposal proposal{job == "decrypt" ? Work::kPrivate : (job == "encrypt" ? Work::kPublic : Work::kKeygen),
-                    key.params, choices.settings, with_classes(choices.cluster, invocation.classes),
+                    key.params, invocation.settings, with_classes(invocation.cluster, invocation.classes),
                     key.modulus_bits};
   proposal.params.validate();
   Cluster& cluster = proposal.cluster;
-  const Settings here = with_resources(choices.settings);
+  const Settings here = with_resources(invocation.settings);
   if (cluster.classes.empty()) {
     cluster.classes.push_back({.name = "here", .cores = here.threads, .limit_seconds = INFINITY});
     proposal.settings.memory_bytes = here.memory_bytes;
@@ -123,7 +121,7 @@ Status plan_command(const Invocation& invocation) {
 }
 
 Status stop_command(const Invocation& invocation) {
-  find_run(invocation.argument("RUN"), interpret(invocation.given).settings);
+  find_run(invocation.argument("RUN"), invocation.settings);
   fmt::print("{}", stop_run(RunView::open(invocation.argument("RUN"))));
   return Status::kDone;
 }

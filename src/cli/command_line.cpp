@@ -7,7 +7,7 @@
 #include "cli/command.h"
 #include "cli/config.h"
 #include "cli/paths.h"
-#include "jobs/key_use/key_commands.h"
+#include "jobs/kinds/kinds.h"
 #include "mpi/transport.h"
 #include "run/provenance.h"
 
@@ -31,9 +31,7 @@ std::vector<std::string> without_submit(std::vector<std::string> words) {
   while (word < words.end() && word->starts_with("--"))
     word += *word == "--dry-run" || word->find('=') != std::string::npos || word + 1 == words.end() ? 1 : 2;
   if (word == words.end()) return words;
-  if (*word != "keygen" && *word != "resume" && *word != "multiply" && *word != "primes" &&
-      *word != "audit" && std::ranges::count(all_key_commands(), *word, &KeyCommand::name) == 0)
-    return words;
+  if (*word != "resume" && !kind_named(*word).submits) return words;
   words[0] = *word;
   words.erase(word);
   return words;
@@ -117,11 +115,11 @@ Command& Command::settings(const std::function<bool(const Option&)>& wanted) {
     const auto keep = [&given = invocation_.given, &option](const std::string& text) {
       given[option.name] = {text, option.flag()};
     };
-    CLI::Option* added = option.value_name.empty()
+    CLI::Option* added = option.value.name.empty()
                              ? app_.add_flag_callback(
-                                   option.flag(), [keep] { keep("true"); }, option.help)
-                             : app_.add_option_function<std::string>(option.flag(), keep, option.help)
-                                   ->type_name(option.value_name);
+                                   option.flag(), [keep] { keep("true"); }, option.help())
+                             : app_.add_option_function<std::string>(option.flag(), keep, option.help())
+                                   ->type_name(option.value.name);
     added->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
     if (option.rare) added->group("Rarer settings");
   }
@@ -170,9 +168,8 @@ std::optional<Invocation> parse_command_line(int argc, char** argv) {
   app.footer(kOverview);
   app.require_subcommand(0, 1);
   app.get_formatter()->column_width(34);
-  const Json build = build_provenance();
-  app.set_version_flag("--version", fmt::format("pqrsa {} ({})", build.at("pqrsa").get<std::string>(),
-                                                build.at("commit").get<std::string>()));
+  const BuildVersions build = build_provenance();
+  app.set_version_flag("--version", fmt::format("pqrsa {} ({})", build.pqrsa, build.commit));
   add_commands({app, invocation});
   try {
     app.parse(words);
@@ -191,7 +188,7 @@ std::optional<Invocation> parse_command_line(int argc, char** argv) {
     invocation.given = merge(invocation.given, config.given);
     invocation.classes = config.classes;
   }
-  interpret(invocation.given);
+  static_cast<Choices&>(invocation) = interpret(invocation.given);
   return invocation;
 }
 

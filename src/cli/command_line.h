@@ -11,11 +11,11 @@ enum class PathKind { kFile, kOutput, kFolder };
 // By what the help calls a value, such as FILE or RUN. Nothing if it is no path.
 std::optional<PathKind> path_kind_of(const std::string& value_name);
 
-struct Invocation {
+// Its settings come from flags and the config.
+struct Invocation : Choices {
   std::string command;
   std::map<std::string, std::string> arguments;             // The command's own, by name; a switch is "true".
   std::map<std::string, std::vector<std::string>> repeats;  // The later values of one that may be repeated.
-  Given given;                                              // Settings, from flags and the config.
   std::map<std::string, PathKind> path_kinds;               // Of the arguments that are paths.
   std::vector<NodeClass> classes;
   bool submitted = false;  // The command is a job for Slurm to run.

@@ -14,12 +14,9 @@ namespace {
 class RunPlace {
  public:
   RunPlace(const Invocation& invocation, bool one_node)
-      : given_(invocation.given),
-        settings_(interpret(given_).settings),
-        dir_(invocation.argument("--run")),
-        temporary_(dir_.empty()) {
-    if (!temporary_) find_run(dir_, settings_);
-    if (!temporary_ || (one_node && !settings_.init_only)) return;
+      : invocation_(invocation), dir_(invocation.argument("--run")), temporary_(dir_.empty()) {
+    if (!temporary_) find_run(dir_, settings());
+    if (!temporary_ || (one_node && !settings().init_only)) return;
     throw Error(
         Status::kUsage,
         one_node ? "--init-only needs a run" : "ranks on several nodes need a run directory that all can see",
@@ -30,7 +27,7 @@ class RunPlace {
     if (temporary_ && !taken_ && !dir_.empty()) remove_tree(dir_);
   }
 
-  const Settings& settings() const { return settings_; }
+  const Settings& settings() const { return invocation_.settings; }
   bool resumable() const { return !temporary_; }
   bool has_run() const { return !temporary_ && RunView::exists(dir_); }
 
@@ -40,23 +37,29 @@ class RunPlace {
   }
 
   void create(Manifest manifest) {
-    manifest.layout["segment_size"] = settings_.segment_bytes;
-    manifest.settings = remembered(given_);
-    if (settings_.force) manifest.settings["force"] = "true";
-    create_run(dir(), manifest, settings_);
+    manifest.layout = manifest.layout.with(StoreLayout{settings().segment_bytes});
+    manifest.settings = remembered(invocation_.given);
+    if (settings().force) manifest.settings["force"] = "true";
+    create_run(dir(), manifest, settings());
+  }
+
+  // Throws unless the run is of the command's kind.
+  RunView view() {
+    RunView run = RunView::open(dir());
+    run.require_job(invocation_.command);
+    return run;
   }
 
   // For a command that has been seen to ask for what the run computes.
   PreparedRun take() {
-    PreparedRun prepared{take_run(RunView::open(dir_), given_, Voucher::kCommand),
+    PreparedRun prepared{take_run(RunView::open(dir_), invocation_, Voucher::kCommand),
                          temporary_ ? Lifetime::kTemporary : Lifetime::kKept};
     taken_ = true;
     return prepared;
   }
 
  private:
-  const Given& given_;
-  Settings settings_;
+  const Invocation& invocation_;
   fs::path dir_;
   bool temporary_, taken_ = false;
 };
@@ -77,14 +80,14 @@ Spool spool_in(RunPlace& place) {
                   Status::kUsage,
                   run.dir().string() + " is finished, and cannot tell whether the pipe holds the same input",
                   "name a new --run");
-            if (run.manifest().params.value("carrier", InputFile()).digest != piped.digest)
+            if (run.manifest().params.as<KeyUse>().carrier.digest != piped.digest)
               throw Error(Status::kUsage,
                           run.dir().string() + " was created with another input: the pipe's has changed",
                           "repeat the first command, or name a new --run");
           }};
 }
 
-KeyArguments key_arguments(const Invocation& invocation) {
+KeyArguments key_arguments(const Invocation& invocation, const KeyCommand& command) {
   KeyArguments arguments{
       .command = invocation.command,
       .nist = invocation.argument("--format") == "nist",
@@ -95,13 +98,13 @@ KeyArguments key_arguments(const Invocation& invocation) {
       .signature = invocation.argument("--signature"),
       .state = invocation.argument("--state"),
       .exponent = invocation.count("--exponent")};
-  if (const fs::path seed = interpret(invocation.given).settings.seed_file;
+  if (const fs::path& seed = invocation.settings.seed_file;
       arguments.in == kStandardInput && (seed == "-" || seed == kStandardInput || seed == "/dev/fd/0")) {
     throw Error(Status::kUsage, "the seed and the input cannot both come from stdin",
                 "give the seed a pipe of its own, as in --seed-file <(command)");
   }
   if (invocation.repeats.contains("--in")) {
-    const std::string output = arguments.command == "decap" ? "--secret" : "--out";
+    const std::string output = invocation.has("--secret") ? "--secret" : "--out";
     const std::vector<std::string>&ins = invocation.repeats.at("--in"), &outs = invocation.repeats.at(output);
     if (ins.size() != outs.size() ||
         (!ins.empty() && std::ranges::count(ins, "-") + std::ranges::count(outs, kStandardOutput) != 0))
@@ -109,7 +112,7 @@ KeyArguments key_arguments(const Invocation& invocation) {
                   "name files, in the same order");
     for (u64 i = 0; i < ins.size(); ++i) arguments.others.emplace_back(ins[i], outs[i]);
   }
-  if (arguments.command == "verify" &&
+  if (command.verifies() &&
       (arguments.signature.empty() != arguments.nist || arguments.out.empty() == arguments.nist)) {
     throw Error(Status::kUsage,
                 arguments.nist ? "verify --format nist takes --out, and no --signature"
@@ -129,14 +132,14 @@ Preparation prepare_multiply(const Invocation& invocation) {
     const NumberFormat format = NumberFormat::of(invocation.argument("--format"));
     if (!place.has_run())
       place.create(multiply_manifest(a, b, out, format, with_resources(place.settings()), place.resumable()));
-    refuse_other_operands(RunView::open(place.dir()), a, b, out, format);
+    refuse_other_operands(place.view(), a, b, out, format);
     return place.take();
   };
 }
 
 Preparation prepare_primes(const Invocation& invocation) {
   return [&](bool one_node) {
-    const KeyParams key = interpret(invocation.given).key;
+    const KeyParams& key = invocation.key;
     const PrimeOrder order{invocation.has("--kind") ? invocation.argument("--kind") : "plain",
                            std::max<u64>(1, key.primes), key.prime_bits, invocation.count("--factor-bits"),
                            key.sampler};
@@ -168,7 +171,7 @@ Preparation prepare_audit(const Invocation& invocation) {
       say(audit_forecast(manifest));
       place.create(manifest);
     }
-    refuse_other_audit(RunView::open(place.dir()), order);
+    refuse_other_audit(place.view(), order);
     PreparedRun prepared = place.take();
     repeat_verdict(prepared.run, order.as_json);
     return prepared;
@@ -176,8 +179,11 @@ Preparation prepare_audit(const Invocation& invocation) {
 }
 
 Preparation prepare_key_use(const Invocation& invocation) {
-  const KeyArguments arguments = key_arguments(invocation);
-  return [&invocation, arguments](bool one_node) {
+  const std::optional<KeyCommand>& command = kind_named(invocation.command).key;
+  CHECK(command.has_value());
+  const KeyArguments arguments = key_arguments(invocation, *command);
+  return [&invocation, arguments,
+          encrypts = command->message == KeyCommand::Message::kEncrypted](bool one_node) {
     RunPlace place(invocation, one_node);
     KeyRequest request = examine(arguments, place.settings(), spool_in(place));
     if (!place.has_run()) {
@@ -185,11 +191,11 @@ Preparation prepare_key_use(const Invocation& invocation) {
       for (BatchMember& member : request.use.others) inputs.push_back(&member.carrier);
       for (InputFile* input : inputs) {
         // A plaintext's digest would confirm a guess at it, so that file is known by its stamp alone.
-        if (place.resumable() && !input->path.empty() && arguments.command != "encrypt") input->add_digest();
+        if (place.resumable() && !input->path.empty() && !encrypts) input->add_digest();
       }
       place.create({.job = arguments.command, .params = request.use});
     }
-    refuse_other_use(RunView::open(place.dir()), arguments.command, request.use);
+    refuse_other_use(place.view(), request.use);
     PreparedRun prepared = place.take();
     prepared.pipe = request.pipe;
     return prepared;

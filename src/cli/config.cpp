@@ -11,6 +11,7 @@
 #include <numeric>
 
 #include "base/machine.h"
+#include "cli/command_line.h"
 #include "cli/node_classes.h"
 
 namespace pqrsa {
@@ -69,9 +70,10 @@ std::string text_of(const toml::node& value, const std::string& origin) {
 std::string value_of(const std::string& name, const toml::node& value, const std::string& origin,
                      const fs::path& config) {
   std::string text = text_of(value, origin);
-  if (text.empty() ||
-      (name != "seed_file" && name != "durable" && name != "from" && name != "binary" && name != "bench"))
-    return text;
+  const Option* option = find_option(name);
+  const bool is_path =
+      option != nullptr ? path_kind_of(option->value.name).has_value() : name == "binary" || name == "bench";
+  if (text.empty() || !is_path) return text;
   if (text.find('$') != std::string::npos && !file_exists(config.parent_path() / text)) {
     throw Error(Status::kUsage, origin + " has a $, and a config expands no variables",
                 "write the path out; it may begin with ~/");

@@ -40,7 +40,7 @@ struct Answer {
 };
 PQRSA_RECORD(Answer, host, findings, seconds)
 
-std::string own_commit() { return build_provenance().at("commit"); }
+std::string own_commit() { return build_provenance().commit; }
 
 std::vector<Answer> hear_all(Transport& transport) {
   std::vector<Answer> answers;
@@ -66,7 +66,7 @@ class Probe {
 // The probes that show here are `watched`.
 std::vector<Finding> examine_node(const Invocation& invocation, const Briefing& briefing, u64 rank,
                                   std::map<std::string, StaleProbe>& watched) {
-  const Choices choices = interpret(invocation.given);
+  const Choices& choices = invocation;
   const Settings& given = choices.settings;
   const Settings settings = with_resources(given);
   const double skew = std::abs(unix_seconds() - briefing.time);
@@ -195,7 +195,7 @@ Finding judge_launch(u64 ranks) {
 }  // namespace
 
 Status doctor_command(const Invocation& invocation) {
-  const Settings settings = interpret(invocation.given).settings;
+  const Settings& settings = invocation.settings;
   Chart chart;
   std::unique_ptr<Transport> transport;
   try {
@@ -222,7 +222,7 @@ Status doctor_command(const Invocation& invocation) {
   chart.add(judge_launch(transport->ranks()), host_name());
   for (const NodeClass& nodes : invocation.classes) {
     try {
-      refuse_long_jobs(interpret(invocation.given).cluster, nodes);
+      refuse_long_jobs(invocation.cluster, nodes);
     } catch (const Error& error) {
       chart.add({"class", false, error.what(), error.hint()}, host_name());
     }

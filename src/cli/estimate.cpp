@@ -23,7 +23,7 @@ KeyScale asked_key(const Invocation& invocation) {
                 "give --key-size, such as 1TiB, or --key, or --security, such as 100");
   }
   if (of_file) return KeyScale::of(read_key_info(invocation.argument("--key")).params);
-  const KeyParams key = interpret(given).key;
+  const KeyParams& key = invocation.key;
   if (searched) {
     return least_key(std::stod(invocation.argument("--security")),
                      given.contains("prime_bits") ? std::optional(key.prime_bits) : std::nullopt);

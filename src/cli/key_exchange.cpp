@@ -13,8 +13,7 @@
 namespace pqrsa {
 
 Status import_command(const Invocation& invocation) {
-  const Choices choices = interpret(invocation.given);
-  const Settings settings = with_resources(choices.settings);
+  const Settings settings = with_resources(invocation.settings);
   say_if_short_of_memory(settings);
   set_thread_count(settings.threads);
   const std::string format = invocation.argument("--format"), dir = invocation.argument("--out"),
@@ -23,9 +22,9 @@ Status import_command(const Invocation& invocation) {
   if (format == "nist") {
     info = import_nist(dir, in, settings);
   } else if (format == "pem" || format == "der") {
-    info = import_pem(dir, in, invocation.given.contains("primes") ? choices.key.primes : 2, settings);
+    info = import_pem(dir, in, invocation.given.contains("primes") ? invocation.key.primes : 2, settings);
   } else if (is_sized(invocation.given)) {
-    info = import_compressed(dir, in, choices.key, settings);
+    info = import_compressed(dir, in, invocation.key, settings);
   } else {
     throw Error(Status::kUsage, "a compressed key does not hold its parameters",
                 "give those that keygen was given, such as --modulus-bits 3072");
@@ -35,7 +34,7 @@ Status import_command(const Invocation& invocation) {
 }
 
 Status export_command(const Invocation& invocation) {
-  const Settings settings = with_resources(interpret(invocation.given).settings);
+  const Settings settings = with_resources(invocation.settings);
   say_if_short_of_memory(settings);
   set_thread_count(settings.threads);
   const fs::path key = invocation.argument("--key"), out = invocation.argument("--out");

@@ -9,12 +9,11 @@
 #include "cli/launch.h"
 #include "engine/job_status.h"
 #include "formats/seed.h"
-#include "jobs/audit/audit.h"
 #include "jobs/check/check.h"
-#include "jobs/input_file.h"
 #include "jobs/keygen/keygen.h"
 #include "jobs/keygen/known_hints.h"
 #include "jobs/keygen/own_key.h"
+#include "jobs/kinds/kinds.h"
 #include "jobs/ordinary/prime_lists.h"
 #include "run/durable.h"
 #include "run/old_key.h"
@@ -22,50 +21,55 @@
 namespace pqrsa {
 namespace {
 
-Json all_params(const KeyParams& params) {
-  Json all{{"usage", params.usage}, {"dummy", params.dummy}, {"sampler", params.sampler},
-           {"exponent", 3},         {"exponents", ""},       {"powers", ""},
-           {"crt_bits", 0},         {"modulus_bits", 0}};
-  all.update(params.to_json());
+// What a key's written parameters leave out.
+struct UsualParams {
+  std::string usage = KeyParams().usage, sampler = KeyParams().sampler, exponents, powers;
+  bool dummy = false;
+  u64 exponent = KeyParams().exponent.get_ui(), crt_bits = 0, modulus_bits = 0;
+};
+PQRSA_RECORD(UsualParams, usage, sampler, exponents, powers, dummy, exponent, crt_bits, modulus_bits)
+
+// By the names of their settings.
+std::map<std::string, Document> fixed_values(const KeyParams& params, const Document& layout) {
+  auto all =
+      Document(UsualParams{}).with(document_of(params)).with(layout).as<std::map<std::string, Document>>();
   all.erase("stream_primes");
   return all;
 }
 
 // A command that gives a size describes a whole key, defaults included. Any other is held only to what it
 // gives.
-std::vector<std::string> differences_from(const RunView& run, const Given& given, bool whole_key) {
+std::vector<std::string> differences_from(const RunView& run, const Choices& choices, bool whole_key) {
+  const Given& given = choices.given;
+  const Settings& settings = choices.settings;
   const KeyParams stored = KeyLayout::of(run).params;
-  Json has = all_params(stored);
-  has.update(run.manifest().layout);
+  const auto has = fixed_values(stored, run.manifest().layout);
   const bool sized = is_sized(given);
-  Choices choices = interpret(given);
-  if (!whole_key && !given.contains("prime_bits") && choices.key_bytes) {
-    choices.key.primes = stored.primes_within(*choices.key_bytes * 8 / stored.prime_bits);
-  }
-  Json asks = all_params(choices.key);
-  asks.update({{"batch_primes", choices.settings.batch_primes},
-               {"stored_level", choices.settings.stored_level},
-               {"segment_size", choices.settings.segment_bytes}});
+  KeyParams key = choices.key;
+  if (!whole_key && !given.contains("prime_bits") && choices.key_bytes)
+    key.primes = stored.primes_within(*choices.key_bytes * 8 / stored.prime_bits);
+  const SearchLayout layout{settings.batch_primes, settings.segment_bytes, settings.stored_level};
   std::vector<std::string> differences;
-  for (const auto& [name, value] : asks.items()) {
+  for (const auto& [name, value] : fixed_values(key, layout)) {
     const bool asked =
         given.contains(name) || (sized && ((name == "primes" && (choices.key_bytes || whole_key)) ||
                                            (whole_key && find_option(name)->scope == Scope::kKey)));
     if (!asked || value == has.at(name)) continue;
     const bool by_size = name == "primes" && choices.key_bytes;
-    differences.push_back(fmt::format("{} = {}, not {}{}", name, has.at(name).dump(), value.dump(),
+    differences.push_back(fmt::format("{} = {}, not {}{}", name, has.at(name).text(), value.text(),
                                       by_size ? " (from " + given.at("key_size").origin + ")" : ""));
   }
   return differences;
 }
 
 // The new key has the other run's streams, seed and batches, and only its own count.
-void take_after(Choices& choices, const Given& given) {
+void take_after(Choices& choices) {
+  const Given& given = choices.given;
   const auto [from, secret] = open_parent(choices.settings.from_run, choices.settings.seed_file);
   const KeyLayout layout = KeyLayout::of(from);
   Given shared = given;
   for (const char* own : {"key_size", "primes", "stored_level", "segment_size"}) shared.erase(own);
-  refuse_other_parameters(from, shared, false);
+  refuse_other_parameters(from, interpret(shared), false);
   KeyParams& key = choices.key;
   const u64 asked = choices.key_bytes ? *choices.key_bytes * 8 / layout.params.prime_bits : key.primes;
   key = layout.params;
@@ -81,22 +85,21 @@ void take_after(Choices& choices, const Given& given) {
 }
 
 // Whether the command says all that makes the run's key what it is. Only then does it vouch for the run.
-bool restates(const RunView& run, const Given& given) {
-  if (!run.manifest().makes_key() || !is_sized(given)) return false;
+bool restates(const RunView& run, Choices choices) {
+  if (!kind_of(run).makes_key() || !is_sized(choices.given)) return false;
   const KeyLayout stored = KeyLayout::of(run);
-  Choices choices = interpret(given);
   if (choices.settings.from_run.empty())
     return stored.params.stream_primes == 0 && stored.from_dir.empty() &&
-           differences_from(run, given, true).empty();
+           differences_from(run, choices, true).empty();
   if (stored.from_dir != absolute_path(choices.settings.from_run) || !RunView::exists(stored.from_dir))
     return false;
-  take_after(choices, given);
+  take_after(choices);
   return choices.key.lines() == stored.params.lines();
 }
 
-TrustedRun take_if_restated(const RunView& run, const Given& given) {
-  const bool vouched = run.manifest().format != kRunFormat && restates(run, given);
-  return take_run(run, given, vouched ? Voucher::kCommand : Voucher::kNone);
+TrustedRun take_if_restated(const RunView& run, const Choices& choices) {
+  const bool vouched = run.manifest().format != kRunFormat && restates(run, choices);
+  return take_run(run, choices, vouched ? Voucher::kCommand : Voucher::kNone);
 }
 
 // A finished key's own key.sec bears out the run's parameters.
@@ -116,31 +119,29 @@ void require_size(const Given& given) {
                 "add --key-size, such as 1MiB, or --primes or --modulus-bits");
 }
 
-TrustedRun run_for_users(const fs::path& dir, const Given& given) {
-  const Choices choices = interpret(given);
-  require_size(given);
+TrustedRun run_for_users(const fs::path& dir, const Choices& choices) {
+  require_size(choices.given);
   Manifest manifest = users_manifest(choices.key, choices.users, choices.settings);
-  manifest.settings = remembered(given);
+  manifest.settings = remembered(choices.given);
   if (!find_run(dir, choices.settings)) {
     for (const std::string& warning : choices.key.warnings()) say(warning);
     create_run(dir, manifest, choices.settings);
   }
   const RunView run = RunView::open(dir);
   run.require_same_work(manifest);
-  return take_run(run, given, Voucher::kCommand);
+  return take_run(run, choices, Voucher::kCommand);
 }
 
-void create_key_run(const fs::path& dir, const Given& given) {
-  Choices choices = interpret(given);
+void create_key_run(const fs::path& dir, Choices choices) {
   const Settings& settings = choices.settings;
   const fs::path& from = settings.from_run;
-  from.empty() ? require_size(given) : take_after(choices, given);
+  from.empty() ? require_size(choices.given) : take_after(choices);
   Manifest manifest = keygen_manifest(choices.key, settings);
-  manifest.settings = remembered(given);
+  manifest.settings = remembered(choices.given);
   if (!from.empty()) manifest.settings["from"] = absolute_path(from);
   const fs::path seed_file = new_key_seed_file(dir, settings.seed_file, settings.durable_dir);
   check_old_key(dir, choices.key, seed_file, settings.force);
-  if (!TrustedRun::create(dir, manifest, {settings.seed_file}, settings.durable_dir)) return;
+  if (!create_run(dir, manifest, settings)) return;
   if (settings.force) set_old_key_aside(dir);
   for (const std::string& warning : choices.key.warnings()) say(warning);
   if (!from.empty()) {
@@ -179,12 +180,12 @@ void refuse_forcing_finished(const fs::path& dir, const Settings& settings) {
 }
 
 RunView open_run(const Invocation& invocation) {
-  find_run(invocation.argument("RUN"), interpret(invocation.given).settings);
+  find_run(invocation.argument("RUN"), invocation.settings);
   return RunView::open(invocation.argument("RUN"));
 }
 
 // Only a full check is worth resuming.
-PreparedRun run_for_check(const RunView& target, const Given& given, bool full, bool one_node) {
+PreparedRun run_for_check(const RunView& target, const Choices& choices, bool full, bool one_node) {
   const Manifest manifest = check_manifest(target, full);
   const bool temporary = one_node && (!full || access(target.dir().c_str(), W_OK) != 0);
   const fs::path dir = temporary ? make_temporary_folder() : target.dir() / (full ? ".check-full" : ".check");
@@ -194,15 +195,15 @@ PreparedRun run_for_check(const RunView& target, const Given& given, bool full, 
   if (!temporary &&
       !(link_target(dir).empty() && RunView::exists(dir) && is_same_check(RunView::open(dir).manifest())))
     remove_tree(dir);
-  if (!RunView::exists(dir)) TrustedRun::create(dir, manifest);
-  return {take_run(RunView::open(dir), given, Voucher::kCommand),
+  if (!RunView::exists(dir)) create_run(dir, manifest);
+  return {take_run(RunView::open(dir), choices, Voucher::kCommand),
           temporary ? Lifetime::kTemporary : Lifetime::kDisposable};
 }
 
 }  // namespace
 
-void refuse_other_parameters(const RunView& run, const Given& given, bool whole_key) {
-  const std::vector<std::string> differences = differences_from(run, given, whole_key);
+void refuse_other_parameters(const RunView& run, const Choices& choices, bool whole_key) {
+  const std::vector<std::string> differences = differences_from(run, choices, whole_key);
   if (differences.empty()) return;
   throw Error(Status::kUsage,
               fmt::format("{} was created with {}", run.dir().string(), fmt::join(differences, "; ")),
@@ -213,48 +214,44 @@ Preparation prepare_keygen(const Invocation& invocation) {
   return [&](bool) {
     const fs::path dir = invocation.argument("RUN");
     const Given& given = invocation.given;
-    const Settings settings = interpret(given).settings;
+    const Settings& settings = invocation.settings;
     refuse_forcing_finished(dir, settings);
-    if (given.contains("users")) return PreparedRun{run_for_users(dir, given)};
+    if (given.contains("users")) return PreparedRun{run_for_users(dir, invocation)};
     // A purged run is not restored for a command that will be refused.
     if (!RunView::exists(dir) && !settings.durable_dir.empty() && holds_run(settings.durable_dir))
-      refuse_other_parameters(RunView::find(dir, settings.durable_dir), given, !given.contains("from"));
-    if (!find_run(dir, settings)) create_key_run(dir, given);
+      refuse_other_parameters(RunView::find(dir, settings.durable_dir), invocation, !given.contains("from"));
+    if (!find_run(dir, settings)) create_key_run(dir, invocation);
     const RunView run = RunView::open(dir);
-    refuse_other_parameters(run, given, !given.contains("from"));
-    return PreparedRun{take_if_restated(run, given)};
+    refuse_other_parameters(run, invocation, !given.contains("from"));
+    return PreparedRun{take_if_restated(run, invocation)};
   };
 }
 
 Preparation prepare_resume(const Invocation& invocation) {
   return [&](bool) {
     const RunView view = open_run(invocation);
-    const Manifest& manifest = view.manifest();
-    if (manifest.makes_key()) refuse_other_parameters(view, invocation.given, false);
-    const TrustedRun run = invocation.has("--adopt") ? take_run(view, invocation.given, Voucher::kUser)
-                                                     : take_if_restated(view, invocation.given);
-    if (manifest.job == kAuditJob) repeat_verdict(run, manifest.params.at("as_json"));
-    return PreparedRun{run, manifest.job == "check" ? Lifetime::kDisposable : Lifetime::kKept};
+    if (kind_of(view).makes_key()) refuse_other_parameters(view, invocation, false);
+    return resumed(invocation.has("--adopt") ? take_run(view, invocation, Voucher::kUser)
+                                             : take_if_restated(view, invocation));
   };
 }
 
 Preparation prepare_check(const Invocation& invocation) {
   return [&](bool one_node) {
     const RunView target = open_run(invocation);
-    const Given& given = invocation.given;
     const Manifest& manifest = target.manifest();
     const bool full = invocation.has("--full");
     check_manifest(target, full);
     // A check only reads, so it takes a run of the first release as it is.
-    const Secret secret =
-        RunSecret::of(target, seed_source(manifest, interpret(given).settings.seed_file)).secret;
-    if (invocation.command != "repair") return run_for_check(target, given, full, one_node);
-    const bool vouched = manifest.format != kRunFormat && manifest.makes_key() && key_vouches(target, secret);
-    const TrustedRun run = take_run(target, given, vouched ? Voucher::kCommand : Voucher::kNone);
-    PreparedRun prepared = run_for_check(run, given, full, one_node);
+    const Secret secret = RunSecret::of(target, seed_source(manifest, invocation.settings.seed_file)).secret;
+    if (invocation.command != "repair") return run_for_check(target, invocation, full, one_node);
+    const bool vouched =
+        manifest.format != kRunFormat && kind_of(target).makes_key() && key_vouches(target, secret);
+    const TrustedRun run = take_run(target, invocation, vouched ? Voucher::kCommand : Voucher::kNone);
+    PreparedRun prepared = run_for_check(run, invocation, full, one_node);
     prepared.lost = std::make_shared<std::vector<std::string>>();
     prepared.then = [run, lost = prepared.lost]() -> std::optional<PreparedRun> {
-      if (lost->empty() || !run.manifest().makes_key()) return std::nullopt;
+      if (lost->empty() || !kind_of(run).makes_key()) return std::nullopt;
       return PreparedRun{.run = run, .lost = lost};
     };
     return prepared;

@@ -1,7 +1,6 @@
 #include "cli/launch.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include "arith/multiply.h"
 #include "base/clock.h"
@@ -14,13 +13,11 @@
 #include "engine/signals.h"
 #include "formats/seed.h"
 #include "huge/planner.h"
-#include "jobs/input_file.h"
-#include "jobs/job_setup.h"
+#include "jobs/kinds/kinds.h"
 #include "kernels/kernel.h"
 #include "mpi/transport.h"
 #include "primes/primality.h"
 #include "run/durable.h"
-#include "run/outputs.h"
 #include "run/provenance.h"
 
 namespace pqrsa {
@@ -28,9 +25,6 @@ namespace {
 
 // Launchers kill the other ranks when one exits with a failure, and would then report that kill.
 constexpr double kLastToLeaveSeconds = 0.2;
-
-// For another job to get from naming its output to marking the run finished.
-constexpr double kDeliverySeconds = 1;
 
 // Half of --max-time lets a job finish a task that it takes early. The large-memory node is meant for long
 // ones.
@@ -49,7 +43,7 @@ struct Invitation {
 PQRSA_RECORD(Invitation, run, run_id, job, inputs, visibility_seconds, patience)
 
 // The files that rank 0 has read may not show here yet, or older ones may show in their place.
-std::pair<Settings, Operations> open_invited_job(const Invitation& invitation, const Given& given,
+std::pair<Settings, Operations> open_invited_job(const Invitation& invitation, const Choices& choices,
                                                  u64 ranks) {
   for (Retries retries(invitation.visibility_seconds);;) {
     try {
@@ -57,12 +51,11 @@ std::pair<Settings, Operations> open_invited_job(const Invitation& invitation, c
       if (view.manifest().id != invitation.run_id)
         throw Error(Status::kUsage, invitation.run + " is another run here than on rank 0",
                     "choose a directory that every node mounts at the same path");
-      const TrustedRun run =
-          TrustedRun::open(view, seed_source(view.manifest(), interpret(given).settings.seed_file));
-      const JobSetup setup{run, with_resources(settings_for(run, given)), invitation.job, ranks};
+      const TrustedRun run = TrustedRun::open(view, seed_source(view.manifest(), choices.settings.seed_file));
+      const JobSetup setup{run, with_resources(settings_for(run, choices)), invitation.job, ranks};
       set_visibility_delay(setup.settings.visibility_seconds);
       for (const InputFile& input : invitation.inputs) input.require_same_content();
-      return {setup.settings, open_job(setup).operations};
+      return {setup.settings, kind_of(run).open(setup).operations};
     } catch (const Error& error) {
       throw_if_interrupted();
       if (error.status() != Status::kUsage || !retries.wait()) throw;
@@ -71,11 +64,11 @@ std::pair<Settings, Operations> open_invited_job(const Invitation& invitation, c
 }
 
 // Runs on the worker's thread.
-WorkerSetup set_up_worker(const Invitation& invitation, const Given& given, u64 ranks, bool first) {
-  if (const auto problem = binding_problem(interpret(given).settings); problem && first)
+WorkerSetup set_up_worker(const Invitation& invitation, const Choices& choices, u64 ranks, bool first) {
+  if (const auto problem = binding_problem(choices.settings); problem && first)
     say(Error(problem->status(), fmt::format("warning: on {}, {}", host_name(), problem->what()),
               problem->hint()));
-  auto [settings, operations] = open_invited_job(invitation, given, ranks);
+  auto [settings, operations] = open_invited_job(invitation, choices, ranks);
   if (first) say_if_short_of_memory(settings);
   use_kernel(find_kernel(settings.kernel));
   set_thread_count(1);
@@ -94,40 +87,14 @@ WorkerSetup set_up_worker(const Invitation& invitation, const Given& given, u64 
           .run_dir = invitation.run};
 }
 
-// The mark also tells a second job on the run that the work folder is gone for a good reason.
-void mark_when_finished(Job& job, const PreparedRun& prepared) {
+Ending lead(Transport& transport, const PreparedRun& prepared, const Choices& choices, double started) {
   const TrustedRun& run = prepared.run;
-  job.goal = [goal = job.goal](const Fleet& fleet) {
-    return Node{.name = kFinishedFile, .recipe = [=] { return Recipe{.inputs = {goal(fleet)}}; }};
-  };
-  // What has gone through a pipe cannot go again.
-  const bool repeatable = !prepared.pipe && std::ranges::none_of(outputs_of(run.manifest()), is_stream);
-  job.finish = [run, repeatable, finish = job.finish] {
-    if (run.finished()) return;
-    refuse_changed_inputs(run.manifest().params);
-    repeatable ? despite_passing_faults(run.dir(), finish) : finish();
-    run.mark_finished();
-  };
-  job.delivers = run.manifest().job != "check";
-}
-
-Ending lead(Transport& transport, const PreparedRun& prepared, const Given& given, double started) {
-  const TrustedRun& run = prepared.run;
-  const JobSetup setup{run,           with_resources(settings_for(run, given)),
+  const JobSetup setup{run,           with_resources(settings_for(run, choices)),
                        new_job_id(),  transport.ranks(),
                        prepared.pipe, prepared.lost};
   const Settings& settings = setup.settings;
-  catch_stop_signals(settings.stop_grace_seconds);
-  if (prepared.lifetime == Lifetime::kTemporary)
-    on_abrupt_exit([run] { remove_unfinished_outputs(run.manifest()); });
-  set_visibility_delay(settings.visibility_seconds);
-  const bool finished = is_finished(prepared);
-  Job job = finished ? Job() : open_job(setup);
-  if (job.vet) job.vet();
-  if (!settings.durable_dir.empty() && prepared.lifetime == Lifetime::kKept)
-    link_to_durable(run.dir(), settings.durable_dir);
-  if (finished) return {};
-  if (!run.manifest().makes_key()) mark_when_finished(job, prepared);
+  const std::optional<Job> job = start_job(prepared, setup);
+  if (!job) return {};
   if (settings.init_only) {
     fmt::print("{}\n", run.dir().string());
     return {.next = Next::kWork};
@@ -135,10 +102,12 @@ Ending lead(Transport& transport, const PreparedRun& prepared, const Given& give
   if (!settings.unattended) lift_stop(run.dir());
 
   const double lease_seconds = settings.lease_in(run.dir());
+  BuildVersions versions = build_provenance();
+  versions.mpi = mpi_version();
   SessionOptions options{.run_dir = run.dir(),
                          .durable_dir = durable_of(run.dir()),
                          .job_id = setup.job_id,
-                         .provenance = build_provenance(),
+                         .provenance = Document(versions).as<Provenance>(),
                          .started = started,
                          .max_seconds = settings.max_seconds,
                          .patience = {settings.stop_grace_seconds, settings.hang_seconds},
@@ -150,99 +119,50 @@ Ending lead(Transport& transport, const PreparedRun& prepared, const Given& give
                                     // Long enough to see whether the other jobs are alive.
                                     .idle_seconds = std::max(settings.idle_seconds, 1.5 * lease_seconds),
                                     .unattended = settings.unattended}};
-  options.provenance["mpi"] = mpi_version();
   Invitation invitation{fs::absolute(run.dir()).lexically_normal(),
                         run.manifest().id,
                         setup.job_id,
-                        current_inputs(run.manifest().params),
+                        current_inputs(inputs_of(run)),
                         options.master.visibility_seconds,
                         options.patience};
   options.invitation = invitation;
   invitation.run = run.dir();
-  return lead_session(transport, job, options,
-                      [=] { return set_up_worker(invitation, given, setup.ranks, true); });
+  return lead_session(transport, *job, options,
+                      [=] { return set_up_worker(invitation, choices, setup.ranks, true); });
 }
 
-void follow(Transport& transport, const Given& given) {
+void follow(Transport& transport, const Choices& choices) {
   silence_seed_warnings();
-  for (Order order = first_order(transport, given.contains("seed_file") ? given.at("seed_file").text : "");
-       order.kind == Order::kJoin;) {
+  for (Order order = first_order(transport, choices.settings.seed_file); order.kind == Order::kJoin;) {
     const auto invitation = order.content.value().as<Invitation>();
     order = join_session(transport, invitation.patience, [=, ranks = transport.ranks()] {
-      return set_up_worker(invitation, given, ranks, false);
+      return set_up_worker(invitation, choices, ranks, false);
     });
   }
 }
 
-// Tidies up after the job, and completes the message for one that was stopped.
-void wrap_up(const PreparedRun& prepared, Ending& ending) {
-  const TrustedRun& run = prepared.run;
-  if (ending.status != Status::kDone &&
-      !prepared.was_finished) {  // Perhaps only because another job finished the run.
-    if (file_exists(run.dir() / kDeliveringFolder)) sleep_seconds(kDeliverySeconds);
-    if (run.finished()) ending = {.unanswered = ending.unanswered};
-  }
-  const bool temporary = prepared.lifetime == Lifetime::kTemporary;
-  clean_up(run, prepared.lifetime, ending.status, ending.next == Next::kDone);
-  if (temporary && (ending.status == Status::kStopped || ending.status == Status::kStorage)) {
-    ending.hint = "nothing is kept without --run DIR, which also puts the scratch files there";
-  }
-  if (ending.status != Status::kStopped || !ending.hint.empty()) return;
-  if (ending.idle) {
-    ending.hint = "they go on without this one";
-    return;
-  }
-  ending.hint =
-      prepared.lifetime == Lifetime::kDisposable
-          ? "run the command again to continue"
-          : fmt::format("finished work is kept; continue with `pqrsa resume {}`", run.dir().string());
-}
-
 }  // namespace
 
-bool is_finished(const PreparedRun& prepared) {
-  const TrustedRun& run = prepared.run;
-  if (run.finished() && prepared.pipe) {
-    throw Error(Status::kUsage,
-                run.dir().string() + " is finished, and cannot tell whether the pipe holds the same input",
-                "name a new --run");
-  }
-  if (!run.finished() || !is_stream(run.manifest().params.value("in", "")))
-    refuse_changed_inputs(run.manifest().params);
-  if (!run.finished()) return false;
-  const auto refuse = [&](const std::string& problem) {
-    return Error(Status::kUsage,
-                 fmt::format("{} is finished, and its output {}", run.dir().string(), problem),
-                 "name a new --run to compute it again");
-  };
-  const std::vector<std::string> outputs = outputs_of(run.manifest());
-  for (const std::string& out : outputs) {
-    if (is_stream(out) || !file_exists(out)) throw refuse(out + " is gone");
-  }
-  if (!run.has_its_outputs()) throw refuse(fmt::format("{} has changed since", fmt::join(outputs, " or ")));
-  return true;
-}
-
-Status launch(const Given& given, const Preparation& prepare) {
+Status launch(const Choices& choices, const Preparation& prepare) {
   const double started = steady_seconds();
-  catch_stop_signals(interpret(given).settings.stop_grace_seconds);
+  catch_stop_signals(choices.settings.stop_grace_seconds);
   std::unique_ptr<Transport> transport = connect_ranks();
   if (transport->rank() != 0) {
-    follow(*transport, given);
+    follow(*transport, choices);
     return Status::kDone;
   }
   Ending ending;
   std::optional<PreparedRun> prepared;
   try {
-    set_thread_count(with_resources(interpret(given).settings).threads);
+    set_thread_count(with_resources(choices.settings).threads);
     prepared = prepare(transport->ranks() == ranks_on_this_node());
-    relay_piped_seed(*transport, interpret(given).settings.seed_file);
-    ending = lead(*transport, *prepared, given, started);
+    relay_piped_seed(*transport, choices.settings.seed_file);
+    ending = lead(*transport, *prepared, choices, started);
     const bool goes_on = prepared->then && ending.status == Status::kDone && !ending.unanswered;
     if (std::optional<PreparedRun> next = goes_on ? prepared->then() : std::nullopt) {
       wrap_up(*prepared, ending);
       prepared = std::move(next);
-      ending = lead(*transport, *prepared, given, started);
+      ending = lead(*transport, *prepared, choices, started);
     }
   } catch (...) {
     ending = Ending::of(current_error());

@@ -48,7 +48,7 @@ void prepare_process() {
 }
 
 RunView view_of(const Invocation& invocation) {
-  return RunView::find(invocation.argument("RUN"), interpret(invocation.given).settings.durable_dir);
+  return RunView::find(invocation.argument("RUN"), invocation.settings.durable_dir);
 }
 
 Status status_command(const Invocation& invocation) {
@@ -63,16 +63,15 @@ Status report_command(const Invocation& invocation) {
 }
 
 Status bench_command(const Invocation& invocation) {
-  const Choices choices = interpret(invocation.given);
-  BenchOptions options{.kernel = choices.settings.kernel,
-                       .prime_bits = choices.key.prime_bits,
-                       .memory_bytes = with_resources(choices.settings).memory_bytes,
-                       .threads = with_resources(choices.settings).threads};
-  options.primes = choices.key.primes;
+  BenchOptions options{.kernel = invocation.settings.kernel,
+                       .prime_bits = invocation.key.prime_bits,
+                       .memory_bytes = with_resources(invocation.settings).memory_bytes,
+                       .threads = with_resources(invocation.settings).threads};
+  options.primes = invocation.key.primes;
   options.key = invocation.argument("--key");
   options.fft_small = invocation.argument("--fft-small");
   options.crypto_mb = invocation.argument("--crypto-mb");
-  options.seed_file = choices.settings.seed_file;
+  options.seed_file = invocation.settings.seed_file;
   if (invocation.has("--size"))
     options.size_bytes = std::clamp(parse_size(invocation.argument("--size")), kKiB, 4 * kGiB);
   if (invocation.has("--seconds")) options.seconds = std::stod(invocation.argument("--seconds"));
@@ -88,9 +87,8 @@ Preparation prepare_job(const Invocation& invocation) {
       {"audit", prepare_audit}};
   if (invocation.command == "submit") {
     return [&](bool one_node) {
-      return (find_run(invocation.argument("RUN"), interpret(invocation.given).settings)
-                  ? prepare_resume
-                  : prepare_keygen)(invocation)(one_node);
+      return (find_run(invocation.argument("RUN"), invocation.settings) ? prepare_resume : prepare_keygen)(
+          invocation)(one_node);
     };
   }
   const auto job = kJobs.find(invocation.command);
@@ -126,14 +124,14 @@ Status perform(const Invocation& invocation) {
     return prepare_job(invocation)(one_node);
   };
   if (invocation.submitted) check_paths(invocation, true);
-  return invocation.submitted ? submit_command(invocation, prepare) : launch(invocation.given, prepare);
+  return invocation.submitted ? submit_command(invocation, prepare) : launch(invocation, prepare);
 }
 
 Status run(int argc, char** argv) {
   try {
     const std::optional<Invocation> invocation = parse_command_line(argc, argv);
     if (!invocation) return Status::kDone;
-    set_visibility_delay(interpret(invocation->given).settings.visibility_seconds);
+    set_visibility_delay(invocation->settings.visibility_seconds);
     const Status status = perform(*invocation);
     if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
       throw FileError("write", "standard output", errno);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <tuple>
 
 #include "base/units.h"
 #include "cli/key_shape.h"
@@ -12,156 +13,200 @@
 namespace pqrsa {
 namespace {
 
+template <class Part>
+Part& part_of(Choices& all) {
+  return std::get<Part&>(std::tie(all, all.key, all.settings, all.cluster, all.cluster.words));
+}
+
+template <class Part, class Field, class Parse>
+OptionValue any(const char* name, Field Part::*field, Parse parse, const std::string& usual = "") {
+  return {name, usual, [=](Choices& choices, Text text) { part_of<Part>(choices).*field = parse(text); }};
+}
+
+template <class Part>
+OptionValue toggle(bool Part::*field) {
+  return any("", field, truth);
+}
+
+template <class Part>
+OptionValue choice(const char* name, std::string Part::*field, const std::vector<std::string>& allowed) {
+  return any(
+      name, field, [=](Text text) { return one_of(text, allowed); }, Part().*field);
+}
+
+template <class Part>
+OptionValue count(u64 Part::*field, u64 least, u64 most, const char* name = "N") {
+  const u64 usual = Part().*field;
+  return any(
+      name, field, [=](Text text) { return count_in(text, least, most); },
+      usual < least ? "" : std::to_string(usual));
+}
+
+// In the first of the units that divides it. Empty for zero.
+std::string in_units(u64 amount, const std::vector<std::pair<u64, const char*>>& units) {
+  const auto unit = std::ranges::find_if(units, [&](const auto& each) { return amount % each.first == 0; });
+  return amount == 0 ? "" : fmt::format("{}{}", amount / unit->first, unit->second);
+}
+
+template <class Part>
+OptionValue size(u64 Part::*field, u64 least, u64 most = UINT64_MAX) {
+  return any(
+      "SIZE", field, [=](Text text) { return size_in(text, least, most); },
+      in_units(Part().*field, {{kGiB, "GiB"}, {kMiB, "MiB"}, {kKiB, "KiB"}, {1, "B"}}));
+}
+
+template <class Part, class Parse = decltype(&positive_duration)>
+OptionValue duration(double Part::*field, Parse parse = positive_duration) {
+  return any("DURATION", field, parse,
+             in_units(static_cast<u64>(Part().*field), {{86400, "d"}, {3600, "h"}, {60, "m"}, {1, "s"}}));
+}
+
+std::vector<u64> sorted_list(Text text) {
+  std::vector<u64> list = parse_list(not_empty(text));
+  std::ranges::sort(list);
+  return list;
+}
+
+void parse_into(Choices& choices, const Option& option, const GivenValue& given) {
+  try {
+    option.value.parse(choices, given.text);
+  } catch (const Error& error) {
+    throw Error(error.status(), given.origin + ": " + error.what(), error.hint());
+  }
+}
+
+// A default is its field's own. A summary tells of one only where that is no plain value.
 std::vector<Option> make_options() {
   using enum Scope;
   constexpr bool kCommon = false, kRare = true;
   return {
-      {"key_size", "SIZE", kKey, kCommon, "Primes times prime bits, such as 1MiB or 1TB",
-       [](Choices& c, Text t) { c.key_bytes = size_in(t, 0, kMostKeyBits / 8); }},
-      {"primes", "N", kKey, kCommon, "The number of primes, instead of a size",
-       [](Choices& c, Text t) { c.key.primes = count_in(t, 1, kMostKeyBits / kLeastPrimeBits); }},
-      {"prime_bits", "N", kKey, kCommon, "The size of each prime, from 256 to 8192 [4096]",
-       [](Choices& c, Text t) { c.key.prime_bits = count_in(t, kLeastPrimeBits, kMostPrimeBits); }},
-      {"usage", "USE", kKey, kCommon, "standard or blind [standard]",
-       [](Choices& c, Text t) {
-         c.key.usage = one_of(t, {"standard", "blind"});
-       }},
-      {"dummy", "", kKey, kCommon, "Multiply random numbers instead of primes, as a rehearsal",
-       [](Choices& c, Text t) { c.key.dummy = truth(t); }},
+      {"key_size", kKey, kCommon,
+       any("SIZE", &Choices::key_bytes, [](Text text) { return size_in(text, 0, kMostKeyBits / 8); }),
+       "Primes times prime bits, such as 1MiB or 1TB"},
+      {"primes", kKey, kCommon, count(&KeyParams::primes, 1, kMostKeyBits / kLeastPrimeBits),
+       "The number of primes, instead of a size"},
+      {"prime_bits", kKey, kCommon, count(&KeyParams::prime_bits, kLeastPrimeBits, kMostPrimeBits),
+       "The size of each prime, from 256 to 8192"},
+      {"usage", kKey, kCommon, choice("USE", &KeyParams::usage, {"standard", "blind"}), "standard or blind"},
+      {"dummy", kKey, kCommon, toggle(&KeyParams::dummy),
+       "Multiply random numbers instead of primes, as a rehearsal"},
 
-      {"modulus_bits", "N", kKey, kCommon,
-       "The exact length of an ordinary key, such as 3072, instead of a size",
-       [](Choices& c, Text t) { c.key.modulus_bits = count_in(t, 2 * kLeastPrimeBits, kMostOrdinaryBits); }},
-      {"exponent", "E", kKey, kCommon, "The public exponent, which is odd [3]",
-       [](Choices& c, Text t) { c.key.exponent = exponent_in(t); }},
-      {"exponents", "LIST", kKey, kRare, "Several small ones, such as 3,5,7,11, to decrypt in batches",
-       [](Choices& c, Text t) {
-         c.key.exponents = parse_list(not_empty(t));
-         std::ranges::sort(c.key.exponents);
-       }},
-      {"powers", "LIST", kKey, kRare, "The primes' powers in N, repeated; 2,1 makes p^2 q",
-       [](Choices& c, Text t) { c.key.powers = powers_in(t); }},
-      {"rebalanced", "", kKey, kRare, "Short private exponents, and a public one as long as N",
-       [](Choices& c, Text t) { c.rebalanced = truth(t); }},
-      {"crt_bits", "N", kKey, kRare, "Rebalance, with private exponents of this length [by the key's size]",
-       [](Choices& c, Text t) { c.key.crt_bits = count_in(t, 1, kMostPrimeBits); }},
-      {"sampler", "NAME", kKey, kRare, "uniform, crt, carmichael or qr [uniform]",
-       [](Choices& c, Text t) { c.key.sampler = one_of(t, sampler_names()); }},
-      {"users", "N", kKey, kRare, "Make this many ordinary keys, each with a seed of its own",
-       [](Choices& c, Text t) { c.users = count_in(t, 1, kMostUsers); }},
+      {"modulus_bits", kKey, kCommon, count(&KeyParams::modulus_bits, 2 * kLeastPrimeBits, kMostOrdinaryBits),
+       "The exact length of an ordinary key, such as 3072, instead of a size"},
+      {"exponent", kKey, kCommon, any("E", &KeyParams::exponent, exponent_in, KeyParams().exponent.get_str()),
+       "The public exponent, which is odd"},
+      {"exponents", kKey, kRare, any("LIST", &KeyParams::exponents, sorted_list),
+       "Several small ones, such as 3,5,7,11, to decrypt in batches"},
+      {"powers", kKey, kRare, any("LIST", &KeyParams::powers, powers_in),
+       "The primes' powers in N, repeated; 2,1 makes p^2 q"},
+      {"rebalanced", kKey, kRare, toggle(&Choices::rebalanced),
+       "Short private exponents, and a public one as long as N"},
+      {"crt_bits", kKey, kRare, count(&KeyParams::crt_bits, 1, kMostPrimeBits),
+       "Rebalance, with private exponents of this length [by the key's size]"},
+      {"sampler", kKey, kRare, choice("NAME", &KeyParams::sampler, sampler_names()),
+       "uniform, crt, carmichael or qr"},
+      {"users", kKey, kRare, count(&Choices::users, 1, kMostUsers),
+       "Make this many ordinary keys, each with a seed of its own"},
 
-      {"from", "RUN", kKey, kCommon, "Make a smaller key from the primes that this run has found",
-       [](Choices& c, Text t) { c.settings.from_run = not_empty(t); }},
+      {"from", kKey, kCommon, any("RUN", &Settings::from_run, not_empty),
+       "Make a smaller key from the primes that this run has found"},
 
-      {"threads", "N", kJob, kCommon, "Threads for each rank [its share of the node]",
-       [](Choices& c, Text t) { c.settings.threads = count_in(t, 1, 4096); }},
-      {"memory", "SIZE", kJob, kCommon, "Memory for each rank [its share of 80% of the limit]",
-       [](Choices& c, Text t) { c.settings.memory_bytes = size_in(t, 64 * kKiB); }},
-      {"scratch", "SIZE", kRun, kCommon, "The most disk that the run may hold; less costs time [no limit]",
-       [](Choices& c, Text t) { c.settings.scratch_bytes = size_in(t, 64 * kKiB); }},
-      {"durable", "DIR", kJob, kCommon, "Keep the seed, hints and timings here, safe from a purge of the run",
-       [](Choices& c, Text t) { c.settings.durable_dir = one_line(t); }},
-      {"kernel", "NAME", kJob, kCommon, "auto, ifma, avx512, avx2 or portable [auto]",
-       [](Choices& c, Text t) {
-         c.settings.kernel = one_of(t, {"auto", "ifma", "avx512", "avx2", "portable"});
-       }},
-      {"big_node", "HOST", kJob, kCommon, "The large-memory node",
-       [](Choices& c, Text t) { c.settings.big_node = not_empty(t); }},
-      {"max_time", "DURATION", kJob, kCommon, "Stop cleanly after this long, with status 75",
-       [](Choices& c, Text t) { c.settings.max_seconds = positive_duration(t); }},
-      {"seed_file", "FILE", kJob, kCommon, "The key's seed [key.seed in the run, or where keygen had it]",
-       [](Choices& c, Text t) { c.settings.seed_file = not_empty(t); }},
-      {"init_only", "", kJob, kCommon, "Create or check the run, print its path, and stop",
-       [](Choices& c, Text t) { c.settings.init_only = truth(t); }},
-      {"force", "", kJob, kCommon, "Replace existing output files",
-       [](Choices& c, Text t) { c.settings.force = truth(t); }},
-      {"as_big_node", "", kJob, kRare,
-       "This job holds the large-memory node, and leaves primes and tiles to others",
-       [](Choices& c, Text t) { c.settings.as_big_node = truth(t); }},
+      {"threads", kJob, kCommon, count(&Settings::threads, 1, 4096),
+       "Threads for each rank [its share of the node]"},
+      {"memory", kJob, kCommon, size(&Settings::memory_bytes, 64 * kKiB),
+       "Memory for each rank [its share of 80% of the limit]"},
+      {"scratch", kRun, kCommon, size(&Settings::scratch_bytes, 64 * kKiB),
+       "The most disk that the run may hold; less costs time [no limit]"},
+      {"durable", kJob, kCommon, any("DIR", &Settings::durable_dir, one_line),
+       "Keep the seed, hints and timings here, safe from a purge of the run"},
+      {"kernel", kJob, kCommon,
+       choice("NAME", &Settings::kernel, {"auto", "ifma", "avx512", "avx2", "portable"}),
+       "auto, ifma, avx512, avx2 or portable"},
+      {"big_node", kJob, kCommon, any("HOST", &Settings::big_node, not_empty), "The large-memory node"},
+      {"max_time", kJob, kCommon, duration(&Settings::max_seconds),
+       "Stop cleanly after this long, with status 75"},
+      {"seed_file", kJob, kCommon, any("FILE", &Settings::seed_file, not_empty),
+       "The key's seed [key.seed in the run, or where keygen had it]"},
+      {"init_only", kJob, kCommon, toggle(&Settings::init_only),
+       "Create or check the run, print its path, and stop"},
+      {"force", kJob, kCommon, toggle(&Settings::force), "Replace existing output files"},
+      {"as_big_node", kJob, kRare, toggle(&Settings::as_big_node),
+       "This job holds the large-memory node, and leaves primes and tiles to others"},
 
-      {"primes_only", "", kJob, kRare, "Stop, with status 75, when all the primes are found",
-       [](Choices& c, Text t) { c.settings.primes_only = truth(t); }},
-      {"unattended", "", kJob, kRare,
-       "One job of many: it leaves a stopped run stopped, and bars a faulty node",
-       [](Choices& c, Text t) { c.settings.unattended = truth(t); }},
-      {"node_class", "NAME", kJob, kRare, "What reports call this job's nodes",
-       [](Choices& c, Text t) { c.settings.node_class = one_line(t); }},
-      {"big_memory", "SIZE", kRun, kRare, "Memory for a rank on the large-memory node",
-       [](Choices& c, Text t) { c.settings.big_memory_bytes = size_in(t, 64 * kKiB); }},
-      {"big_levels", "K", kRun, kRare, "Send the top K levels to that node in any case [0]",
-       [](Choices& c, Text t) { c.settings.big_levels = count_in(t, 0, 64); }},
-      {"big_node_wait", "DURATION", kRun, kRare,
-       "How long products wait for that node before others go on [1d]",
-       [](Choices& c, Text t) { c.settings.big_wait_seconds = parse_duration(t); }},
-      {"task_time", "DURATION", kRun, kRare, "A product that would take longer becomes tiles [30m]",
-       [](Choices& c, Text t) { c.settings.task_seconds = positive_duration(t); }},
-      {"checkpoint_interval", "DURATION", kRun, kRare, "The most prime search that a kill may lose [10m]",
-       [](Choices& c, Text t) { c.settings.checkpoint_seconds = positive_duration(t); }},
-      {"visibility_delay", "DURATION", kRun, kRare,
-       "How long another node's new file may stay invisible [120s; 0 on a local disk]",
-       [](Choices& c, Text t) { c.settings.visibility_seconds = parse_duration(t); }},
-      {"straggler_time", "DURATION", kRun, kRare, "A younger task is never given to a second worker [30s]",
-       [](Choices& c, Text t) { c.settings.straggler_seconds = parse_duration(t); }},
-      {"hang_time", "DURATION", kRun, kRare, "A worker that stands still this long loses its task [10m]",
-       [](Choices& c, Text t) { c.settings.hang_seconds = positive_duration(t); }},
-      {"lease_time", "DURATION", kRun, kRare,
-       "A job that is silent this long loses its tasks [30s more than visibility_delay]",
-       [](Choices& c, Text t) { c.settings.lease_seconds = std::max(1.0, positive_duration(t)); }},
-      {"idle_time", "DURATION", kRun, kRare, "A job leaves when others have held all the work this long [2m]",
-       [](Choices& c, Text t) { c.settings.idle_seconds = parse_duration(t); }},
-      {"batch_parts", "N", kRun, kRare, "Tasks that share one batch's search, for thousands of ranks [1]",
-       [](Choices& c, Text t) { c.settings.batch_parts = count_in(t, 1, 1024); }},
-      {"stop_grace", "DURATION", kRun, kRare, "How long a stopping job waits for its tasks [20s]",
-       [](Choices& c, Text t) { c.settings.stop_grace_seconds = positive_duration(t); }},
-      {"recheck_every", "N", kRun, kRare, "Search one stream in N twice [1000]",
-       [](Choices& c, Text t) { c.settings.recheck_every = count_in(t, 1, u64{1} << 40); }},
-      {"seal", "BOOL", kRun, kRare,
-       "Encrypt shards; false only authenticates them [true; false for multiply]",
-       [](Choices& c, Text t) { c.settings.seal = truth(t); }},
-      {"block_size", "SIZE", kRun, kRare, "The part of a shard that can be read alone [256KiB]",
-       [](Choices& c, Text t) { c.settings.block_bytes = size_in(t, 64, 64 * kMiB); }},
+      {"primes_only", kJob, kRare, toggle(&Settings::primes_only),
+       "Stop, with status 75, when all the primes are found"},
+      {"unattended", kJob, kRare, toggle(&Settings::unattended),
+       "One job of many: it leaves a stopped run stopped, and bars a faulty node"},
+      {"node_class", kJob, kRare, any("NAME", &Settings::node_class, one_line),
+       "What reports call this job's nodes"},
+      {"big_memory", kRun, kRare, size(&Settings::big_memory_bytes, 64 * kKiB),
+       "Memory for a rank on the large-memory node"},
+      {"big_levels", kRun, kRare, count(&Settings::big_levels, 0, 64, "K"),
+       "Send the top K levels to that node in any case"},
+      {"big_node_wait", kRun, kRare, duration(&Settings::big_wait_seconds, parse_duration),
+       "How long products wait for that node before others go on"},
+      {"task_time", kRun, kRare, duration(&Settings::task_seconds),
+       "A product that would take longer becomes tiles"},
+      {"checkpoint_interval", kRun, kRare, duration(&Settings::checkpoint_seconds),
+       "The most prime search that a kill may lose"},
+      {"visibility_delay", kRun, kRare, any("DURATION", &Settings::visibility_seconds, parse_duration),
+       "How long another node's new file may stay invisible [120s; 0 on a local disk]"},
+      {"straggler_time", kRun, kRare, duration(&Settings::straggler_seconds, parse_duration),
+       "A younger task is never given to a second worker"},
+      {"hang_time", kRun, kRare, duration(&Settings::hang_seconds),
+       "A worker that stands still this long loses its task"},
+      {"lease_time", kRun, kRare,
+       any("DURATION", &Settings::lease_seconds,
+           [](Text text) { return std::max(1.0, positive_duration(text)); }),
+       "A job that is silent this long loses its tasks [30s more than visibility_delay]"},
+      {"idle_time", kRun, kRare, duration(&Settings::idle_seconds, parse_duration),
+       "A job leaves when others have held all the work this long"},
+      {"batch_parts", kRun, kRare, count(&Settings::batch_parts, 1, 1024),
+       "Tasks that share one batch's search, for thousands of ranks"},
+      {"stop_grace", kRun, kRare, duration(&Settings::stop_grace_seconds),
+       "How long a stopping job waits for its tasks"},
+      {"recheck_every", kRun, kRare, count(&Settings::recheck_every, 1, u64{1} << 40),
+       "Search one stream in N twice"},
+      {"seal", kRun, kRare, any("BOOL", &Settings::seal, truth),
+       "Encrypt shards; false only authenticates them [true; false for multiply]"},
+      {"block_size", kRun, kRare, size(&Settings::block_bytes, 64, 64 * kMiB),
+       "The part of a shard that can be read alone"},
 
-      {"segment_size", "SIZE", kLayout, kRare,
-       "The size of the files that a large integer is cut into [1GiB]",
-       [](Choices& c, Text t) { c.settings.segment_bytes = size_in(t, 64, kTiB); }},
-      {"batch_primes", "N", kLayout, kRare, "Primes in one search task [by the key's size]",
-       [](Choices& c, Text t) { c.settings.batch_primes = count_in(t, 1, u64{1} << 40); }},
-      {"stored_level", "K", kLayout, kRare, "The lowest tree level that is stored [by the key's size]",
-       [](Choices& c, Text t) { c.settings.stored_level = count_in(t, 1, 64); }},
+      {"segment_size", kLayout, kRare, size(&Settings::segment_bytes, 64, kTiB),
+       "The size of the files that a large integer is cut into"},
+      {"batch_primes", kLayout, kRare, count(&Settings::batch_primes, 1, u64{1} << 40),
+       "Primes in one search task [by the key's size]"},
+      {"stored_level", kLayout, kRare, count(&Settings::stored_level, 1, 64, "K"),
+       "The lowest tree level that is stored [by the key's size]"},
 
-      {"account", "NAME", kCluster, kCommon, "Slurm's account",
-       [](Choices& c, Text t) { c.cluster.words.account = one_line(t); }},
-      {"partition", "NAME", kCluster, kCommon, "Slurm's partition",
-       [](Choices& c, Text t) { c.cluster.words.partition = one_line(t); }},
-      {"qos", "NAME", kCluster, kCommon, "Slurm's quality of service",
-       [](Choices& c, Text t) { c.cluster.words.qos = one_line(t); }},
-      {"constraint", "TEXT", kCluster, kCommon, "The features that nodes must have",
-       [](Choices& c, Text t) { c.cluster.words.constraint = one_line(t); }},
-      {"sbatch_options", "OPTIONS", kCluster, kCommon, "More options for sbatch, such as --exclusive",
-       [](Choices& c, Text t) { c.cluster.words.options = sbatch_options_in(t); }},
-      {"modules", "NAMES", kCluster, kCommon, "What each job loads",
-       [](Choices& c, Text t) { c.cluster.words.modules = one_line(t); }},
-      {"launcher", "TEXT", kCluster, kRare, "srun, mpirun, none, or a whole command [srun if it has PMIx]",
-       [](Choices& c, Text t) { c.cluster.words.launcher = one_line(t); }},
-      {"mail", "ADDRESS", kCluster, kCommon, "Who hears when a job fails, or the run gives up",
-       [](Choices& c, Text t) { c.cluster.mail = one_line(t); }},
-      {"max_jobs", "N", kCluster, kCommon, "The most jobs in the queue at once; half of them run [100]",
-       [](Choices& c, Text t) { c.cluster.max_jobs = count_in(t, 2, 100'000); }},
-      {"max_core_hours", "N", kCluster, kCommon,
-       "Stop when the submitted jobs have used this many [no limit]",
-       [](Choices& c, Text t) { c.cluster.max_core_hours = count_in(t, 1, u64{1} << 40); }},
-      {"give_up_after", "N", kCluster, kRare, "Jobs in a row that may make no progress [8]",
-       [](Choices& c, Text t) { c.cluster.give_up_after = count_in(t, 1, 1000); }},
-      {"retry_delay", "DURATION", kCluster, kRare, "The wait after such a job, doubled each time [10m]",
-       [](Choices& c, Text t) { c.cluster.retry_seconds = positive_duration(t); }},
-      {"bandwidth", "SIZE/s", kCluster, kCommon, "Of the whole filesystem [no limit]",
-       [](Choices& c, Text t) { c.cluster.bandwidth_bytes = bytes_a_second(t); }},
-      {"node_bandwidth", "SIZE/s", kCluster, kCommon, "Of one node to it [as bench measured]",
-       [](Choices& c, Text t) { c.cluster.node_bandwidth_bytes = bytes_a_second(t); }},
-      {"quota", "SIZE", kCluster, kCommon, "The scratch space that you may use [no limit]",
-       [](Choices& c, Text t) { c.cluster.quota_bytes = size_in(t, kKiB); }},
-      {"max_files", "N", kCluster, kRare, "The files that you may have there [1000000]",
-       [](Choices& c, Text t) { c.cluster.max_files = count_in(t, 1, u64{1} << 40); }},
+      {"account", kCluster, kCommon, any("NAME", &SlurmWords::account, one_line), "Slurm's account"},
+      {"partition", kCluster, kCommon, any("NAME", &SlurmWords::partition, one_line), "Slurm's partition"},
+      {"qos", kCluster, kCommon, any("NAME", &SlurmWords::qos, one_line), "Slurm's quality of service"},
+      {"constraint", kCluster, kCommon, any("TEXT", &SlurmWords::constraint, one_line),
+       "The features that nodes must have"},
+      {"sbatch_options", kCluster, kCommon, any("OPTIONS", &SlurmWords::options, sbatch_options_in),
+       "More options for sbatch, such as --exclusive"},
+      {"modules", kCluster, kCommon, any("NAMES", &SlurmWords::modules, one_line), "What each job loads"},
+      {"launcher", kCluster, kRare, any("TEXT", &SlurmWords::launcher, one_line),
+       "srun, mpirun, none, or a whole command [srun if it has PMIx]"},
+      {"mail", kCluster, kCommon, any("ADDRESS", &Cluster::mail, one_line),
+       "Who hears when a job fails, or the run gives up"},
+      {"max_jobs", kCluster, kCommon, count(&Cluster::max_jobs, 2, 100'000),
+       "The most jobs in the queue at once; half of them run"},
+      {"max_core_hours", kCluster, kCommon, count(&Cluster::max_core_hours, 1, u64{1} << 40),
+       "Stop when the submitted jobs have used this many [no limit]"},
+      {"give_up_after", kCluster, kRare, count(&Cluster::give_up_after, 1, 1000),
+       "Jobs in a row that may make no progress"},
+      {"retry_delay", kCluster, kRare, duration(&Cluster::retry_seconds),
+       "The wait after such a job, doubled each time"},
+      {"bandwidth", kCluster, kCommon, any("SIZE/s", &Cluster::bandwidth_bytes, bytes_a_second),
+       "Of the whole filesystem [no limit]"},
+      {"node_bandwidth", kCluster, kCommon, any("SIZE/s", &Cluster::node_bandwidth_bytes, bytes_a_second),
+       "Of one node to it [as bench measured]"},
+      {"quota", kCluster, kCommon, size(&Cluster::quota_bytes, kKiB),
+       "The scratch space that you may use [no limit]"},
+      {"max_files", kCluster, kRare, count(&Cluster::max_files, 1, u64{1} << 40),
+       "The files that you may have there"},
   };
 }
 
@@ -200,35 +245,28 @@ Choices interpret(const Given& given) {
         fmt::format("{} and {} are both given", given.at("key_size").origin, given.at("primes").origin),
         "keep one of them");
   }
-  Choices choices;
-  for (const auto& [name, value] : given) {
-    try {
-      find_option(name)->apply(choices, value.text);
-    } catch (const Error& error) {
-      throw Error(error.status(), value.origin + ": " + error.what(), error.hint());
-    }
-  }
+  Choices choices{given};
+  for (const auto& [name, value] : given) parse_into(choices, *find_option(name), value);
   complete_shape(choices, given);
   return choices;
 }
 
-Json remembered(const Given& given) {
-  Json settings = Json::object();
+StoredSettings remembered(const Given& given) {
+  StoredSettings settings;
   for (const auto& [name, value] : given) {
     if (find_option(name)->scope == Scope::kRun) settings[name] = value.text;
   }
   return settings;
 }
 
-Given recall(const Json& settings, const fs::path& run_dir) {
-  Given given;
-  for (const auto& [name, text] : settings.items()) {
-    const Option* option = find_option(name);
-    if (option == nullptr || option->scope != Scope::kRun) continue;  // From a later release.
-    given[name] = {text.is_string() ? text.get<std::string>() : text.dump(),
-                   (run_dir / "run.json").string() + ": " + name};
+Settings settings_for(const RunView& run, const Choices& choices) {
+  Choices all = choices;
+  for (const auto& [name, text] : run.manifest().settings) {
+    const Option* option = find_option(name);  // It may be from a later release.
+    if (option != nullptr && option->scope == Scope::kRun && !choices.given.contains(name))
+      parse_into(all, *option, {text, (run.dir() / kManifestFile).string() + ": " + name});
   }
-  return given;
+  return all.settings;
 }
 
 }  // namespace pqrsa

@@ -1,12 +1,14 @@
 // The one table of settings. Each is a config key and, with dashes for underscores, a flag.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <span>
 
 #include "cluster/description.h"
 #include "primes/key_params.h"
 #include "run/settings.h"
+#include "run/view.h"
 
 namespace pqrsa {
 
@@ -18,7 +20,15 @@ enum class Scope {
   kCluster,  // For plan and submit.
 };
 
+// A value as the user wrote it, and where: for messages.
+struct GivenValue {
+  std::string text, origin;
+};
+using Given = std::map<std::string, GivenValue>;
+
+// The settings of one command, parsed.
 struct Choices {
+  Given given;
   KeyParams key;
   std::optional<u64> key_bytes;
   bool rebalanced = false;
@@ -27,13 +37,21 @@ struct Choices {
   Cluster cluster;  // Without its classes of nodes.
 };
 
+// A setting's type, bound to its field.
+struct OptionValue {
+  std::string name;   // Such as SIZE. Empty for a switch.
+  std::string usual;  // The field's default as a user would write it. Empty if that is to leave it out.
+  std::function<void(Choices&, const std::string&)> parse;
+};
+
 struct Option {
   std::string name;
-  std::string value_name;  // Empty for a switch.
   Scope scope;
   bool rare;
-  std::string help;
-  std::function<void(Choices&, const std::string&)> apply;
+  OptionValue value;
+  std::string summary;
+
+  std::string help() const { return value.usual.empty() ? summary : summary + " [" + value.usual + "]"; }
 
   std::string flag() const;
 };
@@ -41,20 +59,15 @@ struct Option {
 std::span<const Option> all_options();
 const Option* find_option(const std::string& name);
 
-// A value as the user wrote it, and where: for messages.
-struct GivenValue {
-  std::string text, origin;
-};
-using Given = std::map<std::string, GivenValue>;
-
 // `over` wins. A size given there in any form, or by `from`, hides any that it would clash with in `under`.
 Given merge(const Given& over, Given under);
 
 // Throws an Error that names the origin of a bad value.
 Choices interpret(const Given& given);
 
-// What a run remembers, in its manifest, and the way back.
-Json remembered(const Given& given);
-Given recall(const Json& settings, const fs::path& run_dir);
+// What a run remembers, in its manifest.
+StoredSettings remembered(const Given& given);
+// What is given, over what the run remembers.
+Settings settings_for(const RunView& run, const Choices& choices);
 
 }  // namespace pqrsa

@@ -4,11 +4,11 @@
 #include <array>
 #include "files/output.h"
 #include "formats/precious.h"
+#include "jobs/kinds/kinds.h"
 
 #include "formats/key_file.h"
 #include "formats/seed.h"
 #include "run/durable.h"
-#include "run/view.h"
 
 namespace pqrsa {
 namespace {
@@ -70,8 +70,8 @@ void refuse_part_of_any_run(const fs::path& path) {
 // A command that makes a key must not put it, or its seed, where a run would delete or replace it.
 void check_new_places(const Invocation& invocation, const Settings& settings) {
   const bool imports = invocation.command == "import";
-  if (!imports && invocation.command != "keygen" && invocation.command != "submit" &&
-      invocation.command != "primes")
+  if (!imports && invocation.command != "submit" &&
+      kind_named(invocation.command).seed != JobKind::Seed::kOwn)
     return;
   const fs::path dir = invocation.argument(imports ? "--out" : (invocation.has("RUN") ? "RUN" : "--run"));
   const fs::path &seed = settings.seed_file, &durable = settings.durable_dir;
@@ -92,9 +92,7 @@ void check_new_places(const Invocation& invocation, const Settings& settings) {
 // A key that is not finished has no key.sec to name its seed.
 void refuse_files_of_run(const fs::path& out, const fs::path& folder) {
   if (!file_exists(out) || !is_manifest(folder / kManifestFile)) return;
-  const Json manifest = Json::parse(read_note(folder / kManifestFile).value_or(""), nullptr, false);
-  if (manifest.contains("seed_file") && manifest.at("seed_file").is_string() &&
-      is_same_file(manifest.at("seed_file").get<std::string>(), out))
+  if (is_same_file(Manifest::read(folder / kManifestFile).seed_file, out))
     throw Error(Status::kUsage, out.string() + " is a key or its seed: it is that of " + folder.string(),
                 "name another output");
 }
@@ -102,7 +100,7 @@ void refuse_files_of_run(const fs::path& out, const fs::path& folder) {
 }  // namespace
 
 void check_outputs(const Invocation& invocation) {
-  const Settings settings = interpret(invocation.given).settings;
+  const Settings& settings = invocation.settings;
   check_new_places(invocation, settings);
   const std::vector<std::string> outputs = files_of(invocation, true);
   const fs::path run = invocation.argument("--run"), key = invocation.argument("--key");

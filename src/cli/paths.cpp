@@ -7,8 +7,8 @@
 
 #include "base/machine.h"
 #include "formats/text.h"
+#include "jobs/kinds/kinds.h"
 #include "mpi/transport.h"
-#include "run/view.h"
 
 namespace pqrsa {
 namespace {
@@ -47,11 +47,11 @@ void require_recordable(const std::string& origin, const std::string& path) {
 bool is_recorded(const Invocation& invocation, const std::string& name, const std::string& path,
                  bool is_job) {
   const std::string& command = invocation.command;
-  if (name == "--config" || (name == "--in" && !invocation.has("--run") &&
-                             (command == "sign" || command == "verify" || command == "blind")))
-    return false;
+  const JobKind& kind = kind_named(command);
+  const bool hashes = kind.key && kind.key->message == KeyCommand::Message::kHashed;
+  if (name == "--config" || (name == "--in" && !invocation.has("--run") && hashes)) return false;
   if (invocation.submitted) return true;
-  if (name == "seed_file") return command == "keygen" || command == "primes" || command == "import";
+  if (name == "seed_file") return kind.seed == JobKind::Seed::kOwn || command == "import";
   if (command == "import") return name == "--out";
   return is_job && (name != "RUN" || launched_rank() || !RunView::exists(path));
 }
@@ -129,7 +129,7 @@ void check_paths(const Invocation& invocation, bool is_job) {
   }
   // A config serves many commands, and may name a path that this one has no use for.
   for (const auto& [name, value] : invocation.given) {
-    const std::optional<PathKind> kind = path_kind_of(find_option(name)->value_name);
+    const std::optional<PathKind> kind = path_kind_of(find_option(name)->value.name);
     if (kind && is_recorded(invocation, name, value.text, is_job))
       check(name, value.origin, value.text, *kind);
   }

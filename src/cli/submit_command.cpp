@@ -12,6 +12,7 @@
 #include "forecast/footprint.h"
 #include "formats/seed.h"
 #include "jobs/key_use/key_commands.h"
+#include "jobs/keygen/key_layout.h"
 #include "run/durable.h"
 
 namespace pqrsa {
@@ -20,18 +21,20 @@ namespace {
 // The job whose size is known before its run is made, or after.
 std::optional<Proposal> proposal_for(const Invocation& invocation, const Choices& choices,
                                      const std::optional<RunView>& run) {
-  const std::string job = run ? run->manifest().job : invocation.command;
-  Proposal proposal{.settings = run ? settings_for(*run, invocation.given) : choices.settings,
+  const JobKind& kind = kind_named(run                              ? run->manifest().job
+                                   : invocation.command == "submit" ? kKeygenJob
+                                                                    : invocation.command);
+  Proposal proposal{.settings = run ? settings_for(*run, invocation) : choices.settings,
                     .cluster = choices.cluster};
-  if (job == "keygen" || job == "submit") {
+  if (kind.makes_key()) {
     if (!run && (!is_sized(invocation.given) || invocation.given.contains("from") || choices.users != 0))
       return std::nullopt;
     proposal.params = run ? KeyLayout::of(*run).params : choices.key;
     proposal.params.validate();
-  } else if (std::ranges::count(all_key_commands(), job, &KeyCommand::name) != 0) {
-    proposal.work = key_command(job).needs_secret ? Work::kPrivate : Work::kPublic;
+  } else if (kind.key) {
+    proposal.work = kind.needs_secret_key() ? Work::kPrivate : Work::kPublic;
     proposal.params =
-        read_key_info(run ? run->manifest().params.value("key", "") : invocation.argument("--key")).params;
+        read_key_info(run ? run->manifest().params.as<KeyUse>().key : invocation.argument("--key")).params;
   } else {
     return std::nullopt;
   }
@@ -43,10 +46,11 @@ void check_past_first_change(const Invocation& invocation, const std::optional<R
                              const fs::path& dir, const fs::path& durable) {
   const Given& given = invocation.given;
   const std::string& command = invocation.command;
-  const fs::path named = interpret(given).settings.seed_file;
-  const bool of_key = command == "keygen" || command == "submit" || command == "resume";
+  const fs::path named = invocation.settings.seed_file;
+  const JobKind& kind = kind_named(command);
+  const bool of_key = kind.makes_key() || command == "submit" || command == "resume";
   if (!run) {
-    if (given.contains("from") || (!of_key && (command != "primes" || named.empty()))) return;
+    if (given.contains("from") || (!of_key && (kind.seed != JobKind::Seed::kOwn || named.empty()))) return;
     const fs::path seed_file = new_key_seed_file(dir, named, durable);
     if (file_exists(seed_file)) read_seed(seed_file);
     if (!named.empty() && !is_within(named, durable)) rehearse([&] { create_seed(named); });
@@ -54,8 +58,8 @@ void check_past_first_change(const Invocation& invocation, const std::optional<R
   }
   const Manifest& manifest = run->manifest();
   if (!of_key) run->require_job(command);
-  if (!manifest.makes_key()) return;
-  refuse_other_parameters(*run, given, command == "keygen" && !given.contains("from"));
+  if (!kind_of(*run).makes_key()) return;
+  refuse_other_parameters(*run, invocation, kind.makes_key() && !given.contains("from"));
   find_seed(named, {dir / kKeySeedFile, durable / kKeySeedFile, manifest.seed_file}, manifest.seed_check,
             dir);
 }
@@ -73,7 +77,7 @@ void ask_admission(const Submission& submission, bool dry) {
 }  // namespace
 
 Status submit_command(const Invocation& invocation, const Preparation& prepare) {
-  Choices choices = interpret(invocation.given);
+  Choices choices = invocation;
   const NodeClass one_node{.cores = std::max<u64>(1, choices.settings.threads)};
   choices.cluster =
       with_classes(choices.cluster, invocation.classes.empty() ? std::vector{one_node} : invocation.classes);
@@ -93,11 +97,12 @@ Status submit_command(const Invocation& invocation, const Preparation& prepare) 
                 "add --durable DIR, on storage that is kept and that the nodes can write");
   }
   check_durable(dir, durable);
-  check_seed_for_submit(dir, choices.settings.seed_file, durable);
+  check_seed_for_submit(dir, RunView::exists(dir) && kind_of(RunView::open(dir)).makes_key(),
+                        choices.settings.seed_file, durable);
   const std::optional<RunView> existing =
       RunView::exists(dir) || holds_run(durable) ? std::optional(RunView::find(dir, durable)) : std::nullopt;
   const std::optional<Proposal> proposal = proposal_for(invocation, choices, existing);
-  refuse_idle_settings(invocation, existing ? existing->manifest().job : "keygen", proposal.has_value());
+  refuse_idle_settings(invocation, existing ? existing->manifest().job : kKeygenJob, proposal.has_value());
   if (proposal) require_fit(*proposal);
   const Submission submission{
       choices.cluster,

@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "jobs/kinds/kinds.h"
+
 namespace pqrsa {
 namespace {
 
@@ -27,7 +29,7 @@ std::pair<std::string, std::string> objection(const Invocation& invocation, cons
   const std::string& name = option.name;
   const GivenValue& value = invocation.given.at(name);
   const std::vector<NodeClass>& classes = invocation.classes;
-  if (option.value_name.empty() && value.text != "true") return {};
+  if (option.value.name.empty() && value.text != "true") return {};
   if (name == "init_only")
     return {"would submit no job", "use --dry-run, or give it to the command without submit"};
   if (name == "as_big_node")
@@ -44,11 +46,11 @@ std::pair<std::string, std::string> objection(const Invocation& invocation, cons
   if (!classes.empty() &&
       std::ranges::all_of(classes, [&](const auto& nodes) { return overrides(nodes, name); }))
     return {"would reach no job, since every class of nodes sets its own", "change it in the config"};
-  if (!value_of(interpret(invocation.given).cluster.words.options, name).empty())
+  if (!value_of(invocation.cluster.words.options, name).empty())
     return {"is also in sbatch_options", "keep one of them"};
   const bool continues = invocation.command == "submit" || invocation.command == "resume";
-  if ((option.scope == Scope::kKey || option.scope == Scope::kLayout) && continues && job != "keygen" &&
-      !invocation.given.contains("users"))
+  if ((option.scope == Scope::kKey || option.scope == Scope::kLayout) && continues &&
+      !kind_named(job).makes_key() && !invocation.given.contains("users"))
     return {fmt::format("cannot change a run of {}", job), "leave it out, or name a new run"};
   return {};
 }
@@ -67,9 +69,9 @@ std::map<std::string, std::string> flags_for_jobs(const Given& given) {
   for (const auto& [name, value] : given) {
     const Option& option = *find_option(name);
     if ((option.scope != Scope::kJob && option.scope != Scope::kRun) || name == "unattended") continue;
-    if (!option.value_name.empty())
+    if (!option.value.name.empty())
       flags[option.flag()] = name == "seed_file" ? fs::absolute(value.text).string() : value.text;
-    if (option.value_name.empty() && value.text == "true") flags[option.flag()] = "";
+    if (option.value.name.empty() && value.text == "true") flags[option.flag()] = "";
   }
   return flags;
 }

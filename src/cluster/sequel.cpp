@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "engine/notices.h"
 #include "jobs/keygen/prime_batches.h"
+#include "jobs/kinds/kinds.h"
 #include "report/status.h"
 
 namespace pqrsa {
@@ -14,7 +15,7 @@ Stage stage_of(const RunView& run) {
   const Next next = run_status(run, false).next;
   if (next == Next::kDone) return Stage::kDone;
   if (next == Next::kStopped) return Stage::kStopped;
-  if (run.manifest().job == "keygen" && !file_exists(run.dir() / kPublicKeyFile)) {
+  if (kind_of(run).makes_key() && !file_exists(run.dir() / kPublicKeyFile)) {
     const std::vector<Meter> meters = survey_batches(run.dir(), KeyLayout::of(run));
     if (!meters.empty() && meters.back().done < meters.back().total) return Stage::kPrimes;
   }

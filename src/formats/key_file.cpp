@@ -125,6 +125,8 @@ KeyInfo KeyInfo::from_json(const Json& json) {
   return info;
 }
 
+bool KeyInfo::operator==(const KeyInfo& other) const { return to_json() == other.to_json(); }
+
 KeyInfo read_key_info(const fs::path& path) {
   return read_header(File::open(path), Status::kUsage).kind == kSecretKeyKind ? SecretKey::open(path).info()
                                                                               : PublicKey::open(path).info;

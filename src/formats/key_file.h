@@ -31,6 +31,7 @@ struct KeyInfo {
   bool has_modulus(ConstLimbs modulus) const;
 
   Json to_json() const;
+  bool operator==(const KeyInfo& other) const;
   static KeyInfo from_json(const Json& json);
 };
 

@@ -1,11 +1,13 @@
 #include "jobs/input_file.h"
 
+#include <algorithm>
+#include <array>
 #include <mutex>
 #include <set>
 
-#include "base/json.h"
 #include "base/stop.h"
 #include "formats/key_file.h"
+#include "formats/text.h"
 
 namespace pqrsa {
 namespace {
@@ -34,20 +36,12 @@ std::string checked_stamp(const InputFile& input) {
   return now.stamp;
 }
 
-void for_each_input(const Json& params, const std::function<void(const InputFile&)>& visit) {
-  if (params.contains("stamp")) {
-    if (const InputFile input = params; !input.path.empty()) visit(input);
-  } else if (params.is_structured()) {
-    for (const Json& part : params) for_each_input(part, visit);
-  }
-}
-
 }  // namespace
 
 std::string absolute_path(const fs::path& path) {
   const fs::path whole = fs::absolute(path);
   std::string text = fs::weakly_canonical(whole.parent_path()) / whole.filename();
-  if (Json::parse(to_text(text)) != text) {
+  if (!is_utf8(text)) {
     throw Error(Status::kUsage, "the path " + text + " is not valid UTF-8", "rename it");
   }
   return text;
@@ -80,20 +74,18 @@ void InputFile::require_same_content() const {
   if (role != kMessage || file_exists(folder_of(path))) checked_stamp(*this);
 }
 
-std::vector<InputFile> current_inputs(const Json& params) {
-  std::vector<InputFile> inputs;
-  for_each_input(params, [&](InputFile input) {
-    if (!input.role.empty()) return;
-    input.stamp = checked_stamp(input);
-    inputs.push_back(input);
-  });
+std::vector<InputFile> current_inputs(std::vector<InputFile> inputs) {
+  std::erase_if(inputs, [](const InputFile& input) { return !input.role.empty(); });
+  for (InputFile& input : inputs) input.stamp = checked_stamp(input);
   return inputs;
 }
 
-std::function<void()> watch_inputs(const Json& params) {
-  return [files = current_inputs(params)] { std::ranges::for_each(files, &InputFile::require_untouched); };
+std::function<void()> watch_inputs(const std::vector<InputFile>& inputs) {
+  return [files = current_inputs(inputs)] { std::ranges::for_each(files, &InputFile::require_untouched); };
 }
 
-void refuse_changed_inputs(const Json& params) { for_each_input(params, &InputFile::require_same_content); }
+void refuse_changed_inputs(const std::vector<InputFile>& inputs) {
+  std::ranges::for_each(inputs, &InputFile::require_same_content);
+}
 
 }  // namespace pqrsa

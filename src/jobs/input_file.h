@@ -1,6 +1,8 @@
 // A user's file that a run reads in place, and how the run knows that it is still the same.
 #pragma once
 
+#include <vector>
+
 #include "base/record.h"
 #include "files/files.h"
 
@@ -31,15 +33,32 @@ struct InputFile {
 };
 PQRSA_RECORD(InputFile, path, stamp, digest, role)
 
-// Every InputFile within a run's parameters that tasks read in place, with the stamp that it has now. Throws
-// if the content of one has changed.
-std::vector<InputFile> current_inputs(const Json& params);
+// Every file that is named within a run's parameters.
+template <class T>
+std::vector<InputFile> inputs_in([[maybe_unused]] const T& params) {
+  std::vector<InputFile> inputs;
+  [[maybe_unused]] const auto add = [&](const auto& part) {
+    for (const InputFile& input : inputs_in(part)) inputs.push_back(input);
+  };
+  if constexpr (std::is_same_v<T, InputFile>) {
+    if (!params.path.empty()) inputs.push_back(params);
+  } else if constexpr (Record<T>) {
+    visit_fields(std::type_identity<T>(), params, [&](const char*, const auto& field) { add(field); });
+  } else if constexpr (requires { requires Record<typename T::value_type>; }) {
+    for (const auto& each : params) add(each);
+  }
+  return inputs;
+}
+
+// Those that tasks read in place, with the stamps that they have now. Throws if the content of one has
+// changed.
+std::vector<InputFile> current_inputs(std::vector<InputFile> inputs);
 
 // A check that throws once one of those has been touched. A residue check would catch that, but not name the
 // cause.
-std::function<void()> watch_inputs(const Json& params);
+std::function<void()> watch_inputs(const std::vector<InputFile>& inputs);
 
-// Throws unless every InputFile within a run's parameters has the content that it had.
-void refuse_changed_inputs(const Json& params);
+// Throws unless each has the content that it had.
+void refuse_changed_inputs(const std::vector<InputFile>& inputs);
 
 }  // namespace pqrsa

@@ -1,4 +1,4 @@
-// What one rank knows when it opens a job, and the table of the kinds of job.
+// What one rank knows when it opens a job.
 #pragma once
 
 #include "engine/job.h"
@@ -23,12 +23,5 @@ struct JobSetup {
   Store store() const { return store_of(run, run.secret()); }
   Store store_of(const RunView& owner, const Secret& seed) const;
 };
-
-Job open_job(const JobSetup& setup);
-
-// What --seed-file means to a run: its own seed, that of a key that it uses, or nothing.
-SeedSource seed_source(const Manifest& manifest, const fs::path& seed_file);
-// Whether its shards would give away a real key, or what is encrypted or blinded under one.
-bool has_secret_shards(const Manifest& manifest);
 
 }  // namespace pqrsa

@@ -7,6 +7,7 @@
 #include "engine/notices.h"
 #include "engine/progress.h"
 #include "formats/key_file.h"
+#include "jobs/kinds/kinds.h"
 
 namespace pqrsa {
 
@@ -51,7 +52,7 @@ bool key_files_match(const RunView& run) {
   };
   try {
     const KeyHeader open = header(kPublicKeyFile);
-    if (open.params != Document::of_json(run.manifest().params)) return false;
+    if (open.params != run.manifest().params) return false;
     const KeyHeader secret = header(kSecretKeyFile);
     return secret.fingerprint == open.fingerprint && secret.seed_check == run.manifest().seed_check;
   } catch (const Error& error) {
@@ -60,12 +61,6 @@ bool key_files_match(const RunView& run) {
 }
 
 }  // namespace
-
-std::string describe_run(const RunView& run) {
-  const Manifest& manifest = run.manifest();
-  if (manifest.job == "multiply") return "product into " + manifest.params.at("out").get<std::string>();
-  return manifest.job == "keygen" ? KeyParams::from_json(manifest.params).describe() : manifest.job;
-}
 
 RunStatus run_status(const RunView& run, bool with_disk) {
   std::vector<JobStatus> jobs = read_recent_statuses(run.records_dir());
@@ -85,7 +80,7 @@ RunStatus run_status(const RunView& run, bool with_disk) {
   JobStatus latest = combined(jobs);
   const std::optional<std::string> stopped = stop_reason(run.records_dir());
   if (latest.next == Next::kStopped) latest.next = Next::kWork;
-  if (run.manifest().makes_key()) {
+  if (kind_of(run).makes_key()) {
     const bool has_files =
         !run.purged() && file_exists(run.dir() / kPublicKeyFile) && file_exists(run.dir() / kSecretKeyFile);
     const bool has_key = has_files && key_files_match(run);
@@ -93,7 +88,7 @@ RunStatus run_status(const RunView& run, bool with_disk) {
     if (has_key) latest.next = Next::kDone;
     if (!has_key && latest.next == Next::kDone) latest = {.meters = {{.stage = "key", .total = 1}}};
   }
-  if (!run.manifest().makes_key() && run.marked_finished()) latest.next = Next::kDone;
+  if (!kind_of(run).makes_key() && run.marked_finished()) latest.next = Next::kDone;
   const bool done = latest.next == Next::kDone;
   if (stopped && !done) latest.next = Next::kStopped;
   const Meter& meter = latest.current();
@@ -101,7 +96,7 @@ RunStatus run_status(const RunView& run, bool with_disk) {
                    .id = run.manifest().id,
                    .job = run.manifest().job,
                    .description = describe_run(run),
-                   .params = Document::of_json(run.manifest().params),
+                   .params = run.manifest().params,
                    .next = latest.next,
                    .stage = done ? "done" : meter.stage,
                    .progress = done ? "done" : (jobs.empty() ? "not started" : describe_progress(latest)),

@@ -28,9 +28,6 @@ PQRSA_RECORD(RunStatus, run, id, job, description, params, next, stage, progress
              purged, barred_hosts, jobs, live_jobs, live_cores, seconds_left, big_node_wait_seconds,
              disk_bytes, durable, stop_reason, last_error)
 
-// One line on what the run computes.
-std::string describe_run(const RunView& run);
-
 RunStatus run_status(const RunView& run, bool with_disk = true);
 
 // In status_text.cpp.

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "engine/job_status.h"
+#include "jobs/kinds/kinds.h"
 #include "report/status.h"
 
 namespace pqrsa {
@@ -233,9 +234,8 @@ class Sums {
 
 Timings sum_timings(const RunView& run) {
   const Sums sums(run.records_dir());
-  return {run.dir(),     run.manifest().job, describe_run(run), Document::of_json(run.manifest().params),
-          sums.levels(), sums.stages(),      sums.hosts(),      sums.jobs(),
-          sums.time(),   sums.timeline()};
+  return {run.dir(),     run.manifest().job, describe_run(run), run.manifest().params, sums.levels(),
+          sums.stages(), sums.hosts(),       sums.jobs(),       sums.time(),           sums.timeline()};
 }
 
 }  // namespace pqrsa

@@ -28,14 +28,14 @@ void clean_up(const TrustedRun& run, Lifetime lifetime, Status status, bool comp
   for (const char* name : {kManifestFile, kFinishedFile}) {  // A kill may have left a draft.
     if (completed) remove_temporaries_beside(dir / name);
   }
-  if (run.manifest().makes_key()) {
+  if (run.makes_key()) {
     // This process may hold the last copy of it. A job that completes the key has seen to that.
     if (!completed && RunView::exists(dir)) run.secure_seed();
     return;
   }
   if (!completed) return;
   for (const fs::path& path :
-       {own_seed_file(dir, run.manifest()), dir / kRunSeedFile, dir / kSpoolFile, dir / kWorkFolder}) {
+       {own_seed_file(dir, false), dir / kRunSeedFile, dir / kSpoolFile, dir / kWorkFolder}) {
     if (file_exists(path)) remove_tree(path);
   }
 }

@@ -4,9 +4,10 @@
 
 #include <vector>
 
-namespace pqrsa {
+#include "base/json.h"
+#include "primes/key_params.h"
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest, job, params, layout, settings, id, seed_check, seed_file, format)
+namespace pqrsa {
 
 namespace {
 
@@ -14,7 +15,8 @@ constexpr u64 kIdBytes = 20, kUnsignedIdBytes = 16;
 
 // Covers what gives the shards their meaning, so that damage shows without the seed.
 std::string digest_of(const Manifest& manifest) {
-  const Json fixed{manifest.job, manifest.params, manifest.layout, manifest.id, manifest.seed_check};
+  const Json fixed{manifest.job, manifest.params.json(), manifest.layout.json(), manifest.id,
+                   manifest.seed_check};
   return to_hex(Sha256().add("pqrsa run 1\n").add(to_text(fixed)).finish());
 }
 
@@ -25,22 +27,28 @@ bool is_hex(const std::string& text, u64 bytes) {
 
 }  // namespace
 
+Document document_of(const KeyParams& params) { return Document::of_json(params.to_json()); }
+
 Manifest Manifest::read(const fs::path& path) {
   try {
-    const Json json = Json::parse(read_text(path, kMiB));
+    Json json = Json::parse(read_text(path, kMiB));
     if (json.at("format") != kRunFormat && json.at("format") != kUnsignedRunFormat) {
       throw Error(Status::kUsage,
                   fmt::format("{} has run format {}", path.string(), to_text(json.at("format"))),
                   "use a newer pqrsa");
     }
+    for (Json& value : json.at("settings")) {  // The first release let its user edit them.
+      if (!value.is_string()) value = to_text(value);
+    }
     auto manifest = json.get<Manifest>();
+    visit_fields(std::type_identity<Manifest>(), manifest, [&](const char* name, auto&) { json.at(name); });
     if (manifest.format == kRunFormat) {
       manifest.mac = json.at("mac");
       manifest.mark_mac = json.at("mark_mac");
     }
     const bool id_fits =
         manifest.began_unsigned() || (manifest.format == kRunFormat && is_hex(manifest.id, kIdBytes));
-    if (id_fits && manifest.settings.is_object() && json.at("digest") == digest_of(manifest)) return manifest;
+    if (id_fits && json.at("digest") == digest_of(manifest)) return manifest;
   } catch (const Json::exception&) {  // NOLINT(bugprone-empty-catch): reported below.
   }
   throw Error(Status::kUsage, path.string() + " is damaged or was edited",

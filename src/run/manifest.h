@@ -1,8 +1,11 @@
 // The names within a run, and its manifest, run.json, which says what it computes.
 #pragma once
 
+#include <map>
+#include <string>
+
 #include "base/crypto.h"
-#include "base/json.h"
+#include "base/record.h"
 #include "files/files.h"
 
 namespace pqrsa {
@@ -23,11 +26,24 @@ constexpr const char* kVerdictFile = "audit.json";
 
 constexpr const char* kSpoolFile = "piped-input";  // The start of a ciphertext that came through a pipe.
 
+struct KeyParams;
+// As manifests and key files hold them.
+Document document_of(const KeyParams& params);
+
+// By name, as the user wrote them.
+using StoredSettings = std::map<std::string, std::string>;
+
+// The part of a layout that every run has.
+struct StoreLayout {
+  u64 segment_size = kGiB;
+};
+PQRSA_RECORD(StoreLayout, segment_size)
+
 struct Manifest {
   std::string job;
-  Json params = Json::object();    // What the job computes.
-  Json layout = Json::object();    // What the names of its shards mean.
-  Json settings = Json::object();  // Defaults for later jobs on the run, as the user wrote them.
+  Document params;          // What the job computes. Its kind knows the type.
+  Document layout;          // What the names of its shards mean.
+  StoredSettings settings;  // Defaults for later jobs on the run.
   std::string id;
   std::string seed_check;
   std::string seed_file;  // Absolute. Empty if the seed came through a pipe.
@@ -45,10 +61,8 @@ struct Manifest {
   // still open its shards.
   static std::string new_id();
   bool began_unsigned() const;
-
-  // A key's run is kept for good, with its seed and hints. Any other leaves only its outputs.
-  bool makes_key() const { return job == "keygen"; }
-  Access access() const { return makes_key() ? Access::kUmask : Access::kOwner; }
 };
+// What the MAC covers.
+PQRSA_RECORD(Manifest, job, params, layout, settings, id, seed_check, seed_file, format)
 
 }  // namespace pqrsa

@@ -2,8 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 
+#include "base/bare_document.h"
 #include "formats/seed.h"
 #include "run/view.h"
 
@@ -12,10 +14,15 @@ namespace {
 
 constexpr std::array kKeyFiles{kPublicKeyFile, kSecretKeyFile};
 
-// Empty if the file does not say.
-Json field_of(const fs::path& path, const char* name) {
+// Each is empty if the file does not say.
+struct KeyOrigin {
+  std::optional<Document> params, seed_check;
+};
+PQRSA_RECORD(KeyOrigin, params, seed_check)
+
+KeyOrigin origin_in(const fs::path& path) {
   try {
-    return read_header(File::open(path), Status::kUsage).fields.json().value(name, Json());
+    return read_header(File::open(path), Status::kUsage).fields.as<KeyOrigin>();
   } catch (const Error& error) {
     if (error.status() != Status::kUsage) throw;
     return {};
@@ -24,10 +31,10 @@ Json field_of(const fs::path& path, const char* name) {
 
 bool may_be_same_key(const fs::path& dir, const KeyParams& params, const fs::path& seed_file) {
   if (!is_piped(seed_file) && !file_exists(seed_file)) return false;
-  const Json check = field_of(dir / kSecretKeyFile, "seed_check");
-  if (!check.is_null() && check != seed_check(read_seed(seed_file))) return false;
+  const std::optional<Document> check = origin_in(dir / kSecretKeyFile).seed_check;
+  if (check && *check != bare_document(seed_check(read_seed(seed_file)))) return false;
   return std::ranges::any_of(
-      kKeyFiles, [&](const char* name) { return field_of(dir / name, "params") == params.to_json(); });
+      kKeyFiles, [&](const char* name) { return origin_in(dir / name).params == document_of(params); });
 }
 
 }  // namespace

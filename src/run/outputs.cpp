@@ -5,6 +5,13 @@
 namespace pqrsa {
 namespace {
 
+// The fields in which the parameters of any kind of job name its outputs. A batch has others.
+struct NamedOutputs {
+  std::string out, second_out;
+  std::vector<Document> others;
+};
+PQRSA_RECORD(NamedOutputs, out, second_out, others)
+
 fs::path claim_of(const Store& store, const fs::path& out, const fs::path& file) {
   const Digest name = Sha256().add(out.string() + "\n" + File::open(file).identity()).finish();
   return store.path(kDeliveringFolder) / to_hex(name);
@@ -15,11 +22,13 @@ bool is_file(const fs::path& out) { return !is_stream(out) && file_exists(out); 
 }  // namespace
 
 std::vector<std::string> outputs_of(const Manifest& manifest) {
-  Json members = manifest.params.value("others", Json::array());
+  std::vector<Document> members = manifest.params.as<NamedOutputs>().others;
   members.push_back(manifest.params);
   std::vector<std::string> outputs;
-  for (const Json& member : members)
-    outputs.insert(outputs.end(), {member.value("out", ""), member.value("second_out", "")});
+  for (const Document& member : members) {
+    const auto named = member.as<NamedOutputs>();
+    outputs.insert(outputs.end(), {named.out, named.second_out});
+  }
   std::erase(outputs, "");
   return outputs;
 }

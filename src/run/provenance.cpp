@@ -3,7 +3,6 @@
 #include <gmp.h>
 #include <openssl/crypto.h>
 
-#include "base/json.h"
 #include "store/hdf5.h"
 #include "version.h"
 
@@ -12,14 +11,14 @@
 
 namespace pqrsa {
 
-Json build_provenance() {
-  return {{"pqrsa", PQRSA_VERSION},
-          {"commit", PQRSA_COMMIT},
-          {"compiler", __VERSION__},
-          {"gmp", gmp_version},
-          {"flint", FLINT_VERSION},
-          {"hdf5", hdf5_version()},
-          {"openssl", OpenSSL_version(OPENSSL_VERSION_STRING)}};
+BuildVersions build_provenance() {
+  return {PQRSA_VERSION,
+          PQRSA_COMMIT,
+          __VERSION__,
+          gmp_version,
+          FLINT_VERSION,
+          hdf5_version(),
+          OpenSSL_version(OPENSSL_VERSION_STRING)};
 }
 
 }  // namespace pqrsa

@@ -39,8 +39,8 @@ RunSecret RunSecret::from(const Secret& seed, const fs::path& seed_file, const S
 RunSecret RunSecret::of(const RunView& run, const SeedSource& source) {
   const Manifest& manifest = run.manifest();
   const fs::path named = source.secret_key.empty() ? source.seed_file : fs::path();
-  std::vector<fs::path> places{own_seed_file(run.dir(), manifest)};
-  if (manifest.makes_key()) places.push_back(run.dir() / kDurableLink / kKeySeedFile);
+  std::vector<fs::path> places{own_seed_file(run.dir(), source.makes_key)};
+  if (source.makes_key) places.push_back(run.dir() / kDurableLink / kKeySeedFile);
   places.emplace_back(manifest.seed_file);
   const FoundSeed found = find_seed(named, places, manifest.seed_check, run.dir());
   // Else whoever wrote the manifest could have chosen the seed too.
@@ -57,8 +57,8 @@ RunSecret RunSecret::of(const RunView& run, const SeedSource& source) {
   return secret;
 }
 
-fs::path own_seed_file(const fs::path& run_dir, const Manifest& manifest) {
-  if (manifest.makes_key()) return run_dir / kKeySeedFile;
+fs::path own_seed_file(const fs::path& run_dir, bool makes_key) {
+  if (makes_key) return run_dir / kKeySeedFile;
   return (file_exists(run_dir / kDurableLink) ? run_dir / kDurableLink : run_dir) / kRunSeedFile;
 }
 
@@ -74,14 +74,14 @@ void check_default_seed(const fs::path& run_dir, const fs::path& seed_file) {
       "on storage that is private and kept");
 }
 
-void check_seed_for_submit(const fs::path& run_dir, const fs::path& named, const fs::path& durable_dir) {
+void check_seed_for_submit(const fs::path& run_dir, bool is_key_run, const fs::path& named,
+                           const fs::path& durable_dir) {
   if (is_piped(named))
     throw Error(Status::kUsage, "a submitted job cannot use a pipe", "name a file for --seed-file");
   fs::path seed_file = named;
-  if (named.empty() && RunView::exists(run_dir) && !file_exists(durable_dir / kKeySeedFile)) {
-    const Manifest manifest = RunView::open(run_dir).manifest();
-    if (manifest.makes_key())
-      seed_file = file_exists(run_dir / kKeySeedFile) ? run_dir / kKeySeedFile : fs::path(manifest.seed_file);
+  if (named.empty() && is_key_run && !file_exists(durable_dir / kKeySeedFile)) {
+    seed_file = run_dir / kKeySeedFile;
+    if (!file_exists(seed_file)) seed_file = RunView::open(run_dir).manifest().seed_file;
   }
   refuse_seed_within(run_dir, seed_file,
                      "put it in the durable directory, as key.seed, or name another place by --seed-file");

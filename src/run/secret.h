@@ -8,8 +8,10 @@ namespace pqrsa {
 // Where a kind of job gets its secret, beyond the run itself.
 struct SeedSource {
   fs::path seed_file;  // As the user named it, or empty.
-  fs::path
-      secret_key;  // If the job uses one. The seed is then that key's, and the run has one of its own too.
+  // If the job uses one. The seed is then that key's, and the run has one of its own too.
+  fs::path secret_key;
+  bool makes_key = false;  // Such a run is kept for good, with its seed. Any other leaves only its outputs.
+  bool dummy = false;      // The seed guards nothing.
 };
 
 struct RunSecret {
@@ -23,7 +25,7 @@ struct RunSecret {
 };
 
 // Where a run looks first for its seed. A key's is kept, and any other goes when the run ends.
-fs::path own_seed_file(const fs::path& run_dir, const Manifest& manifest);
+fs::path own_seed_file(const fs::path& run_dir, bool makes_key);
 // Where a new key's seed is, or is written.
 fs::path new_key_seed_file(const fs::path& run_dir, const fs::path& named, const fs::path& durable_dir);
 
@@ -31,6 +33,7 @@ fs::path new_key_seed_file(const fs::path& run_dir, const fs::path& named, const
 // of its own accord, and takes a shared filesystem outside the user's home for scratch. A submitted run is
 // always taken to lie on scratch, and its jobs cannot read a pipe either.
 void check_default_seed(const fs::path& run_dir, const fs::path& seed_file);
-void check_seed_for_submit(const fs::path& run_dir, const fs::path& named, const fs::path& durable_dir);
+void check_seed_for_submit(const fs::path& run_dir, bool is_key_run, const fs::path& named,
+                           const fs::path& durable_dir);
 
 }  // namespace pqrsa

@@ -7,6 +7,7 @@
 
 #include <vector>
 
+#include "base/bare_document.h"
 #include "files/leftovers.h"
 #include "files/mark.h"
 
@@ -68,11 +69,12 @@ void remove_old_drafts(const fs::path& dir) {
 
 }  // namespace
 
-TrustedRun::TrustedRun(const RunView& run, const RunSecret& secret)
+TrustedRun::TrustedRun(const RunView& run, const RunSecret& secret, bool makes_key)
     : RunView(run),
       secret_(secret.secret),
       seed_file_(secret.seed_file),
-      mark_key_(secret.secret.derive(fmt::format("pqrsa marks 1\nrun={}\n", run.manifest().id))) {}
+      mark_key_(secret.secret.derive(fmt::format("pqrsa marks 1\nrun={}\n", run.manifest().id))),
+      makes_key_(makes_key) {}
 
 void TrustedRun::sign() {
   manifest_.format = kRunFormat;
@@ -84,26 +86,27 @@ std::optional<TrustedRun> TrustedRun::create(const fs::path& dir, Manifest manif
                                              const fs::path& durable_dir) {
   if (!is_free_for_run(dir)) return std::nullopt;
   const fs::path named = source.secret_key.empty() ? source.seed_file : fs::path();
-  const bool users_own = manifest.makes_key() || !named.empty();
+  const bool users_own = source.makes_key || !named.empty();
   const fs::path seed_file =
-      users_own ? new_key_seed_file(dir, named, durable_dir) : own_seed_file(dir, manifest);
+      users_own ? new_key_seed_file(dir, named, durable_dir) : own_seed_file(dir, source.makes_key);
   manifest.id = Manifest::new_id();
   manifest.seed_file = recorded_seed_path(seed_file);
-  const bool secret = !manifest.params.contains("dummy");
+  const bool secret = !source.dummy;
   if (!users_own) require_private(seed_file);
   if (users_own && named.empty()) {
     require_unwritable(seed_file);
     if (secret && !file_exists(seed_file)) check_default_seed(dir, seed_file);
   }
   const NewFolders folders(dir),
-      durable_folders(manifest.makes_key() && !durable_dir.empty() ? durable_dir : dir);
+      durable_folders(source.makes_key && !durable_dir.empty() ? durable_dir : dir);
   const bool fresh = create_seed(seed_file);
   if (fresh && users_own && !is_within(seed_file, dir)) say("wrote a new seed to " + seed_file.string());
   const Secret seed = read_seed(seed_file);
   manifest.seed_check = seed_check(seed);
-  TrustedRun run(RunView(dir, std::move(manifest)), RunSecret::from(seed, seed_file, source));
+  TrustedRun run(RunView(dir, std::move(manifest)), RunSecret::from(seed, seed_file, source),
+                 source.makes_key);
   run.sign();
-  if (!publish_text(dir / kManifestFile, run.manifest_.text(), run.manifest_.access())) return std::nullopt;
+  if (!publish_text(dir / kManifestFile, run.manifest_.text(), run.manifest_access())) return std::nullopt;
   if (named.empty()) remove_first_release_temporaries(folder_of(seed_file));
   if (!fresh && users_own && secret && !is_piped(seed_file)) {
     say(fmt::format("using the existing seed in {}; the same seed and parameters always give the same primes",
@@ -116,27 +119,27 @@ TrustedRun TrustedRun::open(const RunView& run, const SeedSource& source) {
   if (run.manifest().format != kRunFormat) throw needs_adoption(run);
   require_own_folder(run.dir());
   require_unwritable(run.dir() / kManifestFile);
-  const auto ended = [&] { return !run.manifest().makes_key() && run.marked_finished(); };
+  const auto ended = [&] { return !source.makes_key && run.marked_finished(); };
   try {
-    if (!ended()) return {run, RunSecret::of(run, source)};
+    if (!ended()) return {run, RunSecret::of(run, source), source.makes_key};
   } catch (const Error&) {
     if (!ended()) throw;  // Else another job has just finished it, and deleted its seed.
   }
   return {run, key_in_finished_mark(run)};
 }
 
-TrustedRun TrustedRun::adopt(const RunView& run, const SeedSource& source, const Json& settings) {
+TrustedRun TrustedRun::adopt(const RunView& run, const SeedSource& source, const StoredSettings& settings) {
   const fs::path& dir = run.dir();
   require_owner(dir / kManifestFile);
   // Its seed went when it ended, so a mark beside the seed proves nothing.
-  const bool ended = !run.manifest().makes_key() && run.marked_finished() &&
-                     !file_exists(own_seed_file(dir, run.manifest()));
-  TrustedRun adopted =
-      ended ? TrustedRun(run, Secret::random()) : TrustedRun(run, RunSecret::of(run, source));
+  const bool ended =
+      !source.makes_key && run.marked_finished() && !file_exists(own_seed_file(dir, source.makes_key));
+  TrustedRun adopted = ended ? TrustedRun(run, Secret::random())
+                             : TrustedRun(run, RunSecret::of(run, source), source.makes_key);
   close_to_others(dir);
   Manifest& manifest = adopted.manifest_;
   manifest.settings = settings;
-  if (!ended && manifest.makes_key()) manifest.seed_file = adopted.lasting_seed_path();
+  if (!ended && source.makes_key) manifest.seed_file = adopted.lasting_seed_path();
   adopted.sign();
   const std::vector<std::string> outputs = outputs_of(manifest);
   if (ended && std::ranges::all_of(
@@ -151,8 +154,8 @@ TrustedRun TrustedRun::adopt(const RunView& run, const SeedSource& source, const
   remove_old_drafts(dir);
   if (file_exists(dir / kVerdictFile)) adopted.vouch_for(kVerdictFile, read_text(dir / kVerdictFile, kGiB));
   if (const fs::path durable = durable_of(dir); !durable.empty())
-    replace_text(durable / kManifestCopy, manifest.text(), manifest.access());
-  replace_text(dir / kManifestFile, manifest.text(), manifest.access());
+    replace_text(durable / kManifestCopy, manifest.text(), adopted.manifest_access());
+  replace_text(dir / kManifestFile, manifest.text(), adopted.manifest_access());
   return adopted;
 }
 
@@ -175,7 +178,7 @@ bool TrustedRun::vouches_for(const std::string& name, std::string_view text) con
 }
 
 bool TrustedRun::finished() const {
-  if (manifest_.makes_key() || !marked_finished()) return false;
+  if (makes_key_ || !marked_finished()) return false;
   key_in_finished_mark(*this);
   return true;
 }
@@ -212,8 +215,8 @@ Error needs_adoption(const RunView& run) {
       Status::kUsage,
       fmt::format("{} was made by the first release, so nothing shows that it is unaltered. It would run {} "
                   "with the parameters {}, the settings {} and the seed in {}",
-                  run.dir().string(), to_text(manifest.job), to_text(manifest.params),
-                  to_text(manifest.settings), to_text(manifest.seed_file)),
+                  run.dir().string(), bare_document(manifest.job).text(), manifest.params.text(),
+                  bare_document(manifest.settings).text(), bare_document(manifest.seed_file).text()),
       fmt::format(
           "if that is what you asked for, run `pqrsa resume --adopt {}` once (--init-only leaves the work "
           "for later), or repeat the whole command that began it",

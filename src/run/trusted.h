@@ -11,14 +11,16 @@ class TrustedRun : public RunView {
  public:
   // Makes the run, and its seed unless that exists. A refusal leaves nothing behind. The result is empty if
   // another job creates the run first.
-  static std::optional<TrustedRun> create(const fs::path& dir, Manifest manifest,
-                                          const SeedSource& source = {}, const fs::path& durable_dir = {});
+  static std::optional<TrustedRun> create(const fs::path& dir, Manifest manifest, const SeedSource& source,
+                                          const fs::path& durable_dir = {});
 
   // Changes nothing. Throws for a run of the first release that nobody has adopted.
   static TrustedRun open(const RunView& run, const SeedSource& source);
 
   // Gives a run of the first release its MAC, on the user's word, with these settings from now on.
-  static TrustedRun adopt(const RunView& run, const SeedSource& source, const Json& settings);
+  static TrustedRun adopt(const RunView& run, const SeedSource& source, const StoredSettings& settings);
+
+  bool makes_key() const { return makes_key_; }
 
   // For a key's run, its seed. Throws once any other run is finished.
   const Secret& secret() const;
@@ -42,13 +44,15 @@ class TrustedRun : public RunView {
   void secure_seed() const;
 
  private:
-  TrustedRun(const RunView& run, const RunSecret& secret);
+  TrustedRun(const RunView& run, const RunSecret& secret, bool makes_key);
   TrustedRun(const RunView& run, const Secret& mark_key) : RunView(run), mark_key_(mark_key) {}
   void sign();
+  Access manifest_access() const { return makes_key_ ? Access::kUmask : Access::kOwner; }
 
   std::optional<Secret> secret_;
   fs::path seed_file_;
   Secret mark_key_;
+  bool makes_key_ = false;
 };
 
 // What a run of the first release would do, and how to adopt it.

@@ -56,7 +56,7 @@ void RunView::require_same_work(const Manifest& wanted) const {
   require_job(wanted.job);
   if (manifest_.params == wanted.params) return;
   throw Error(Status::kUsage,
-              fmt::format("{} was created with other settings: {}", dir_.string(), to_text(manifest_.params)),
+              fmt::format("{} was created with other settings: {}", dir_.string(), manifest_.params.text()),
               fmt::format("continue it with `pqrsa resume {}`, or name a new directory", dir_.string()));
 }
 

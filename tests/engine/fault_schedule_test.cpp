@@ -197,7 +197,8 @@ void run_schedule(u64 number, Counts& counts) {
       .stored_level = tiled ? 7U : 2U,
       .segment_bytes = tiled ? 4096U : 256U};
   publish_text(world.dir / "key.seed", fmt::format("1{:063x}", number), Access::kOwner);
-  const TrustedRun run = *TrustedRun::create(world.dir, keygen_manifest(params, settings));
+  const TrustedRun run = *TrustedRun::create(world.dir, keygen_manifest(params, settings),
+                                             {.makes_key = true, .dummy = params.dummy});
   const Job job = keygen_job({run, settings, "simulated"});
 
   std::list<SimulatedJob> jobs;

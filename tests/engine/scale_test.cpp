@@ -29,8 +29,9 @@ TEST(Scale, ThousandsOfWorkersAreKeptBusy) {
   const Settings settings{.batch_parts = 32};
   const TestFolder folder;
   const KeyParams params{.primes = u64{1} << (full ? 31 : 24)};
-  const Job job = keygen_job(
-      {*TrustedRun::create(folder.path(), keygen_manifest(params, settings)), settings, "job", workers});
+  const Job job = keygen_job({*TrustedRun::create(folder.path(), keygen_manifest(params, settings),
+                                                  {.makes_key = true, .dummy = params.dummy}),
+                              settings, "job", workers});
 
   std::mt19937_64 random(1);
   std::vector<double> speeds(workers);

@@ -2,7 +2,6 @@
 
 #include <gtest/gtest.h>
 
-#include "base/json.h"
 #include "factoring/verdict.h"
 
 namespace pqrsa {
@@ -38,7 +37,8 @@ TEST(PerfectPower, IsNotMisledByANumberThatIsOneModuloAllSmallPrimes) {
 
 TEST(PerfectPower, ARootTooLongToPrintStillRejects) {
   const mpz_class root = (mpz_class(1) << 521) - 1;
-  const Json verdict = verdict_of(root * root, {{root, "a test"}}, AuditPlan::for_factors(kTrialBits, 1), 65);
+  const Verdict verdict =
+      verdict_of(root * root, {{root, "a test"}}, AuditPlan::for_factors(kTrialBits, 1), 65);
   EXPECT_EQ(format_verdict(verdict), "A factor of 521 bits, to the power 2, is too long to print.\n");
   EXPECT_ANY_THROW(reject_if_broken(verdict));
 }

@@ -2,17 +2,18 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <array>
 #include <atomic>
 #include <mutex>
 
+#include "base/bare_document.h"
 #include "base/threads.h"
 #include "base/units.h"
 #include "factoring/perfect_power.h"
 #include "factoring/verdict.h"
 #include "files/mark.h"
 #include "huge/planner.h"
-#include "jobs/audit/audit_modulus.h"
-#include "jobs/input_file.h"
 #include "kernels/kernel.h"
 
 namespace pqrsa {
@@ -25,19 +26,11 @@ constexpr const char* kFoundFile = "work/found";
 constexpr const char* kPowerMethod = "the test for a perfect power";
 constexpr u64 kMostModulusBytes = kGiB, kTrialMemoryBytes = 8 * kMiB;
 
-struct Audit {
-  InputFile modulus;
-  bool is_key = false, stop_at_first = false, as_json = false;
-  u64 modulus_bits = 0, task_attempts = 1;
-  AuditPlan plan;
-  int base = 0;  // As in NumberFormat.
-
-  mpz_class read() const { return read_modulus(modulus.path, is_key, base); }
-  u64 tasks() const { return ceil_div(plan.attempts(), task_attempts); }
-  u64 attempts_in(u64 task) const { return std::min(task_attempts, plan.attempts() - task * task_attempts); }
-  u64 thread_bytes() const { return plan.values() * ceil_div(modulus_bits, 8); }
+struct AuditLayout {
+  double core_seconds = 0;
+  u64 threads = 1;
 };
-PQRSA_RECORD(Audit, modulus, is_key, stop_at_first, as_json, modulus_bits, task_attempts, plan, base)
+PQRSA_RECORD(AuditLayout, core_seconds, threads)
 
 std::string attempts_name(u64 task) { return fmt::format("{}/{:05}.h5", kAttemptsFolder, task); }
 
@@ -65,8 +58,12 @@ AuditPlan usual_plan(Audit audit, const Settings& settings, double product_secon
   }
 }
 
-Json listed(const std::vector<mpz_class>& factors, const std::string& method) {
-  Json list = Json::array();
+// Each factor in decimal, and the method that found it.
+using FactorList = std::vector<std::array<std::string, 2>>;
+
+FactorList listed(const std::vector<mpz_class>& factors, const std::string& method) {
+  FactorList list;
+  list.reserve(factors.size());
   for (const mpz_class& factor : factors) list.push_back({factor.get_str(), method});
   return list;
 }
@@ -79,9 +76,9 @@ struct FindingsNote {
 PQRSA_RECORD(FindingsNote, rest_limbs, text_bytes, curves, power)
 
 // Findings are the text of a shard's limbs, since a note is too small for all that a dummy key has.
-void publish_findings(TaskContext& context, const Store& store, const std::string& name, const Json& findings,
-                      ConstLimbs rest, u64 curves, u64 power = 1) {
-  const std::string text = findings.dump();
+void publish_findings(TaskContext& context, const Store& store, const std::string& name,
+                      const FactorList& findings, ConstLimbs rest, u64 curves, u64 power = 1) {
+  const std::string text = bare_document(findings).text();
   std::vector<u64> limbs = as_limbs(text);
   limbs.insert(limbs.begin(), rest.begin(), rest.end());
   context.publish(*write_shard(store, name, limbs, FindingsNote{rest.size(), text.size(), curves, power}));
@@ -92,7 +89,7 @@ void publish_findings(TaskContext& context, const Store& store, const std::strin
 // factors leave fewer exponents to try.
 void divide(const Audit& audit, const Store& store, TaskContext& context) {
   mpz_class rest = audit.read();
-  Json findings = listed(divide_by_small_primes(rest), "trial division");
+  FactorList findings = listed(divide_by_small_primes(rest), "trial division");
   const u64 power = take_least_root(rest, kTrialBits);
   const bool settled = rest == 1 || is_known_prime(rest);
   if (settled && power > 1) findings.push_back(listed({rest}, kPowerMethod)[0]);
@@ -104,7 +101,7 @@ void attempt(const Audit& audit, const Store& store, u64 memory_bytes, u64 task,
   Natural rest(trial.note().as<FindingsNote>().rest_limbs);
   trial.read(rest, 0);
   const u64 count = rest.size() == 0 ? 0 : audit.attempts_in(task);
-  std::vector<Json> found(count, Json::array());
+  std::vector<FactorList> found(count);
   std::atomic<u64> next = 0, curves = 0;
   std::atomic<bool> enough = audit.stop_at_first && has_mark(store.path(kFoundFile), store.secret);
   std::mutex reporting;
@@ -122,8 +119,8 @@ void attempt(const Audit& audit, const Store& store, u64 memory_bytes, u64 task,
                    context.progress(++done);
                  }
                });
-  Json findings = Json::array();
-  for (const Json& some : found) findings.insert(findings.end(), some.begin(), some.end());
+  FactorList findings;
+  for (const FactorList& some : found) findings.insert(findings.end(), some.begin(), some.end());
   publish_findings(context, store, attempts_name(task), findings, {}, curves);
 }
 
@@ -141,7 +138,7 @@ struct AuditStep {
 };
 PQRSA_RECORD(AuditStep, attempts)
 
-Json gather_verdict(const Audit& audit, const Store& store) {
+Verdict gather_verdict(const Audit& audit, const Store& store) {
   Findings findings;
   AuditPlan tried = audit.plan;
   tried.curves = 0;
@@ -152,8 +149,9 @@ Json gather_verdict(const Audit& audit, const Store& store) {
       const std::vector<u64> limbs = shard.read_all();
       const auto note = shard.note().as<FindingsNote>();
       const ConstBytes text = bytes_of(limbs).subspan(kLimbBytes * note.rest_limbs, note.text_bytes);
-      for (const Json& entry : Json::parse(text.begin(), text.end()))
-        findings.emplace(mpz_class(entry.at(0).get<std::string>()), entry.at(1));
+      const auto list = Document::read<FactorList>(std::string(text.begin(), text.end()));
+      CHECK(list.has_value());
+      for (const auto& [factor, method] : *list) findings.emplace(mpz_class(factor), method);
       tried.curves += note.curves;
       mpz_class rest = to_mpz(std::span(limbs).first(note.rest_limbs));
       if (rest != 0 && (note.power ? *note.power : take_least_root(rest, kTrialBits)) > 1)
@@ -167,8 +165,8 @@ Json gather_verdict(const Audit& audit, const Store& store) {
   return verdict_of(audit.read(), std::move(findings), tried);
 }
 
-void announce(const Json& verdict, bool as_json) {
-  fmt::print("{}", as_json ? to_text(verdict, 2) + "\n" : format_verdict(verdict));
+void announce(const Verdict& verdict, const std::string& text, bool as_json) {
+  fmt::print("{}", as_json ? text : format_verdict(verdict));
   reject_if_broken(verdict);
 }
 
@@ -207,17 +205,16 @@ Manifest audit_manifest(const AuditOrder& order, const Settings& settings, bool 
   if (resumable) audit.modulus.add_digest();
   return {.job = kAuditJob,
           .params = audit,
-          .layout = {{"core_seconds", plan.products() * product_seconds}, {"threads", settings.threads}}};
+          .layout = AuditLayout{plan.products() * product_seconds, settings.threads}};
 }
 
 std::string audit_forecast(const Manifest& manifest) {
-  const Audit audit = manifest.params;
+  const auto audit = manifest.params.as<Audit>();
   const AuditPlan& plan = audit.plan;
   if (plan.curves == 0)
     return fmt::format("forecast: trial division alone, to {} bits, and the test for a perfect power",
                        kTrialBits);
-  const double seconds = manifest.layout.at("core_seconds");
-  const u64 threads = manifest.layout.at("threads");
+  const auto [seconds, threads] = manifest.layout.as<AuditLayout>();
   return fmt::format(
       "forecast: factors of up to {} bits take {} curves with B1 = {}: {} on {} thread{} like these",
       plan.factor_bits, format_count(plan.curves), format_count(plan.b1),
@@ -225,8 +222,7 @@ std::string audit_forecast(const Manifest& manifest) {
 }
 
 void refuse_other_audit(const RunView& run, const AuditOrder& order) {
-  run.require_job(kAuditJob);
-  const Audit audit = run.manifest().params;
+  const auto audit = run.manifest().params.as<Audit>();
   if (audit.modulus.path == absolute_path(order.file) && audit.is_key == order.is_key &&
       audit.base == order.format.base && audit.stop_at_first == order.stop_at_first &&
       (order.factor_bits == 0 || std::max(order.factor_bits, kTrialBits) == audit.plan.factor_bits))
@@ -238,21 +234,22 @@ void refuse_other_audit(const RunView& run, const AuditOrder& order) {
       "name a new --run for another audit, or another --format");
 }
 
-void repeat_verdict(const TrustedRun& run, bool as_json) {
+void repeat_verdict(const TrustedRun& run, std::optional<bool> as_json) {
   if (!file_exists(run.dir() / kVerdictFile)) return;
-  refuse_changed_inputs(run.manifest().params);
+  const auto audit = run.manifest().params.as<Audit>();
+  audit.modulus.require_same_content();
   const std::string text = read_text(run.dir() / kVerdictFile, kMostModulusBytes);
-  const Json verdict = Json::parse(text, nullptr, false);
-  if (!run.vouches_for(kVerdictFile, text) || !verdict.contains("factors"))
+  const std::optional<Verdict> verdict = Verdict::read(text);
+  if (!run.vouches_for(kVerdictFile, text) || !verdict)
     throw Error(Status::kUsage, (run.dir() / kVerdictFile).string() + " is damaged or was edited",
                 "name a new --run");
-  if (run.finished() || !verdict.at("factors").empty()) announce(verdict, as_json);
+  if (run.finished() || !verdict->factors.empty()) announce(*verdict, text, as_json.value_or(audit.as_json));
 }
 
 Job audit_job(const JobSetup& setup) {
-  const Audit audit = setup.run.manifest().params;
+  const auto audit = setup.run.manifest().params.as<Audit>();
   const Store store = setup.store();
-  const auto watch = watch_inputs(setup.run.manifest().params);
+  const auto watch = watch_inputs({audit.modulus});
   const u64 limbs = ceil_div(audit.modulus_bits, kLimbBits);
   const Node trial = task_node(Task{.name = kTrialName,
                                     .stage = "trial division",
@@ -282,12 +279,12 @@ Job audit_job(const JobSetup& setup) {
                               {"attempts", "attempts", total, std::min(total, done)}};
   };
   job.finish = [=, run = setup.run] {
-    const Json verdict = gather_verdict(audit, store);
+    const Verdict verdict = gather_verdict(audit, store);
     watch();
-    const std::string text = to_text(verdict, 2) + "\n";
+    const std::string text = verdict.text();
     run.vouch_for(kVerdictFile, text);
     replace_text(store.path(kVerdictFile), text, Access::kOwner);
-    announce(verdict, audit.as_json);
+    announce(verdict, text, audit.as_json);
   };
   add_steps<AuditStep>(job.operations, audit, store, setup.settings.memory().task_bytes());
   before_each(job.operations, watch);

@@ -2,12 +2,28 @@
 #pragma once
 
 #include "factoring/audit_plan.h"
+#include "jobs/audit/audit_modulus.h"
+#include "jobs/input_file.h"
 #include "jobs/job_setup.h"
 #include "jobs/number_file.h"
 
 namespace pqrsa {
 
 constexpr const char* kAuditJob = "audit";
+
+struct Audit {
+  InputFile modulus;
+  bool is_key = false, stop_at_first = false, as_json = false;
+  u64 modulus_bits = 0, task_attempts = 1;
+  AuditPlan plan;
+  int base = 0;  // As in NumberFormat.
+
+  mpz_class read() const { return read_modulus(modulus.path, is_key, base); }
+  u64 tasks() const { return ceil_div(plan.attempts(), task_attempts); }
+  u64 attempts_in(u64 task) const { return std::min(task_attempts, plan.attempts() - task * task_attempts); }
+  u64 thread_bytes() const { return plan.values() * ceil_div(modulus_bits, 8); }
+};
+PQRSA_RECORD(Audit, modulus, is_key, stop_at_first, as_json, modulus_bits, task_attempts, plan, base)
 
 struct AuditOrder {
   fs::path file;
@@ -26,8 +42,9 @@ std::string audit_forecast(const Manifest& manifest);
 // Throws unless the run is the audit that was ordered.
 void refuse_other_audit(const RunView& run, const AuditOrder& order);
 
-// If the run has reached its verdict, prints it, and throws if that rejects the modulus.
-void repeat_verdict(const TrustedRun& run, bool as_json);
+// If the run has reached its verdict, prints it, and throws if that rejects the modulus. Without
+// `as_json`, it prints as the run's first command did.
+void repeat_verdict(const TrustedRun& run, std::optional<bool> as_json);
 
 Job audit_job(const JobSetup& setup);
 

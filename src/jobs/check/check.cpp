@@ -2,10 +2,12 @@
 
 #include <fmt/format.h>
 
+#include "base/bare_document.h"
 #include "base/units.h"
 #include "jobs/check/inspection.h"
 #include "jobs/input_file.h"
 #include "jobs/keygen/product_tree.h"
+#include "jobs/kinds/kinds.h"
 
 namespace pqrsa {
 namespace {
@@ -13,10 +15,17 @@ namespace {
 constexpr u64 kMostProblemsShown = 50;
 constexpr u64 kShardsInPart = 64;
 
-std::string receipt_name(const std::string& kind, const Json& part) {
+struct CheckOrder {
+  std::string run, id;
+  bool full = false, finished = false;
+};
+PQRSA_RECORD(CheckOrder, run, id, full, finished)
+
+std::string receipt_name(const std::string& kind, const Part& part) {
+  const Document list = part.shards.empty() ? bare_document(part.place) : bare_document(part.shards);
   constexpr u64 kDigits = 24;
   return fmt::format("{}/{}/{}.h5", kWorkFolder, kind,
-                     to_hex(Sha256().add(to_text(part)).finish()).substr(0, kDigits));
+                     to_hex(Sha256().add(list.text()).finish()).substr(0, kDigits));
 }
 
 void list_shards(std::vector<std::string>& names, const Store& store, const std::string& folder) {
@@ -51,43 +60,42 @@ void check_shard(const Store& store, const std::string& name) {
 
 class Check {
  public:
-  explicit Check(const JobSetup& setup)
-      : target_(RunView::open(setup.run.manifest().params.at("run").get<std::string>())),
+  Check(const JobSetup& setup, const CheckOrder& order)
+      : target_(RunView::open(order.run)),
         secret_(RunSecret::of(target_, seed_source(target_.manifest(), setup.settings.seed_file)).secret),
         theirs_(setup.store_of(target_, secret_)),
         ours_(setup.store()),
         lost_(setup.lost) {
     theirs_.options.visibility_seconds = 0;  // A job may be deleting what it has spent.
-    if (!target_.manifest().makes_key()) return;
-    const Json& params = setup.run.manifest().params;
-    key_.emplace(KeyLayout::of(target_), secret_, Workshop(theirs_), Workshop(ours_), params.at("full"),
-                 params.at("finished"));
+    if (!kind_of(target_).makes_key()) return;
+    key_.emplace(KeyLayout::of(target_), secret_, Workshop(theirs_), Workshop(ours_), order.full,
+                 order.finished);
   }
 
   // Only the master asks. A key's products are read with their residues, and need not be read again.
   Parts parts() const {
     Parts parts = key_ ? key_->parts() : Parts();
     std::set<std::string> products;
-    for (const Json& place : parts["product"]) products.insert(TreePlace{place[0], place[1]}.name());
+    for (const Part& part : parts["product"]) products.insert(TreePlace{part.place[0], part.place[1]}.name());
     std::vector<std::string> names;
     list_shards(names, theirs_, std::string(kWorkFolder) + "/");
     std::erase_if(names, [&](const std::string& name) {
       return products.contains(name) || products.contains(head_of(name));
     });
     for (u64 i = 0; i < names.size(); ++i) {
-      if (i % kShardsInPart == 0) parts["shards"].push_back(Json::array());
-      parts["shards"].back().push_back(names[i]);
+      if (i % kShardsInPart == 0) parts["shards"].emplace_back();
+      parts["shards"].back().shards.push_back(names[i]);
     }
     return parts;
   }
 
-  void perform(const std::string& kind, const Json& part, const Task& task, TaskContext& context) const {
+  void perform(const std::string& kind, const Part& part, const Task& task, TaskContext& context) const {
     Findings findings;
     if (kind != "shards") {
-      key_->check(findings, kind, part);
+      key_->check(findings, kind, part.place);
     } else {
-      for (const Json& name : part) findings.attempt(name, [&] { check_shard(theirs_, name); });
-      findings.checked = part.size();
+      for (const std::string& name : part.shards) findings.attempt(name, [&] { check_shard(theirs_, name); });
+      findings.checked = part.shards.size();
     }
     context.publish(*write_shard(ours_, task.name, {}, findings));
   }
@@ -96,7 +104,7 @@ class Check {
     Findings all;
     std::map<std::string, std::vector<Findings>> by_kind;
     for (const auto& [kind, list] : parts) {
-      for (const Json& part : list) {
+      for (const Part& part : list) {
         const Findings& findings =
             by_kind[kind].emplace_back(ShardReader(ours_, receipt_name(kind, part)).note().as<Findings>());
         all.problems.insert(findings.problems.begin(), findings.problems.end());
@@ -145,11 +153,11 @@ class Check {
 struct CheckPart {
   static constexpr const char* kOperation = "check";
   std::string kind;
-  Document part;
+  Part part;
 
   Cost cost() const { return {}; }
   void run(const std::shared_ptr<const Check>& check, const Task& task, TaskContext& context) const {
-    check->perform(kind, part.json(), task, context);
+    check->perform(kind, part, task, context);
   }
 };
 PQRSA_RECORD(CheckPart, kind, part)
@@ -164,16 +172,14 @@ Manifest check_manifest(const RunView& target, bool full) {
         fmt::format("{} is a finished run of {}, which keeps no shards", dir.string(), target.manifest().job),
         "its output was checked before it was delivered");
   }
-  return {.job = "check",
-          .params = {{"run", absolute_path(dir)},
-                     {"id", target.manifest().id},
-                     {"full", full},
-                     {"finished", file_exists(dir / kPublicKeyFile) && file_exists(dir / kSecretKeyFile)}},
-          .layout = {{"segment_size", kGiB}}};
+  return {.job = kCheckJob,
+          .params = CheckOrder{absolute_path(dir), target.manifest().id, full,
+                               file_exists(dir / kPublicKeyFile) && file_exists(dir / kSecretKeyFile)},
+          .layout = StoreLayout{}};
 }
 
 Job check_job(const JobSetup& setup) {
-  const auto check = std::make_shared<const Check>(setup);
+  const auto check = std::make_shared<const Check>(setup, setup.run.manifest().params.as<CheckOrder>());
   const auto parts = std::make_shared<Parts>();
   Job job;
   job.survey = [=, dir = setup.run.dir()] {
@@ -189,10 +195,10 @@ Job check_job(const JobSetup& setup) {
     Nodes all;
     for (const auto& of_kind : *parts) {
       all = all + Nodes(of_kind.second.size(), [parts, kind = of_kind.first](u64 i) {
-              const Json& part = parts->at(kind)[i];
+              const Part& part = parts->at(kind)[i];
               return task_node(Task{
                   .name = receipt_name(kind, part), .stage = "check", .work = 1, .place = Place::kAnywhere}
-                                   .doing(CheckPart{kind, Document::of_json(part)}));
+                                   .doing(CheckPart{kind, part}));
             });
     }
     return group_node("verdict", all);

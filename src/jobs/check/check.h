@@ -6,6 +6,8 @@
 
 namespace pqrsa {
 
+constexpr const char* kCheckJob = "check";
+
 // With `full`, every prime is tested again.
 Manifest check_manifest(const RunView& target, bool full);
 

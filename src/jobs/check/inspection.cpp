@@ -38,15 +38,15 @@ KeyInspection::KeyInspection(KeyLayout layout, const Secret& seed, Workshop thei
 
 Parts KeyInspection::parts() const {
   Parts parts;
-  for (u64 batch = 0; batch < layout_.batches(); ++batch) parts["batch"].push_back({batch});
+  for (u64 batch = 0; batch < layout_.batches(); ++batch) parts["batch"].push_back({.place = {batch}});
   for (u64 at = 0; finished_ && at < layout_.params.key_bytes(); at += range_bytes_)
-    parts["range"].push_back({at});
+    parts["range"].push_back({.place = {at}});
   for (const TreePlace place : stored_products(theirs_.store.root, layout_.params.primes))
-    parts["product"].push_back({place.level, place.index});
+    parts["product"].push_back({.place = {place.level, place.index}});
   return parts;
 }
 
-void KeyInspection::check(Findings& findings, const std::string& kind, const Json& part) const {
+void KeyInspection::check(Findings& findings, const std::string& kind, const std::vector<u64>& part) const {
   if (kind == "batch") findings.attempt(kSecretKeyFile, [&] { check_batch(findings, part[0]); });
   if (kind == "range") findings.attempt(kPublicKeyFile, [&] { check_range(findings, part[0]); });
   if (kind == "product")
@@ -159,7 +159,7 @@ void KeyInspection::check_key_files(Findings& findings) const {
     findings.attempt(kSecretKeyFile, [&] { secret = own_secret_key(layout_, seed_).info(); });
   if (!finished_) return;
   findings.attempt(kPublicKeyFile, [&] { open = PublicKey::open(store.path(kPublicKeyFile)).info; });
-  if (secret && open && open->to_json() != secret->to_json()) {
+  if (secret && open && *open != *secret) {
     findings.problems.insert(std::string(kPublicKeyFile) + " is not this run's key");
     findings.lost.insert(kPublicKeyFile);
   }

@@ -21,7 +21,14 @@ struct Findings {
 };
 PQRSA_RECORD(Findings, problems, lost, checked, residue)
 
-using Parts = std::map<std::string, std::vector<Json>>;  // By kind.
+// It has one of these.
+struct Part {
+  std::vector<u64> place;  // A batch, the start of a range, or a product's level and index.
+  std::vector<std::string> shards;
+};
+PQRSA_RECORD(Part, place, shards)
+
+using Parts = std::map<std::string, std::vector<Part>>;  // By kind.
 
 // A key's run. Its parts are batches of primes, ranges of N, and stored products.
 class KeyInspection {
@@ -30,7 +37,7 @@ class KeyInspection {
                 bool finished);
 
   Parts parts() const;
-  void check(Findings& findings, const std::string& kind, const Json& part) const;
+  void check(Findings& findings, const std::string& kind, const std::vector<u64>& part) const;
   // Adds to `all` what only the parts together show. Returns what to say if nothing is wrong.
   std::string conclude(Findings& all, const std::map<std::string, std::vector<Findings>>& by_kind) const;
 

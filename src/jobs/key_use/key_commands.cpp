@@ -11,29 +11,19 @@
 namespace pqrsa {
 namespace {
 
-constexpr std::array kCommands{
-    KeyCommand{"encap", false, "standard", "", encap_job, nist_encap_job},
-    KeyCommand{"decap", true, "standard", kEncapsulationKind, decap_job, nist_decap_job},
-    KeyCommand{"encrypt", false, "standard", "", encrypt_job, nist_encrypt_job},
-    KeyCommand{"decrypt", true, "standard", kCiphertextKind, decrypt_job, nist_decrypt_job},
-    KeyCommand{"sign", true, "standard", "", sign_job, nist_sign_job},
-    KeyCommand{"verify", false, "", kSignatureKind, verify_job, nist_verify_job},
-    KeyCommand{"blind", false, "blind", "", blind_job, nullptr},
-    KeyCommand{"blind-sign", true, "blind", kRequestKind, blind_sign_job, nullptr},
-    KeyCommand{"unblind", false, "blind", kReplyKind, unblind_job, nullptr},
-};
+using Message = KeyCommand::Message;
 
 constexpr u64 kMostGcmBytes = (u64{1} << 36) - 32;
 
 void require_suitable(const KeyInfo& info, const KeyCommand& command, const KeyArguments& arguments) {
-  if (info.params.dummy && command.name != "encap") {
+  if (info.params.dummy && command.reads_input()) {
     throw Error(Status::kUsage,
                 arguments.key + " is a dummy key, under which nothing can be decrypted or signed",
                 "make a key without --dummy; only encap takes this one, as a rehearsal");
   }
   if (!command.usage.empty() && info.params.usage != command.usage) {
     throw Error(Status::kUsage,
-                fmt::format("{} needs a key with --usage {}, and {} is {}", command.name, command.usage,
+                fmt::format("{} needs a key with --usage {}, and {} is {}", arguments.command, command.usage,
                             arguments.key, info.params.usage),
                 "a blind signer takes roots for anyone, so its key serves only blind, blind-sign, "
                 "unblind and verify");
@@ -47,13 +37,13 @@ std::string path_or_stream(const std::string& path) {
 
 void examine_nist(KeyUse& use, const KeyCommand& command, const KeyArguments& arguments,
                   const KeyInfo& info) {
-  if (command.name == "encap") return;
+  if (!command.reads_input()) return;
   (command.carrier.empty() ? use.file : use.carrier) = InputFile::of(arguments.in);
   const u64 bytes = File::open(arguments.in).size(), integer_bytes = info.params.key_bytes();
-  if (command.name == "encrypt" && bytes > kMostGcmBytes) {
+  if (command.message == Message::kEncrypted && bytes > kMostGcmBytes) {
     throw Error(Status::kUsage, "the NIST format encrypts at most 64 GiB", "leave out --format nist");
   }
-  if (command.name == "decrypt" && is_stream(use.out)) {
+  if (command.message == Message::kDecrypted && is_stream(use.out)) {
     throw Error(Status::kUsage,
                 "the NIST format is authenticated only at its end, so it cannot be decrypted into a pipe",
                 "name a file");
@@ -63,9 +53,9 @@ void examine_nist(KeyUse& use, const KeyCommand& command, const KeyArguments& ar
     throw Rejected(arguments.in, "it is text, and the NIST format is raw bytes",
                    "decode it first, as `xxd -r -p` does for hex");
   const u64 tail = bytes - integer_bytes;
-  const bool fits = command.name == "verify" ? tail >= kNistRandomBytes
-                                             : tail == 0 || (command.name == "decrypt" &&
-                                                             tail >= sizeof(Tag) && tail <= kMostGcmBytes);
+  const bool fits = command.verifies() ? tail >= kNistRandomBytes
+                                       : tail == 0 || (command.message == Message::kDecrypted &&
+                                                       tail >= sizeof(Tag) && tail <= kMostGcmBytes);
   if (bytes < integer_bytes || !fits) throw Rejected(arguments.in, "it is truncated or extended");
 }
 
@@ -73,7 +63,7 @@ void examine_carrier(KeyRequest& request, const KeyCommand& command, const std::
                      const KeyInfo& info, const Spool& spool) {
   KeyUse& use = request.use;
   const auto file = std::make_shared<const File>(File::open(path));
-  const bool piped = command.name == "decrypt" && is_stream(path);
+  const bool piped = command.message == Message::kDecrypted && is_stream(path);
   if (!piped) use.carrier = InputFile::of(path);
   const auto [fields, exponent] = read_carrier_header(*file, std::string(command.carrier), info);
   use.exponent = exponent;
@@ -109,7 +99,7 @@ void examine_batch(KeyUse& use, const KeyCommand& command, const KeyArguments& a
                 "give one --in, or make a key with --exponents 3,5,7,11");
   for (const auto& [in, out] : arguments.others) {
     BatchMember& member = use.others.emplace_back(BatchMember{InputFile::of(in)});
-    (command.name == "decrypt" ? member.out : member.second_out) = path_or_stream(out);
+    (command.message == Message::kDecrypted ? member.out : member.second_out) = path_or_stream(out);
     member.exponent = read_carrier_header(File::open(in), std::string(command.carrier), info).exponent;
   }
   std::map<u64, std::string> by_exponent;
@@ -128,19 +118,13 @@ void examine_batch(KeyUse& use, const KeyCommand& command, const KeyArguments& a
 
 }  // namespace
 
-std::span<const KeyCommand> all_key_commands() { return kCommands; }
-
-const KeyCommand& key_command(std::string_view name) {
-  const auto* command = std::ranges::find(kCommands, name, &KeyCommand::name);
-  CHECK(command != kCommands.end());
-  return *command;
-}
-
 KeyRequest examine(const KeyArguments& arguments, const Settings& settings, const Spool& spool) {
-  const KeyCommand& command = key_command(arguments.command);
+  const JobKind& kind = kind_named(arguments.command);
+  CHECK(kind.key.has_value());
+  const KeyCommand& command = *kind.key;
   InputFile key_file = InputFile::of(arguments.key, InputFile::kKey);
   KeyInfo info;
-  if (command.needs_secret) {
+  if (kind.needs_secret_key()) {
     const SecretKey key = SecretKey::open(arguments.key);
     key.unlock(settings.seed_file);
     info = key.info();
@@ -148,7 +132,7 @@ KeyRequest examine(const KeyArguments& arguments, const Settings& settings, cons
     info = PublicKey::open(arguments.key).info;
   }
   require_suitable(info, command, arguments);
-  ScratchNeed::of_key_use(info.params, command.needs_secret).share_out(settings.scratch_bytes);
+  ScratchNeed::of_key_use(info.params, kind.needs_secret_key()).share_out(settings.scratch_bytes);
 
   KeyRequest request{
       {.nist = arguments.nist, .key = absolute_path(arguments.key), .fingerprint = info.fingerprint},
@@ -157,12 +141,12 @@ KeyRequest examine(const KeyArguments& arguments, const Settings& settings, cons
   key_file.digest = info.fingerprint;
   use.key_file = key_file;
   use.out = path_or_stream(arguments.out);
-  use.second_out = path_or_stream(command.name == "blind" ? arguments.state : arguments.secret);
-  if (command.name == "unblind") {
+  use.second_out = path_or_stream(command.message == Message::kHashed ? arguments.state : arguments.secret);
+  if (command.carrier == kReplyKind) {
     use.file = InputFile::of(arguments.state);
     read_carrier_header(File::open(arguments.state), kStateKind, info);
   }
-  if (command.name == "encrypt" || command.name == "encap") {
+  if (command.carrier.empty() && command.message != Message::kHashed) {
     const mpz_class exponent = info.exponent(arguments.exponent);
     if (!info.params.exponents.empty()) use.exponent = exponent.get_ui();
   }
@@ -171,11 +155,10 @@ KeyRequest examine(const KeyArguments& arguments, const Settings& settings, cons
     return request;
   }
   if (!command.carrier.empty())
-    examine_carrier(request, command, command.name == "verify" ? arguments.signature : arguments.in, info,
-                    spool);
-  if (command.name == "blind-sign") require_nonzero(arguments.in, info);
+    examine_carrier(request, command, command.verifies() ? arguments.signature : arguments.in, info, spool);
+  if (command.carrier == kRequestKind) require_nonzero(arguments.in, info);
   if (!arguments.others.empty()) examine_batch(use, command, arguments, info);
-  if (command.name == "encrypt") {
+  if (command.message == Message::kEncrypted) {
     use.in = path_or_stream(arguments.in);
     if (is_stream(use.in)) {
       request.pipe = std::make_shared<const File>(File::open(use.in));
@@ -183,7 +166,7 @@ KeyRequest examine(const KeyArguments& arguments, const Settings& settings, cons
       use.file = InputFile::of(use.in);
     }
   }
-  if (command.name == "sign" || command.name == "verify" || command.name == "blind") {
+  if (command.message == Message::kHashed) {
     // Without --run, a message may have a name that no run could record.
     if (!is_stream(arguments.in) && is_utf8(arguments.in) &&
         is_utf8(fs::weakly_canonical(fs::absolute(arguments.in)).native()))
@@ -193,9 +176,8 @@ KeyRequest examine(const KeyArguments& arguments, const Settings& settings, cons
   return request;
 }
 
-void refuse_other_use(const RunView& run, const std::string& command, const KeyUse& use) {
-  run.require_job(command);
-  const KeyUse stored = run.manifest().params;
+void refuse_other_use(const RunView& run, const KeyUse& use) {
+  const auto stored = run.manifest().params.as<KeyUse>();
   const auto require_same = [&](const char* what, const auto& a, const auto& b) {
     if (a == b) return;
     throw Error(Status::kUsage, fmt::format("{} was created with another {}", run.dir().string(), what),

@@ -1,7 +1,8 @@
-// The table of commands that use a key, and how a run is made for one.
+// How a run is made for a command that uses a key.
 #pragma once
 
 #include "jobs/key_use/key_use.h"
+#include "jobs/kinds/kinds.h"
 
 namespace pqrsa {
 
@@ -14,20 +15,6 @@ struct KeyArguments {
   std::vector<std::pair<std::string, std::string>>
       others;  // The rest of a batch: each ciphertext and its output.
 };
-
-struct KeyCommand {
-  std::string_view name;
-  bool needs_secret;
-  std::string_view usage;    // That the key must have; empty for any.
-  std::string_view carrier;  // The kind of file whose integer comes in; empty for none.
-  KeyJob (*own_format)();
-  KeyJob (*nist_format)();
-
-  KeyJob job(bool nist) const { return nist ? nist_format() : own_format(); }
-};
-
-std::span<const KeyCommand> all_key_commands();
-const KeyCommand& key_command(std::string_view name);
 
 struct KeyRequest {
   KeyUse use;
@@ -45,7 +32,7 @@ struct Spool {
 KeyRequest examine(const KeyArguments& arguments, const Settings& settings, const Spool& spool);
 
 // Throws unless the run was made for the same key, files and message.
-void refuse_other_use(const RunView& run, const std::string& command, const KeyUse& use);
+void refuse_other_use(const RunView& run, const KeyUse& use);
 
 KeyJob encap_job();
 KeyJob decap_job();

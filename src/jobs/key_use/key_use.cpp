@@ -6,8 +6,8 @@
 #include "huge/run_board.h"
 #include "huge/scans.h"
 #include "huge/source.h"
-#include "jobs/key_use/key_commands.h"
 #include "jobs/key_use/ordinary_use.h"
+#include "jobs/kinds/kinds.h"
 #include "jobs/scratch.h"
 #include "run/outputs.h"
 
@@ -29,15 +29,16 @@ Rejected KeyContext::inauthentic() const {
 }
 
 Job key_use_job(const JobSetup& setup) {
-  const KeyUse use = setup.run.manifest().params;
-  const KeyCommand& command = key_command(setup.run.manifest().job);
-  const KeyJob parts = command.job(use.nist);
+  const auto use = setup.run.manifest().params.as<KeyUse>();
+  const JobKind& kind = kind_of(setup.run);
+  CHECK(kind.key.has_value());
+  const KeyJob parts = use.nist ? kind.key->nist_format() : kind.key->own_format();
   const Secret& secret = setup.run.secret();
   KeyInfo info;
   std::optional<PrimeSource> primes;
   RootWay way = RootWay::kNone;
   u64 offset_bytes = 0;
-  if (command.needs_secret) {
+  if (kind.needs_secret_key()) {
     const auto key = std::make_shared<const SecretKey>(SecretKey::open(use.key));
     info = key->info();
     primes = PrimeSource::from_key(key, key->unlock(setup.settings.seed_file));
@@ -52,7 +53,7 @@ Job key_use_job(const JobSetup& setup) {
                 "restore it, or start a new run");
 
   const Store store = setup.store();
-  const auto watch = watch_inputs(setup.run.manifest().params);
+  const auto watch = watch_inputs(inputs_in(use));
   const auto context = std::make_shared<KeyContext>(
       KeyContext{use, info, Workshop(store), secret.derive("pqrsa randomness 1\n"),
                  Delivery(store, outputs_of(setup.run.manifest()), setup.may_replace(), watch), setup.pipe});
@@ -61,9 +62,9 @@ Job key_use_job(const JobSetup& setup) {
   const Workshop& workshop = context->workshop;
 
   const ScratchShares shares =
-      ScratchNeed::of_key_use(info.params, command.needs_secret).share_out(setup.settings.scratch_bytes);
+      ScratchNeed::of_key_use(info.params, kind.needs_secret_key()).share_out(setup.settings.scratch_bytes);
   Job job{.scratch_bytes = shares.product_bytes};
-  job.goal = [=, policy = big_node_policy(setup.settings), has_secret = command.needs_secret,
+  job.goal = [=, policy = big_node_policy(setup.settings), has_secret = kind.needs_secret_key(),
               memory = setup.settings.memory()](const Fleet& fleet) {
     if (is_stream(use.in) && !context->pipe)
       throw Error(Status::kUsage, "this run's input comes through a pipe",

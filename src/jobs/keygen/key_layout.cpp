@@ -49,13 +49,15 @@ KeyLayout KeyLayout::choose(const KeyParams& params, const Settings& settings) {
 
 KeyLayout KeyLayout::of(const RunView& run) {
   const Manifest& manifest = run.manifest();
-  run.require_job("keygen");
-  return {KeyParams::from_json(manifest.params),
-          manifest.layout.at("batch_primes"),
-          manifest.layout.at("stored_level"),
+  run.require_job(kKeygenJob);
+  const auto search = manifest.layout.as<SearchLayout>();
+  const auto from = manifest.settings.find("from");
+  return {KeyParams::from_json(manifest.params.json()),
+          search.batch_primes,
+          search.stored_level.value_or(1),
           1,
           run.dir(),
-          manifest.settings.value("from", "")};
+          from == manifest.settings.end() ? "" : from->second};
 }
 
 PrimeRange KeyLayout::batch(u64 index) const {

@@ -7,6 +7,15 @@
 
 namespace pqrsa {
 
+constexpr const char* kKeygenJob = "keygen";
+
+// The layout in the manifest of a run that searches for primes. Only a key's has a tree.
+struct SearchLayout {
+  u64 batch_primes = 1, segment_size = kGiB;
+  std::optional<u64> stored_level;
+};
+PQRSA_RECORD(SearchLayout, batch_primes, segment_size, stored_level)
+
 constexpr u64 kMostBatches = u64{1} << 15;
 
 struct PrimeRange {

@@ -84,11 +84,9 @@ Node whole_key(const KeyLayout& layout, const Graph& graph) {
 Manifest keygen_manifest(const KeyParams& params, const Settings& settings) {
   const KeyLayout layout = KeyLayout::choose(params, settings);
   ScratchNeed::of_keygen(params).share_out(settings.scratch_bytes);
-  return {.job = "keygen",
-          .params = params.to_json(),
-          .layout = {{"batch_primes", layout.batch_primes},
-                     {"stored_level", layout.stored_level},
-                     {"segment_size", settings.segment_bytes}}};
+  return {.job = kKeygenJob,
+          .params = document_of(params),
+          .layout = SearchLayout{layout.batch_primes, settings.segment_bytes, layout.stored_level}};
 }
 
 Job keygen_job(const JobSetup& setup) {

@@ -65,10 +65,10 @@ void add_adoption_operation(Operations& operations, const JobSetup& setup, const
 
 std::pair<RunView, RunSecret> open_parent(const fs::path& dir, const fs::path& seed_file) {
   const RunView run = RunView::open(dir);
-  run.require_job("keygen");
+  run.require_job(kKeygenJob);
   if (run.manifest().format != kRunFormat && others_can_write(dir / kManifestFile)) throw needs_adoption(run);
   require_unwritable(dir / kManifestFile);
-  return {run, RunSecret::of(run, {seed_file})};
+  return {run, RunSecret::of(run, {.seed_file = seed_file, .makes_key = true})};
 }
 
 void require_fitting_hints(const Store& store, const KeyLayout& layout, const Streams& streams, u64 batch) {

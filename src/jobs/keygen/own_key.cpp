@@ -83,7 +83,7 @@ SecretKey own_secret_key(const KeyLayout& layout, const Secret& seed) {
 KeyInfo own_key(const KeyLayout& layout, const Secret& seed, bool read_through) {
   const SecretKey secret = own_secret_key(layout, seed);
   const PublicKey open = PublicKey::open(layout.run_dir / kPublicKeyFile);
-  if (open.info.to_json() != secret.info().to_json()) throw foreign(open.modulus.path());
+  if (open.info != secret.info()) throw foreign(open.modulus.path());
   if (read_through) {
     read_every_block(secret.body());
     read_every_block(open.modulus);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <fmt/ranges.h>
+#include <numeric>
 #include <set>
 #include <sstream>
 

@@ -10,7 +10,6 @@
 #include "huge/run_board.h"
 #include "huge/source.h"
 #include "jobs/delivery.h"
-#include "jobs/input_file.h"
 #include "jobs/scratch.h"
 
 namespace pqrsa {
@@ -19,16 +18,6 @@ namespace {
 constexpr const char* kProductName = "work/product.h5";
 constexpr const char* kPartName = "work/part.h5";
 constexpr std::array kOperandNames{"work/a.h5", "work/b.h5"};
-
-struct Multiplication {
-  std::array<InputFile, 2> operands;
-  std::array<u64, 2> bytes{};  // Without zeros on top. If either number is zero, both count as empty.
-  std::string out;
-  int base = 0;  // As in NumberFormat. For decimal text, `bytes` are only bounds.
-
-  u64 limbs() const { return ceil_div(bytes[0], kLimbBytes) + ceil_div(bytes[1], kLimbBytes); }
-};
-PQRSA_RECORD(Multiplication, operands, bytes, out, base)
 
 // An operand that is text.
 struct ReadOperand {
@@ -100,13 +89,12 @@ Manifest multiply_manifest(const fs::path& a, const fs::path& b, const fs::path&
     throw Error(Status::kUsage, "the product is written in place, so a pipe will not do", "name a file");
   ScratchNeed{.product_limbs = job.limbs()}.share_out(settings.scratch_bytes);
   if (resumable) std::ranges::for_each(job.operands, &InputFile::add_digest);
-  return {.job = "multiply", .params = job};
+  return {.job = kMultiplyJob, .params = job};
 }
 
 void refuse_other_operands(const RunView& run, const fs::path& a, const fs::path& b, const fs::path& out,
                            NumberFormat format) {
-  run.require_job("multiply");
-  const Multiplication job = run.manifest().params;
+  const auto job = run.manifest().params.as<Multiplication>();
   if (job.operands[0].path == absolute_path(a) && job.operands[1].path == absolute_path(b) &&
       job.out == absolute_path(out) && job.base == format.base)
     return;
@@ -117,11 +105,11 @@ void refuse_other_operands(const RunView& run, const fs::path& a, const fs::path
 }
 
 Job multiply_job(const JobSetup& setup) {
-  const Multiplication multiplication = setup.run.manifest().params;
+  const auto multiplication = setup.run.manifest().params.as<Multiplication>();
   const Workshop workshop(setup.store());
   const u64 range_limbs = workshop.store.options.segment_limbs;
   const fs::path dir = setup.run.dir();
-  const auto watch = watch_inputs(setup.run.manifest().params);
+  const auto watch = watch_inputs(inputs_in(multiplication));
   const Delivery delivery(workshop.store, {multiplication.out}, setup.may_replace(), watch);
 
   const u64 scratch_bytes = ScratchNeed{.product_limbs = multiplication.limbs()}

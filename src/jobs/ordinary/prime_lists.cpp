@@ -18,15 +18,22 @@ namespace {
 constexpr const char* kReceiptsFolder = "work/users";
 constexpr u64 kUsersInTask = 256;
 
-Json layout_json(u64 streams, const Settings& settings) {
-  return {{"batch_primes", KeyLayout::choose_batch(streams, settings)},
-          {"segment_size", settings.segment_bytes}};
-}
+struct PrimeList {
+  PrimeOrder order;
+  std::string out;
+};
+PQRSA_RECORD(PrimeList, order, out)
+
+struct UserKeys {
+  Document key;
+  u64 users = 0;
+};
+PQRSA_RECORD(UserKeys, key, users)
 
 // Only the batches of such a layout mean anything.
 KeyLayout search_layout(const JobSetup& setup, u64 streams) {
   return {.params = {.primes = streams},
-          .batch_primes = setup.run.manifest().layout.at("batch_primes"),
+          .batch_primes = setup.run.manifest().layout.as<SearchLayout>().batch_primes,
           .batch_parts = setup.settings.batch_parts};
 }
 
@@ -95,13 +102,13 @@ Manifest primes_manifest(PrimeOrder order, const std::string& out, const Setting
     throw Error(Status::kUsage, format_count(order.primes) + " primes are too many for a list",
                 "the most is " + format_count(kMostListedPrimes));
   return {.job = kPrimesJob,
-          .params = {{"order", order}, {"out", is_stream(out) ? out : absolute_path(out)}},
-          .layout = layout_json(order.primes, settings)};
+          .params = PrimeList{order, is_stream(out) ? out : absolute_path(out)},
+          .layout = SearchLayout{KeyLayout::choose_batch(order.primes, settings), settings.segment_bytes}};
 }
 
 Job primes_job(const JobSetup& setup) {
-  const PrimeOrder order = setup.run.manifest().params.at("order");
-  const std::string out = setup.run.manifest().params.at("out");
+  const PrimeOrder order = setup.run.manifest().params.as<PrimeList>().order;
+  const std::string out = setup.run.manifest().params.as<PrimeList>().out;
   const Store store = setup.store();
   const Streams streams = Streams::of_order(setup.run.secret(), order);
   const KeyLayout layout = search_layout(setup, order.primes);
@@ -129,13 +136,15 @@ Manifest users_manifest(const KeyParams& params, u64 users, const Settings& sett
                             format_count(kMostOrdinaryBits)));
   }
   return {.job = kUsersJob,
-          .params = {{"key", params.to_json()}, {"users", users}},
-          .layout = layout_json(users * params.primes, settings)};
+          .params = UserKeys{document_of(params), users},
+          .layout =
+              SearchLayout{KeyLayout::choose_batch(users * params.primes, settings), settings.segment_bytes}};
 }
 
 Job users_job(const JobSetup& setup) {
-  const KeyParams params = KeyParams::from_json(setup.run.manifest().params.at("key"));
-  const u64 users = setup.run.manifest().params.at("users");
+  const auto wanted = setup.run.manifest().params.as<UserKeys>();
+  const KeyParams params = KeyParams::from_json(wanted.key.json());
+  const u64 users = wanted.users;
   const Secret seed = setup.run.secret();
   const Store store = setup.store();
   const KeyLayout layout = search_layout(setup, users * params.primes);

@@ -1,0 +1,105 @@
+#include "jobs/kinds/kinds.h"
+
+#include <algorithm>
+#include <array>
+
+#include "jobs/audit/audit.h"
+#include "jobs/check/check.h"
+#include "jobs/key_use/key_commands.h"
+#include "jobs/keygen/keygen.h"
+#include "jobs/multiply/multiply.h"
+#include "jobs/ordinary/prime_lists.h"
+
+namespace pqrsa {
+namespace {
+
+using Seed = JobKind::Seed;
+using Result = JobKind::Result;
+using Message = KeyCommand::Message;
+
+template <class Params>
+std::vector<InputFile> inputs_as(const Document& params) {
+  return inputs_in(params.as<Params>());
+}
+
+constexpr JobKind with_key(std::string_view name, Seed seed, const KeyCommand& command) {
+  return {.name = name, .open = key_use_job, .seed = seed, .inputs = inputs_as<KeyUse>, .key = command};
+}
+
+constexpr std::array kKinds{
+    JobKind{
+        .name = kKeygenJob,
+        .open = keygen_job,
+        .seed = Seed::kOwn,
+        .result = Result::kKey,
+        .describe = [](const Document& params) { return KeyParams::from_json(params.json()).describe(); }},
+    JobKind{.name = kUsersJob, .open = users_job, .seed = Seed::kOwn, .submits = false},
+    JobKind{.name = kPrimesJob, .open = primes_job, .seed = Seed::kOwn},
+    JobKind{.name = kCheckJob, .open = check_job, .result = Result::kReport, .submits = false},
+    JobKind{
+        .name = kMultiplyJob,
+        .open = multiply_job,
+        .seals = false,
+        .inputs = inputs_as<Multiplication>,
+        .describe = [](const Document& params) { return "product into " + params.as<Multiplication>().out; }},
+    JobKind{.name = kAuditJob,
+            .open = audit_job,
+            .inputs = inputs_as<Audit>,
+            .on_resume = [](const TrustedRun& run) { repeat_verdict(run, std::nullopt); }},
+    with_key("encap", Seed::kNone, {"standard", "", Message::kNone, encap_job, nist_encap_job}),
+    with_key("decap", Seed::kOfKey,
+             {"standard", kEncapsulationKind, Message::kNone, decap_job, nist_decap_job}),
+    with_key("encrypt", Seed::kNone, {"standard", "", Message::kEncrypted, encrypt_job, nist_encrypt_job}),
+    with_key("decrypt", Seed::kOfKey,
+             {"standard", kCiphertextKind, Message::kDecrypted, decrypt_job, nist_decrypt_job}),
+    with_key("sign", Seed::kOfKey, {"standard", "", Message::kHashed, sign_job, nist_sign_job}),
+    with_key("verify", Seed::kNone, {"", kSignatureKind, Message::kHashed, verify_job, nist_verify_job}),
+    with_key("blind", Seed::kNone, {"blind", "", Message::kHashed, blind_job, nullptr}),
+    with_key("blind-sign", Seed::kOfKey, {"blind", kRequestKind, Message::kNone, blind_sign_job, nullptr}),
+    with_key("unblind", Seed::kNone, {"blind", kReplyKind, Message::kNone, unblind_job, nullptr}),
+};
+
+Job unknown_job(const JobSetup& setup) {
+  throw Error(Status::kUsage, setup.run.dir().string() + " is a kind of run that this release does not know",
+              "use a newer pqrsa");
+}
+
+struct Rehearsal {
+  bool dummy = false;
+};
+PQRSA_RECORD(Rehearsal, dummy)
+
+}  // namespace
+
+const JobKind& kind_named(std::string_view name) {
+  static constexpr JobKind kUnknown{.name = "", .open = unknown_job, .submits = false};
+  const auto* kind = std::ranges::find(kKinds, name, &JobKind::name);
+  return kind == kKinds.end() ? kUnknown : *kind;
+}
+
+std::string describe_run(const RunView& run) {
+  const auto describe = kind_of(run).describe;
+  return describe == nullptr ? run.manifest().job : describe(run.manifest().params);
+}
+
+std::vector<InputFile> inputs_of(const RunView& run) {
+  const auto inputs = kind_of(run).inputs;
+  return inputs == nullptr ? std::vector<InputFile>() : inputs(run.manifest().params);
+}
+
+SeedSource seed_source(const Manifest& manifest, const fs::path& seed_file) {
+  const JobKind& kind = kind_named(manifest.job);
+  return {.seed_file = kind.seed == Seed::kNone ? fs::path() : seed_file,
+          .secret_key = kind.needs_secret_key() ? manifest.params.as<KeyUse>().key : "",
+          .makes_key = kind.makes_key(),
+          .dummy = manifest.params.as<Rehearsal>().dummy};
+}
+
+bool has_secret_shards(const RunView& run) {
+  const JobKind& kind = kind_of(run);
+  const Document& params = run.manifest().params;
+  if (!kind.key) return kind.seed == Seed::kOwn && !params.as<Rehearsal>().dummy;
+  return !kind.key->verifies() && !read_key_info(params.as<KeyUse>().key).params.dummy;
+}
+
+}  // namespace pqrsa

@@ -1,0 +1,147 @@
+#include "jobs/run_life.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "base/clock.h"
+#include "engine/signals.h"
+#include "jobs/kinds/kinds.h"
+#include "run/durable.h"
+#include "run/outputs.h"
+#include "run/ownership.h"
+
+namespace pqrsa {
+namespace {
+
+// For another job to get from naming its output to marking the run finished.
+constexpr double kDeliverySeconds = 1;
+
+// What rank 0 reads from start to end, in the parameters of any kind of job.
+struct NamedInput {
+  std::string in;
+};
+PQRSA_RECORD(NamedInput, in)
+
+TrustedRun authenticate(const RunView& run, const Settings& settings, StoredSettings restated,
+                        Voucher voucher) {
+  const Manifest& manifest = run.manifest();
+  const SeedSource source = seed_source(manifest, settings.seed_file);
+  if (manifest.format == kRunFormat || voucher == Voucher::kNone) return TrustedRun::open(run, source);
+  if (voucher == Voucher::kUser) {
+    const fs::path seed_file = own_seed_file(run.dir(), source.makes_key);
+    require_owner(seed_file);
+    if (!source.makes_key && !others_can_write(seed_file)) make_private(seed_file);
+    return TrustedRun::adopt(run, source, manifest.settings);
+  }
+  // Other commands do not restate all, such as their inputs' lengths, and their manifests were made private.
+  if (!source.makes_key && others_can_write(run.dir() / kManifestFile)) throw needs_adoption(run);
+  // Of the settings that could do harm, only those stay that the command gives again.
+  StoredSettings kept = manifest.settings;
+  for (const char* name : {"seal", "recheck_every", "force"}) kept.erase(name);
+  restated.merge(kept);
+  if (settings.force) restated["force"] = "true";
+  return TrustedRun::adopt(run, source, restated);
+}
+
+// The mark also tells a second job on the run that the work folder is gone for a good reason.
+void mark_when_finished(Job& job, const PreparedRun& prepared) {
+  const TrustedRun& run = prepared.run;
+  job.goal = [goal = job.goal](const Fleet& fleet) {
+    return Node{.name = kFinishedFile, .recipe = [=] { return Recipe{.inputs = {goal(fleet)}}; }};
+  };
+  // What has gone through a pipe cannot go again.
+  const bool repeatable = !prepared.pipe && std::ranges::none_of(outputs_of(run.manifest()), is_stream);
+  job.finish = [run, repeatable, finish = job.finish] {
+    if (run.finished()) return;
+    refuse_changed_inputs(inputs_of(run));
+    repeatable ? despite_passing_faults(run.dir(), finish) : finish();
+    run.mark_finished();
+  };
+  job.delivers = kind_of(run).result != JobKind::Result::kReport;
+}
+
+}  // namespace
+
+bool create_run(const fs::path& dir, const Manifest& manifest, const Settings& settings) {
+  return TrustedRun::create(dir, manifest, seed_source(manifest, settings.seed_file), settings.durable_dir)
+      .has_value();
+}
+
+TrustedRun trust_run(const RunView& run, const Settings& settings, StoredSettings restated, Voucher voucher) {
+  TrustedRun trusted = authenticate(run, settings, std::move(restated), voucher);
+  close_to_others(run.dir());
+  return trusted;
+}
+
+PreparedRun resumed(const TrustedRun& run) {
+  const JobKind& kind = kind_of(run);
+  if (kind.on_resume != nullptr) kind.on_resume(run);
+  return {run, kind.result == JobKind::Result::kReport ? Lifetime::kDisposable : Lifetime::kKept};
+}
+
+bool is_finished(const PreparedRun& prepared) {
+  const TrustedRun& run = prepared.run;
+  if (run.finished() && prepared.pipe) {
+    throw Error(Status::kUsage,
+                run.dir().string() + " is finished, and cannot tell whether the pipe holds the same input",
+                "name a new --run");
+  }
+  if (!run.finished() || !is_stream(run.manifest().params.as<NamedInput>().in))
+    refuse_changed_inputs(inputs_of(run));
+  if (!run.finished()) return false;
+  const auto refuse = [&](const std::string& problem) {
+    return Error(Status::kUsage,
+                 fmt::format("{} is finished, and its output {}", run.dir().string(), problem),
+                 "name a new --run to compute it again");
+  };
+  const std::vector<std::string> outputs = outputs_of(run.manifest());
+  for (const std::string& out : outputs) {
+    if (is_stream(out) || !file_exists(out)) throw refuse(out + " is gone");
+  }
+  if (!run.has_its_outputs()) throw refuse(fmt::format("{} has changed since", fmt::join(outputs, " or ")));
+  return true;
+}
+
+std::optional<Job> start_job(const PreparedRun& prepared, const JobSetup& setup) {
+  const TrustedRun& run = prepared.run;
+  const Settings& settings = setup.settings;
+  catch_stop_signals(settings.stop_grace_seconds);
+  if (prepared.lifetime == Lifetime::kTemporary)
+    on_abrupt_exit([run] { remove_unfinished_outputs(run.manifest()); });
+  set_visibility_delay(settings.visibility_seconds);
+  const bool finished = is_finished(prepared);
+  Job job = finished ? Job() : kind_of(run).open(setup);
+  if (job.vet) job.vet();
+  if (!settings.durable_dir.empty() && prepared.lifetime == Lifetime::kKept)
+    link_to_durable(run.dir(), settings.durable_dir);
+  if (finished) return std::nullopt;
+  if (!run.makes_key()) mark_when_finished(job, prepared);
+  return job;
+}
+
+void wrap_up(const PreparedRun& prepared, Ending& ending) {
+  const TrustedRun& run = prepared.run;
+  if (ending.status != Status::kDone &&
+      !prepared.was_finished) {  // Perhaps only because another job finished the run.
+    if (file_exists(run.dir() / kDeliveringFolder)) sleep_seconds(kDeliverySeconds);
+    if (run.finished()) ending = {.unanswered = ending.unanswered};
+  }
+  const bool temporary = prepared.lifetime == Lifetime::kTemporary;
+  clean_up(run, prepared.lifetime, ending.status, ending.next == Next::kDone);
+  if (temporary && (ending.status == Status::kStopped || ending.status == Status::kStorage)) {
+    ending.hint = "nothing is kept without --run DIR, which also puts the scratch files there";
+  }
+  if (ending.status != Status::kStopped || !ending.hint.empty()) return;
+  if (ending.idle) {
+    ending.hint = "they go on without this one";
+    return;
+  }
+  ending.hint =
+      prepared.lifetime == Lifetime::kDisposable
+          ? "run the command again to continue"
+          : fmt::format("finished work is kept; continue with `pqrsa resume {}`", run.dir().string());
+}
+
+}  // namespace pqrsa
