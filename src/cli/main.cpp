@@ -140,7 +140,12 @@ Status run(int argc, char** argv) {
     // Every rank meets the same mistake here. The others wait, or their exit would have rank 0 killed
     // unheard.
     const Error error = current_error();
-    launched_rank().value_or(0) == 0 ? say(error) : sleep_seconds(1);
+    if (launched_rank().value_or(0) == 0) {
+      say(error);
+    } else {
+      std::signal(SIGTERM, SIG_DFL);  // The launcher's kill, once rank 0 has left, is no news.
+      sleep_seconds(1);
+    }
     return error.status();
   }
 }
