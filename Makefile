@@ -40,6 +40,15 @@ LIBRARY_SOURCES := $(filter-out src/cli/main.cpp,$(wildcard src/*/*.cpp src/*/*/
 ifneq ($(TARGET_CPU),x86_64)
 LIBRARY_SOURCES := $(filter-out src/kernels/kernel_avx%,$(LIBRARY_SOURCES))
 endif
+
+# Most of a file's time goes to the standard library's headers, so each of these folders is compiled as one
+# unit. Private names must differ within it. `make JOINED=` compiles each file alone, which suits small edits.
+JOINED := base factoring files formats store run engine huge jobs report cluster forecast bench cli
+ALONE := src/run/provenance.cpp src/cli/command_line.cpp
+members = $(sort $(filter-out $(ALONE),$(filter src/$(1)/%,$(LIBRARY_SOURCES))))
+JOINED_UNITS := $(JOINED:%=$(BUILD)/joined/%.cpp)
+LONE_SOURCES := $(filter-out $(foreach folder,$(JOINED),$(call members,$(folder))),$(LIBRARY_SOURCES))
+LIBRARY_OBJECTS = $(JOINED_UNITS:.cpp=.o) $(call objects,$(LONE_SOURCES))
 TEST_SOURCES := $(filter-out tests/e2e/%,$(wildcard tests/*/*.cpp))
 objects = $(1:%.cpp=$(BUILD)/%.o)
 
@@ -47,7 +56,7 @@ objects = $(1:%.cpp=$(BUILD)/%.o)
 LANGUAGE := -std=c++20 -fopenmp -ffp-contract=off -Wall -Wextra -Wshadow -Wno-missing-field-initializers
 INCLUDES := -Isrc -I. -I$(BUILD) $(DEPS_CFLAGS)
 OPTIMIZE := -O1
-$(foreach folder,base kernels arith primes factoring,$(BUILD)/src/$(folder)/%.o) $(BUILD)/tests/kernels/%.o: OPTIMIZE := -O2
+$(foreach folder,base kernels arith primes factoring,$(BUILD)/src/$(folder)/%.o $(BUILD)/joined/$(folder).o) $(BUILD)/tests/kernels/%.o: OPTIMIZE := -O2
 # With sixteen registers, the kernels spill least in the order that they are written in.
 $(BUILD)/src/kernels/kernel_avx2.o: OPTIMIZE += -mavx2 -mfma -mbmi2 -fno-tree-ter
 $(BUILD)/src/kernels/kernel_avx512.o: OPTIMIZE += -mavx512f -mfma -mbmi2
@@ -55,16 +64,31 @@ $(BUILD)/src/kernels/kernel_avx512_ifma.o: OPTIMIZE += -mavx512f -mavx512ifma
 
 all: $(BUILD)/pqrsa
 
-$(BUILD)/%.o: %.cpp $(BUILD)/config.mk
-	@mkdir -p $(@D)
-	@echo "CXX $<"
-	@$(CXX) $(LANGUAGE) $(INCLUDES) $(OPTIMIZE) $(CXXFLAGS) -MMD -MP -c $< -o $@
+define compile
+@mkdir -p $(@D)
+@echo "CXX $<"
+@$(CXX) $(LANGUAGE) $(INCLUDES) $(OPTIMIZE) $(CXXFLAGS) -MMD -MP -c $< -o $@
+endef
 
-$(BUILD)/pqrsa: $(call objects,src/cli/main.cpp $(LIBRARY_SOURCES))
+# Puts $@.new in its place, unless the text is the same.
+renew = @if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi
+
+$(BUILD)/%.o: %.cpp $(BUILD)/config.mk
+	$(compile)
+
+$(JOINED_UNITS:.cpp=.o): %.o: %.cpp $(BUILD)/config.mk
+	$(compile)
+
+$(JOINED_UNITS): $(BUILD)/joined/%.cpp: FORCE
+	@mkdir -p $(@D)
+	@printf '#include "%s"  // NOLINT(bugprone-suspicious-include)\n' $(call members,$*) >$@.new
+	$(renew)
+
+$(BUILD)/pqrsa: $(LIBRARY_OBJECTS) $(call objects,src/cli/main.cpp)
 	@echo "LINK $@"
 	@$(CXX) -fopenmp $(CXXFLAGS) $(LDFLAGS) $^ $(DEPS_LIBS) -o $@
 
-$(BUILD)/unit-tests: $(call objects,$(TEST_SOURCES) $(LIBRARY_SOURCES))
+$(BUILD)/unit-tests: $(LIBRARY_OBJECTS) $(call objects,$(TEST_SOURCES))
 	@echo "LINK $@"
 	@$(CXX) -fopenmp $(CXXFLAGS) $(LDFLAGS) $^ -lgtest_main -lgtest $(DEPS_LIBS) -o $@
 
@@ -76,7 +100,7 @@ COMMIT = $(shell cat .commit 2>/dev/null || { test -e .git && git describe --alw
 $(BUILD)/src/run/provenance.o: $(BUILD)/version.h
 $(BUILD)/version.h: FORCE
 	@printf '#define PQRSA_VERSION "%s"\n#define PQRSA_COMMIT "%s"\n' '$(VERSION)' '$(COMMIT)' >$@.new
-	@if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi
+	$(renew)
 
 test: $(BUILD)/pqrsa $(BUILD)/unit-tests $(BUILD)/faults.so
 	@PQRSA_BUILD='$(abspath $(BUILD))' $(PYTHON) -m pytest -q -p no:cacheprovider -n 3 --dist loadfile tests $(TEST_ARGS)
@@ -88,8 +112,8 @@ results bench: $(BUILD)/pqrsa $(BUILD)/unit-tests
 	@PATH='$(abspath $(BUILD))':$$PATH bash -c 'source scripts/mpi-on-one-machine.sh && cd scripts && "$$@"' - \
 	  $(PYTHON) -m results $(PAGES)
 
-lint: $(BUILD)/version.h
-	@scripts/lint $(LANGUAGE) $(INCLUDES)
+lint: $(BUILD)/version.h $(JOINED_UNITS)
+	@scripts/lint $(JOINED_UNITS) $(LONE_SOURCES) src/cli/main.cpp $(wildcard tests/*/*.cpp) -- $(LANGUAGE) $(INCLUDES)
 
 # The shell would leave the tilde in PREFIX=~/pqrsa unexpanded.
 DESTINATION = $(DESTDIR)$(if $(filter ~/%,$(firstword $(PREFIX))),$(HOME)$(PREFIX:~%=%),$(PREFIX))

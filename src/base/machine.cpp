@@ -93,7 +93,9 @@ u64 memory_limit_bytes() {
   return limit;
 }
 
-u64 peak_resident_bytes() { return std::stoull("0" + proc_field("/proc/self/status", "VmHWM")) * kKiB; }
+u64 peak_resident_bytes() {
+  return std::strtoull(proc_field("/proc/self/status", "VmHWM").c_str(), nullptr, 10) * kKiB;
+}
 
 void reset_peak_resident() { std::ofstream("/proc/self/clear_refs") << "5"; }
 

@@ -41,7 +41,7 @@ std::optional<double> parse_clock_time(const std::string& text) {
   static const std::regex kClock(R"((?:(\d{1,5})-)?(\d{1,6}):([0-5]\d):([0-5]\d))");
   std::smatch match;
   if (!std::regex_match(text, match, kClock)) return std::nullopt;
-  const auto part = [&](int i) { return std::stod("0" + match.str(i)); };
+  const auto part = [&](int i) { return match.length(i) == 0 ? 0 : std::stod(match.str(i)); };
   return ((part(1) * 24 + part(2)) * 60 + part(3)) * 60 + part(4);
 }
 

@@ -5,6 +5,7 @@
 #include <gmpxx.h>
 
 #include <filesystem>
+#include <functional>
 
 #include "base/json.h"
 #include "formats/table.h"
@@ -12,6 +13,8 @@
 #include "primes/stream.h"
 
 namespace pqrsa {
+
+using Work = std::function<void()>;
 
 struct BenchOptions {
   std::string kernel = "auto";  // Every kernel.

@@ -13,8 +13,8 @@
 namespace pqrsa {
 namespace {
 
-constexpr u64 kUsualPrimes = 128, kMostDivisor = 16;
-constexpr int kRounds = 5;
+constexpr u64 kFractionPrimes = 128, kMostDivisor = 16;
+constexpr int kFractionRounds = 5;
 
 Natural product_modulo(const Divisor& n, const PowerTerms<ConstLimbs>& terms) {
   const std::vector<const ConstLimbs*> steps = power_steps(terms);
@@ -47,7 +47,7 @@ Natural root_modulo(ConstLimbs primes, u64 prime_bits, ConstLimbs ciphertext, u6
 // this one twice as long as that. Any power of 3 suits primes that are 2 mod 3.
 BenchResult bench_fractions(const BenchOptions& options) {
   use_kernel(find_kernel(options.kernel));
-  const KeyParams params{.primes = options.primes != 0 ? options.primes : kUsualPrimes,
+  const KeyParams params{.primes = options.primes != 0 ? options.primes : kFractionPrimes,
                          .prime_bits = options.prime_bits};
   params.validate();
   const Streams streams = Streams::of(Secret{}, params);
@@ -63,7 +63,7 @@ BenchResult bench_fractions(const BenchOptions& options) {
     Natural x(count * (params.prime_bits - 1) / kLimbBits), c, back;
     Keystream(Secret{}).read_limbs(x, divisor, 0);
     Samples sending, opening;
-    for (int round = 0; round < kRounds; ++round) {
+    for (int round = 0; round < kFractionRounds; ++round) {
       sending.values.push_back(seconds_of([&] {
         c = product_modulo(Divisor(modulus, modulus.size()), {{x, e}});
       }));

@@ -13,7 +13,7 @@
 namespace pqrsa {
 namespace {
 
-constexpr int kRounds = 3;
+constexpr int kProductRounds = 3;
 
 Natural random_operand(u64 limbs, u64 which) {
   Natural x(limbs);
@@ -22,9 +22,9 @@ Natural random_operand(u64 limbs, u64 which) {
 }
 
 // Two random operands, and GMP's product of them, against which every other is checked.
-class Contest {
+class ProductContest {
  public:
-  explicit Contest(u64 limbs)
+  explicit ProductContest(u64 limbs)
       : a_(random_operand(limbs, 0)), b_(random_operand(limbs, 1)), product_(2 * limbs) {
     assign(product_, {});
     on_gmp();
@@ -63,7 +63,7 @@ class Contest {
 BenchResult bench_multiply(const BenchOptions& options) {
   BenchResult result{
       Json::array(),
-      {.title = fmt::format("Products of two numbers of this many bits, median of {}", kRounds),
+      {.title = fmt::format("Products of two numbers of this many bits, median of {}", kProductRounds),
        .columns = {
            {"Bits"}, {"Method", false}, {"Time (ms)"}, {"Spread"}, {"Speed-up"}, {"Peak / product"}}}};
   std::vector<double> sizes_log2{24, 25, 26, 26.5, 27, 28, 29, 30};  // One lies between two powers of two.
@@ -74,7 +74,7 @@ BenchResult bench_multiply(const BenchOptions& options) {
       say(fmt::format("operands of 2^{:g} bits and more are left out, for want of --memory", log2));
       break;
     }
-    Contest contest(limbs);
+    ProductContest contest(limbs);
     struct Entry {
       const Kernel* kernel;
       Samples seconds;
@@ -82,7 +82,7 @@ BenchResult bench_multiply(const BenchOptions& options) {
     };
     std::vector<Entry> entries{{nullptr}};
     for (const Kernel* kernel : options.product_kernels()) entries.push_back({kernel});
-    for (int round = 0; round < kRounds; ++round) {
+    for (int round = 0; round < kProductRounds; ++round) {
       for (Entry& entry : entries) {
         if (entry.kernel != nullptr && !entry.kernel->usable()) continue;
         if (entry.kernel != nullptr) use_kernel(*entry.kernel);
@@ -121,12 +121,12 @@ BenchResult bench_crossover(const BenchOptions& options) {
     result.table.columns.push_back({std::string(kernel->name)});
   tuning = {.crossover_limbs = 1, .short_product_limbs = 0};
   for (const u64 limbs : {64, 96, 128, 192, 256, 384, 512, 1024, 1 << 12, 1 << 14, 1 << 16, 1 << 18}) {
-    Contest contest(limbs);
+    ProductContest contest(limbs);
     Json row{{"limbs", limbs}};
     std::vector<std::string>& cells = result.table.rows.emplace_back(1, std::to_string(limbs));
     for (const Kernel* kernel : options.product_kernels()) {
       Samples ratios;
-      for (int round = 0; round < kRounds && kernel->usable(); ++round) {
+      for (int round = 0; round < kProductRounds && kernel->usable(); ++round) {
         use_kernel(*kernel);
         const double theirs = mean_seconds(options.seconds / 200, [&] { contest.on_gmp(); });
         ratios.values.push_back(theirs / mean_seconds(options.seconds / 200, [&] { contest.on_kernel(); }));

@@ -14,8 +14,6 @@
 namespace pqrsa {
 namespace {
 
-using Work = std::function<void()>;
-
 // Operations a second, over about a millisecond.
 double spin_rate(void (*spin)(u64, double*), u64 chains) {
   constexpr u64 kRounds = 1 << 18;

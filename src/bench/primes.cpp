@@ -16,7 +16,7 @@
 namespace pqrsa {
 namespace {
 
-constexpr int kRounds = 3;
+constexpr int kSearchRounds = 3;
 constexpr u64 kRecheckEvery = 1000;
 
 // Batch smoothness detection as in the paper, on mpz alone: a product tree, a remainder tree and gcds.
@@ -111,7 +111,8 @@ BenchResult bench_primes(const BenchOptions& options) {
   Samples paper;
   std::map<const Kernel*, Samples> ours;
   std::map<const Kernel*, Trial> last;
-  for (u64 round = 0; round < kRounds; ++round) {  // Interleaved, so that noise meets every method alike.
+  for (u64 round = 0; round < kSearchRounds;
+       ++round) {  // Interleaved, so that noise meets every method alike.
     paper.values.push_back(to_primes_per_hour * paper_rate(streams, round, std::min(options.seconds, 30.0)));
     for (const Kernel* kernel : options.kernels()) {
       if (!kernel->usable()) continue;
@@ -123,7 +124,7 @@ BenchResult bench_primes(const BenchOptions& options) {
 
   BenchResult result{
       {{"prime_bits", options.prime_bits}, {"baseline", {{"primes_per_core_hour", paper.to_json()}}}},
-      {.title = fmt::format("{}-bit primes per core-hour, median of {}", options.prime_bits, kRounds),
+      {.title = fmt::format("{}-bit primes per core-hour, median of {}", options.prime_bits, kSearchRounds),
        .columns = {
            {"Method", false}, {"Primes"}, {"Spread"}, {"Speed-up"}, {"Batch"}, {"Sieve bounds", false}}}};
   const auto count = [](const Samples& samples) { return format_count(static_cast<u64>(samples.median())); };

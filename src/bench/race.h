@@ -8,8 +8,6 @@
 
 namespace pqrsa {
 
-using Work = std::function<void()>;
-
 struct Races {
   BenchResult result;
   int turns;

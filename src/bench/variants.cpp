@@ -13,8 +13,6 @@ namespace {
 constexpr int kRounds = 15;
 constexpr u64 kUsualExponent = 65537;
 
-using Work = std::function<void()>;
-
 // A key as keygen makes it from the seed of zeros, and values to take roots of.
 struct Sample {
   KeyParams params;

@@ -57,9 +57,10 @@ Status plan_command(const Invocation& invocation) {
   const std::string job = invocation.argument("--job");
   const KeyInfo key =
       invocation.has("--key") ? read_key_info(invocation.argument("--key")) : KeyInfo{invocation.key};
-  Proposal proposal{job == "decrypt" ? Work::kPrivate : (job == "encrypt" ? Work::kPublic : Work::kKeygen),
-                    key.params, invocation.settings, with_classes(invocation.cluster, invocation.classes),
-                    key.modulus_bits};
+  Proposal proposal{
+      job == "decrypt" ? JobWork::kPrivate : (job == "encrypt" ? JobWork::kPublic : JobWork::kKeygen),
+      key.params, invocation.settings, with_classes(invocation.cluster, invocation.classes),
+      key.modulus_bits};
   proposal.params.validate();
   Cluster& cluster = proposal.cluster;
   const Settings here = with_resources(invocation.settings);

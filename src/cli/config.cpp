@@ -67,8 +67,8 @@ std::string text_of(const toml::node& value, const std::string& origin) {
               "put its value in double quotes");
 }
 
-std::string value_of(const std::string& name, const toml::node& value, const std::string& origin,
-                     const fs::path& config) {
+std::string text_of_value(const std::string& name, const toml::node& value, const std::string& origin,
+                          const fs::path& config) {
   std::string text = text_of(value, origin);
   const Option* option = find_option(name);
   const bool is_path =
@@ -111,7 +111,7 @@ NodeClass read_class(const fs::path& path, const toml::key& name, const toml::no
     if (known == all_class_keys().end())
       throw unknown_key(place_of(path, key), word, all_class_keys(),
                         "docs/config.md lists the keys of a class");
-    const std::string text = value_of(word, value, origin, path);
+    const std::string text = text_of_value(word, value, origin, path);
     naming(origin, [&] { known->apply(nodes, text); });
   }
   return nodes;
@@ -149,7 +149,7 @@ Config read_config(const fs::path& path) {
       throw unknown_key(place, name, all_options(),
                         "the keys are the flags of `pqrsa submit --help`, with underscores for dashes");
     const std::string origin = fmt::format("{}: {}", place, name);
-    config.given[name] = {value_of(name, value, origin, path), origin};
+    config.given[name] = {text_of_value(name, value, origin, path), origin};
   }
   interpret(config.given);  // A mistake is reported even where a flag overrides it.
   for (const auto& entry : by_line) config.classes.push_back(entry.second);

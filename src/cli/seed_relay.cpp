@@ -6,10 +6,10 @@
 namespace pqrsa {
 namespace {
 
-struct Share {
+struct PublicShare {
   std::string public_hex;
 };
-PQRSA_RECORD(Share, public_hex)
+PQRSA_RECORD(PublicShare, public_hex)
 
 struct SealedSeed {
   Digest sealed{};
@@ -18,7 +18,7 @@ struct SealedSeed {
 PQRSA_RECORD(SealedSeed, sealed, tag)
 
 Secret sealing_key(const KeyAgreement& agreement, const Document& other) {
-  return agreement.shared_with(other.as<Share>().public_hex).derive("pqrsa seed relay 1\n");
+  return agreement.shared_with(other.as<PublicShare>().public_hex).derive("pqrsa seed relay 1\n");
 }
 
 }  // namespace
@@ -27,7 +27,7 @@ void relay_piped_seed(Transport& transport, const fs::path& seed_file) {
   const std::optional<Secret> seed = piped_seed(seed_file);
   if (!seed) return;
   const KeyAgreement agreement;
-  transport.send_to_others(Order{.kind = Order::kSeed, .content = Share{agreement.public_hex()}});
+  transport.send_to_others(Order{.kind = Order::kSeed, .content = PublicShare{agreement.public_hex()}});
   for (u64 answers = 1; answers < transport.ranks(); ++answers) {
     const Message answer = transport.await();
     SealedSeed copy;
@@ -40,7 +40,7 @@ Order first_order(Transport& transport, const fs::path& seed_file) {
   auto offer = transport.await().body.as<Order>();
   if (offer.kind != Order::kSeed) return offer;
   const KeyAgreement agreement;
-  transport.send(0, Share{agreement.public_hex()});
+  transport.send(0, PublicShare{agreement.public_hex()});
   const auto copy = transport.await().body.as<SealedSeed>();
   Secret seed;
   CHECK(BlockSeal(sealing_key(agreement, offer.content.value())).open(seed.bytes, copy.sealed, 0, copy.tag));

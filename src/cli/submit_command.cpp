@@ -32,7 +32,7 @@ std::optional<Proposal> proposal_for(const Invocation& invocation, const Choices
     proposal.params = run ? KeyLayout::of(*run).params : choices.key;
     proposal.params.validate();
   } else if (kind.key) {
-    proposal.work = kind.needs_secret_key() ? Work::kPrivate : Work::kPublic;
+    proposal.work = kind.needs_secret_key() ? JobWork::kPrivate : JobWork::kPublic;
     proposal.params =
         read_key_info(run ? run->manifest().params.as<KeyUse>().key : invocation.argument("--key")).params;
   } else {
@@ -109,7 +109,7 @@ Status submit_command(const Invocation& invocation, const Preparation& prepare) 
       fs::absolute(dir).lexically_normal(),
       fs::weakly_canonical(fs::absolute(durable)),
       flags_for_jobs(invocation.given),
-      proposal && proposal->work == Work::kKeygen && !proposal->params.dummy,
+      proposal && proposal->work == JobWork::kKeygen && !proposal->params.dummy,
       invocation.has("--config") ? fs::absolute(invocation.argument("--config")) : fs::path(),
       choices.settings.max_seconds};
   const std::string scripts =

@@ -60,7 +60,7 @@ std::string in_full(const std::string& name) {
   return std::ranges::count_if(known, begins) == 1 ? *std::ranges::find_if(known, begins) : name;
 }
 
-std::string trimmed(const std::string& text) {
+std::string without_blanks(const std::string& text) {
   const std::size_t first = text.find_first_not_of(' ');
   return first == std::string::npos ? "" : text.substr(first, text.find_last_not_of(' ') - first + 1);
 }
@@ -72,7 +72,7 @@ bool is_memory(const std::string& name) { return name == "mem" || name.starts_wi
 SbatchOptions parse_sbatch_options(const Words& words) {
   SbatchOptions options;
   for (const std::string& given : words) {
-    const std::string word = trimmed(given);
+    const std::string word = without_blanks(given);
     if (!word.starts_with('-') && !word.empty() && !options.empty() && options.back().value.empty()) {
       options.back().value = word;
       continue;
@@ -84,7 +84,7 @@ SbatchOptions parse_sbatch_options(const Words& words) {
         is_long ? word.substr(2, end - 2) : (end == 2 && word[0] == '-' ? long_name(word[1]) : "");
     const std::string rest = word.substr(end);
     const bool assigned = rest.starts_with('=');
-    const std::string value = assigned ? rest.substr(1) : trimmed(rest);
+    const std::string value = assigned ? rest.substr(1) : without_blanks(rest);
     if (name.empty() || (assigned ? value.empty() : value.starts_with('-')) ||
         (is_long && !assigned && !rest.empty() && rest[0] != ' ')) {
       throw Error(Status::kUsage, fmt::format("'{}' is not one option of sbatch", given),

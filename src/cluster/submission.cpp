@@ -20,7 +20,7 @@ namespace {
 constexpr const char* kPreemptibleTask = "5m";
 constexpr const char* kPreemptibleCheckpoint = "2m";
 
-fs::path folder_of(const Submission& submission) { return submission.durable_dir / kCampaignFolder; }
+fs::path campaign_folder(const Submission& submission) { return submission.durable_dir / kCampaignFolder; }
 
 // A copy named for its content, which no rebuild and no later submission changes.
 struct PinnedBinary {
@@ -60,7 +60,7 @@ Words arguments_for(const Submission& submission, const NodeClass& nodes) {
 }
 
 std::string script_for(const Submission& submission, const NodeClass& nodes, const PinnedBinary& binary) {
-  return job_script(submission.cluster, nodes, folder_of(submission), binary.path,
+  return job_script(submission.cluster, nodes, campaign_folder(submission), binary.path,
                     arguments_for(submission, nodes));
 }
 
@@ -86,7 +86,7 @@ Campaign campaign_of(const Submission& submission) {
 }  // namespace
 
 std::string preview(const Submission& submission) {
-  const fs::path folder = folder_of(submission);
+  const fs::path folder = campaign_folder(submission);
   if (submission.config.empty() && file_exists(folder / kCampaignFile)) {
     if (const std::string config = Campaign::read(folder).config; !config.empty()) {
       throw Error(Status::kUsage,
@@ -124,13 +124,13 @@ std::string preview(const Submission& submission) {
 void require_admission(const Submission& submission) {
   for (const NodeClass& nodes : submission.cluster.classes)
     require_admission(submission.cluster, nodes,
-                      script_for(submission, nodes, PinnedBinary(nodes, folder_of(submission))));
+                      script_for(submission, nodes, PinnedBinary(nodes, campaign_folder(submission))));
 }
 
 std::string submit(const Submission& submission) {
   const RunView run = RunView::open(submission.run_dir);
   if (stage_of(run) == Stage::kDone) return "the run is done, and needs no job\n";
-  const fs::path folder = folder_of(submission);
+  const fs::path folder = campaign_folder(submission);
   const Campaign campaign = campaign_of(submission);
   make_folders(folder / "logs");
   const CampaignLock lock(folder);

@@ -12,14 +12,6 @@ namespace {
 constexpr double kProgressSeconds = 0.5;
 constexpr double kSampleSeconds = 0.05;
 
-struct Usage {
-  double wall = steady_seconds();
-  double cpu = cpu_seconds();
-  double io = io_seconds();
-  u64 read = bytes_read();
-  u64 written = bytes_written();
-};
-
 }  // namespace
 
 News outcome_of(const Operations& operations, const fs::path& run_dir, const Task& task,
@@ -98,6 +90,14 @@ class Worker::Thread : public TaskContext {
   }
 
  private:
+  struct Usage {
+    double wall = steady_seconds();
+    double cpu = cpu_seconds();
+    double io = io_seconds();
+    u64 read = bytes_read();
+    u64 written = bytes_written();
+  };
+
   void post(News news) {
     const std::lock_guard lock(mailbox_->mutex);
     mailbox_->out.push_back(std::move(news));

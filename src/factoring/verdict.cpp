@@ -35,7 +35,7 @@ std::optional<Verdict> Verdict::read(const std::string& text) {
 }
 
 // In rising order, so a product that one attempt could not split loses the primes that others found alone.
-Verdict verdict_of(mpz_class n, Findings findings, const AuditPlan& plan, u64 most_shown_bytes) {
+Verdict verdict_of(mpz_class n, FoundFactors findings, const AuditPlan& plan, u64 most_shown_bytes) {
   Verdict verdict{bits_of(n), plan.factor_bits, plan.chance(), plan.curves, plan.b1, plan.b2};
   const mpz_class whole = n;
   const auto take = [&](const mpz_class& factor, const std::string& method) {

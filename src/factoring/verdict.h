@@ -11,7 +11,7 @@
 namespace pqrsa {
 
 // Divisors of N, each with the method that found it first.
-using Findings = std::map<mpz_class, std::string>;
+using FoundFactors = std::map<mpz_class, std::string>;
 
 struct FoundFactor {
   std::optional<std::string> factor;  // In decimal, unless it is too long.
@@ -38,7 +38,8 @@ PQRSA_RECORD(Verdict, modulus_bits, factor_bits, probability, curves, b1, b2, fa
 
 // `plan` has the curves that were tried. Throws WrongResult if a finding does not divide N.
 // A factor of more than `most_shown_bytes`, which only a root can be, is given by its length alone.
-Verdict verdict_of(mpz_class n, Findings findings, const AuditPlan& plan, u64 most_shown_bytes = 32 * kMiB);
+Verdict verdict_of(mpz_class n, FoundFactors findings, const AuditPlan& plan,
+                   u64 most_shown_bytes = 32 * kMiB);
 
 // Each factor on a line of its own, in decimal; or else what is ruled out.
 std::string format_verdict(const Verdict& verdict);

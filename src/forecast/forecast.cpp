@@ -66,14 +66,15 @@ std::string size(u64 bytes) { return bytes == 0 ? "" : format_size(bytes); }
 
 Forecast Forecast::of(const Proposal& proposal, const std::vector<Rates>& rates) {
   const Price price = require_fit(proposal, rates);
-  Forecast plan{.job = proposal.work == Work::kKeygen
+  Forecast plan{.job = proposal.work == JobWork::kKeygen
                            ? "keygen"
-                           : (proposal.work == Work::kPrivate ? "decrypt" : "encrypt"),
+                           : (proposal.work == JobWork::kPrivate ? "decrypt" : "encrypt"),
                 .description = proposal.params.describe(),
                 .params = Document::of_json(proposal.params.to_json()),
                 .total = row_of(price.total())};
   for (const StagePrice& stage : price.stages) plan.stages.push_back(row_of(stage));
-  if (proposal.work != Work::kPublic) plan.top_levels = top_levels_of(proposal, CostModel(proposal, rates));
+  if (proposal.work != JobWork::kPublic)
+    plan.top_levels = top_levels_of(proposal, CostModel(proposal, rates));
   for (u64 i = 0; i < rates.size(); ++i) {
     const NodeClass& nodes = proposal.cluster.classes[i];
     plan.nodes.push_back({nodes.name, nodes.count, nodes.cores, nodes.speed, rates[i].cpu, rates[i].kernel});

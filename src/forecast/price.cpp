@@ -14,7 +14,7 @@ Holding most(const Holding& a, const Holding& b) {
 }
 Holding least(const Holding& a, const Holding& b) { return -most(-a, -b); }
 
-StagePrice& stage_of(Price& price, const std::string& stage) {
+StagePrice& row_for(Price& price, const std::string& stage) {
   const auto found = std::ranges::find(price.stages, stage, &StagePrice::stage);
   return found != price.stages.end() ? *found : price.stages.emplace_back(StagePrice{stage});
 }
@@ -37,7 +37,7 @@ void add(Price& price, const Price& next, const Holding& early) {
     price.peak_without.emplace(node, most(price.peak + early_without(node), price.left + peak));
   for (StagePrice& stage : price.stages) stage.peak = stage.peak + early;
   for (const StagePrice& stage : next.stages) {
-    StagePrice& sum = stage_of(price, stage.stage);
+    StagePrice& sum = row_for(price, stage.stage);
     add_work(sum, stage);
     sum.peak = most(sum.peak, most(price.peak + least(early, stage.peak), price.left + stage.peak));
   }

@@ -38,8 +38,8 @@ const NodeClass& Proposal::planning_class() const {
 }
 
 ScratchNeed Proposal::scratch_need() const {
-  return work == Work::kKeygen ? ScratchNeed::of_keygen(params)
-                               : ScratchNeed::of_key_use(params, work == Work::kPrivate);
+  return work == JobWork::kKeygen ? ScratchNeed::of_keygen(params)
+                                  : ScratchNeed::of_key_use(params, work == JobWork::kPrivate);
 }
 
 Graph Proposal::graph(u64 slice_bytes) const {
@@ -54,12 +54,12 @@ Graph Proposal::graph(u64 slice_bytes) const {
 }
 
 Node Proposal::goal(const Graph& graph) const {
-  if (work == Work::kKeygen) {
+  if (work == JobWork::kKeygen) {
     KeyLayout layout = KeyLayout::choose(params, settings);
     layout.batch_parts = settings.batch_parts;
     return whole_key(layout, graph);
   }
-  const bool secret = work == Work::kPrivate;
+  const bool secret = work == JobWork::kPrivate;
   KeyMath math(graph, {.key = "key", .carrier = {.path = "in"}, .out = "out"}, key_of(*this),
                secret ? root_way(params, false) : RootWay::kNone,
                scratch_need().share_out(settings.scratch_bytes).tree_bytes,

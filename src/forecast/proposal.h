@@ -8,10 +8,10 @@
 
 namespace pqrsa {
 
-enum class Work { kKeygen, kPublic, kPrivate };
+enum class JobWork { kKeygen, kPublic, kPrivate };
 
 struct Proposal {
-  Work work = Work::kKeygen;
+  JobWork work = JobWork::kKeygen;
   KeyParams params;
   Settings settings;
   Cluster cluster;

@@ -8,10 +8,10 @@ namespace {
 constexpr u8 kShortMark = 1, kTailMark = 2;
 
 // A block is the masked text, its hash and the masked randomness.
-struct Parts {
+struct NistParts {
   Bytes text, hash, randomness;
 
-  explicit Parts(Bytes block)
+  explicit NistParts(Bytes block)
       : text(block.first(block.size() - 2 * kNistRandomBytes)),
         hash(block.subspan(text.size(), kNistRandomBytes)),
         randomness(block.last(kNistRandomBytes)) {}
@@ -56,7 +56,7 @@ u64 nist_head_bytes(u64 message_bytes, u64 block_bytes) {
 }
 
 void nist_pad(Bytes block, ConstBytes head, const std::optional<Secret>& tail_key, const Secret& randomness) {
-  const Parts parts(block);
+  const NistParts parts(block);
   std::ranges::fill(block, 0);
   auto next = std::ranges::copy(head, parts.text.begin()).out;
   if (tail_key) next = std::ranges::copy(tail_key->bytes, next).out;
@@ -70,7 +70,7 @@ void nist_pad(Bytes block, ConstBytes head, const std::optional<Secret>& tail_ke
 NistPlain nist_unpad(Bytes root, u64 block_bytes) {
   u8 excess = 0;
   for (const u8 byte : root.subspan(block_bytes)) excess |= byte;
-  const Parts parts(root.first(block_bytes));
+  const NistParts parts(root.first(block_bytes));
   parts.mask_randomness();
   parts.mask_text();
   const int hash_matches = equal_secrets(parts.hash_of_text(), parts.hash) ? 1 : 0;

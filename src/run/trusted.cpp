@@ -166,7 +166,9 @@ const Secret& TrustedRun::secret() const {
 
 std::string TrustedRun::lasting_seed_path() const {
   const bool stays = is_piped(seed_file_) || holds_seed(manifest_.seed_file, secret());
-  return stays ? manifest_.seed_file : recorded_seed_path(seed_file_);
+  // It may have been found through the run's link to its durable directory, and must outlast the run.
+  return stays ? manifest_.seed_file
+               : recorded_seed_path(fs::weakly_canonical(folder_of(seed_file_)) / seed_file_.filename());
 }
 
 void TrustedRun::vouch_for(const std::string& name, std::string_view text) const {

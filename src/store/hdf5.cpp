@@ -107,7 +107,7 @@ u64 read_number(const Handle& file, const char* name) {
   return value;
 }
 
-ShardHeader read_header(const Handle& file, u64 file_bytes) {
+ShardHeader header_in(const Handle& file, u64 file_bytes) {
   ShardHeader header;
   header.format = read_number(file, "format");
   if (header.format != kShardFormat) return header;
@@ -174,7 +174,7 @@ std::optional<ShardHeader> read_container(const File& file) {
   errno = 0;
   try {
     const Library library(image);
-    header = read_header(library.open(), image.file_bytes);
+    header = header_in(library.open(), image.file_bytes);
   } catch (const CallFailed&) {
     if (errno == ENOMEM) throw out_of_memory();  // That says nothing about the file.
   }

@@ -109,3 +109,11 @@ def test_a_kill_at_any_step_of_moving_in_loses_nothing():
         if survived:
             break
     assert 5 < step < 99
+
+
+def test_a_key_outlasts_the_run_that_led_to_its_moved_seed():
+    os.rename("kept", "moved")
+    pqrsa("resume", "run", "--durable", "moved")
+    shutil.copy("run/key.sec", "copy.sec")
+    shutil.rmtree("run")
+    assert pqrsa("export", "--key", "copy.sec", "--format", "hex", "--out", "-").stdout

@@ -139,7 +139,7 @@ struct AuditStep {
 PQRSA_RECORD(AuditStep, attempts)
 
 Verdict gather_verdict(const Audit& audit, const Store& store) {
-  Findings findings;
+  FoundFactors findings;
   AuditPlan tried = audit.plan;
   tried.curves = 0;
   for (u64 i = 0; i <= audit.tasks(); ++i) {

@@ -21,7 +21,7 @@ struct CheckOrder {
 };
 PQRSA_RECORD(CheckOrder, run, id, full, finished)
 
-std::string receipt_name(const std::string& kind, const Part& part) {
+std::string findings_name(const std::string& kind, const Part& part) {
   const Document list = part.shards.empty() ? bare_document(part.place) : bare_document(part.shards);
   constexpr u64 kDigits = 24;
   return fmt::format("{}/{}/{}.h5", kWorkFolder, kind,
@@ -106,7 +106,7 @@ class Check {
     for (const auto& [kind, list] : parts) {
       for (const Part& part : list) {
         const Findings& findings =
-            by_kind[kind].emplace_back(ShardReader(ours_, receipt_name(kind, part)).note().as<Findings>());
+            by_kind[kind].emplace_back(ShardReader(ours_, findings_name(kind, part)).note().as<Findings>());
         all.problems.insert(findings.problems.begin(), findings.problems.end());
         all.lost.insert(findings.lost.begin(), findings.lost.end());
         all.checked += findings.checked;
@@ -197,7 +197,7 @@ Job check_job(const JobSetup& setup) {
       all = all + Nodes(of_kind.second.size(), [parts, kind = of_kind.first](u64 i) {
               const Part& part = parts->at(kind)[i];
               return task_node(Task{
-                  .name = receipt_name(kind, part), .stage = "check", .work = 1, .place = Place::kAnywhere}
+                  .name = findings_name(kind, part), .stage = "check", .work = 1, .place = Place::kAnywhere}
                                    .doing(CheckPart{kind, part}));
             });
     }

@@ -11,8 +11,6 @@
 namespace pqrsa {
 namespace {
 
-using Message = KeyCommand::Message;
-
 constexpr u64 kMostGcmBytes = (u64{1} << 36) - 32;
 
 void require_suitable(const KeyInfo& info, const KeyCommand& command, const KeyArguments& arguments) {
@@ -40,10 +38,10 @@ void examine_nist(KeyUse& use, const KeyCommand& command, const KeyArguments& ar
   if (!command.reads_input()) return;
   (command.carrier.empty() ? use.file : use.carrier) = InputFile::of(arguments.in);
   const u64 bytes = File::open(arguments.in).size(), integer_bytes = info.params.key_bytes();
-  if (command.message == Message::kEncrypted && bytes > kMostGcmBytes) {
+  if (command.message == KeyCommand::Message::kEncrypted && bytes > kMostGcmBytes) {
     throw Error(Status::kUsage, "the NIST format encrypts at most 64 GiB", "leave out --format nist");
   }
-  if (command.message == Message::kDecrypted && is_stream(use.out)) {
+  if (command.message == KeyCommand::Message::kDecrypted && is_stream(use.out)) {
     throw Error(Status::kUsage,
                 "the NIST format is authenticated only at its end, so it cannot be decrypted into a pipe",
                 "name a file");
@@ -54,7 +52,7 @@ void examine_nist(KeyUse& use, const KeyCommand& command, const KeyArguments& ar
                    "decode it first, as `xxd -r -p` does for hex");
   const u64 tail = bytes - integer_bytes;
   const bool fits = command.verifies() ? tail >= kNistRandomBytes
-                                       : tail == 0 || (command.message == Message::kDecrypted &&
+                                       : tail == 0 || (command.message == KeyCommand::Message::kDecrypted &&
                                                        tail >= sizeof(Tag) && tail <= kMostGcmBytes);
   if (bytes < integer_bytes || !fits) throw Rejected(arguments.in, "it is truncated or extended");
 }
@@ -63,7 +61,7 @@ void examine_carrier(KeyRequest& request, const KeyCommand& command, const std::
                      const KeyInfo& info, const Spool& spool) {
   KeyUse& use = request.use;
   const auto file = std::make_shared<const File>(File::open(path));
-  const bool piped = command.message == Message::kDecrypted && is_stream(path);
+  const bool piped = command.message == KeyCommand::Message::kDecrypted && is_stream(path);
   if (!piped) use.carrier = InputFile::of(path);
   const auto [fields, exponent] = read_carrier_header(*file, std::string(command.carrier), info);
   use.exponent = exponent;
@@ -99,7 +97,8 @@ void examine_batch(KeyUse& use, const KeyCommand& command, const KeyArguments& a
                 "give one --in, or make a key with --exponents 3,5,7,11");
   for (const auto& [in, out] : arguments.others) {
     BatchMember& member = use.others.emplace_back(BatchMember{InputFile::of(in)});
-    (command.message == Message::kDecrypted ? member.out : member.second_out) = path_or_stream(out);
+    (command.message == KeyCommand::Message::kDecrypted ? member.out : member.second_out) =
+        path_or_stream(out);
     member.exponent = read_carrier_header(File::open(in), std::string(command.carrier), info).exponent;
   }
   std::map<u64, std::string> by_exponent;
@@ -141,12 +140,13 @@ KeyRequest examine(const KeyArguments& arguments, const Settings& settings, cons
   key_file.digest = info.fingerprint;
   use.key_file = key_file;
   use.out = path_or_stream(arguments.out);
-  use.second_out = path_or_stream(command.message == Message::kHashed ? arguments.state : arguments.secret);
+  use.second_out =
+      path_or_stream(command.message == KeyCommand::Message::kHashed ? arguments.state : arguments.secret);
   if (command.carrier == kReplyKind) {
     use.file = InputFile::of(arguments.state);
     read_carrier_header(File::open(arguments.state), kStateKind, info);
   }
-  if (command.carrier.empty() && command.message != Message::kHashed) {
+  if (command.carrier.empty() && command.message != KeyCommand::Message::kHashed) {
     const mpz_class exponent = info.exponent(arguments.exponent);
     if (!info.params.exponents.empty()) use.exponent = exponent.get_ui();
   }
@@ -158,7 +158,7 @@ KeyRequest examine(const KeyArguments& arguments, const Settings& settings, cons
     examine_carrier(request, command, command.verifies() ? arguments.signature : arguments.in, info, spool);
   if (command.carrier == kRequestKind) require_nonzero(arguments.in, info);
   if (!arguments.others.empty()) examine_batch(use, command, arguments, info);
-  if (command.message == Message::kEncrypted) {
+  if (command.message == KeyCommand::Message::kEncrypted) {
     use.in = path_or_stream(arguments.in);
     if (is_stream(use.in)) {
       request.pipe = std::make_shared<const File>(File::open(use.in));
@@ -166,7 +166,7 @@ KeyRequest examine(const KeyArguments& arguments, const Settings& settings, cons
       use.file = InputFile::of(use.in);
     }
   }
-  if (command.message == Message::kHashed) {
+  if (command.message == KeyCommand::Message::kHashed) {
     // Without --run, a message may have a name that no run could record.
     if (!is_stream(arguments.in) && is_utf8(arguments.in) &&
         is_utf8(fs::weakly_canonical(fs::absolute(arguments.in)).native()))

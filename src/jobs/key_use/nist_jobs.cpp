@@ -8,7 +8,7 @@
 namespace pqrsa {
 namespace {
 
-constexpr const char* kValueStream = "value";
+constexpr const char* kNistValueStream = "value";
 constexpr const char* kBlockName = "work/block.h5";
 constexpr u64 kPieceBytes = kMiB;
 
@@ -44,7 +44,7 @@ void hash_rest(Bytes out, Shake256& hash, const File& in) {
 }
 
 // SHAKE256 of a stored integer, at the key's full width.
-void write_secret(const KeyContext& context, const std::string& name) {
+void write_nist_secret(const KeyContext& context, const std::string& name) {
   Operand value(context.workshop, name);
   Shake256 hash;
   const u64 limbs = context.info.params.key_bytes() / kLimbBytes, piece = kPieceBytes / kLimbBytes;
@@ -70,21 +70,22 @@ void take_root(KeyMath& math) { math.root(math.input()); }
 KeyJob nist_encap_job() {
   return {.open =
               [](KeyContext& context) {
-                context.workshop.streams[kValueStream] = context.randomness.derive("kem value");
+                context.workshop.streams[kNistValueStream] = context.randomness.derive("kem value");
               },
           .plan =
               [](KeyMath& math) {
-                math.write_out(math.power(math.stream(kValueStream, 8 * nist_block_bytes(math.info()))));
+                math.write_out(math.power(math.stream(kNistValueStream, 8 * nist_block_bytes(math.info()))));
               },
           .finish =
               [](const KeyContext& context) {
-                write_secret(context, KeyMath::stream_name(kValueStream));
+                write_nist_secret(context, KeyMath::stream_name(kNistValueStream));
                 context.deliver("");
               }};
 }
 
 KeyJob nist_decap_job() {
-  return {.plan = take_root, .finish = [](const KeyContext& context) { write_secret(context, kRootName); }};
+  return {.plan = take_root,
+          .finish = [](const KeyContext& context) { write_nist_secret(context, kRootName); }};
 }
 
 KeyJob nist_encrypt_job() {

@@ -14,9 +14,9 @@ namespace {
 
 constexpr const char* kStage = "key";
 constexpr const char* kKeyFolder = "work/key";
-constexpr const char* kPartName = "work/key/part.h5";
+constexpr const char* kKeyPartName = "work/key/part.h5";
 
-std::string receipt_name(u64 range) { return fmt::format("{}/range-{:05}.h5", kKeyFolder, range); }
+std::string range_receipt(u64 range) { return fmt::format("{}/range-{:05}.h5", kKeyFolder, range); }
 
 std::string proof_name(u64 range) { return fmt::format("{}/read-{:05}.h5", kKeyFolder, range); }
 
@@ -97,7 +97,7 @@ void WriteRange::run(const Tools& tools, const Task& task, TaskContext& context)
   const KeyWriting& writing = tools.writing;
   const Workshop& workshop = tools.workshop;
   IntegerReader modulus(workshop.store, root);
-  PartFile part(workshop.store, kPartName);
+  PartFile part(workshop.store, kKeyPartName);
   const u64 first = range * writing.range_bytes, end = first + writing.bytes_of_range(range);
   std::vector<Digest> leaves;
   u64 top_bit = 0;
@@ -119,9 +119,9 @@ void WriteRange::run(const Tools& tools, const Task& task, TaskContext& context)
 void ReadRangeBack::run(const Tools& tools, const Task& task, TaskContext& context) const {
   const KeyWriting& writing = tools.writing;
   const Workshop& workshop = tools.workshop;
-  PartFile part(workshop.store, kPartName);
+  PartFile part(workshop.store, kKeyPartName);
   const File file = File::open(part.file().path());
-  const std::vector<u64> table = ShardReader(workshop.store, receipt_name(range)).read_all();
+  const std::vector<u64> table = ShardReader(workshop.store, range_receipt(range)).read_all();
   const u64 first = range * writing.range_bytes, bytes = writing.bytes_of_range(range);
   parallel_for(ceil_div(bytes, kHashBlockBytes), [&](u64 i) {
     throw_if_interrupted();
@@ -130,7 +130,7 @@ void ReadRangeBack::run(const Tools& tools, const Task& task, TaskContext& conte
     file.read_at(block, PublicKey::body_offset_bytes(writing.layout.params) + at);
     if (!std::ranges::equal(PublicKey::hash_tree().leaf(at / kHashBlockBytes, block),
                             bytes_of(table).subspan(i * sizeof(Digest), sizeof(Digest)))) {
-      throw BadShard(receipt_name(range), "does not match what the copy of N holds");
+      throw BadShard(range_receipt(range), "does not match what the copy of N holds");
     }
   });
   context.publish(*write_shard(workshop.store, task.name, {}, part.close()));
@@ -157,7 +157,7 @@ void publish_rebalanced(const KeyLayout& layout, const Store& store, const Secre
   const Natural primes =
       PrimeSource::from_hints(params, seed, stored_hints(store, layout)).primes({0, params.primes});
   if (compare(modulus, product_of(copy_of(primes), params.prime_limbs())) != 0)
-    throw BadShard(kPartName, "names a copy of N that has changed");
+    throw BadShard(kKeyPartName, "names a copy of N that has changed");
   const TemporaryName temporary(store.new_temporary(task.name));
   File file = File::create(temporary.path(), Access::kUmask);
   mark_public_key(store,
@@ -178,18 +178,18 @@ void CompletePublicKey::run(const Tools& tools, const Task& task, TaskContext& c
     throw BadShard::missing(modulus, "was made from hints that have changed");
   }
 
-  PartFile part(store, kPartName);
+  PartFile part(store, kKeyPartName);
   part.read_receipts(writing.ranges(), proof_name, [](u64, const ShardReader&) {});
   std::vector<Digest> leaves;
   Residue residue = ResidueRing::kZero;
   u64 modulus_bits = 0;
-  part.read_receipts(writing.ranges(), receipt_name, [&](u64, const ShardReader& receipt) {
+  part.read_receipts(writing.ranges(), range_receipt, [&](u64, const ShardReader& receipt) {
     std::ranges::copy(from_limbs<Digest>(receipt.read_all()), std::back_inserter(leaves));
     residue = workshop.plus(residue, receipt);
     modulus_bits = std::max(modulus_bits, receipt.note().as<RangeNote>().top_bit);
   });
   if (residue != pedigree.residue)
-    throw BadShard(kPartName, "names a copy of N that failed its residue check");
+    throw BadShard(kKeyPartName, "names a copy of N that failed its residue check");
   if (params.crt_bits != 0) {
     context.account({});
     return publish_rebalanced(writing.layout, store, tools.seed, part.file(), task);
@@ -223,12 +223,12 @@ KeyWriting::KeyWriting(KeyLayout key_layout, u64 segment_limbs)
     : layout(std::move(key_layout)), range_bytes(round_up(segment_limbs * kLimbBytes, kHashBlockBytes)) {}
 
 Node KeyWriting::public_key_node(const Stored& modulus, const Nodes& hints) const {
-  const Node part = part_file_node(kPartName, kStage, kKeyFolder,
+  const Node part = part_file_node(kKeyPartName, kStage, kKeyFolder,
                                    PublicKey::body_offset_bytes(layout.params) + layout.params.key_bytes());
   const Nodes receipts = Nodes::alike(ranges(), [*this, modulus, part](u64 range) {
     const u64 bytes = bytes_of_range(range);
     return task_node(
-        key_task(receipt_name(range), bytes).doing(WriteRange{modulus.node.name, range, bytes / kLimbBytes}),
+        key_task(range_receipt(range), bytes).doing(WriteRange{modulus.node.name, range, bytes / kLimbBytes}),
         {modulus.node, part});
   });
   const Nodes proofs = Nodes::alike(
@@ -256,9 +256,9 @@ Meter KeyWriting::survey(const fs::path& run_dir) const {
   if (file_exists(run_dir / kSecretKeyFile)) ++meter.done;
   if (file_exists(run_dir / kPublicKeyFile)) {
     meter.done += layout.params.key_bytes() + 1;
-  } else if (seems_to_exist(run_dir / kPartName)) {
+  } else if (seems_to_exist(run_dir / kKeyPartName)) {
     for (u64 range = 0; range < ranges(); ++range) {
-      if (seems_to_exist(run_dir / receipt_name(range))) meter.done += bytes_of_range(range);
+      if (seems_to_exist(run_dir / range_receipt(range))) meter.done += bytes_of_range(range);
     }
   }
   return meter;

@@ -64,7 +64,7 @@ void warn_if_the_tree_cannot_fit(const KeyLayout& layout, const Planner& planner
   }
 }
 
-void announce(const fs::path& run_dir, const KeyInfo& info) {
+void announce_key(const fs::path& run_dir, const KeyInfo& info) {
   fmt::print("{}\npublic key:  {}\nsecret key:  {}\nfingerprint: {}\n", info.params.describe(),
              (run_dir / kPublicKeyFile).string(), (run_dir / kSecretKeyFile).string(), info.fingerprint);
   if (!info.params.dummy) fmt::print("security:    {}\n", Attacks(KeyScale::of(info.params)).summary());
@@ -128,7 +128,7 @@ Job keygen_job(const JobSetup& setup) {
     run.secure_seed();
     if (repairs_parts) return fmt::print("repaired: what was lost is computed again\n");
     for (const char* name : {kPublicKeyFile, kSecretKeyFile}) workshop.store.await(name);
-    announce(dir, own_key(layout, run.secret(), found_key));
+    announce_key(dir, own_key(layout, run.secret(), found_key));
   };
 
   add_tree_operations(job.operations, workshop,

@@ -15,7 +15,7 @@ namespace {
 
 using Seed = JobKind::Seed;
 using Result = JobKind::Result;
-using Message = KeyCommand::Message;
+using InRole = KeyCommand::Message;
 
 template <class Params>
 std::vector<InputFile> inputs_as(const Document& params) {
@@ -46,17 +46,17 @@ constexpr std::array kKinds{
             .open = audit_job,
             .inputs = inputs_as<Audit>,
             .on_resume = [](const TrustedRun& run) { repeat_verdict(run, std::nullopt); }},
-    with_key("encap", Seed::kNone, {"standard", "", Message::kNone, encap_job, nist_encap_job}),
+    with_key("encap", Seed::kNone, {"standard", "", InRole::kNone, encap_job, nist_encap_job}),
     with_key("decap", Seed::kOfKey,
-             {"standard", kEncapsulationKind, Message::kNone, decap_job, nist_decap_job}),
-    with_key("encrypt", Seed::kNone, {"standard", "", Message::kEncrypted, encrypt_job, nist_encrypt_job}),
+             {"standard", kEncapsulationKind, InRole::kNone, decap_job, nist_decap_job}),
+    with_key("encrypt", Seed::kNone, {"standard", "", InRole::kEncrypted, encrypt_job, nist_encrypt_job}),
     with_key("decrypt", Seed::kOfKey,
-             {"standard", kCiphertextKind, Message::kDecrypted, decrypt_job, nist_decrypt_job}),
-    with_key("sign", Seed::kOfKey, {"standard", "", Message::kHashed, sign_job, nist_sign_job}),
-    with_key("verify", Seed::kNone, {"", kSignatureKind, Message::kHashed, verify_job, nist_verify_job}),
-    with_key("blind", Seed::kNone, {"blind", "", Message::kHashed, blind_job, nullptr}),
-    with_key("blind-sign", Seed::kOfKey, {"blind", kRequestKind, Message::kNone, blind_sign_job, nullptr}),
-    with_key("unblind", Seed::kNone, {"blind", kReplyKind, Message::kNone, unblind_job, nullptr}),
+             {"standard", kCiphertextKind, InRole::kDecrypted, decrypt_job, nist_decrypt_job}),
+    with_key("sign", Seed::kOfKey, {"standard", "", InRole::kHashed, sign_job, nist_sign_job}),
+    with_key("verify", Seed::kNone, {"", kSignatureKind, InRole::kHashed, verify_job, nist_verify_job}),
+    with_key("blind", Seed::kNone, {"blind", "", InRole::kHashed, blind_job, nullptr}),
+    with_key("blind-sign", Seed::kOfKey, {"blind", kRequestKind, InRole::kNone, blind_sign_job, nullptr}),
+    with_key("unblind", Seed::kNone, {"blind", kReplyKind, InRole::kNone, unblind_job, nullptr}),
 };
 
 Job unknown_job(const JobSetup& setup) {

@@ -18,7 +18,7 @@
 namespace pqrsa {
 namespace {
 
-void require_memory(const KeyParams& params, const Settings& settings) {
+void require_room_to_check(const KeyParams& params, const Settings& settings) {
   const u64 needed = remainders_bytes(params.primes, params.prime_limbs()) + 6 * params.key_bytes();
   if (needed <= settings.memory().task_bytes()) return;
   throw Error(Status::kStorage,
@@ -83,7 +83,7 @@ void export_nist(const fs::path& out, const fs::path& key, const Settings& setti
   const auto secret_key = std::make_shared<const SecretKey>(SecretKey::open(key));
   const KeyInfo& info = secret_key->info();
   require_nist_key(info);
-  require_memory(info.params, settings);
+  require_room_to_check(info.params, settings);
   const PrimeSource source = PrimeSource::from_key(secret_key, secret_key->unlock(settings.seed_file));
   Output output(out, Access::kOwner, settings.force);
   const Natural primes = source.primes({0, info.params.primes});
@@ -107,7 +107,7 @@ KeyInfo import_nist(const fs::path& dir, const fs::path& in, const Settings& set
     throw not_a_key(in, fmt::format("no parameter set has keys of {} bytes", file.size()));
   const bool secret = file.size() != params->key_bytes();
   check_key_folder(dir, secret, settings.force);
-  if (secret) require_memory(*params, settings);
+  if (secret) require_room_to_check(*params, settings);
 
   Natural key(file.size() / kLimbBytes);
   file.read(writable_bytes_of(key));
