@@ -103,7 +103,7 @@ $(BUILD)/version.h: FORCE
 	$(renew)
 
 test: $(BUILD)/pqrsa $(BUILD)/unit-tests $(BUILD)/faults.so
-	@PQRSA_BUILD='$(abspath $(BUILD))' $(PYTHON) -m pytest -q -p no:cacheprovider -n 3 --dist loadfile tests $(TEST_ARGS)
+	@PQRSA_BUILD='$(abspath $(BUILD))' $(PYTHON) -m pytest -q -p no:cacheprovider -n 4 --dist loadfile tests $(TEST_ARGS)
 
 demo: $(BUILD)/pqrsa
 	@scripts/demo $(BUILD)/pqrsa

@@ -34,14 +34,27 @@ bool read_numbers(const fs::path& path, Numbers&... numbers) {
   return static_cast<bool>((text >> ... >> numbers));
 }
 
+// Another job may be clearing the folder of a way that it has given up.
+void write_in_folder(const fs::path& path, const std::function<void()>& write) {
+  constexpr int kMostTries = 5;
+  for (int tries = 1;; ++tries) {
+    try {
+      make_folders(path.parent_path());
+      return write();
+    } catch (const FileError& error) {
+      if (error.code() != ENOENT || tries == kMostTries) throw;
+    }
+  }
+}
+
 void post(const fs::path& path, const std::string& line) {
-  make_folders(path.parent_path());
-  replace_text(path, line + "\n", Access::kUmask);
+  write_in_folder(path, [&] { replace_text(path, line + "\n", Access::kUmask); });
 }
 
 bool post_first(const fs::path& path, const std::string& line) {
-  make_folders(path.parent_path());
-  return publish_text(path, line + "\n", Access::kUmask);
+  bool first = false;
+  write_in_folder(path, [&] { first = publish_text(path, line + "\n", Access::kUmask); });
+  return first;
 }
 
 // Nothing unless there is a whole one of this scheme.

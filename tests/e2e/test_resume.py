@@ -239,4 +239,5 @@ def test_check_notices_a_whole_public_key_with_another_modulus():
     assert "are not both this run's key" in pqrsa("check", "run", status=1).stdout
     os.remove("run/key.sec")
     pqrsa("resume", "run")
-    assert "N is not the product" in pqrsa("check", "run", status=1).stdout
+    assert has_key("run")
+    pqrsa("check", "run")

@@ -160,7 +160,8 @@ void KeyInspection::check_key_files(Findings& findings) const {
   if (!finished_) return;
   findings.attempt(kPublicKeyFile, [&] { open = PublicKey::open(store.path(kPublicKeyFile)).info; });
   if (secret && open && *open != *secret) {
-    findings.problems.insert(std::string(kPublicKeyFile) + " is not this run's key");
+    findings.problems.insert(
+        fmt::format("{} and {} are not both this run's key", kPublicKeyFile, kSecretKeyFile));
     findings.lost.insert(kPublicKeyFile);
   }
 }
