@@ -164,7 +164,7 @@ std::vector<Option> make_options() {
       {"batch_parts", kRun, kRare, count(&Settings::batch_parts, 1, 1024),
        "Tasks that share one batch's search, for thousands of ranks"},
       {"stop_grace", kRun, kRare, duration(&Settings::stop_grace_seconds),
-       "How long a stopping job waits for its tasks"},
+       "The longest that a job takes to end after a stop signal"},
       {"recheck_every", kRun, kRare, count(&Settings::recheck_every, 1, u64{1} << 40),
        "Search one stream in N twice"},
       {"seal", kRun, kRare, any("BOOL", &Settings::seal, truth),
