@@ -102,7 +102,7 @@ double parse_duration(std::string_view text) {
 
 std::string format_count(u64 count) {
   std::string text = std::to_string(count);
-  for (u64 end = text.size(); end > 3; end -= 3) text.insert(end - 3, ",");
+  for (u64 end = text.size(); end > 3; end -= 3) text.insert(end - 3, 1, ',');
   return text;
 }
 

@@ -7,8 +7,9 @@ namespace pqrsa {
 namespace {
 
 constexpr double kSampleLimbs = 1 << 20;
-// Opening a file that another task wrote costs about this share of writing and reading an empty shard.
-constexpr double kOpeningShare = 0.03;
+// In empty shards that are written, read and removed: what any task costs, with its lease, its record and its
+// folders, and what it costs to open a file that another task wrote.
+constexpr double kTaskShare = 2.5, kOpeningShare = 0.03;
 // Where neither the description nor a measurement gives a node's.
 constexpr double kAssumedBytesPerSecond = 1e9;
 
@@ -85,8 +86,9 @@ Timing CostModel::timing(const Task& first, const Task& last, u64 count) const {
   const double work = total([&](const Cost& cost) { return core_seconds(cost); });
   const double bytes =
       total([](const Cost& cost) { return real((cost.read_limbs + cost.written_limbs) * kLimbBytes); });
-  const double latency =
-      rates_->empty_shard * total([](const Cost& cost) { return 1 + kOpeningShare * real(cost.read_files); });
+  const double latency = rates_->empty_shard * total([](const Cost& cost) {
+                           return kTaskShare + kOpeningShare * real(cost.read_files);
+                         });
   const Pool& pool =
       first.place == Place::kBigNode ? big_ : (first.place == Place::kOrdinary ? primes_ : tree_);
   const auto on = [&](double nodes) {

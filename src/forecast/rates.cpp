@@ -101,7 +101,7 @@ void measure_disk(Rates& rates, double seconds) {
   Natural limbs(16 * kMiB / kLimbBytes);
   assign(limbs, {});
   const auto round_trip = [&](Limbs part) {
-    return mean_seconds(seconds / 20, [&] {
+    return mean_seconds(part.empty() ? seconds / 20 : seconds / 4, [&] {
       write_shard(store, "probe.h5", part)->publish();
       ShardReader(store, "probe.h5").read(part, 0);
       fs::remove(store.path("probe.h5"));
