@@ -8,6 +8,8 @@ namespace {
 // A shard's own bytes: those of HDF5 and the note that are written, and the two blocks that they take on
 // disk.
 constexpr double kFileWrittenBytes = 2200, kFileHeldBytes = 8192;
+// What stays of a task: its timing record, and its share of the folders.
+constexpr double kTaskHeldBytes = 1024;
 
 Holding most(const Holding& a, const Holding& b) {
   return {std::max(a.bytes, b.bytes), std::max(a.files, b.files)};
@@ -102,7 +104,8 @@ class Walk {
     u64 begun = 0;
     const auto include = [&](Price next) {
       const auto needed = next.peak_without.lower_bound(first);
-      Holding early = needed == next.peak_without.end() ? next.peak : needed->second;
+      Holding early = next.peak;
+      for (auto each = needed; each != next.peak_without.end(); ++each) early = least(early, each->second);
       if (needed == next.peak_without.end()) drop_shorter_slack(price, next);
       if (!next.stages.empty() && ++begun > most_under_way)
         early = most_under_way == 0 ? Holding() : least(early, most(next.left, {}));
@@ -133,8 +136,8 @@ class Walk {
     const auto held_limbs = [](const Cost& cost) { return cost.held_limbs.value_or(cost.written_limbs); };
     const double files = real(count + (count == 1 ? held_limbs(first.cost) / segment_limbs_ : 0));
     const double written = kLimbBytes * total(std::mem_fn(&Cost::written_limbs)) + kFileWrittenBytes * files;
-    const Holding held{kLimbBytes * total(held_limbs) + kFileHeldBytes * files, files};
-    held_[first.name] = held;
+    held_[first.name] = {kLimbBytes * total(held_limbs) + kFileHeldBytes * files, files};
+    const Holding held = held_[first.name] + Holding{kTaskHeldBytes * real(count)};
     return {.stages = {{first.stage, model_.timing(first, last, count),
                         written + kLimbBytes * total(std::mem_fn(&Cost::read_limbs)), written,
                         first.memory_bytes, held}},

@@ -98,17 +98,20 @@ void measure_disk(Rates& rates, double seconds) {
   const Store store{.root = make_temporary_folder(), .job = "rates"};
   const std::unique_ptr<const Store, void (*)(const Store*)> tidy(
       &store, [](const Store* own) { fs::remove_all(own->root); });
-  Natural limbs(16 * kMiB / kLimbBytes);
+  // As in a pass over tiles, many are written before the first is read, and they go together.
+  constexpr u64 kShards = 16;
+  Natural limbs(8 * kMiB / kLimbBytes);
   assign(limbs, {});
-  const auto round_trip = [&](Limbs part) {
-    return mean_seconds(part.empty() ? seconds / 20 : seconds / 4, [&] {
-      write_shard(store, "probe.h5", part)->publish();
-      ShardReader(store, "probe.h5").read(part, 0);
-      fs::remove(store.path("probe.h5"));
-    });
+  const auto round_trip = [&](Limbs part, double share) {
+    const auto pass = [&] {
+      for (u64 i = 0; i < kShards; ++i) write_shard(store, "tiles/" + std::to_string(i), part)->publish();
+      for (u64 i = 0; i < kShards; ++i) ShardReader(store, "tiles/" + std::to_string(i)).read(part, 0);
+      remove_tree(store.path("tiles"));
+    };
+    return mean_seconds(share * seconds, pass) / kShards;
   };
-  rates.empty_shard = round_trip({});
-  rates.disk_per_byte = round_trip(limbs) / real(2 * limbs.size() * kLimbBytes);
+  rates.empty_shard = round_trip({}, 0.05);
+  rates.disk_per_byte = round_trip(limbs, 0.2) / real(2 * limbs.size() * kLimbBytes);
 }
 
 }  // namespace
