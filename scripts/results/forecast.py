@@ -1,12 +1,13 @@
 """For results/forecast.md: `pqrsa plan` beside measured runs, and its forecasts for 1 TiB."""
 
 import shutil
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 from .cells import duration, size
-from .measuring import MIB, SEED, Usage, bench, json_output, measure, output, real_key, report
+from .measuring import MIB, SEED, bench, json_output, measure, output, real_key, report
 from .pages import Column, Table, Tables
 
 # The paper's Table A.2: each class's count, cores and memory. lattice0 is the large-memory node.
@@ -29,12 +30,29 @@ COMMANDS = {
 }
 
 
+ROUNDS = 3
+
+
+@dataclass
+class Case:
+    job: str
+    key: str
+    memory: str
+    threads: int = 1
+    ranks: int = 1
+
+
 @dataclass
 class Trial:
-    forecast: Any  # The plan's total.
-    usage: Usage
-    read_bytes: int
-    written_bytes: int
+    """Both have the fields of a plan's total."""
+
+    forecast: dict[str, float]
+    measured: dict[str, float]
+
+    def against(self, field: str, unit: int = 1) -> str:
+        forecast, measured = self.forecast[field], self.measured[field]
+        error = f" ({forecast / measured - 1:+.0%})" if measured else ""
+        return f"{forecast / unit:.1f} against {measured / unit:.1f}{error}"
 
 
 def nodes(name: str, count: int, cores: int, memory: str, rest: str = "") -> str:
@@ -42,8 +60,9 @@ def nodes(name: str, count: int, cores: int, memory: str, rest: str = "") -> str
     return f'[nodes.{name}]\n{shape}\ntime_limit = "1d"\nbench = "rates.json"\n{rest}\n'
 
 
-def trial(job: str, key: str, threads: int, memory: str, ranks: int = 1) -> Trial:
+def trial(case: Case) -> Trial:
     """Calibrates, forecasts and then runs, in that order."""
+    job, key, memory, threads, ranks = astuple(case)
     if job == "encrypt":
         output(f"pqrsa keygen big {key} {SEED}")
 
@@ -60,9 +79,26 @@ def trial(job: str, key: str, threads: int, memory: str, ranks: int = 1) -> Tria
     if job == "decrypt":
         output("cmp sent got")
     output("rm -rf big out other got")
-    return Trial(
-        forecast, usage, *(sum(row[way] for row in stages) for way in ("read_bytes", "written_bytes"))
-    )
+    measured = {
+        "seconds": usage.wall,
+        "written_bytes": sum(row["written_bytes"] for row in stages),
+        "moved_bytes": sum(row["read_bytes"] + row["written_bytes"] for row in stages),
+        "scratch_bytes": usage.disk_bytes,
+    }
+    return Trial({field: forecast[field] for field in measured}, measured)
+
+
+def medians(figures: list[dict[str, float]]) -> dict[str, float]:
+    return {field: median(each[field] for each in figures) for field in figures[0]}
+
+
+def median_trials(cases: list[Case]) -> list[Trial]:
+    """The cases take turns, so that a slow spell of the machine does not fall on all runs of one."""
+    rounds = [[trial(case) for case in cases] for _ in range(ROUNDS)]
+    return [
+        Trial(medians([run.forecast for run in runs]), medians([run.measured for run in runs]))
+        for runs in zip(*rounds, strict=True)
+    ]
 
 
 def ciphertext(mib: int, bits: int) -> str:
@@ -72,48 +108,41 @@ def ciphertext(mib: int, bits: int) -> str:
     return f"--key-size {mib}MiB --prime-bits {bits}"
 
 
-def against(forecast: float, measured: float, unit: int = 1) -> str:
-    error = f" ({forecast / measured - 1:+.0%})" if measured else ""
-    return f"{forecast / unit:.1f} against {measured / unit:.1f}{error}"
-
-
 def check() -> Tables:
     small, rows = ciphertext(2, 256), []
-    for name, job, key, memory in (
-        ("keygen, in memory", "keygen", "--key-size 64MiB --dummy", "1GiB"),
-        ("keygen, with tiles", "keygen", "--key-size 32MiB --dummy", "72MiB"),
-        ("encap, in memory", "encrypt", "--key-size 32MiB --dummy", "2GiB"),
-        ("encap, with tiles", "encrypt", "--key-size 8MiB --dummy", "16MiB"),
-        ("decap, in memory", "decrypt", small, "1GiB"),
-        ("decap, with tiles", "decrypt", small, "8MiB"),
-    ):
-        run = trial(job, key, 1, memory)
-        cells = {
-            "Seconds": against(run.forecast["seconds"], run.usage.wall),
-            "MiB written": against(run.forecast["written_bytes"], run.written_bytes, MIB),
-            "MiB moved": against(run.forecast["moved_bytes"], run.read_bytes + run.written_bytes, MIB),
-            "Peak disk (MiB)": against(run.forecast["scratch_bytes"], run.usage.disk_bytes, MIB),
-        }
-        rows += [[name, *cell] for cell in cells.items()]
-
+    cases = {
+        "keygen, in memory": Case("keygen", "--key-size 64MiB --dummy", "1GiB"),
+        "keygen, with tiles": Case("keygen", "--key-size 32MiB --dummy", "72MiB"),
+        "encap, in memory": Case("encrypt", "--key-size 32MiB --dummy", "2GiB"),
+        "encap, with tiles": Case("encrypt", "--key-size 8MiB --dummy", "16MiB"),
+        "decap, in memory": Case("decrypt", small, "1GiB"),
+        "decap, with tiles": Case("decrypt", small, "8MiB"),
+    }
+    for name, run in zip(cases, median_trials(list(cases.values())), strict=True):
+        rows += [
+            [name, "Seconds", run.against("seconds")],
+            [name, "MiB written", run.against("written_bytes", MIB)],
+            [name, "MiB moved", run.against("moved_bytes", MIB)],
+            [name, "Peak disk (MiB)", run.against("scratch_bytes", MIB)],
+        ]
     return {"errors": Column(["Job", "Figure"], rows)}
 
 
 def trials() -> Tables:
     times, disk = [], []
-    for job, key, threads, memory, ranks in (
-        ("keygen", "--primes 320 --prime-bits 4096", 1, "1GiB", 1),
-        ("keygen", "--primes 16384 --prime-bits 1024", 1, "1GiB", 2),
-        ("keygen", "--key-size 256MiB --dummy", 2, "4GiB", 1),
-        ("keygen", "--key-size 256MiB --dummy", 1, "128MiB", 2),
-        ("decrypt", ciphertext(4, 512), 1, "1GiB", 1),
-    ):
-        run = trial(job, key, threads, memory, ranks)
-        shape = f"{job}, {ranks} rank{'s' * (ranks > 1)}: `{key} --threads {threads} --memory {memory}`"
-        times.append([shape, against(run.forecast["seconds"], run.usage.wall)])
-        disk.append(
-            [shape, f"{run.forecast['scratch_bytes'] / MIB:.0f} against {run.usage.disk_bytes / MIB:.0f}"]
-        )
+    cases = [
+        Case("keygen", "--primes 320 --prime-bits 4096", "1GiB"),
+        Case("keygen", "--primes 16384 --prime-bits 1024", "1GiB", ranks=2),
+        Case("keygen", "--key-size 256MiB --dummy", "4GiB", threads=2),
+        Case("keygen", "--key-size 256MiB --dummy", "128MiB", ranks=2),
+        Case("decrypt", ciphertext(4, 512), "1GiB"),
+    ]
+    for case, run in zip(cases, median_trials(cases), strict=True):
+        flags = f"{case.key} --threads {case.threads} --memory {case.memory}"
+        shape = f"{case.job}, {case.ranks} rank{'s' * (case.ranks > 1)}: `{flags}`"
+        times.append([shape, run.against("seconds")])
+        peaks = [f"{figures['scratch_bytes'] / MIB:.0f}" for figures in (run.forecast, run.measured)]
+        disk.append([shape, " against ".join(peaks)])
     return {"times": Column(["Run"], times), "disk": Column(["Run"], disk)}
 
 
