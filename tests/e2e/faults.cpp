@@ -16,9 +16,9 @@
 //   FAULT_NEAR_LINKS    It has them only within a folder.
 //   FAULT_EIO_AT        That read, write or sync of a file fails with EIO, and so do the next two.
 //   FAULT_STRIPES       It is Lustre, and files have this many stripes, or one if they are made with
-//   O_APPEND. FAULT_PEAK_OF       No fault: the most that the files below this folder come to, less 4 KiB
-//   each, is kept
-//                       in the file FAULT_PEAK_TO.
+//                       O_APPEND.
+//   FAULT_PEAK_OF       No fault: the most that the files below this folder come to is kept in the file
+//                       FAULT_PEAK_TO. Each counts 4 KiB less, or in whole blocks with FAULT_PEAK_IN_BLOCKS.
 //   FAULT_HOST          Only a rank with this PQRSA_HOST has any fault.
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -105,7 +105,10 @@ void measure_peak() {
   if (folder == nullptr || file == nullptr) return;
   total = 0;
   const auto add = [](const char*, const struct stat* status, int kind, FTW*) {
-    total += kind == FTW_F ? std::max(0L, status->st_size - 4096) : 0;
+    constexpr long kBlock = 4096;
+    static const bool in_blocks = setting("FAULT_PEAK_IN_BLOCKS") != nullptr;
+    const long size = kind == FTW_F ? status->st_size : 0;
+    total += in_blocks ? (size + kBlock - 1) / kBlock * kBlock : std::max(0L, size - kBlock);
     return 0;
   };
   nftw(folder, add, 16, FTW_PHYS);

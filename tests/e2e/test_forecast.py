@@ -37,7 +37,7 @@ def test_the_forecast_has_the_bytes_that_a_run_writes_and_holds(folder, job, way
         "encrypt": ["encap", "--key", folder / "key/key.pub", "--out", "disk/kem", "--secret", "s", *run],
         "decrypt": ["decap", "--key", folder / "key/key.sec", "--in", folder / "kem", "--secret", "s", *run],
     }[job]
-    pqrsa(*command, *flags, env=faults(peak_of="disk", peak_to="peak"))
+    pqrsa(*command, *flags, env=faults(peak_of="disk", peak_to="peak", peak_in_blocks=1))
     tiled = any(".tiles/" in path.read_text() for path in Path("disk/run/timings").iterdir())
     assert tiled == (way == "with tiles")
 

@@ -64,8 +64,10 @@ def test_a_terabyte_key_stage_by_stage_and_its_top_both_ways(describe):
     assert planned(*describe("max_jobs = 34"))[1]["primes"]["days"] == pytest.approx(
         stages["primes"]["days"] * 2, rel=0.05
     )
-    tight = planned(*describe('scratch = "5TiB"'))[1]
-    assert tight["total"]["scratch_bytes"] == 5 << 40 and tight["tree"]["days"] > stages["tree"]["days"]
+    # In 6 TiB, tiles fill the budget. In 5 TiB they give way to pieces, which need less.
+    roomy, tight = (planned(*describe(f'scratch = "{tib}TiB"'))[1] for tib in (6, 5))
+    assert roomy["total"]["scratch_bytes"] == 6 << 40 and 3 << 40 < tight["total"]["scratch_bytes"] <= 5 << 40
+    assert tight["tree"]["days"] > roomy["tree"]["days"] > stages["tree"]["days"]
     assert "Forecast" in pqrsa(*describe()).stdout
 
 
