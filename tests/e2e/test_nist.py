@@ -109,3 +109,9 @@ def test_our_own_key_of_a_nist_shape_and_one_of_another():
     assert "512 or 16384 primes" in refused(
         "export", "--format", "nist", "--key", "small/key.pub", "--out", "x"
     )
+
+
+def test_decryption_says_how_much_memory_its_padding_needs(vectors):
+    ciphertext = put("ct", vectors["encrypt"][0]["ct"])
+    small = ["--in", ciphertext, "--out", "x", "--memory", "80KiB", "--threads", 1]
+    assert "twice the key's size" in refused("decrypt", *SECRET, *small, status=74)

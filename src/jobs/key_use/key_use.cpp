@@ -64,13 +64,15 @@ Job key_use_job(const JobSetup& setup) {
   const ScratchShares shares =
       ScratchNeed::of_key_use(info.params, kind.needs_secret_key()).share_out(setup.settings.scratch_bytes);
   Job job{.scratch_bytes = shares.product_bytes};
-  job.goal = [=, policy = big_node_policy(setup.settings), has_secret = kind.needs_secret_key(),
+  job.goal = [=, policy = big_node_policy(setup.settings),
+              unpads = use.nist && kind.key->message == KeyCommand::Message::kDecrypted,
               memory = setup.settings.memory()](const Fleet& fleet) {
     if (is_stream(use.in) && !context->pipe)
       throw Error(Status::kUsage, "this run's input comes through a pipe",
                   "repeat the first command, with the pipe");
-    if (use.nist && has_secret && !use.out.empty() && 2 * info.params.key_bytes() > memory.task_bytes()) {
-      throw Error(Status::kStorage, "the NIST format needs twice the key's size in memory on rank 0",
+    if (unpads && 2 * info.params.key_bytes() > memory.task_bytes()) {
+      throw Error(Status::kStorage,
+                  "the NIST format needs twice the key's size in memory on rank 0 to decrypt",
                   fmt::format("give --memory {}MiB or more",
                               memory.least_bytes_for(2 * info.params.key_bytes()) / kMiB));
     }
