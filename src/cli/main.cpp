@@ -144,7 +144,7 @@ Status run(int argc, char** argv) {
       say(error);
     } else {
       std::signal(SIGTERM, SIG_DFL);  // The launcher's kill, once rank 0 has left, is no news.
-      sleep_seconds(1);
+      sleep_seconds(10);              // On a busy node, rank 0 can be seconds behind.
     }
     return error.status();
   }

@@ -1,11 +1,25 @@
 """Bad input gets one message that names the cause, and a next step. Input as people save it works."""
 
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
 
-from .program import ROOT, SEED, expected_modulus, flip, modulus, pqrsa, refused, seeded, status
+from .program import (
+    ENV,
+    PQRSA,
+    ROOT,
+    SEED,
+    TIMEOUT,
+    expected_modulus,
+    flip,
+    modulus,
+    pqrsa,
+    refused,
+    seeded,
+    status,
+)
 
 KEY = ["--primes", 4, "--prime-bits", 256]
 
@@ -139,6 +153,14 @@ def test_a_folder_with_the_users_own_files_is_not_taken():
 @pytest.mark.parametrize("flags", [["--primes", "x"], ["--primes", 4, "--seed-file", "no/such/folder"]])
 def test_many_ranks_give_one_message(flags):
     assert pqrsa("keygen", "run", *flags, ranks=3, status=2).stderr.count("pqrsa: ") == 1
+
+
+def test_the_message_comes_though_rank_0_is_late():
+    words = [PQRSA, "keygen", "run", "--primes", "x"]
+    late = ["sh", "-c", 'sleep 3; exec "$@"', "-", *words]
+    launch = ["mpirun", "--bind-to", "none", "-n", "1", *late, ":", "-n", "1", *words]
+    result = subprocess.run(launch, env=ENV, capture_output=True, text=True, timeout=TIMEOUT)
+    assert result.returncode == 2 and result.stderr.count("pqrsa: ") == 1, result.stderr
 
 
 def test_srun_without_mpi_is_refused():
