@@ -57,6 +57,7 @@ std::vector<QueuedJob> queued_jobs(const ClusterNames& clusters) {
     }
   }
   std::vector<QueuedJob> jobs;
+  jobs.reserve(found.size());
   for (const auto& entry : found) jobs.push_back(entry.second);
   return jobs;
 }

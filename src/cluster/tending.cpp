@@ -214,7 +214,7 @@ class Tending {
       });
     };
     note(true);
-    const std::string failure = persist(kSlurmTries, campaign_.retry_seconds, [&](bool) {
+    std::string failure = persist(kSlurmTries, campaign_.retry_seconds, [&](bool) {
       seconds ? own_.requeue(*seconds, excluded) : own_.requeue_held();
     });
     if (!failure.empty()) note(false);
