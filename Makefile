@@ -116,7 +116,9 @@ lint: $(BUILD)/version.h $(JOINED_UNITS)
 	@scripts/lint $(JOINED_UNITS) $(LONE_SOURCES) src/cli/main.cpp $(wildcard tests/*/*.cpp) -- $(LANGUAGE) $(INCLUDES)
 
 # The shell would leave the tilde in PREFIX=~/pqrsa unexpanded.
-DESTINATION = $(DESTDIR)$(if $(filter ~/%,$(firstword $(PREFIX))),$(HOME)$(PREFIX:~%=%),$(PREFIX))
+ROOT = $(if $(filter ~/%,$(firstword $(PREFIX))),$(HOME)$(PREFIX:~%=%),$(PREFIX))
+DESTINATION = $(DESTDIR)$(ROOT)
+generate = text=$$($(BUILD)/pqrsa generate $(1)) && printf '%s\n' "$$text" | install -D -m 644 /dev/stdin '$(DESTINATION)/share/$(2)'
 install: $(BUILD)/pqrsa
 	install -D -m 755 -t '$(DESTINATION)/bin' $(BUILD)/pqrsa
 	sed '1s|.*|#!$(PYTHON)|' scripts/figures.py >'$(DESTINATION)/bin/pqrsa-figures'
@@ -126,6 +128,11 @@ install: $(BUILD)/pqrsa
 	install -D -m 644 -t '$(DESTINATION)/share/pqrsa/docs' docs/*
 	install -D -m 644 -t '$(DESTINATION)/share/pqrsa/results' results/*
 	install -D -m 644 -t '$(DESTINATION)/share/pqrsa' README.md
+	$(call generate,man,man/man1/pqrsa.1)
+	$(call generate,bash,bash-completion/completions/pqrsa)
+	$(call generate,zsh,zsh/site-functions/_pqrsa)
+	$(call generate,modulefile --prefix '$(if $(filter /%,$(firstword $(ROOT))),,$(CURDIR)/)$(ROOT)' \
+	  $(if $(PATH_PREFIX),--programs '$(PATH_PREFIX:%:=%)'),modulefiles/pqrsa/$(VERSION))
 	$(if $(PATH_PREFIX),@echo 'pqrsa was built with the MPI in $(PATH_PREFIX:%:=%): put that folder on PATH too.')
 
 dist:

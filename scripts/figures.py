@@ -1,14 +1,16 @@
 #!/usr/bin/env python3
-"""Draws a run's timings: a PDF for each figure, and report.html, which holds them all and needs no other file."""
+"""Draws the timings of one run or several: a PDF for each figure, and report.html, which needs no other file."""
 
 import argparse
 import base64
 import html
 import io
+import itertools
 import json
 import math
 import subprocess
 import sys
+import textwrap
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from datetime import datetime, timezone
@@ -16,16 +18,18 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib  # type: ignore
-from matplotlib import dates, figure, ticker
+from matplotlib import figure, ticker
 
 Report = dict[str, Any]
 
-# Bernstein, Heninger, Lou and Valenta, Table A.1: seconds for each level of a 1 TB tree, on 24 cores.
+# Bernstein, Heninger, Lou and Valenta, Table A.1: elapsed seconds for each level of a 1 TB tree.
 PAPER_BYTES, PAPER_CORES = 10**12, 24
 PAPER_SECONDS = """4417.1 4039.3 312.9 2709.8 446.5 1003.4 647.7 998.7 750.3 1035.7 918.1 1078.5 1180.3 1291.4 1402.2
 1503.6 2121.7 2188.4 2392.1 2463.8 2485.0 2533.5 2632.7 3078.2 4482.4 5548.5 9019.0 16453.6 32835.6 69089.7 123100.4"""
 PAPER_PRIMES_PER_CORE_HOUR = 2**31 / 1_975_000
-OURS, THEIRS = "#1565c0", "#757575"
+COLOURS = ["#1565c0", "#e65100", "#2e7d32", "#6a1b9a", "#00838f", "#ad1457", "#827717", "#4e342e"]
+THEIRS = "#757575"
+TILED = "Done as tiles"
 STYLE = """body { font: 16px/1.5 system-ui, sans-serif; max-width: 56em; margin: 2em auto; padding: 0 1em; color: #222 }
 img { width: 100% } table { border-collapse: collapse } td, th { padding: .2em .8em; text-align: right }
 td:first-child, th:first-child { text-align: left } th { border-bottom: 1px solid #888 }"""
@@ -36,35 +40,78 @@ def plain(text: str) -> str:
     return text.replace("$", r"\$")
 
 
-def draw_levels(axes: Any, report: Report) -> str | None:
-    levels = [level for level in report["levels"] if level["stage"] == "tree" and level["cpu_seconds"] > 0]
-    if report["job"] != "keygen" or not levels:
+def colour(index: int) -> str:
+    return COLOURS[index % len(COLOURS)]
+
+
+def label_of(report: Report, reports: Sequence[Report]) -> str:
+    """Runs are told apart by the shortest ends of their paths that differ."""
+    cores = f"{report['time']['mean_cores']:,.1f}".removesuffix(".0")
+    paths = {Path(each["run"]).parts for each in reports}
+    keep = next(count for count in range(1, 4096) if len({path[-count:] for path in paths}) == len(paths))
+    name = str(Path(*Path(report["run"]).parts[-keep:])) if len(reports) > 1 else "This run"
+    return plain(f"{name}, on {cores} core{'s' * (cores != '1')}")
+
+
+def key_gib(key: dict[str, Any]) -> float:
+    powers = [int(power) for power in str(key.get("powers", 1)).split(",")]
+    return float(key["primes"] * key["prime_bits"] * sum(powers) / len(powers) / 2**33)
+
+
+def draw_levels(picture: Any, reports: Sequence[Report]) -> str | None:
+    lines = []
+    for report in (report for report in reports if "key" in report):
+        by_stage = defaultdict(list)
+        for level in (level for level in report["levels"] if level["elapsed_seconds"] > 0):
+            by_stage[level["stage"]].append(level)
+        for stage, levels in by_stage.items():
+            name = label_of(report, reports) + (f": {stage}" if len(by_stage) > 1 else "")
+            lines.append((name, report["key"], levels))
+    if not lines:
         return None
-    bits = report["params"]["prime_bits"]
-    gib = report["params"]["primes"] * bits / 8 / 2**30
-    paper = [float(seconds) * PAPER_CORES * 2**30 / PAPER_BYTES for seconds in PAPER_SECONDS.split()]
-    axes.plot(
-        range(13, 13 + len(paper)),
-        paper,
-        "s--",
-        color=THEIRS,
-        markersize=3,
-        label="The paper's Table A.1, times its 24 cores",
+    with_paper = any(report["job"] == "keygen" for report in reports)
+    paper = [float(seconds) * 2**30 / PAPER_BYTES for seconds in PAPER_SECONDS.split()]
+    panels = (
+        ("elapsed_seconds", 1, "Elapsed time", "Seconds for each GiB of key"),
+        ("held_core_seconds", PAPER_CORES, "Elapsed time × cores held", "Core-seconds for each GiB of key"),
     )
-    sizes = [level["level"] + math.log2(bits) for level in levels]
-    seconds = [level["cpu_seconds"] / gib for level in levels]
-    axes.plot(sizes, seconds, "o-", color=OURS, markersize=4, label="This run, CPU time")
-    tiled = [(x, y) for x, y, level in zip(sizes, seconds, levels, strict=True) if level["tile_tasks"]]
-    if tiled:
-        axes.plot(*zip(*tiled, strict=True), "D", color="#e65100", markersize=5, label="Levels done as tiles")
-    axes.set(yscale="log", xlabel="Bits in each product", ylabel="Core-seconds for each GiB of key")
-    axes.xaxis.set_major_formatter(ticker.FuncFormatter(lambda x, _: f"$2^{{{x:g}}}$"))
-    offset = math.log2(bits)
-    top = axes.secondary_xaxis("top", functions=(lambda x: x - offset, lambda x: x + offset))
-    top.set_xlabel("Level in this run")
-    top.set_xticks(range(1, levels[-1]["level"] + 1, 1 + levels[-1]["level"] // 8))
-    axes.legend(frameon=False)
-    return "Each level is placed by the size of its products, and scaled to 1 GiB of key. The paper's top levels left most of its cores idle."
+    for axes, (field, cores, title, unit) in zip(picture.subplots(1, 2), panels, strict=True):
+        if with_paper:
+            name = f"The paper's Table A.1, on {PAPER_CORES} cores"
+            theirs = [cores * seconds for seconds in paper]
+            axes.plot(range(13, 13 + len(paper)), theirs, "s--", color=THEIRS, markersize=3, label=name)
+        for index, (name, key, levels) in enumerate(lines):
+            sizes = [level["level"] + math.log2(key["prime_bits"]) for level in levels]
+            seconds = [level[field] / key_gib(key) for level in levels]
+            axes.plot(sizes, seconds, "o-", color=colour(index), markersize=3, label=name)
+            tiled = [
+                (x, y) for x, y, level in zip(sizes, seconds, levels, strict=True) if level["tile_tasks"]
+            ]
+            if tiled:
+                axes.plot(*zip(*tiled, strict=True), "D", color="black", fillstyle="none", label=TILED)
+        axes.set(title=title, yscale="log", xlabel="Bits in each node of the level", ylabel=unit)
+        axes.xaxis.set_major_locator(ticker.MaxNLocator(7, integer=True))
+        axes.xaxis.set_major_formatter(ticker.FuncFormatter(lambda x, _: f"$2^{{{x:g}}}$"))
+        axes.yaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
+        axes.yaxis.set_major_formatter("{x:,g}")
+        axes.yaxis.set_minor_formatter(ticker.NullFormatter())
+    add_legend(picture)
+    return "Time on the clock, without waits in the queue, divided by the key's size. " + (
+        "Each panel takes one measure for both sides, and the right one counts idle cores for both. The paper made "
+        "1 TB on a Xeon E7-8893 v2 machine that swapped at the top levels, so hardware and size differ too."
+        if with_paper
+        else "The right panel counts idle cores too. A stage's lowest level includes all that lies below it."
+    )
+
+
+def add_legend(picture: Any) -> None:
+    """Above the panels, where it hides nothing."""
+    handles, labels = picture.axes[0].get_legend_handles_labels()
+    entries = dict(sorted(zip(labels, handles, strict=True), key=lambda entry: entry[0] == TILED))
+    columns = min(3, len(entries))
+    picture.legend(entries.values(), entries, frameon=False, ncols=columns, loc="upper center", fontsize=9)
+    inches = 0.1 + 0.2 * math.ceil(len(entries) / columns)
+    picture.get_layout_engine().set(rect=(0, 0, 1, 1 - inches / picture.get_figheight()))
 
 
 def by_class(report: Report) -> dict[str, tuple[int, float]]:
@@ -77,69 +124,193 @@ def by_class(report: Report) -> dict[str, tuple[int, float]]:
     return sums
 
 
-def draw_primes(axes: Any, report: Report) -> str | None:
-    rates = {plain(name): primes / hours for name, (primes, hours) in by_class(report).items()}
-    if not rates:
-        return None
-    colours = [OURS] * len(rates)
-    if report["params"]["prime_bits"] == 4096:
-        rates["The paper's cluster, 2016"] = PAPER_PRIMES_PER_CORE_HOUR
-        colours.append(THEIRS)
-    bars = axes.barh(list(rates), list(rates.values()), color=colours, height=0.6)
-    axes.bar_label(bars, [f"{rate:,.0f}" for rate in rates.values()], padding=4)
-    axes.invert_yaxis()
-    axes.margins(x=0.15)
-    axes.xaxis.set_major_formatter(ticker.EngFormatter())
-    axes.set_xlabel(f"{report['params']['prime_bits']}-bit primes per core-hour")
-    axes.figure.set_figheight(1.2 + 0.45 * len(rates))
-    return "The search alone, without its confirmation."
-
-
-def moment(seconds: float) -> datetime:
-    return datetime.fromtimestamp(seconds, timezone.utc)
-
-
-def draw_progress(axes: Any, report: Report) -> str | None:
-    if not report["timeline"]:
-        return None
-    for stage in (row["stage"] for row in report["stages"]):
-        points = report["timeline"][stage]
-        counted = stage in ("primes", "confirm")
-        field, whole = (
-            ("work", report["params"]["primes"]) if counted else ("core_seconds", points[-1]["core_seconds"])
+def draw_primes(picture: Any, reports: Sequence[Report]) -> str | None:
+    bars = [
+        (
+            plain(textwrap.fill(name, 36)) + (f"\n{label_of(report, reports)}" if len(reports) > 1 else ""),
+            primes / hours,
+            colour(index),
         )
-        shares = [0, *(100 * point[field] / (whole or 1) for point in points)]
-        axes.step(
-            [moment(point["time"]) for point in [points[0], *points]], shares, where="post", label=stage
-        )
-    jobs = [job for job in report["jobs"] if job["started"]]
-    starts = [moment(job["started"]) for job in jobs]
-    axes.vlines(
-        starts,
-        0,
-        100,
-        color=THEIRS,
-        linewidth=0.6,
-        linestyle=":",
-        alpha=min(1, 30 / len(starts)),
-        label="A job starts",
+        for index, report in enumerate(reports)
+        for name, (primes, hours) in by_class(report).items()
+    ]
+    if not bars:
+        return None
+    sizes = sorted(
+        {report.get("key", report["params"]).get("prime_bits", 0) for report in reports if by_class(report)}
     )
-    ends = [moment(job["started"] + job["seconds"]) for job in jobs if job["ending"] in ("killed", "failed")]
-    if ends:
-        axes.plot(ends, [103] * len(ends), "x", color="#c62828", label="One is killed, or fails")
-    formats = ["%Y", "%b", "%d %b", "%H:%M", "%H:%M", "%H:%M:%S"]
-    axes.xaxis.set_major_locator(locator := dates.AutoDateLocator(minticks=3, maxticks=7))
-    axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, formats=formats, zero_formats=formats))
-    axes.set(xlabel="Time (UTC)", ylabel="Done (%)")
-    axes.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
-    return "Primes are a share of the key's, and other stages a share of their time so far. Work that was lost counts when it was done again."
+    if sizes == [4096]:
+        bars.append(("The paper's cluster, 2016", PAPER_PRIMES_PER_CORE_HOUR, THEIRS))
+    names, rates, colours = zip(*bars, strict=True)
+    picture.set_figheight(1.0 + 0.6 * len(bars))
+    axes = picture.subplots()
+    drawn = axes.barh(range(len(bars)), rates, tick_label=names, color=colours, height=0.6)
+    axes.bar_label(drawn, [f"{rate:,.0f}" for rate in rates], padding=4)
+    axes.invert_yaxis()
+    axes.margins(x=0.2)
+    axes.xaxis.set_major_formatter(ticker.EngFormatter())
+    axes.set_xlabel(f"Primes per core-hour, of {' or '.join(map(str, sizes))} bits")
+    return "The search alone, without its confirmation, and without idle cores."
 
 
-FIGURES: dict[str, tuple[str, Callable[[Any, Report], str | None]]] = {
-    "levels": ("Time per level of the product tree", draw_levels),
+def time_unit(seconds: float) -> tuple[int, str]:
+    units = ((86400, "Days"), (3600, "Hours"), (60, "Minutes"))
+    return next((unit for unit in units if seconds >= 3 * unit[0]), (1, "Seconds"))
+
+
+def draw_progress(picture: Any, reports: Sequence[Report]) -> str | None:
+    report = reports[0]
+    jobs = [job for job in report["jobs"] if job["started"]]
+    if len(reports) > 1 or not report["timeline"] or not jobs:
+        return None
+    start = min(job["started"] for job in jobs)
+    end = max(job["started"] + job["seconds"] for job in jobs)
+    scale, unit = time_unit(end - start)
+    picture.set_figheight(2.2 + 0.55 * len(report["stages"]))
+    held, *strips = picture.subplots(1 + len(report["stages"]), sharex=True)
+
+    changes = sorted(
+        (job["started"] + since, sign * job["cores"])
+        for job in jobs
+        for since, sign in ((0, 1), (job["seconds"], -1))
+    )
+    cores = list(itertools.accumulate(change for _, change in changes))
+    held.fill_between(
+        [(time - start) / scale for time, _ in changes], cores, step="post", color=THEIRS, alpha=0.5, lw=0
+    )
+    ends = [job["started"] + job["seconds"] for job in jobs if job["ending"] in ("killed", "failed")]
+    held.plot(
+        [(time - start) / scale for time in ends],
+        [0] * len(ends),
+        "x",
+        color="#c62828",
+        clip_on=False,
+        zorder=3,
+    )
+    held.set(ylim=(0, 1.05 * max(1, *cores)), yticks=[0, max(cores)])
+    held.set_ylabel("cores held", rotation=0, ha="right", va="center")
+
+    for index, (axes, row) in enumerate(zip(strips, report["stages"], strict=True)):
+        points = report["timeline"][row["stage"]]
+        counted = row["stage"] in ("primes", "confirm") and "primes" in report["params"]
+        field = "work" if counted else "core_seconds"
+        whole = report["params"]["primes"] if counted else points[-1][field]
+        times = [(point["time"] - start) / scale for point in points]
+        shares = [100 * point[field] / (whole or 1) for point in points]
+        axes.fill_between(times, shares, color=colour(index), alpha=0.3, lw=0)
+        axes.plot(times, shares, color=colour(index))
+        part = row["core_seconds"] / report["time"]["useful_core_seconds"]
+        axes.set(ylim=(0, 108), yticks=[0, 100], yticklabels=["0", "100%"])
+        axes.set_ylabel(f"{row['stage']}\n{part:.1%} of the work", rotation=0, ha="right", va="center")
+    since = datetime.fromtimestamp(start, timezone.utc)
+    strips[-1].set(xlabel=f"{unit} since {since:%Y-%m-%d %H:%M} UTC", xlim=(0, 1.01 * (end - start) / scale))
+    return (
+        "Each strip is a stage, from its first task to its last. Primes are a share of the key's, and other stages of "
+        "their time so far. Lost work counts when it was done again."
+        + " A cross is a job that was killed or failed."
+        * bool(ends)
+    )
+
+
+def draw_stages(picture: Any, reports: Sequence[Report]) -> str | None:
+    series: list[tuple[str, dict[str, float], dict[str, Any]]] = []
+    for index, report in enumerate(reports):
+        name, style = label_of(report, reports), {"color": colour(index)}
+        measured = {row["stage"]: row["elapsed_seconds"] for row in report["stages"]}
+        series.append((name, measured | {"total": report["time"]["elapsed_seconds"]}, style))
+        if report["forecast"]:
+            forecast = {row["stage"]: row["forecast_seconds"] for row in report["forecast"]}
+            hollow = {"edgecolor": colour(index), "fill": False, "hatch": "////"}
+            series.append(("Its forecast", forecast, hollow))
+    if len(series) < 2:
+        return None
+    stages = [
+        *dict.fromkeys(stage for _, values, _ in series for stage in values if stage != "total"),
+        "total",
+    ]
+    scale, unit = time_unit(max(max(values.values()) for _, values, _ in series))
+    picture.set_figheight(1.9 + len(stages) * (0.1 + 0.17 * len(series)))
+    axes = picture.subplots()
+    for place, (name, values, style) in enumerate(series):
+        lengths = [values.get(stage, 0) / scale for stage in stages]
+        rows = [row + 0.8 * ((place + 0.5) / len(series) - 0.5) for row in range(len(stages))]
+        drawn = axes.barh(rows, lengths, 0.8 / len(series), label=name, **style)
+        axes.bar_label(
+            drawn, [f"{length:.3g}" if length else "" for length in lengths], padding=3, fontsize=8
+        )
+    axes.set(yticks=range(len(stages)), yticklabels=stages, xlabel=f"{unit} elapsed")
+    axes.invert_yaxis()
+    axes.margins(x=0.08, y=0.02)
+    add_legend(picture)
+    unfinished = not all(report["finished"] for report in reports)
+    return (
+        "Time on the clock, without waits in the queue. The total also has the time in which jobs did no useful work."
+        + " Hatched bars are forecasts, made at submission." * (len(series) > len(reports))
+        + " Not all of the work is finished." * unfinished
+    )
+
+
+def draw_scaling(picture: Any, reports: Sequence[Report]) -> str | None:
+    runs = sorted(
+        (each for each in reports if "speed_up" in each["time"]), key=lambda each: each["time"]["mean_cores"]
+    )
+    if len(runs) < 2:
+        return None
+    base, cores = reports[0]["time"]["mean_cores"], [run["time"]["mean_cores"] for run in runs]
+    rows = {"The whole run": [run["time"] for run in runs]}
+    for stage in reports[0]["stages"]:
+        if stage["elapsed_seconds"] >= 0.05 * reports[0]["time"]["elapsed_seconds"]:
+            rows[stage["stage"]] = [
+                next((row for row in run["stages"] if row["stage"] == stage["stage"]), {}) for run in runs
+            ]
+    speed, efficiency = picture.subplots(1, 2)
+    for axes, field, ideal in (
+        (speed, "speed_up", [each / base for each in cores]),
+        (efficiency, "efficiency", [1.0] * len(runs)),
+    ):
+        axes.plot(cores, ideal, ":", color=THEIRS, label="Ideal")
+        for index, (name, values) in enumerate(rows.items()):
+            style = (
+                {"color": "black", "zorder": 3}
+                if index == 0
+                else {"color": colour(index - 1), "lw": 1, "ms": 3}
+            )
+            axes.plot(cores, [row.get(field, math.nan) for row in values], "o-", label=name, **style)
+        axes.set_xscale("log", base=2)
+        axes.set_xticks(cores, [f"{each:,.1f}".removesuffix(".0") for each in cores])
+        axes.minorticks_off()
+        axes.set(xlabel="Cores held, on average", ylim=(0, 1.05 * axes.get_ylim()[1]))
+    speed.set_title("Speed-up")
+    efficiency.set_title("Efficiency")
+    efficiency.yaxis.set_major_formatter(ticker.PercentFormatter(1))
+    add_legend(picture)
+    return (
+        f"The baseline is the run {label_of(reports[0], reports)}. Speed-up is the ratio of elapsed times, and efficiency that of "
+        "core-seconds held. Stages that took under 5% of that run are left out."
+    )
+
+
+FIGURES: dict[str, tuple[str, Callable[[Any, Sequence[Report]], str | None]]] = {
+    "scaling": ("Scaling", draw_scaling),
+    "stages": ("Time by stage", draw_stages),
+    "levels": ("Time per tree level", draw_levels),
     "primes": ("Prime search by class of nodes", draw_primes),
     "progress": ("Progress", draw_progress),
 }
+
+
+def add_words(picture: Any, title: str, caption: str) -> None:
+    """A PDF travels alone, so it grows to hold its title and what it compares."""
+    lines = textwrap.wrap(caption, 135)
+    height, above, below = picture.get_figheight(), 0.35, 0.1 + 0.15 * len(lines)
+    whole = height + above + below
+    drawn = picture.get_layout_engine().get()["rect"][3]
+    picture.set_figheight(whole)
+    picture.get_layout_engine().set(rect=(0, below / whole, 1, drawn * height / whole))
+    for legend in picture.legends:
+        legend.set_bbox_to_anchor((0.5, 1 - above / whole))
+    picture.text(0.5, 1 - 0.08 / whole, plain(title), ha="center", va="top", fontsize=11, fontweight="bold")
+    picture.text(0.01, 0.05 / whole, "\n".join(lines), va="bottom", fontsize=8, color="#444")
 
 
 def table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
@@ -161,51 +332,70 @@ def summary(report: Report) -> str:
     stages = [
         [
             row["stage"],
+            f"{row['elapsed_seconds']:,.2f}",
             f"{row['core_seconds']:,.1f}",
             f"{(row['read_bytes'] + row['written_bytes']) / 2**20:,.1f}",
+            f"{row['network_bytes'] / 2**20:,.1f}",
         ]
         for row in report["stages"]
     ]
     classes = [[name, f"{primes:,}", f"{spent:,.3f}"] for name, (primes, spent) in by_class(report).items()]
-    return (
-        f"<p>{len(report['jobs']):,} jobs. Core-hours: {hours}.</p>"
-        + table(["Stage", "Core-seconds", "MiB moved"], stages)
-        + "<br>"
-        + table(["Nodes", "Primes", "Core-hours"], classes)
+    amounts = ("elapsed_seconds", "cpu_seconds", "io_seconds", "network_seconds")
+    levels = [
+        [row["stage"], str(row["level"]), *(f"{row[field]:,.3f}" for field in amounts)]
+        + [f"{row[field] / 2**20:,.1f}" for field in ("network_bytes", "local_bytes")]
+        for row in report["levels"]
+    ]
+    seconds = ["Elapsed (s)", "CPU (s)", "I/O (s)", "Network (s)"]
+    return "<br>".join(
+        [
+            f"<h2>{html.escape(report['run'])}: {html.escape(report['description'])}</h2>"
+            f"<p>Jobs: {len(report['jobs']):,}. Elapsed: {time['elapsed_seconds']:,.1f} s. Core-hours: {hours}.</p>"
+            + table(["Stage", "Elapsed (s)", "Core-seconds", "Files (MiB)", "Network (MiB)"], stages),
+            table(["Nodes", "Primes", "Core-hours"], classes),
+            table(["Stage", "Level", *seconds, "Network (MiB)", "Local disk (MiB)"], levels),
+        ]
     )
 
 
-def write_figures(report: Report, out: Path) -> None:
+def write_figures(reports: Sequence[Report], out: Path) -> None:
     matplotlib.rcParams.update({"axes.spines.right": False, "axes.spines.top": False, "pdf.fonttype": 42})
-    title = html.escape(report["description"])
-    page = f'<!DOCTYPE html>\n<html lang="en"><meta charset="utf-8"><title>{title}</title><style>{STYLE}</style>\n<h1>{title}</h1>\n{summary(report)}\n'
+    subjects = {report["description"] for report in reports}
+    subject = subjects.pop() if len(subjects) == 1 else f"{len(reports)} runs"
+    title = html.escape(subject)
+    page = f'<!DOCTYPE html>\n<html lang="en"><meta charset="utf-8"><title>{title}</title><style>{STYLE}</style>\n<h1>{title}</h1>\n'
     out.mkdir(parents=True, exist_ok=True)
     for name, (heading, draw) in FIGURES.items():
-        picture = figure.Figure(figsize=(8, 4), layout="constrained")
-        if (caption := draw(picture.subplots(), report)) is None:
+        picture = figure.Figure(figsize=(8, 3.8), layout="constrained")
+        if (caption := draw(picture, reports)) is None:
+            (out / f"{name}.pdf").unlink(missing_ok=True)  # It would be of another run.
             continue
+        add_words(picture, textwrap.shorten(f"{heading}: {subject}", 88), caption)
         picture.savefig(out / f"{name}.pdf")
         picture.savefig(svg := io.BytesIO(), format="svg")
         source = "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
-        page += f'<h2>{heading}</h2>\n<img alt="{heading}" src="{source}">\n<p>{html.escape(caption)}</p>\n'
-    (out / "report.html").write_text(page + "</html>\n", encoding="utf-8")
+        page += f'<p><img alt="{heading}" src="{source}"></p>\n'
+    (out / "report.html").write_text(page + "\n".join(map(summary, reports)) + "</html>\n", encoding="utf-8")
     print(out / "report.html")
 
 
 def main() -> None:
     beside = Path(__file__).resolve().with_name("pqrsa")
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("run", help="the run directory")
+    parser.add_argument("run", nargs="+", help="the run directory; later ones are compared with the first")
     parser.add_argument("out", type=Path, help="the directory for the figures")
     parser.add_argument("--force", action="store_true", help="replace figures that are there")
     parser.add_argument("--pqrsa", default=beside if beside.exists() else "pqrsa", help="the program")
     arguments = parser.parse_args()
     names = ["report.html", *(f"{name}.pdf" for name in FIGURES)]
+    if any((arguments.out / name).exists() for name in ("run.json", "manifest.json")):
+        parser.error(f"{arguments.out} is a run; name a directory for the figures last")
     if not arguments.force and any((arguments.out / name).exists() for name in names):
         parser.error(f"{arguments.out} already holds figures; add --force to replace them")
     try:
-        text = subprocess.check_output([arguments.pqrsa, "report", "--format", "json", "--", arguments.run])
-        write_figures(json.loads(text), arguments.out)
+        text = subprocess.check_output([arguments.pqrsa, "report", "--format", "json", "--", *arguments.run])
+        found = json.loads(text)
+        write_figures(found.get("runs", [found]), arguments.out)
     except subprocess.CalledProcessError as error:
         sys.exit(error.returncode)
     except OSError as error:

@@ -29,7 +29,8 @@ choose_launcher() {
 # A trap runs only while the shell is in `wait`, which each signal cuts short.
 supervise() {
     local status
-    "$@" &
+    # The variable tells the ranks that this script sees to the next job.
+    PQRSA_TENDED=yes "$@" &
     child=$!
     [[ -z $warned$cancelled ]] || kill -USR1 "$child"
     while wait "$child"; status=$?; ((status > 128)) && kill -0 "$child" 2>/dev/null; do :; done

@@ -11,11 +11,15 @@
 #include "cluster/submission.h"
 #include "cluster/template_job.h"
 #include "cluster/tending.h"
-#include "forecast/forecast.h"
+#include "forecast/key_life.h"
 #include "kernels/kernel.h"
+#include "report/kept_forecast.h"
 
 namespace pqrsa {
 namespace {
+
+// For a forecast of nodes whose memory is left to Slurm.
+constexpr u64 kUsualCoreBytes = 2 * kGiB;
 
 struct RatesFile {
   std::optional<Rates> rates;
@@ -43,6 +47,41 @@ Rates rates_in(const fs::path& path, u64 prime_bits) {
     throw Error(Status::kUsage,
                 fmt::format("{} was measured with {}-bit primes", path.string(), rates.prime_bits), hint);
   return rates;
+}
+
+// A class with no bench file has the rates of this machine. That is a login node, with other users, unless it
+// is `the_cluster`.
+std::vector<Rates> rates_for(const Proposal& proposal, const Settings& here, bool the_cluster,
+                             double seconds) {
+  const Cluster& cluster = proposal.cluster;
+  std::vector<Rates> rates(cluster.classes.size());
+  for (u64 i = 0; i < rates.size(); ++i) {
+    if (!cluster.classes[i].bench.empty())
+      rates[i] = rates_in(cluster.classes[i].bench, proposal.params.prime_bits);
+  }
+  std::optional<Rates> measured;
+  for (Rates& each : rates) {
+    if (each.prime_bits != 0) continue;
+    constexpr u64 kMostThreads = 4;
+    use_kernel(find_kernel(here.kernel));
+    if (!measured)
+      measured = Rates::measure(proposal.params.prime_bits,
+                                the_cluster ? here.threads : std::min(here.threads, kMostThreads),
+                                here.memory_bytes, seconds);
+    each = *measured;
+  }
+  return rates;
+}
+
+void require_room(const Proposal& proposal, bool whole_life) {
+  try {
+    require_fit(proposal);
+  } catch (const Error& error) {
+    const std::optional<u64> largest = whole_life ? largest_key_bytes(proposal) : std::nullopt;
+    if (!largest || *largest >= proposal.params.key_bytes()) throw;
+    throw Error(error.status(), error.what(),
+                error.hint() + "; for room alone, " + about_largest_key(proposal, largest));
+  }
 }
 
 Status ranks_status(const Invocation& invocation) {
@@ -75,7 +114,7 @@ Status plan_command(const Invocation& invocation) {
       throw Error(Status::kUsage, fmt::format("[nodes.{}] has no memory", nodes.name),
                   "add it, as in memory = \"256GB\"");
   }
-  require_fit(proposal);  // Before the time that measuring takes.
+  require_room(proposal, job.empty());  // Before the time that measuring takes.
   for (const auto stage : {&NodeClass::primes, &NodeClass::tree}) {
     u64 jobs = 0;
     for (const NodeClass& nodes : cluster.classes) jobs += nodes.*stage ? nodes.jobs() : 0;
@@ -85,40 +124,46 @@ Status plan_command(const Invocation& invocation) {
     break;
   }
 
-  std::vector<Rates> rates(cluster.classes.size());
-  for (u64 i = 0; i < rates.size(); ++i) {
-    if (!cluster.classes[i].bench.empty())
-      rates[i] = rates_in(cluster.classes[i].bench, proposal.params.prime_bits);
-  }
-  std::optional<Rates> measured;
-  for (Rates& each : rates) {
-    if (each.prime_bits != 0) continue;
-    // A login node has other users.
-    constexpr u64 kMostThreads = 4;
-    use_kernel(find_kernel(here.kernel));
-    if (!measured)
-      measured = Rates::measure(
-          proposal.params.prime_bits,
-          invocation.classes.empty() ? here.threads : std::min(here.threads, kMostThreads), here.memory_bytes,
-          invocation.has("--seconds") ? std::stod(invocation.argument("--seconds")) : 5);
-    each = *measured;
-  }
+  const std::vector<Rates> rates =
+      rates_for(proposal, here, invocation.classes.empty(),
+                invocation.has("--seconds") ? std::stod(invocation.argument("--seconds")) : 5);
   const Forecast plan = Forecast::of(proposal, rates);
   Json json = plan;
   std::string text = plan.text();
+  const std::optional<KeyLife> life =
+      job.empty() ? std::optional(KeyLife::of(proposal, rates)) : std::nullopt;
+  if (life) {
+    json.update(Json(*life));
+    text += "\n" + life->text(proposal);
+  }
   if (const KeyScale scale = KeyScale::of(proposal.params); !proposal.params.dummy) {
     json["security"] = estimate_json(scale);
     text += fmt::format("\nSecurity: {}.\n", Attacks(scale).summary());
   }
   fmt::print("{}", invocation.has("--json") ? to_text(json, 2) + "\n" : text);
-  const double core_hours = plan.total.core_hours;
-  if (cluster.max_core_hours == 0 || core_hours <= real(cluster.max_core_hours)) return Status::kDone;
-  throw Error(Status::kUsage,
-              fmt::format("the run cannot fit: it takes about {:.0f} core-hours, and max_core_hours is {}",
-                          core_hours, cluster.max_core_hours),
-              fmt::format("raise that, or choose a key of about {}",
-                          format_size(static_cast<u64>(real(proposal.params.key_bytes()) *
-                                                       real(cluster.max_core_hours) / core_hours))));
+  std::fflush(stdout);
+  life ? life->require_fit(proposal) : require_affordable(proposal, plan.total.core_hours);
+  return Status::kDone;
+}
+
+// A small run is not worth long measuring, and no run is held up for want of a forecast.
+void keep_forecast(Proposal proposal, const RunView& run) {
+  const fs::path path = run.durable_dir() / kForecastFile;
+  if (!read_recent_statuses(run.records_dir()).empty()) return;
+  try {
+    const u64 key_bytes = proposal.params.key_bytes();
+    Settings here = with_resources({});
+    here.memory_bytes = std::min(here.memory_bytes, std::max(8 * kMiB, 64 * key_bytes));
+    for (NodeClass& nodes : proposal.cluster.classes) {
+      if (proposal.memory(nodes).bytes == 0) nodes.memory_bytes = nodes.cores * kUsualCoreBytes;
+    }
+    const std::vector<Rates> rates =
+        rates_for(proposal, here, false, std::clamp(real(key_bytes) / real(kMiB), 0.01, 5.0));
+    replace_text(path, Document(Forecast::of(proposal, rates)).text(2) + "\n", Access::kUmask);
+  } catch (const Error& error) {
+    if (error.status() == Status::kStopped) throw;
+    say(fmt::format("the run has no forecast to be compared with: {}", error.what()));
+  }
 }
 
 Status stop_command(const Invocation& invocation) {

@@ -14,13 +14,15 @@ namespace pqrsa {
 
 class Command {
  public:
-  Command(CLI::App& app, Invocation& invocation, const std::string& name, const std::string& summary,
-          const std::string& examples);
+  // A command with no group is hidden.
+  Command(CLI::App& app, Invocation& invocation, const std::string& group, const std::string& name,
+          const std::string& summary, const std::string& examples);
 
   // `spelling` is --name for a flag, or NAME for a positional argument.
   Command& value(const std::string& spelling, const std::string& value_name, const std::string& help);
   Command& needs(const std::string& spelling, const std::string& value_name, const std::string& help);
   Command& needs_each(const std::string& spelling, const std::string& help);  // Once for each of a batch.
+  Command& runs(const std::string& help);                                     // One or more.
   Command& toggle(const std::string& spelling, const std::string& help);
 
   // These limit the last value.
@@ -43,8 +45,6 @@ class Command {
   Command& number_format();
   Command& resumable();
 
-  void hide();
-
  private:
   CLI::App& app_;
   Invocation& invocation_;
@@ -55,9 +55,11 @@ class Command {
 struct Commands {
   CLI::App& app;
   Invocation& invocation;
+  const char* group = "";  // The heading in the help.
 
+  Commands under(const char* heading) const { return {app, invocation, heading}; }
   Command operator()(const char* name, const char* summary, const char* examples) const {
-    return {app, invocation, name, summary, examples};
+    return {app, invocation, group, name, summary, examples};
   }
 };
 

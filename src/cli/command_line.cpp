@@ -6,7 +6,9 @@
 
 #include "cli/command.h"
 #include "cli/config.h"
+#include "cli/manual.h"
 #include "cli/paths.h"
+#include "cluster/process.h"
 #include "jobs/kinds/kinds.h"
 #include "mpi/transport.h"
 #include "run/provenance.h"
@@ -14,16 +16,40 @@
 namespace pqrsa {
 namespace {
 
-constexpr const char* kOverview = R"(Examples:
-  pqrsa keygen run --key-size 64KiB --seed-file my.seed
+constexpr const char* kSummary = "Post-quantum RSA on a cluster";
+constexpr std::string_view kExamplesHeading = "Examples:\n";
+constexpr const char* kExamples = R"(  pqrsa keygen run --key-size 64KiB --seed-file my.seed
   mpirun -n 3 --bind-to none pqrsa keygen run --key-size 1MiB --seed-file my.seed
   pqrsa plan --config cluster.toml
   pqrsa submit /scratch/me/run --config cluster.toml
   pqrsa status run
-  pqrsa report run --format latex
+  pqrsa report run --format latex)";
+constexpr const char* kExitStatuses =
+    "0 done, 1 rejected or failed check, 2 bad usage or input,\n74 storage or memory failure, 75 stopped and "
+    "resumable.";
 
-Exit status: 0 done, 1 rejected or failed check, 2 bad usage or input,
-74 storage or memory failure, 75 stopped and resumable.)";
+// The help shows a command's own arguments and its common settings first, and then these in turn.
+constexpr const char* kCommonGroup = "Common options";
+const char* group_of(const Option& option) {
+  if (option.scope == Scope::kCluster) return "The cluster";
+  if (!option.rare) return kCommonGroup;
+  return option.scope == Scope::kKey ? "Other kinds of key" : "Rarer settings";
+}
+
+// CLI11 adds what its checks allow to the name of a value, as in ":{a,b}".
+Manual::Argument declared_argument(const CLI::Option& option) {
+  const std::string type = option.get_type_name();
+  Manual::Argument argument{.spelling = option.get_name(),
+                            .value_name = type.substr(0, type.find(':')),
+                            .help = option.get_description(),
+                            .takes_value = option.get_items_expected_max() != 0,
+                            .required = option.get_required()};
+  if (const u64 open = type.find('{'); open != std::string::npos)
+    argument.choices = split_at(',', type.substr(open + 1, type.find('}') - open - 1));
+  const auto setting = std::ranges::find(all_options(), argument.spelling, &Option::flag);
+  if (setting != all_options().end() && argument.choices.empty()) argument.choices = setting->value.choices;
+  return argument;
+}
 
 // `submit COMMAND ...` is that command, with submit's flags too. Those may come before its name.
 std::vector<std::string> without_submit(std::vector<std::string> words) {
@@ -45,10 +71,12 @@ std::optional<PathKind> path_kind_of(const std::string& name) {
   return std::nullopt;
 }
 
-Command::Command(CLI::App& app, Invocation& invocation, const std::string& name, const std::string& summary,
-                 const std::string& examples)
+Command::Command(CLI::App& app, Invocation& invocation, const std::string& group, const std::string& name,
+                 const std::string& summary, const std::string& examples)
     : app_(*app.add_subcommand(name, summary)), invocation_(invocation) {
-  app_.footer("Examples:\n" + examples);
+  app_.group(group)->footer(std::string(kExamplesHeading) + examples);
+  app_.option_defaults()->group(kCommonGroup);
+  app_.get_help_ptr()->group("");
   app_.callback([&invocation, name] { invocation.command = name; });
 }
 
@@ -72,13 +100,18 @@ Command& Command::needs_each(const std::string& spelling, const std::string& hel
   const auto keep = [&invocation = invocation_, spelling](const std::vector<std::string>& texts) {
     if (std::ranges::count(texts, "") != 0) throw CLI::ValidationError(spelling, "the value is empty");
     invocation.arguments[spelling] = texts[0];
-    invocation.path_kinds.emplace(spelling, PathKind::kFile);
+    invocation.path_kinds.emplace(spelling, path_kind_of(spelling).value_or(PathKind::kFile));
     invocation.repeats[spelling].assign(texts.begin() + 1, texts.end());
   };
   last_ = app_.add_option_function<std::vector<std::string>>(spelling, keep, help)
               ->type_name("FILE")
               ->allow_extra_args(false)
               ->required();
+  return *this;
+}
+
+Command& Command::runs(const std::string& help) {
+  needs_each("RUN", help).last_->type_name("")->allow_extra_args();
   return *this;
 }
 
@@ -108,9 +141,10 @@ Command& Command::from_one_to(u64 most) {
 
 Command& Command::settings(const std::function<bool(const Option&)>& wanted) {
   value("--config", "FILE", "A TOML file of settings; flags override it");
-  if (invocation_.submitted) toggle("--dry-run", "Print the job scripts and commands, and change nothing");
+  const bool submits = invocation_.submitted || app_.get_name() == "submit";
+  if (submits) toggle("--dry-run", "Print the job scripts and commands, and change nothing");
   for (const Option& option : all_options()) {
-    const bool of_cluster = invocation_.submitted || app_.get_name() == "plan";
+    const bool of_cluster = submits || app_.get_name() == "plan";
     if (option.scope == Scope::kCluster ? !of_cluster : !wanted(option)) continue;
     const auto keep = [&given = invocation_.given, &option](const std::string& text) {
       given[option.name] = {text, option.flag()};
@@ -120,8 +154,7 @@ Command& Command::settings(const std::function<bool(const Option&)>& wanted) {
                                    option.flag(), [keep] { keep("true"); }, option.help())
                              : app_.add_option_function<std::string>(option.flag(), keep, option.help())
                                    ->type_name(option.value.name);
-    added->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
-    if (option.rare) added->group("Rarer settings");
+    added->multi_option_policy(CLI::MultiOptionPolicy::TakeLast)->group(group_of(option));
   }
   return *this;
 }
@@ -156,7 +189,22 @@ Command& Command::resumable() {
       .job_settings();
 }
 
-void Command::hide() { app_.group(""); }
+Manual declared_manual() {
+  CLI::App app;
+  Invocation unused;
+  add_commands({app, unused});
+  Manual manual{kSummary, kExamples, kExitStatuses};
+  for (const CLI::App* command : app.get_subcommands(nullptr)) {
+    if (command->get_group().empty()) continue;
+    Manual::Entry& entry = manual.commands.emplace_back(
+        Manual::Entry{command->get_name(), command->get_group(), command->get_description(),
+                      command->get_footer().substr(kExamplesHeading.size())});
+    for (const CLI::Option* option : command->get_options()) {
+      if (option != command->get_help_ptr()) entry.arguments.push_back(declared_argument(*option));
+    }
+  }
+  return manual;
+}
 
 std::optional<Invocation> parse_command_line(int argc, char** argv) {
   Invocation invocation;
@@ -164,8 +212,10 @@ std::optional<Invocation> parse_command_line(int argc, char** argv) {
   invocation.submitted = !words.empty() && words[0] == "submit";
   if (invocation.submitted) words = without_submit(words);
   std::ranges::reverse(words);  // As CLI11 takes them.
-  CLI::App app("Post-quantum RSA on a cluster", "pqrsa");
-  app.footer(kOverview);
+  CLI::App app(kSummary, "pqrsa");
+  app.footer(fmt::format("`pqrsa COMMAND --help` lists a command's flags.\n\n{}{}\n\nExit status: {}",
+                         kExamplesHeading, kExamples, kExitStatuses));
+  app.get_formatter()->label("SUBCOMMAND", "COMMAND");
   app.require_subcommand(0, 1);
   app.get_formatter()->column_width(34);
   const BuildVersions build = build_provenance();
@@ -188,6 +238,7 @@ std::optional<Invocation> parse_command_line(int argc, char** argv) {
     invocation.given = merge(invocation.given, config.given);
     invocation.classes = config.classes;
   }
+  if (invocation.command == "restore") invocation.given.erase("durable");  // A config's may be the old one.
   static_cast<Choices&>(invocation) = interpret(invocation.given);
   return invocation;
 }

@@ -80,10 +80,10 @@ void add_key_commands(const Commands& command) {
 }
 
 void add_cluster_commands(const Commands& command) {
-  Command plan = command("plan", "Forecast a job on a cluster, and see that it fits",
+  Command plan = command("plan", "Forecast making and using a key, and see that it fits",
                          "  pqrsa plan --config cluster.toml\n  pqrsa plan --config cluster.toml --job "
                          "decrypt --json\n  pqrsa plan --key-size 1MiB");
-  plan.value("--job", "", "What to forecast; sign is as decrypt, and verify as encrypt [keygen]")
+  plan.value("--job", "", "Only this job; sign is as decrypt, and verify as encrypt [all three]")
       .one_of({"keygen", "encrypt", "decrypt"});
   plan.value("--key", "FILE", "Take the key's size from this file");
   plan.seconds("About how long to measure this machine, for classes with no bench file [5]");
@@ -110,22 +110,6 @@ void add_cluster_commands(const Commands& command) {
               "  srun --nodes=2 --cpus-per-task=8 --mpi=pmix pqrsa doctor /scratch/me --config cluster.toml");
   doctor.value("DIR", "", "The run, or the directory that it will be in [.]");
   doctor.json().only_settings({"threads", "memory", "kernel", "durable", "seed_file", "visibility_delay"});
-
-  const auto hidden_with_moment = [](Command& tend) {
-    tend.needs("MOMENT", "", "Before the ranks, or after").one_of({"begin", "end"});
-    tend.value("--status", "N", "The ranks' exit status");
-    tend.toggle("--warned", "The job got SIGUSR1").toggle("--cancelled", "The job got SIGTERM").hide();
-  };
-  hidden_with_moment(
-      command("tend", "What a submitted job's script calls", "  pqrsa tend durable/slurm standard.0 begin")
-          .needs("FOLDER", "", "The campaign's")
-          .needs("PLACE", "", "The job's"));
-  hidden_with_moment(command("tend-template", "What keygen.sbatch and bigmem.sbatch call",
-                             "  pqrsa tend-template --run=run --templates=slurm --argument=run keygen begin")
-                         .needs("--run", "DIR", "The run")
-                         .needs("--templates", "DIR", "Where they are installed")
-                         .needs_each("--argument", "Each of the template's")
-                         .needs("ROLE", "", "keygen or bigmem"));
 }
 
 void add_security_commands(const Commands& command) {
@@ -148,11 +132,8 @@ void add_security_commands(const Commands& command) {
   audit.toggle("--stop-at-first", "End once a factor is found").json().resumable();
 }
 
-}  // namespace
-
-void add_commands(const Commands& command) {
+void add_making_commands(const Commands& command) {
   const auto every = [](const Option&) { return true; };
-
   command("keygen", "Make a key, or continue making it",
           "  pqrsa keygen run --key-size 64KiB --seed-file my.seed\n"
           "  pqrsa keygen run --primes 2048 --prime-bits 512 --max-time 1h\n"
@@ -165,20 +146,14 @@ void add_commands(const Commands& command) {
       .run()
       .toggle("--adopt", "Vouch for a run of the first release, which is not authenticated")
       .settings(every);
-  command("status", "Say where a run stands", "  pqrsa status run\n  pqrsa status run --json")
-      .run()
-      .json()
-      .only_settings({"durable"});
-
-  add_cluster_commands(command);
-
-  Command report = command("report", "Print a run's timings",
-                           "  pqrsa report run\n  pqrsa report run --format csv --table hosts\n"
-                           "  pqrsa report run --format latex > tables.tex");
-  report.run().value("--format", "", "[text]").one_of({"text", "csv", "json", "latex"});
-  report.value("--table", "", "Only this table [all; levels for CSV]").one_of(report_tables());
-  report.only_settings({"durable"});
-
+  command("restore", "Make key.pub, or any run, again from what was kept",
+          "  pqrsa restore ~/key1 /scratch/me/key1\n  srun --mpi=pmix pqrsa restore backup run --seed-file "
+          "my.seed")
+      .needs("DIR", "", "A durable directory, or any folder with key.sec")
+      .needs("RUN", "", "Where the run is to be, which may be a new place")
+      .settings([](const Option& option) {
+        return (option.scope == Scope::kJob || option.scope == Scope::kRun) && option.name != "durable";
+      });
   command("check", "Verify a run's shards and key",
           "  pqrsa check run\n  srun --mpi=pmix pqrsa check run --full")
       .run()
@@ -190,6 +165,30 @@ void add_commands(const Commands& command) {
       .run()
       .toggle("--full", "Also test every prime again, with FLINT")
       .job_settings();
+}
+
+void add_watching_commands(const Commands& command) {
+  command("status", "Say where a run stands", "  pqrsa status run\n  pqrsa status run --json")
+      .run()
+      .json()
+      .only_settings({"durable"});
+
+  Command report = command("report", "Print a run's timings, or several side by side",
+                           "  pqrsa report run\n  pqrsa report run --format csv --table hosts\n"
+                           "  pqrsa report one-node four-nodes --format latex > tables.tex");
+  report.runs("The run directory. Later ones are compared with the first");
+  report.value("--format", "", "How to print it [text]").one_of({"text", "csv", "json", "latex"});
+  report.value("--table", "", "Only this table [all; for CSV, levels of one run or time of several]")
+      .one_of(report_tables());
+  report.only_settings({"durable"});
+}
+
+void add_file_commands(const Commands& command) {
+  command("info", "Say what a key, ciphertext or signature file is",
+          "  pqrsa info key.pub --verify\n  pqrsa info letter.enc --json")
+      .needs("FILE", "", "The file")
+      .toggle("--verify", "Check every block of a key, and name those that are damaged")
+      .json();
 
   Command exporting =
       command("export", "Write a key's numbers as raw little-endian bytes, or in another format",
@@ -214,12 +213,14 @@ void add_commands(const Commands& command) {
   importing.only_settings({"seed_file", "force", "threads", "memory", "key_size", "primes", "prime_bits",
                            "usage", "modulus_bits", "exponent", "exponents", "powers", "rebalanced",
                            "crt_bits", "sampler"});
+}
 
+void add_number_commands(const Commands& command) {
   Command primes = command(
       "primes", "List safe, strong or DSA primes, in decimal",
       "  pqrsa primes --kind safe --prime-bits 1024\n"
       "  srun --mpi=pmix pqrsa primes --kind dsa --prime-bits 3072 --primes 1000 --out list --run scratch/p");
-  primes.value("--kind", "", "[plain]").one_of({"plain", "safe", "strong", "dsa"});
+  primes.value("--kind", "", "Of prime [plain]").one_of({"plain", "safe", "strong", "dsa"});
   primes.value("--factor-bits", "N", "The length of the prime factors that are listed with each [256]");
   primes.value("--out", "FILE", "Gets one line for each [stdout]").written();
   primes.value("--run", "DIR", "Keep the work here, so that it can be resumed [a temporary directory]");
@@ -228,15 +229,6 @@ void add_commands(const Commands& command) {
                ? option.name == "primes" || option.name == "prime_bits" || option.name == "sampler"
                : option.name != "stored_level";
   });
-
-  command("info", "Say what a key, ciphertext or signature file is",
-          "  pqrsa info key.pub --verify\n  pqrsa info letter.enc --json")
-      .needs("FILE", "", "The file")
-      .toggle("--verify", "Check every block of a key, and name those that are damaged")
-      .json();
-
-  add_key_commands(command);
-  add_security_commands(command);
 
   command(
       "multiply", "Multiply the numbers in two files",
@@ -258,6 +250,42 @@ void add_commands(const Commands& command) {
   bench.value("--fft-small", "LIBRARY", "For the suite peers: a shared FLINT 3 that was built with AVX2");
   bench.value("--crypto-mb", "LIBRARY", "For the suite peers: Intel's libcrypto_mb.so");
   bench.json().only_settings({"kernel", "prime_bits", "memory", "threads", "seed_file", "primes"});
+}
+
+void add_hidden_commands(const Commands& command) {
+  const auto with_moment = [](Command& tend) {
+    tend.needs("MOMENT", "", "Before the ranks, or after").one_of({"begin", "end"});
+    tend.value("--status", "N", "The ranks' exit status");
+    tend.toggle("--warned", "The job got SIGUSR1").toggle("--cancelled", "The job got SIGTERM");
+  };
+  with_moment(
+      command("tend", "What a submitted job's script calls", "  pqrsa tend durable/slurm standard.0 begin")
+          .needs("FOLDER", "", "The campaign's")
+          .needs("PLACE", "", "The job's"));
+  with_moment(command("tend-template", "What keygen.sbatch and bigmem.sbatch call",
+                      "  pqrsa tend-template --run=run --templates=slurm --argument=run keygen begin")
+                  .needs("--run", "DIR", "The run")
+                  .needs("--templates", "DIR", "Where they are installed")
+                  .needs_each("--argument", "Each of the template's")
+                  .needs("ROLE", "", "keygen or bigmem"));
+  command("generate", "What `make install` calls", "  pqrsa generate man")
+      .needs("WHAT", "", "To print")
+      .one_of({"man", "bash", "zsh", "modulefile"})
+      .value("--prefix", "PATH", "Where pqrsa is installed")
+      .value("--programs", "PATH", "Another folder for PATH");
+}
+
+}  // namespace
+
+void add_commands(const Commands& command) {
+  add_making_commands(command.under("Make a key"));
+  add_cluster_commands(command.under("Work on a cluster"));
+  add_watching_commands(command.under("Follow and time a run"));
+  add_key_commands(command.under("Use a key"));
+  add_file_commands(command.under("Inspect and convert keys"));
+  add_security_commands(command.under("Judge a key's security"));
+  add_number_commands(command.under("Numbers and benchmarks"));
+  add_hidden_commands(command);
 }
 
 }  // namespace pqrsa

@@ -172,6 +172,12 @@ Status launch(const Choices& choices, const Preparation& prepare) {
   } catch (...) {  // The other ranks must still be released.
     if (ending.status == Status::kDone || ending.status == Status::kStopped) say(current_error());
   }
+  if (prepared && ending.status == Status::kStopped && ending.next != Next::kStopped && !ending.idle &&
+      environment("PQRSA_TENDED")) {
+    ending.hint =
+        fmt::format("finished work is kept, and `pqrsa status {}` shows the job that goes on with it",
+                    prepared->run.dir().string());
+  }
   std::fflush(stdout);
   if (ending.status != Status::kDone) say(Error(ending.status, ending.message, ending.hint));
   if (ending.unanswered) transport->abort(ending.status);

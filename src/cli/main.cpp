@@ -16,9 +16,12 @@
 #include "cli/key_exchange.h"
 #include "cli/key_making.h"
 #include "cli/launch.h"
+#include "cli/manual.h"
 #include "cli/outputs.h"
 #include "cli/paths.h"
+#include "cli/restore.h"
 #include "cli/standard_streams.h"
+#include "cluster/standing.h"
 #include "engine/signals.h"
 #include "mpi/transport.h"
 #include "report/report.h"
@@ -47,18 +50,37 @@ void prepare_process() {
   setrlimit(RLIMIT_CORE, &none);
 }
 
-RunView view_of(const Invocation& invocation) {
-  return RunView::find(invocation.argument("RUN"), invocation.settings.durable_dir);
-}
-
 Status status_command(const Invocation& invocation) {
-  fmt::print("{}", format_status(run_status(view_of(invocation)), invocation.has("--json")));
+  const RunView run = RunView::find(invocation.argument("RUN"), invocation.settings.durable_dir);
+  RunStatus status = run_status(run);
+  add_standing(status, run);
+  fmt::print("{}", format_status(status, invocation.has("--json")));
   return Status::kDone;
 }
 
+// One durable directory cannot be that of several runs.
 Status report_command(const Invocation& invocation) {
-  fmt::print("{}", format_report(sum_timings(view_of(invocation)), invocation.argument("--format"),
-                                 invocation.argument("--table")));
+  const std::vector<std::string>& others = invocation.repeats.at("RUN");
+  if (!others.empty() && !invocation.settings.durable_dir.empty()) {
+    throw Error(Status::kUsage, invocation.given.at("durable").origin + " cannot serve several runs",
+                "leave it out, and name a purged run by its durable directory");
+  }
+  std::vector<Timings> runs{
+      sum_timings(RunView::find(invocation.argument("RUN"), invocation.settings.durable_dir))};
+  for (const std::string& other : others) runs.push_back(sum_timings(RunView::find(other, {})));
+  if (!others.empty()) compare_runs(runs);
+  fmt::print("{}", format_report(runs, invocation.argument("--format"), invocation.argument("--table")));
+  return Status::kDone;
+}
+
+Status generate_command(const Invocation& invocation) {
+  const Manual manual = declared_manual();
+  const std::string what = invocation.argument("WHAT");
+  fmt::print("{}", what == "man"    ? man_page(manual)
+                   : what == "bash" ? bash_completion(manual)
+                   : what == "zsh"  ? zsh_completion(manual)
+                                    : modulefile(manual, invocation.argument("--prefix"),
+                                                 invocation.argument("--programs")));
   return Status::kDone;
 }
 
@@ -84,7 +106,7 @@ Preparation prepare_job(const Invocation& invocation) {
   static const std::map<std::string, Preparation (*)(const Invocation&)> kJobs{
       {"keygen", prepare_keygen}, {"resume", prepare_resume},     {"check", prepare_check},
       {"repair", prepare_check},  {"multiply", prepare_multiply}, {"primes", prepare_primes},
-      {"audit", prepare_audit}};
+      {"audit", prepare_audit},   {"restore", prepare_restore}};
   if (invocation.command == "submit") {
     return [&](bool one_node) {
       return (find_run(invocation.argument("RUN"), invocation.settings) ? prepare_resume : prepare_keygen)(
@@ -114,6 +136,7 @@ Status perform(const Invocation& invocation) {
       {"doctor", doctor_command},
       {"tend", tend_command},
       {"tend-template", tend_template_command},
+      {"generate", generate_command},
       {"estimate", estimate_command}};
   if (const auto command = kCommands.find(invocation.command); command != kCommands.end()) {
     if (launched_rank().value_or(0) == 0) begin_command(invocation, false);

@@ -30,8 +30,10 @@ OptionValue toggle(bool Part::*field) {
 
 template <class Part>
 OptionValue choice(const char* name, std::string Part::*field, const std::vector<std::string>& allowed) {
-  return any(
+  OptionValue value = any(
       name, field, [=](Text text) { return one_of(text, allowed); }, Part().*field);
+  value.choices = allowed;
+  return value;
 }
 
 template <class Part>
@@ -87,13 +89,13 @@ std::vector<Option> make_options() {
        "The number of primes, instead of a size"},
       {"prime_bits", kKey, kCommon, count(&KeyParams::prime_bits, kLeastPrimeBits, kMostPrimeBits),
        "The size of each prime, from 256 to 8192"},
-      {"usage", kKey, kCommon, choice("USE", &KeyParams::usage, {"standard", "blind"}), "standard or blind"},
+      {"usage", kKey, kRare, choice("USE", &KeyParams::usage, {"standard", "blind"}), "standard or blind"},
       {"dummy", kKey, kCommon, toggle(&KeyParams::dummy),
        "Multiply random numbers instead of primes, as a rehearsal"},
 
       {"modulus_bits", kKey, kCommon, count(&KeyParams::modulus_bits, 2 * kLeastPrimeBits, kMostOrdinaryBits),
        "The exact length of an ordinary key, such as 3072, instead of a size"},
-      {"exponent", kKey, kCommon, any("E", &KeyParams::exponent, exponent_in, KeyParams().exponent.get_str()),
+      {"exponent", kKey, kRare, any("E", &KeyParams::exponent, exponent_in, KeyParams().exponent.get_str()),
        "The public exponent, which is odd"},
       {"exponents", kKey, kRare, any("LIST", &KeyParams::exponents, sorted_list),
        "Several small ones, such as 3,5,7,11, to decrypt in batches"},
@@ -108,7 +110,7 @@ std::vector<Option> make_options() {
       {"users", kKey, kRare, count(&Choices::users, 1, kMostUsers),
        "Make this many ordinary keys, each with a seed of its own"},
 
-      {"from", kKey, kCommon, any("RUN", &Settings::from_run, not_empty),
+      {"from", kKey, kRare, any("RUN", &Settings::from_run, not_empty),
        "Make a smaller key from the primes that this run has found"},
 
       {"threads", kJob, kCommon, count(&Settings::threads, 1, 4096),
@@ -118,16 +120,16 @@ std::vector<Option> make_options() {
       {"scratch", kRun, kCommon, size(&Settings::scratch_bytes, 64 * kKiB),
        "The most disk that the run may hold; less costs time [no limit]"},
       {"durable", kJob, kCommon, any("DIR", &Settings::durable_dir, one_line),
-       "Keep the seed, hints and timings here, safe from a purge of the run"},
-      {"kernel", kJob, kCommon,
+       "Keep the seed, hints, key.sec and timings here, safe from a purge"},
+      {"kernel", kJob, kRare,
        choice("NAME", &Settings::kernel, {"auto", "ifma", "avx512", "avx2", "portable"}),
        "auto, ifma, avx512, avx2 or portable"},
-      {"big_node", kJob, kCommon, any("HOST", &Settings::big_node, not_empty), "The large-memory node"},
+      {"big_node", kJob, kRare, any("HOST", &Settings::big_node, not_empty), "The large-memory node"},
       {"max_time", kJob, kCommon, duration(&Settings::max_seconds),
        "Stop cleanly after this long, with status 75"},
       {"seed_file", kJob, kCommon, any("FILE", &Settings::seed_file, not_empty),
        "The key's seed [key.seed in the run, or where keygen had it]"},
-      {"init_only", kJob, kCommon, toggle(&Settings::init_only),
+      {"init_only", kJob, kRare, toggle(&Settings::init_only),
        "Create or check the run, print its path, and stop"},
       {"force", kJob, kCommon, toggle(&Settings::force), "Replace existing output files"},
       {"as_big_node", kJob, kRare, toggle(&Settings::as_big_node),
@@ -190,7 +192,7 @@ std::vector<Option> make_options() {
       {"launcher", kCluster, kRare, any("TEXT", &SlurmWords::launcher, one_line),
        "srun, mpirun, none, or a whole command [srun if it has PMIx]"},
       {"mail", kCluster, kCommon, any("ADDRESS", &Cluster::mail, one_line),
-       "Who hears when a job fails, or the run gives up"},
+       "Who hears when the run is done or gives up, or a job fails"},
       {"max_jobs", kCluster, kCommon, count(&Cluster::max_jobs, 2, 100'000),
        "The most jobs in the queue at once; half of them run"},
       {"max_core_hours", kCluster, kCommon, count(&Cluster::max_core_hours, 1, u64{1} << 40),

@@ -42,6 +42,7 @@ struct OptionValue {
   std::string name;   // Such as SIZE. Empty for a switch.
   std::string usual;  // The field's default as a user would write it. Empty if that is to leave it out.
   std::function<void(Choices&, const std::string&)> parse;
+  std::vector<std::string> choices;  // Empty unless it is one of a few words.
 };
 
 struct Option {

@@ -9,7 +9,7 @@
 #include "cli/submit_flags.h"
 #include "cluster/admission.h"
 #include "cluster/submission.h"
-#include "forecast/footprint.h"
+#include "forecast/key_life.h"
 #include "formats/seed.h"
 #include "jobs/key_use/key_commands.h"
 #include "jobs/keygen/key_layout.h"
@@ -104,6 +104,10 @@ Status submit_command(const Invocation& invocation, const Preparation& prepare) 
   const std::optional<Proposal> proposal = proposal_for(invocation, choices, existing);
   refuse_idle_settings(invocation, existing ? existing->manifest().job : kKeygenJob, proposal.has_value());
   if (proposal) require_fit(*proposal);
+  if (proposal && proposal->work == JobWork::kKeygen && choices.cluster.quota_bytes != 0 &&
+      !can_be_made_and_used(*proposal))
+    say("warning: this key can be made here, but not used\nhint: `pqrsa plan` names the largest key that "
+        "can");
   const Submission submission{
       choices.cluster,
       fs::absolute(dir).lexically_normal(),
@@ -127,6 +131,7 @@ Status submit_command(const Invocation& invocation, const Preparation& prepare) 
   is_finished(prepared);
 
   link_to_durable(run.dir(), durable);
+  if (proposal) keep_forecast(*proposal, run);
   fmt::print("{}", submit(submission));
   return Status::kDone;
 }

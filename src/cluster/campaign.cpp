@@ -126,7 +126,7 @@ CampaignLock::~CampaignLock() {
 
 ClusterNames clusters_of(const RunView& run) {
   ClusterNames clusters;
-  for (const fs::path& path : list_folder(run.dir() / kClustersFolder)) {
+  for (const fs::path& path : list_folder(run.records_dir() / kClustersFolder)) {
     if (const std::string name = path.filename(); name.starts_with(kClusterMark))
       clusters.insert(name.substr(kClusterMark.size()));
   }

@@ -17,6 +17,7 @@ namespace pqrsa {
 
 constexpr const char* kCampaignFolder = "slurm";
 constexpr const char* kCampaignFile = "campaign.json";
+constexpr const char* kMailedFile = "mailed";  // A job has been told to announce that the run is done.
 constexpr u64 kCampaignFormat = 1;
 
 struct CampaignClass {
@@ -34,6 +35,7 @@ struct Campaign {
   std::string run, config;  // The second is empty if `submit` was given none.
   u64 most_running = 0, max_core_hours = 0, give_up_after = 0;
   double retry_seconds = 0, max_seconds = 0;
+  bool mails = false;
   std::vector<CampaignClass> classes;
   Words environment;  // Of `submit`. A job's own has its class's modules loaded.
 
@@ -45,7 +47,7 @@ struct Campaign {
   void write(const fs::path& folder) const;
 };
 PQRSA_RECORD(Campaign, format, run, config, most_running, max_core_hours, give_up_after, retry_seconds,
-             max_seconds, classes)
+             max_seconds, mails, classes)
 
 // What one place has done. Only the job in it writes this, or one that finds the place empty.
 struct Ledger {

@@ -83,6 +83,14 @@ bool OwnJob::is_dismissed() const {
          detail("Reason") != "TimeLimit";
 }
 
+// Without ARRAY_TASKS, the mail would be about the whole array.
+void OwnJob::mail_at_end(const std::string& name) const {
+  const bool in_array = job_.id.find('_') != std::string::npos;
+  ask_slurm(job_.cluster, {"scontrol", "update", "JobId=" + job_.id,
+                           in_array ? "MailType=END,FAIL,ARRAY_TASKS" : "MailType=END,FAIL"});
+  ask({"scontrol", "update", "JobId=" + job_.id, "JobName=" + name});
+}
+
 void OwnJob::restart(const std::string& verb) const {
   std::signal(SIGTERM,
               SIG_IGN);  // For scontrol too, which Slurm would otherwise kill before it has answered.

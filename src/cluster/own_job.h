@@ -28,6 +28,9 @@ class OwnJob {
   // A value from `scontrol show job`, up to the first space.
   std::string detail(const std::string& name) const;
 
+  // Has Slurm write to the job's mail address when it ends, and gives it this name for the subject.
+  void mail_at_end(const std::string& name) const;
+
   // Both have Slurm kill this job within seconds, so they come last. The first is as in postpone_job.
   void requeue(double seconds, const std::string& excluded) const;
   void requeue_held() const;

@@ -37,23 +37,25 @@ JobState state_of(const std::string& state, const std::string& reason) {
 
 }  // namespace
 
-Words ask_slurm(const std::string& cluster, Words command) {
+Words ask_slurm(const std::string& cluster, Words command, double seconds) {
   if (!cluster.empty()) command.insert(command.begin() + 1, "--clusters=" + cluster);
   return run_command(command,
                      environment_without({"SQUEUE_", "SCANCEL_", "SINFO_", "SCONTROL_", "SLURM_CLUSTERS="}),
-                     kSlurmPatienceSeconds);
+                     seconds);
 }
 
-std::vector<QueuedJob> queued_jobs(const ClusterNames& clusters) {
+std::vector<QueuedJob> queued_jobs(const ClusterNames& clusters, std::optional<u64> user, double seconds) {
   static const std::regex kJob(R"(\s*(\d+(?:_\d+)?) (\S+) ([A-Z_]+) ([^|]*)\|(.*?)\s*)");
   // The default cluster may also be there by name. That answer comes later, and wins.
   std::map<std::pair<std::string, std::string>, QueuedJob> found;
   for (const std::string& cluster : clusters) {
     for (const std::string& line :
-         ask_slurm(cluster, {"squeue", "--noheader", "--all", "--array", fmt::format("--user={}", getuid()),
-                             "--format=%i %K %T %r|%j"})) {
+         ask_slurm(cluster,
+                   {"squeue", "--noheader", "--all", "--array",
+                    fmt::format("--user={}", user.value_or(getuid())), "--format=%i %K %T %r|%j"},
+                   seconds)) {
       if (std::smatch job; matches(job, line, kJob))
-        found[{job[1], job[5]}] = {job[1], job[2], job[5], cluster, state_of(job[3], job[4])};
+        found[{job[1], job[5]}] = {job[1], job[2], job[5], cluster, state_of(job[3], job[4]), job[4]};
     }
   }
   std::vector<QueuedJob> jobs;

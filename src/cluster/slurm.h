@@ -27,15 +27,17 @@ struct QueuedJob {
   std::string index;  // In its array.
   std::string name, cluster;
   JobState state = JobState::kPending;
+  std::string reason;  // Slurm's, for a wait.
 
   bool waits() const { return state != JobState::kRunning && state != JobState::kEnding; }
 };
 
 // Runs any command but sbatch, out of reach of the variables that users set for it.
-Words ask_slurm(const std::string& cluster, Words command);
+Words ask_slurm(const std::string& cluster, Words command, double seconds = kSlurmPatienceSeconds);
 
-// This user's jobs.
-std::vector<QueuedJob> queued_jobs(const ClusterNames& clusters);
+// This user's jobs, unless another is named.
+std::vector<QueuedJob> queued_jobs(const ClusterNames& clusters, std::optional<u64> user = std::nullopt,
+                                   double seconds = kSlurmPatienceSeconds);
 // `command` has --parsable. Of the job, only the ID and the cluster are filled in.
 QueuedJob submit_job(const Words& command, const Words& environment, double seconds);
 void cancel_jobs(const std::vector<QueuedJob>& jobs);

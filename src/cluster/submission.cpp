@@ -73,6 +73,7 @@ Campaign campaign_of(const Submission& submission) {
                     .give_up_after = cluster.give_up_after,
                     .retry_seconds = cluster.retry_seconds,
                     .max_seconds = submission.max_seconds,
+                    .mails = !cluster.mail.empty(),
                     .environment = environment_for_jobs()};
   for (const NodeClass& nodes : cluster.classes) {
     const SbatchOptions options = cluster.sbatch_options(nodes);
@@ -149,7 +150,9 @@ std::string submit(const Submission& submission) {
   campaign.write(folder);
   Queue queue(campaign, folder, run, nullptr);
   lift_stop(run.dir());
-  if (file_exists(run.dir() / kScriptFailureFile)) remove_tree(run.dir() / kScriptFailureFile);
+  for (const fs::path& path : {run.dir() / kScriptFailureFile, folder / kMailedFile}) {
+    if (file_exists(path)) remove_tree(path);
+  }
   for (const std::string& place : places_used(folder)) {
     Ledger::change(folder, place, [](Ledger& ledger) {
       ledger.strikes = ledger.errands = 0;
@@ -186,8 +189,7 @@ std::string stop_run(const RunView& run) {
   double patience = 0;
   u64 running = 0, withdrawn = 0;
   for (const JobStatus& job : read_recent_statuses(run.dir())) {
-    if (!job.slurm_attempt.empty())
-      slurm_ids.insert(job.slurm_attempt.substr(0, job.slurm_attempt.find('.')));
+    if (!job.slurm_attempt.empty()) slurm_ids.insert(job.slurm_id());
     patience = std::max(patience, 2 * job.lease_seconds);
     running += job.alive() ? 1 : 0;
   }

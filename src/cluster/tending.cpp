@@ -141,9 +141,19 @@ class Tending {
     queue.withdraw([&](const std::string& place, JobState) {
       return place == place_ ? !stays : !is_wanted(place, stage);
     });
+    if (stage == Stage::kDone) announce_success();
     if (sequel.step == Step::kFinish) return queue.withdraw_reserve();
     stays ? stay(queue, situation, sequel.delay_seconds, last)
           : leave(queue, stage, sequel.step == Step::kGiveUp, last);
+  }
+
+  // Slurm mails about jobs, and a run has many. So only the first to see it done asks for that.
+  void announce_success() const {
+    if (!campaign_.mails || file_exists(folder_ / kMailedFile)) return;
+    persist(kSlurmTries, campaign_.retry_seconds, [&](bool) {
+      own_.mail_at_end(job_name(run_.manifest().id, run_.manifest().job + "-is-done"));
+      publish_text(folder_ / kMailedFile, own_.id() + "\n", Access::kUmask);
+    });
   }
 
   void stay(Queue& queue, const Situation& situation, double seconds, bool last) {

@@ -37,6 +37,9 @@ struct JobStatus {
   // The first stage that is not complete, or else the last.
   const Meter& current() const;
 
+  // Empty outside Slurm.
+  std::string slurm_id() const { return slurm_attempt.substr(0, slurm_attempt.find('.')); }
+
   // Exact for a job on this node; elsewhere, by the age of the file.
   bool alive() const;
 };

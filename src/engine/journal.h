@@ -34,6 +34,9 @@ struct TaskRecord {
   u64 level = 0, from = 0, work = 0;
   double wall_seconds = 0, cpu_seconds = 0, io_seconds = 0;
   u64 read_bytes = 0, written_bytes = 0, peak_bytes = 0;
+  // Of tiles that ranks hold: the wait for them, what came from other ranks, and what went to the local disk.
+  double network_seconds = 0;
+  u64 network_bytes = 0, local_bytes = 0;
   std::optional<u64> products, tiles;
   std::optional<std::vector<FusedLevel>> fused;
   std::optional<std::vector<u64>> sieve_bounds_log2;
@@ -43,8 +46,8 @@ struct TaskRecord {
   double at = 0, idle_core_seconds = 0;
 };
 PQRSA_RECORD(TaskRecord, task, stage, level, from, work, wall_seconds, cpu_seconds, io_seconds, read_bytes,
-             written_bytes, peak_bytes, products, tiles, fused, sieve_bounds_log2, rank, at,
-             idle_core_seconds)
+             written_bytes, peak_bytes, network_seconds, network_bytes, local_bytes, products, tiles, fused,
+             sieve_bounds_log2, rank, at, idle_core_seconds)
 
 using TimingRecord = std::variant<JobRecord, WorkerRecord, TaskRecord>;
 

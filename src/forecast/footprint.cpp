@@ -90,4 +90,13 @@ Price require_fit(const Proposal& proposal, const std::vector<Rates>& rates) {
   return price;
 }
 
+void require_affordable(const Proposal& proposal, double core_hours) {
+  const u64 cap = proposal.cluster.max_core_hours;
+  if (cap == 0 || core_hours <= real(cap)) return;
+  throw cannot_fit(
+      fmt::format("it takes about {:.0f} core-hours, and max_core_hours is {}", core_hours, cap),
+      fmt::format("raise that, or choose a key of about {}",
+                  format_size(static_cast<u64>(real(proposal.params.key_bytes()) * real(cap) / core_hours))));
+}
+
 }  // namespace pqrsa

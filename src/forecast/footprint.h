@@ -9,4 +9,7 @@ namespace pqrsa {
 // cannot hold it. It needs no rates for that.
 Price require_fit(const Proposal& proposal, const std::vector<Rates>& rates = {});
 
+// Throws if that is more than the cluster's cap.
+void require_affordable(const Proposal& proposal, double core_hours);
+
 }  // namespace pqrsa

@@ -12,20 +12,6 @@
 namespace pqrsa {
 namespace {
 
-Forecast::Stage row_of(const StagePrice& price) {
-  const auto whole = [](double amount) { return static_cast<u64>(std::min(std::ceil(amount), 0x1p63)); };
-  const Time time = price.time();
-  return {price.stage,
-          time.seconds,
-          time.seconds / 86400,
-          time.core_seconds / 3600,
-          whole(price.moved_bytes),
-          whole(price.written_bytes),
-          price.memory_bytes,
-          whole(price.peak.bytes),
-          whole(price.peak.files)};
-}
-
 // That many products of operands that exist, each as the planner would have it.
 Price price_level(const Graph& graph, const CostModel& model, u64 count, u64 operand_limbs,
                   bool for_big_node) {
@@ -57,22 +43,35 @@ std::vector<Forecast::TopLevel> top_levels_of(const Proposal& proposal, const Co
   return levels;
 }
 
-std::string hours(double count) {
-  return count < 100 ? fmt::format("{:.3g}", count) : format_count(std::llround(count));
-}
 std::string size(u64 bytes) { return bytes == 0 ? "" : format_size(bytes); }
 
 }  // namespace
 
+const char* name_of(JobWork work) {
+  return work == JobWork::kKeygen ? "keygen" : (work == JobWork::kPrivate ? "decrypt" : "encrypt");
+}
+
+Forecast::Stage Forecast::Stage::of(const StagePrice& price) {
+  const auto whole = [](double amount) { return static_cast<u64>(std::min(std::ceil(amount), 0x1p63)); };
+  const Time time = price.time();
+  return {price.stage,
+          time.seconds,
+          time.seconds / 86400,
+          time.core_seconds / 3600,
+          whole(price.moved_bytes),
+          whole(price.written_bytes),
+          price.memory_bytes,
+          whole(price.peak.bytes),
+          whole(price.peak.files)};
+}
+
 Forecast Forecast::of(const Proposal& proposal, const std::vector<Rates>& rates) {
   const Price price = require_fit(proposal, rates);
-  Forecast plan{.job = proposal.work == JobWork::kKeygen
-                           ? "keygen"
-                           : (proposal.work == JobWork::kPrivate ? "decrypt" : "encrypt"),
+  Forecast plan{.job = name_of(proposal.work),
                 .description = proposal.params.describe(),
                 .params = Document::of_json(proposal.params.to_json()),
-                .total = row_of(price.total())};
-  for (const StagePrice& stage : price.stages) plan.stages.push_back(row_of(stage));
+                .total = Stage::of(price.total())};
+  for (const StagePrice& stage : price.stages) plan.stages.push_back(Stage::of(stage));
   if (proposal.work != JobWork::kPublic)
     plan.top_levels = top_levels_of(proposal, CostModel(proposal, rates));
   for (u64 i = 0; i < rates.size(); ++i) {
@@ -96,7 +95,7 @@ std::string Forecast::text() const {
   std::vector<Stage> rows = stages;
   rows.push_back(total);
   for (const Stage& row : rows) {
-    by_stage.rows.push_back({row.stage, hours(row.core_hours), fmt::format("{:.2f}", row.days),
+    by_stage.rows.push_back({row.stage, format_amount(row.core_hours), fmt::format("{:.2f}", row.days),
                              format_duration(row.seconds), size(row.memory_bytes), size(row.scratch_bytes),
                              format_count(row.files), size(row.moved_bytes)});
   }

@@ -5,12 +5,17 @@
 
 namespace pqrsa {
 
+// As `plan --job` takes it.
+const char* name_of(JobWork work);
+
 // What `plan --json` prints.
 struct Forecast {
   struct Stage {
     std::string stage;
     double seconds = 0, days = 0, core_hours = 0;
     u64 moved_bytes = 0, written_bytes = 0, memory_bytes = 0, scratch_bytes = 0, files = 0;
+
+    static Stage of(const StagePrice& price);
   };
   // A level of the product tree that fits no ordinary node. The large-memory node's time is NaN, which is
   // written as null, if it has no room.

@@ -100,7 +100,8 @@ void measure_disk(Rates& rates, double seconds) {
       &store, [](const Store* own) { fs::remove_all(own->root); });
   // As in a pass over tiles, many are written before the first is read, and they go together.
   constexpr u64 kShards = 16;
-  Natural limbs(8 * kMiB / kLimbBytes);
+  const bool brief = seconds < 1;
+  Natural limbs((brief ? 256 * kKiB : 8 * kMiB) / kLimbBytes);
   assign(limbs, {});
   const auto round_trip = [&](Limbs part, double share) {
     const auto pass = [&] {
@@ -111,7 +112,10 @@ void measure_disk(Rates& rates, double seconds) {
     return mean_seconds(share * seconds, pass) / kShards;
   };
   rates.empty_shard = round_trip({}, 0.05);
-  rates.disk_per_byte = round_trip(limbs, 0.2) / real(2 * limbs.size() * kLimbBytes);
+  const double full = round_trip(limbs, 0.2);
+  // Much of a short shard's time is that of an empty one.
+  rates.disk_per_byte =
+      (brief ? std::max(full - rates.empty_shard, full / 8) : full) / real(2 * limbs.size() * kLimbBytes);
 }
 
 }  // namespace

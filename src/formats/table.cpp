@@ -4,9 +4,10 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
-#include "base/types.h"
+#include "base/units.h"
 
 namespace pqrsa {
 
@@ -14,6 +15,12 @@ std::string printable(std::string text) {
   std::ranges::replace_if(
       text, [](unsigned char c) { return c < ' ' || c == 0x7f; }, ' ');
   return text;
+}
+
+std::string format_amount(double amount) {
+  if (amount >= 99.95) return format_count(std::llround(amount));
+  const int decimals = amount > 0 ? 2 - static_cast<int>(std::floor(std::log10(amount))) : 0;
+  return fmt::format("{:.{}f}", amount, std::min(decimals, 6));
 }
 
 namespace {

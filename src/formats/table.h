@@ -9,6 +9,9 @@ namespace pqrsa {
 // With spaces for control characters, so that it stays on its line.
 std::string printable(std::string text);
 
+// To three digits, or whole if it has more.
+std::string format_amount(double amount);
+
 struct Table {
   struct Column {
     std::string heading;

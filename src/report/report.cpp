@@ -3,116 +3,105 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <set>
+#include <algorithm>
 
 #include "base/json.h"
-#include "base/units.h"
 #include "formats/table.h"
-#include "report/timings.h"
+#include "report/cells.h"
 
 namespace pqrsa {
 namespace {
 
-constexpr u64 kMostHostsShown = 4;
+using Runs = std::vector<Timings>;
+using NamedTables = std::vector<std::pair<std::string, Table>>;
 
-// A figure as programs get it, with no units, separators or abridging, and as people do.
-struct Figure {
-  std::string exact, shown;
-  bool numeric = false;
-};
-
-Figure text(const std::string& value) { return {value, value}; }
-Figure count(u64 value) { return {std::to_string(value), format_count(value), true}; }
-Figure seconds(double value) { return {fmt::format("{:.6f}", value), fmt::format("{:.3f}", value), true}; }
-Figure bytes(u64 value) { return {std::to_string(value), format_size(value), true}; }
-
-struct Cell {
-  const char* key;  // The heading in CSV.
-  const char* heading;
-  Figure figure;
-};
-
-std::vector<Cell> cells_of(const LevelRow& row) {
-  Figure hosts = text(fmt::format("{}", fmt::join(row.hosts, " ")));
-  if (row.hosts.size() > kMostHostsShown) hosts.shown = fmt::format("{} hosts", row.hosts.size());
-  return {{"level", "Level", count(row.level)},
-          {"products", "Products", count(row.products)},
-          {"wall_seconds", "Wall (s)", seconds(row.wall_seconds)},
-          {"cpu_seconds", "CPU (s)", seconds(row.cpu_seconds)},
-          {"io_seconds", "I/O (s)", seconds(row.io_seconds)},
-          {"peak_bytes", "Peak memory", bytes(row.peak_bytes)},
-          {"fused", "Fused", row.fused ? Figure{"true", "yes"} : Figure{"false", ""}},
-          {"tile_tasks", "Tile tasks", count(row.tile_tasks)},
-          {"stage", "Stage", text(row.stage)},
-          {"hosts", "Hosts", hosts}};
-}
-
-std::vector<Cell> cells_of(const HostRow& row) {
-  const std::vector<u64>& bounds = row.sieve_bounds_log2;
-  return {{"host", "Host", text(row.host)},
-          {"primes", "Primes", count(row.primes)},
-          {"search_core_seconds", "Core-seconds", seconds(row.search_core_seconds)},
-          {"primes_per_core_hour", "Primes per core-hour", count(static_cast<u64>(row.primes_per_core_hour))},
-          {"kernel", "Kernel", text(row.kernel)},
-          {"sieve_bounds_log2", "Sieve bounds",
-           text(bounds.empty() ? "" : fmt::format("2^{}", fmt::join(bounds, " 2^")))},
-          {"node_class", "Class", text(row.node_class)},
-          {"cpu", "CPU", text(row.cpu)}};
-}
-
-std::vector<Cell> cells_of(const StageRow& row) {
-  return {{"stage", "Stage", text(row.stage)},
-          {"wall_seconds", "Wall (s)", seconds(row.wall_seconds)},
-          {"core_seconds", "Core-seconds", seconds(row.core_seconds)},
-          {"cpu_seconds", "CPU (s)", seconds(row.cpu_seconds)},
-          {"io_seconds", "I/O (s)", seconds(row.io_seconds)},
-          {"read_bytes", "Read", bytes(row.read_bytes)},
-          {"written_bytes", "Written", bytes(row.written_bytes)},
-          {"peak_bytes", "Peak memory", bytes(row.peak_bytes)}};
-}
-
-std::vector<Cell> cells_of(const TimeRow& row) {
-  return {{"useful_core_seconds", "Useful", seconds(row.useful_core_seconds)},
-          {"lost_core_seconds", "Lost", seconds(row.lost_core_seconds)},
-          {"idle_core_seconds", "Idle", seconds(row.idle_core_seconds)},
-          {"total_core_seconds", "Total", seconds(row.total_core_seconds)}};
-}
-
-std::vector<Cell> cells_of(const JobRow& row) {
-  return {{"id", "Job", text(row.id)},
-          {"seconds", "Seconds", seconds(row.seconds)},
-          {"ranks", "Ranks", count(row.ranks)},
-          {"cores", "Cores", count(row.cores)},
-          {"ending", "Ending", text(row.ending)}};
-}
-
-template <class Row>
-Table make_table(const char* title, const std::vector<Row>& rows, bool exact) {
-  Table table{.title = title};
-  for (const Cell& cell : cells_of(Row()))
-    table.columns.push_back({exact ? cell.key : cell.heading, cell.figure.numeric});
-  for (const Row& row : rows) {
-    std::vector<std::string>& cells = table.rows.emplace_back();
-    for (const Cell& cell : cells_of(row)) cells.push_back(exact ? cell.figure.exact : cell.figure.shown);
+// The rows of all the runs, one below another.
+template <class Rows>
+Table stacked_table(const std::string& title, const Runs& runs, const Rows& rows_of, bool exact) {
+  const bool several = runs.size() > 1;
+  const auto cells_in = [&](const std::string& run, const auto& row) {
+    std::vector<Cell> cells = cells_of(row);
+    if (several) cells.insert(cells.begin(), {"run", "Run", text_figure(run)});
+    if (!several) std::erase_if(cells, [](const Cell& cell) { return cell.compares; });
+    return cells;
+  };
+  std::vector<std::vector<Cell>> rows;
+  for (const Timings& run : runs) {
+    for (const auto& row : std::invoke(rows_of, run)) rows.push_back(cells_in(run.run, row));
+  }
+  const auto model = cells_in("", std::ranges::range_value_t<std::invoke_result_t<Rows, const Timings&>>());
+  Table table{.title = title, .rows = {rows.size(), std::vector<std::string>()}};
+  for (u64 i = 0; i < model.size(); ++i) {
+    const bool absent =
+        !rows.empty() && std::ranges::all_of(rows, [i](const auto& row) { return row[i].figure.absent; });
+    if (!exact && (absent || model[i].heading == nullptr)) continue;
+    table.columns.push_back({exact ? model[i].key : model[i].heading, model[i].figure.numeric});
+    for (u64 row = 0; row < rows.size(); ++row)
+      table.rows[row].push_back(exact ? rows[row][i].figure.exact : rows[row][i].figure.shown);
   }
   return table;
 }
 
 // Each has the name of its field in Timings.
-std::vector<std::pair<std::string, Table>> named_tables(const Timings& timings, bool exact) {
-  return {{"levels", make_table("Time per tree level, summed over its products (fused: multiplied in memory, "
-                                "many levels to a task)",
-                                timings.levels, exact)},
-          {"hosts", make_table("Prime search by host", timings.hosts, exact)},
-          {"stages", make_table("Useful time by stage", timings.stages, exact)},
-          {"time", make_table("Core-seconds held by all jobs", std::vector{timings.time}, exact)},
-          {"jobs", make_table("Jobs", timings.jobs, exact)}};
+NamedTables stacked_tables(const Runs& runs, bool exact) {
+  const bool searched =
+      std::ranges::any_of(runs, [](const Timings& run) { return run.timeline.contains("primes"); });
+  return {{"levels", stacked_table("Time per tree level (wall: summed over its tasks; elapsed: on the clock; "
+                                   "fused: multiplied in memory, many levels to a task)",
+                                   runs, &Timings::levels, exact)},
+          {"hosts", stacked_table(searched ? "Prime search by host" : "Hosts", runs, &Timings::hosts, exact)},
+          {"stages", stacked_table("Useful time by stage", runs, &Timings::stages, exact)},
+          {"time", stacked_table(
+                       "Core-seconds held by all jobs, and the time during which any job ran", runs,
+                       [](const Timings& run) { return std::vector{run.time}; }, exact)},
+          {"forecast", stacked_table("The run beside the forecast made when it was submitted", runs,
+                                     &Timings::forecast, exact)},
+          {"jobs", stacked_table("Jobs", runs, &Timings::jobs, exact)}};
 }
 
-Table software_table(const Timings& timings) {
+// A line for each stage or level, and columns for each run.
+template <class Row, class Name>
+Table side_by_side(Table table, const Runs& runs, std::vector<Row> Timings::*rows, const Name& name_of) {
+  std::vector<std::vector<std::string>> names;
+  for (const Timings& run : runs) {
+    for (const Row& row : run.*rows) {
+      if (std::ranges::count(names, name_of(row)) == 0) names.push_back(name_of(row));
+    }
+  }
+  table.rows = names;
+  for (const Timings& run : runs) {
+    const bool compared = &run != runs.data() && run.time.speed_up;
+    table.columns.push_back({run.run});
+    if (compared) table.columns.insert(table.columns.end(), {{"Speed-up"}, {"Efficiency"}});
+    for (u64 i = 0; i < names.size(); ++i) {
+      const auto found = std::ranges::find(run.*rows, names[i], name_of);
+      const Row row = found != (run.*rows).end() ? *found : Row();
+      std::vector<std::string>& line = table.rows[i];
+      line.push_back(row.stage.empty() ? "" : seconds_figure(row.elapsed_seconds).shown);
+      if (compared)
+        line.insert(line.end(),
+                    {speed_up_figure(row.speed_up).shown, efficiency_figure(row.efficiency).shown});
+    }
+  }
+  return table;
+}
+
+NamedTables compared_tables(const Runs& runs) {
+  return {{"stages", side_by_side({"Elapsed seconds by stage", {{"Stage", false}}}, runs, &Timings::stages,
+                                  [](const StageRow& row) { return std::vector{row.stage}; })},
+          {"levels", side_by_side({"Elapsed seconds per tree level", {{"Stage", false}, {"Level"}}}, runs,
+                                  &Timings::levels, [](const LevelRow& row) {
+                                    return std::vector{row.stage, std::to_string(row.level)};
+                                  })}};
+}
+
+Table software_table(const Runs& runs) {
   std::map<std::string, std::set<std::string>> versions;
-  for (const JobRow& job : timings.jobs) {
-    for (const auto& [name, version] : job.provenance.value_or(Provenance())) versions[name].insert(version);
+  for (const Timings& run : runs) {
+    for (const JobRow& job : run.jobs) {
+      for (const auto& [name, version] : job.provenance.value_or(Provenance()))
+        versions[name].insert(version);
+    }
   }
   Table table{.title = "Software", .columns = {{"Part", false}, {"Version", false}}};
   for (const auto& [name, all] : versions)
@@ -120,29 +109,69 @@ Table software_table(const Timings& timings) {
   return table;
 }
 
+Json report_json(const Runs& runs, const std::string& table) {
+  Json all = Json::array();
+  for (const Timings& run : runs) {
+    Json json = run;
+    for (Json& job : json["jobs"]) job.emplace("provenance", nullptr);
+    if (runs.size() == 1) return table.empty() ? json : json.at(table);
+    if (table.empty()) {
+      all.push_back(json);
+      continue;
+    }
+    for (const Json& row : json.at(table).is_array() ? json.at(table) : Json::array({json.at(table)})) {
+      all.push_back(row);
+      all.back()["run"] = run.run;
+    }
+  }
+  return table.empty() ? Json{{"runs", all}} : all;
+}
+
+std::vector<Table> tables_for_people(const Runs& runs, const std::string& only) {
+  NamedTables named = stacked_tables(runs, false);
+  if (runs.size() > 1) {
+    NamedTables first = compared_tables(runs);
+    first.insert(first.begin(), *std::ranges::find(named, "time", &NamedTables::value_type::first));
+    std::erase_if(named, [&](const auto& each) {
+      return std::ranges::count(first, each.first, &NamedTables::value_type::first) != 0 ||
+             (only.empty() && each.first == "jobs");
+    });
+    named.insert(named.begin(), first.begin(), first.end());
+  }
+  named.emplace_back("software", software_table(runs));
+  std::vector<Table> tables;
+  for (auto& [name, table] : named) {
+    if (only.empty() ? !table.rows.empty() : only == name) tables.push_back(std::move(table));
+  }
+  return tables;
+}
+
 }  // namespace
 
 std::vector<std::string> report_tables() {
   std::vector<std::string> names;
-  for (const auto& entry : named_tables({}, false)) names.push_back(entry.first);
+  for (const auto& entry : stacked_tables({}, false)) names.push_back(entry.first);
   return names;
 }
 
-std::string format_report(const Timings& timings, const std::string& format, const std::string& table) {
-  if (format == "json") {
-    Json json = timings;
-    for (Json& job : json["jobs"]) job.emplace("provenance", nullptr);
-    return to_text(table.empty() ? json : json.at(table), 2) + "\n";
+std::string format_report(const Runs& runs, const std::string& format, const std::string& table) {
+  const bool several = runs.size() > 1;
+  if (format == "json") return to_text(report_json(runs, table), 2) + "\n";
+  if (format == "csv") {
+    const NamedTables named = stacked_tables(runs, true);
+    const std::string only = !table.empty() ? table : (several ? "time" : "levels");
+    return std::ranges::find(named, only, &NamedTables::value_type::first)->second.csv();
   }
-  const std::string only = table.empty() && format == "csv" ? "levels" : table;
-  std::vector<Table> tables;
-  for (auto& [name, each] : named_tables(timings, format == "csv")) {
-    if (only.empty() ? !each.rows.empty() : only == name) tables.push_back(std::move(each));
+  std::string out;
+  for (const Timings& run : runs) {
+    const bool apart = several && run.finished && runs[0].finished && !run.time.speed_up;
+    out += fmt::format("{}{}{}{}\n", format == "latex" ? "% " : "",
+                       printable((several ? run.run + ": " : "") + run.description),
+                       run.finished ? "" : " (not finished)",
+                       apart ? " (other work than the first run's, so it has no speed-up)" : "");
   }
-  if (format == "csv") return tables.at(0).csv();
-  if (only.empty() && !timings.jobs.empty()) tables.push_back(software_table(timings));
-  std::string out = fmt::format("{}{}\n", format == "latex" ? "% " : "", printable(timings.description));
-  for (const Table& each : tables) out += "\n" + (format == "latex" ? each.latex() : each.text());
+  for (const Table& each : tables_for_people(runs, table))
+    out += "\n" + (format == "latex" ? each.latex() : each.text());
   return out;
 }
 

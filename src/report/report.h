@@ -1,4 +1,4 @@
-// `pqrsa report`: a run's timings as tables.
+// `pqrsa report`: the timings of one run, or of several side by side, as tables.
 #pragma once
 
 #include <string>
@@ -10,7 +10,9 @@ struct Timings;
 
 std::vector<std::string> report_tables();
 
-// `format` is text, csv, json or latex. With no `table`, CSV gives the levels and the others give everything.
-std::string format_report(const Timings& timings, const std::string& format, const std::string& table);
+// `format` is text, csv, json or latex. With no `table`, CSV gives the levels of one run or the times of
+// several, and the others give everything.
+std::string format_report(const std::vector<Timings>& runs, const std::string& format,
+                          const std::string& table);
 
 }  // namespace pqrsa

@@ -8,12 +8,14 @@
 #include "engine/progress.h"
 #include "formats/key_file.h"
 #include "jobs/kinds/kinds.h"
+#include "report/kept_forecast.h"
 
 namespace pqrsa {
 
 namespace {
 
 constexpr double kMostDiskSeconds = 0.25;
+constexpr u64 kMostJobsRead = 500;
 
 // The latest job's view, with the furthest meters and the summed rates of those that run.
 JobStatus combined(const std::vector<JobStatus>& jobs) {
@@ -39,30 +41,17 @@ std::optional<u64> disk_bytes(const RunView& run, const std::vector<JobStatus>& 
                                                             : std::optional(latest->disk_bytes);
 }
 
-struct KeyHeader {
-  Document params;
-  std::string fingerprint, seed_check;
-};
-PQRSA_RECORD(KeyHeader, params, fingerprint, seed_check)
-
-// As far as their headers show.
-bool key_files_match(const RunView& run) {
-  const auto header = [&](const char* name) {
-    return read_header(File::open(run.dir() / name), Status::kUsage).fields.as<KeyHeader>();
-  };
-  try {
-    const KeyHeader open = header(kPublicKeyFile);
-    if (open.params != run.manifest().params) return false;
-    const KeyHeader secret = header(kSecretKeyFile);
-    return secret.fingerprint == open.fingerprint && secret.seed_check == run.manifest().seed_check;
-  } catch (const Error& error) {
-    return error.status() != Status::kUsage;  // Only its owner can read key.sec.
-  }
+// Nothing if the run has had too many jobs to read now.
+std::optional<double> core_hours_held(const RunView& run) {
+  if (count_past_jobs(run.records_dir()) > kMostJobsRead) return std::nullopt;
+  double seconds = 0;
+  for (const JobStatus& job : read_job_statuses(run.records_dir())) seconds += job.seconds * real(job.cores);
+  return seconds / 3600;
 }
 
 }  // namespace
 
-RunStatus run_status(const RunView& run, bool with_disk) {
+RunStatus run_status(const RunView& run, bool in_full) {
   std::vector<JobStatus> jobs = read_recent_statuses(run.records_dir());
   std::ranges::sort(jobs, {}, &JobStatus::updated);
   u64 live = 0, cores = 0;
@@ -108,7 +97,13 @@ RunStatus run_status(const RunView& run, bool with_disk) {
                    .live_jobs = live,
                    .live_cores = cores};
   if (!jobs.empty()) status.stages = latest.meters;
-  if (with_disk && !run.purged()) status.disk_bytes = disk_bytes(run, jobs);
+  if (in_full) {
+    if (!run.purged()) status.disk_bytes = disk_bytes(run, jobs);
+    status.core_hours = core_hours_held(run);
+    if (const auto forecast = KeptForecast::of(run)) status.forecast_core_hours = forecast->total.core_hours;
+    if (kind_of(run).makes_key() && (done || run.purged())) status.fingerprint = fingerprint_of_run(run);
+    if (done || status.fingerprint) status.files = result_files(run);
+  }
   if (!run.durable_dir().empty()) status.durable = run.durable_dir().string();
   if (done) return status;
   if (latest.seconds_left >= 0) status.seconds_left = latest.seconds_left;

@@ -5,9 +5,14 @@
 
 #include "engine/ending.h"
 #include "engine/task.h"
-#include "run/view.h"
+#include "report/results.h"
 
 namespace pqrsa {
+
+struct SlurmJob {
+  std::string id, cluster, place, state, reason;
+};
+PQRSA_RECORD(SlurmJob, id, cluster, place, state, reason)
 
 // docs/reports.md defines each field.
 struct RunStatus {
@@ -22,13 +27,23 @@ struct RunStatus {
   u64 jobs = 0, live_jobs = 0, live_cores = 0;
   std::optional<double> seconds_left;
   std::optional<u64> big_node_wait_seconds, disk_bytes;
-  std::optional<std::string> durable, stop_reason, last_error;
+  std::optional<std::string> durable, stop_reason, last_error, fingerprint;
+  std::optional<double> core_hours, forecast_core_hours;
+  std::vector<ResultFile> files;
+
+  // The cluster's part of the program sets these.
+  bool submitted = false;
+  std::optional<u64> max_core_hours;
+  std::vector<SlurmJob> slurm_jobs;
+  std::optional<std::string> slurm_error;
 };
 PQRSA_RECORD(RunStatus, run, id, job, description, params, next, stage, progress, share_done, rate, stages,
              purged, barred_hosts, jobs, live_jobs, live_cores, seconds_left, big_node_wait_seconds,
-             disk_bytes, durable, stop_reason, last_error)
+             disk_bytes, durable, stop_reason, last_error, fingerprint, core_hours, forecast_core_hours,
+             files, submitted, max_core_hours, slurm_jobs, slurm_error)
 
-RunStatus run_status(const RunView& run, bool with_disk = true);
+// Without `in_full`, it leaves out the disk, the cost and the results.
+RunStatus run_status(const RunView& run, bool in_full = true);
 
 // In status_text.cpp.
 std::string format_status(const RunStatus& status, bool as_json);

@@ -1,5 +1,9 @@
 // A run's status as `pqrsa status` prints it.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
 
 #include "base/json.h"
 #include "base/units.h"
@@ -9,16 +13,92 @@
 namespace pqrsa {
 namespace {
 
+constexpr u64 kMostIdsShown = 8;
+
+std::string labelled(const std::string& label, const std::string& text) {
+  return fmt::format("{:<9} {}\n", label + ":", printable(text));
+}
+
 std::string advice(const RunStatus& status) {
+  const auto has_job = [&](const char* state) {
+    return std::ranges::count(status.slurm_jobs, state, &SlurmJob::state) != 0;
+  };
   if (status.next == Next::kDone) return "nothing";
   if (status.next == Next::kBigNode) return "the large-memory node";
-  if (status.next == Next::kWork && status.live_jobs > 0) return "wait";
-  if (status.durable && file_exists(fs::path(*status.durable) / "slurm")) {
-    return status.next == Next::kWork ? "wait if squeue shows its jobs, or else repeat the submit command"
-                                      : "to go on, repeat the submit command";
+  if (status.next == Next::kWork) {
+    if (status.live_jobs > 0 || has_job("running")) return "wait";
+    if (has_job("pending")) return "wait for the queued jobs";
+  }
+  if (status.submitted) {
+    return status.next == Next::kWork && status.slurm_error
+               ? "wait if squeue shows its jobs, or else repeat the submit command"
+               : "to go on, repeat the submit command";
   }
   return "pqrsa resume " + (status.run.empty() ? "RUN" : status.run) +
          (status.purged ? " --durable " + status.durable.value() : "");
+}
+
+std::string cost_line(const RunStatus& status) {
+  std::string text = format_amount(status.core_hours.value_or(0)) + " core-hours";
+  if (status.max_core_hours) {
+    text += fmt::format(", {:.0f}% of the cap of {}",
+                        std::floor(100 * status.core_hours.value_or(0) / real(*status.max_core_hours)),
+                        format_count(*status.max_core_hours));
+  }
+  if (status.forecast_core_hours)
+    text += "; the forecast for the whole run was " + format_amount(*status.forecast_core_hours);
+  return status.core_hours ? labelled("used", text) : "";
+}
+
+// Jobs that wait for one reason share a line.
+std::string queue_lines(const RunStatus& status) {
+  std::map<std::string, std::vector<std::string>> ids;
+  for (const SlurmJob& job : status.slurm_jobs) {
+    const std::string nodes = job.place.substr(0, job.place.find('.'));
+    ids[fmt::format("{}{}{}{}", job.state, job.reason.empty() ? "" : " (" + job.reason + ")",
+                    nodes.empty() ? "" : ", " + nodes, job.cluster.empty() ? "" : " on " + job.cluster)]
+        .push_back(job.id);
+  }
+  std::string lines;
+  for (auto group = ids.rbegin(); group != ids.rend(); ++group) {
+    const std::vector<std::string>& all = group->second;
+    const u64 shown = std::min<u64>(all.size(), kMostIdsShown);
+    lines += labelled(
+        "slurm", fmt::format("{} {}: job{} {}{}", all.size(), group->first, all.size() == 1 ? "" : "s",
+                             fmt::join(std::span(all).first(shown), " "), shown < all.size() ? " ..." : ""));
+  }
+  if (status.slurm_error) return lines + labelled("slurm", "the queue is not known: " + *status.slurm_error);
+  return lines.empty() && status.submitted && status.next != Next::kDone
+             ? labelled("slurm", "no job is queued")
+             : lines;
+}
+
+std::string result_lines(const RunStatus& status) {
+  std::string lines;
+  std::vector<std::string> precious, doomed;
+  bool has_seed = false, precious_is_doomed = false;
+  for (const ResultFile& file : status.files) {
+    lines += labelled("file", fmt::format("{} ({}, {})", file.path, file.kind, format_size(file.bytes)));
+    if (file.back_up) precious.push_back(file.path);
+    if (file.in_run) doomed.push_back(file.path);
+    has_seed = has_seed || file.kind == "seed";
+    precious_is_doomed = precious_is_doomed || (file.back_up && file.in_run);
+  }
+  if (status.fingerprint) {
+    if (!has_seed) precious.emplace_back("the seed, which is not where keygen had it");
+    lines += labelled("key", "fingerprint " + *status.fingerprint);
+    lines += labelled("back up", fmt::format("{}", fmt::join(precious, " and ")));
+  }
+  if (status.next != Next::kDone || status.purged) return lines;
+  if (!status.durable) doomed.emplace_back("the timings");
+  std::string text = doomed.empty() ? "would take nothing that you need"
+                                    : fmt::format("would take {}", fmt::join(doomed, ", "));
+  if (status.fingerprint) {
+    text += precious_is_doomed || !status.durable
+                ? "; `pqrsa restore` makes key.pub again from the backup"
+                : fmt::format("; `pqrsa restore {} {}` makes the key again", *status.durable, status.run);
+  }
+  return lines + labelled("a purge", text);
 }
 
 }  // namespace
@@ -30,18 +110,19 @@ std::string format_status(const RunStatus& status, bool as_json) {
     visit_fields(std::type_identity<RunStatus>(), status, null_if_empty);
     return to_text(json, 2) + "\n";
   }
-  std::string lines = fmt::format(
-      "run:      {}\njob:      {}\nprogress: {}\njobs:     {} so far, {} running on {} cores\nnext:     {}\n",
-      status.run, status.description, status.progress, status.jobs, status.live_jobs, status.live_cores,
-      advice(status));
-  if (status.purged) lines += "purged:   only " + status.durable.value() + " is left\n";
-  if (status.disk_bytes) lines += "disk:     " + format_size(*status.disk_bytes) + "\n";
-  if (status.stop_reason) lines += "stopped:  " + *status.stop_reason + "\n";
+  std::string lines = labelled("run", status.run) + labelled("job", status.description) +
+                      labelled("progress", status.progress) +
+                      labelled("jobs", fmt::format("{} so far, {} running on {} cores", status.jobs,
+                                                   status.live_jobs, status.live_cores)) +
+                      queue_lines(status) + cost_line(status) + labelled("next", advice(status));
+  if (status.purged) lines += labelled("purged", "only " + status.durable.value() + " is left");
+  if (status.disk_bytes) lines += labelled("disk", format_size(*status.disk_bytes));
+  if (status.stop_reason) lines += labelled("stopped", *status.stop_reason);
   for (const auto& [host, reason] : status.barred_hosts)
-    lines += fmt::format("barred:   {}, since {}\n", printable(host), printable(reason));
+    lines += labelled("barred", fmt::format("{}, since {}", host, reason));
   if (status.last_error && status.last_error != status.stop_reason)
-    lines += "error:    " + *status.last_error + "\n";
-  return lines;
+    lines += labelled("error", *status.last_error);
+  return lines + result_lines(status);
 }
 
 }  // namespace pqrsa

@@ -5,8 +5,9 @@
 #include <cmath>
 
 #include "engine/job_status.h"
+#include "jobs/key_use/key_math.h"
 #include "jobs/kinds/kinds.h"
-#include "report/status.h"
+#include "report/elapsed.h"
 
 namespace pqrsa {
 namespace {
@@ -15,28 +16,34 @@ namespace {
 struct Piece {
   const WorkerInfo* worker = nullptr;
   std::string stage;
-  u64 from = 0, work = 0, read_bytes = 0, written_bytes = 0, peak_bytes = 0, tiles = 0;
-  double time = 0, wall = 0, cpu = 0, io = 0;
+  u64 level = 0;  // The one that it stored, or zero if it is part of no tree.
+  u64 from = 0, work = 0, read_bytes = 0, written_bytes = 0, products = 0, tiles = 0;
+  double time = 0;  // Of its end.
+  Expense expense;
   std::vector<u64> sieve_bounds;
-  std::vector<FusedLevel> levels;  // The last is the one that it stored.
+  std::vector<FusedLevel> fused;
 
-  double core_seconds() const { return wall * real(worker->threads); }
+  double core_seconds() const { return expense.wall_seconds * real(worker->threads); }
+  CoreSpan span() const { return {time - expense.wall_seconds, time, real(worker->threads)}; }
 };
 
 // What a task spent outside its fused levels, on checking and writing, belongs to the level it stored.
-std::vector<FusedLevel> levels_of(const TaskRecord& record) {
-  if (record.stage != "tree" && record.level == 0) return {};
-  FusedLevel top{std::max<u64>(1, record.level),
-                 record.products.value_or(0),
-                 record.wall_seconds,
-                 record.cpu_seconds,
-                 record.io_seconds,
-                 record.peak_bytes};
-  std::vector<FusedLevel> levels = record.fused.value_or(std::vector<FusedLevel>());
-  for (const FusedLevel& level : levels) {
-    top.wall_seconds -= level.wall_seconds;
-    top.cpu_seconds -= level.cpu_seconds;
-    top.io_seconds -= level.io_seconds;
+std::vector<LevelRow> levels_of(const Piece& piece) {
+  if (piece.level == 0) return {};
+  const Expense& whole = piece.expense;
+  LevelRow top{whole, piece.stage, piece.level, piece.products, piece.tiles};
+  std::vector<LevelRow> levels;
+  for (const FusedLevel& level : piece.fused) {
+    const double share = whole.wall_seconds > 0 ? level.wall_seconds / whole.wall_seconds : 0;
+    const Expense part{.wall_seconds = level.wall_seconds,
+                       .elapsed_seconds = share * whole.elapsed_seconds,
+                       .held_core_seconds = share * whole.held_core_seconds,
+                       .cpu_seconds = level.cpu_seconds,
+                       .io_seconds = level.io_seconds,
+                       .peak_bytes = level.peak_bytes};
+    top.add({-part.wall_seconds, -part.elapsed_seconds, -part.held_core_seconds, -part.cpu_seconds,
+             -part.io_seconds});
+    levels.push_back({part, piece.stage, level.level, level.products, 0, true});
   }
   levels.push_back(top);
   return levels;
@@ -68,22 +75,21 @@ class Sums {
       std::visit([&](const auto& fields) { add(jobs_[job], fields); }, record);
     });
     for (auto& [task, pieces] : tasks_) keep_useful(pieces);
+    share_out_the_clock();
   }
+
+  bool finished() const { return std::isfinite(first_done_); }
 
   std::vector<LevelRow> levels() const {
     std::map<std::string, std::map<u64, LevelRow>> sums;
     for_each_piece([&](const Piece& piece) {
-      for (const FusedLevel& level : piece.levels) {
+      for (const LevelRow& level : levels_of(piece)) {
         LevelRow& sum =
-            sums[piece.stage].try_emplace(level.level, LevelRow{piece.stage, level.level}).first->second;
-        const bool stored = &level == &piece.levels.back();
+            sums[piece.stage].try_emplace(level.level, LevelRow{{}, piece.stage, level.level}).first->second;
+        sum.add(level);
         sum.products += level.products;
-        sum.tile_tasks += stored ? piece.tiles : 0;
-        sum.wall_seconds += level.wall_seconds;
-        sum.cpu_seconds += level.cpu_seconds;
-        sum.io_seconds += level.io_seconds;
-        sum.peak_bytes = std::max(sum.peak_bytes, level.peak_bytes);
-        sum.fused = sum.fused || !stored;
+        sum.tile_tasks += level.tile_tasks;
+        sum.fused = sum.fused || level.fused;
         sum.hosts.insert(piece.worker->host);
       }
     });
@@ -101,14 +107,11 @@ class Sums {
     for_each_piece([&](const Piece& piece) {
       double& start = starts.try_emplace(piece.stage, piece.time).first->second;
       start = std::min(start, piece.time);
-      StageRow& sum = sums.try_emplace(piece.stage, StageRow{piece.stage}).first->second;
-      sum.wall_seconds += piece.wall;
+      StageRow& sum = sums.try_emplace(piece.stage, StageRow{{}, piece.stage}).first->second;
+      sum.add(piece.expense);
       sum.core_seconds += piece.core_seconds();
-      sum.cpu_seconds += piece.cpu;
-      sum.io_seconds += piece.io;
       sum.read_bytes += piece.read_bytes;
       sum.written_bytes += piece.written_bytes;
-      sum.peak_bytes = std::max(sum.peak_bytes, piece.peak_bytes);
     });
     std::vector<StageRow> rows = values_of(sums);
     std::ranges::stable_sort(rows, {}, [&](const StageRow& row) { return starts.at(row.stage); });
@@ -141,8 +144,8 @@ class Sums {
       std::string ending =
           status.next == Next::kDone ? "done" : (status.error.empty() ? "stopped" : "failed");
       if (status.running) ending = status.alive() ? "running" : "killed";
-      rows.push_back(
-          {id, ending, status.started, status.seconds, job.workers.size(), cores_of(job), job.provenance});
+      rows.push_back({id, status.slurm_id(), ending, status.started, status.seconds, job.workers.size(),
+                      cores_of(job), job.provenance});
     }
     return rows;
   }
@@ -156,25 +159,35 @@ class Sums {
     std::map<std::string, std::vector<Moment>> lines;
     for (auto& [stage, pieces] : by_stage) {
       std::ranges::sort(pieces, {}, &Piece::time);
-      Moment sum;
+      Moment sum{INFINITY};
+      for (const Piece* piece : pieces) sum.time = std::min(sum.time, piece->span().start);
+      lines[stage].push_back(sum);
       for (u64 i = 0; i < pieces.size(); ++i) {
         sum = {pieces[i]->time, sum.core_seconds + pieces[i]->core_seconds(), sum.work + pieces[i]->work};
-        if ((pieces.size() - 1 - i) % ceil_div(pieces.size(), kMostPoints) == 0) lines[stage].push_back(sum);
+        if ((pieces.size() - 1 - i) % ceil_div(pieces.size(), kMostPoints - 1) == 0)
+          lines[stage].push_back(sum);
       }
     }
     return lines;
   }
 
   TimeRow time() const {
-    double elapsed = 0, held = 0, idle = 0, useful = 0;
+    double seconds = 0, held = 0, idle = 0, useful = 0;
     for (const auto& [id, job] : jobs_) {
-      elapsed += job.status.seconds;
+      seconds += job.status.seconds;
       held += job.status.seconds * real(cores_of(job));
       idle += job.status.idle_core_seconds;
     }
     for_each_piece([&](const Piece& piece) { useful += piece.core_seconds(); });
     const double lost = std::max(0.0, held - idle - useful);
-    return {elapsed, useful, lost, idle, useful + lost + idle};
+    const double total = useful + lost + idle;
+    return {seconds,
+            useful,
+            lost,
+            idle,
+            total,
+            elapsed_seconds_,
+            elapsed_seconds_ > 0 ? total / elapsed_seconds_ : 0};
   }
 
  private:
@@ -182,6 +195,22 @@ class Sums {
     u64 cores = 0;
     for (const auto& [rank, worker] : job.workers) cores += worker.threads;
     return cores;
+  }
+
+  void share_out_the_clock() {
+    std::vector<CoreSpan> pieces, jobs;
+    for_each_piece([&](const Piece& piece) { pieces.push_back(piece.span()); });
+    for (const auto& [id, job] : jobs_)
+      jobs.push_back({job.status.started, job.status.started + job.status.seconds, real(cores_of(job))});
+    const Elapsed elapsed(pieces, jobs);
+    elapsed_seconds_ = elapsed.job_seconds();
+    for (auto& [task, of_task] : tasks_) {
+      for (Piece& piece : of_task) {
+        const Elapsed::Share share = elapsed.share_of(piece.span());
+        piece.expense.elapsed_seconds = share.seconds;
+        piece.expense.held_core_seconds = share.held_core_seconds;
+      }
+    }
   }
 
   // A task that was recorded again from the same point, or an earlier one, had been lost.
@@ -206,18 +235,23 @@ class Sums {
     if (job.status.started > first_done_) return;
     tasks_[record.task].push_back({.worker = worker,
                                    .stage = record.stage,
+                                   .level = std::max<u64>(record.level, record.stage == "tree" ? 1 : 0),
                                    .from = record.from,
                                    .work = record.work,
                                    .read_bytes = record.read_bytes,
                                    .written_bytes = record.written_bytes,
-                                   .peak_bytes = record.peak_bytes,
+                                   .products = record.products.value_or(0),
                                    .tiles = record.tiles.value_or(0),
                                    .time = record.at + job.status.started,
-                                   .wall = record.wall_seconds,
-                                   .cpu = record.cpu_seconds,
-                                   .io = record.io_seconds,
+                                   .expense = {.wall_seconds = record.wall_seconds,
+                                               .cpu_seconds = record.cpu_seconds,
+                                               .io_seconds = record.io_seconds,
+                                               .network_seconds = record.network_seconds,
+                                               .network_bytes = record.network_bytes,
+                                               .local_bytes = record.local_bytes,
+                                               .peak_bytes = record.peak_bytes},
                                    .sieve_bounds = record.sieve_bounds_log2.value_or(std::vector<u64>()),
-                                   .levels = levels_of(record)});
+                                   .fused = record.fused.value_or(std::vector<FusedLevel>())});
   }
 
   void for_each_piece(const std::function<void(const Piece&)>& visit) const {
@@ -226,16 +260,56 @@ class Sums {
 
   // What later jobs do, as after a purge, is lost time, and leaves the run's figures as they were.
   double first_done_ = INFINITY;
+  double elapsed_seconds_ = 0;
   std::map<std::string, JobSums> jobs_;
   std::map<std::string, std::vector<Piece>> tasks_;
 };
 
+std::optional<Document> key_params_of(const RunView& run) {
+  if (kind_of(run).makes_key()) return run.manifest().params;
+  if (!kind_of(run).key) return std::nullopt;
+  const auto use = run.manifest().params.as<KeyUse>();
+  try {
+    const KeyInfo info = read_key_info(use.key);
+    return info.fingerprint == use.fingerprint ? std::optional(document_of(info.params)) : std::nullopt;
+  } catch (const Error&) {  // The timings outlast the key's file.
+    return std::nullopt;
+  }
+}
+
 }  // namespace
+
+void Expense::add(const Expense& more) {
+  wall_seconds += more.wall_seconds;
+  elapsed_seconds += more.elapsed_seconds;
+  held_core_seconds += more.held_core_seconds;
+  cpu_seconds += more.cpu_seconds;
+  io_seconds += more.io_seconds;
+  network_seconds += more.network_seconds;
+  network_bytes += more.network_bytes;
+  local_bytes += more.local_bytes;
+  peak_bytes = std::max(peak_bytes, more.peak_bytes);
+}
 
 Timings sum_timings(const RunView& run) {
   const Sums sums(run.records_dir());
-  return {run.dir(),     run.manifest().job, describe_run(run), run.manifest().params, sums.levels(),
-          sums.stages(), sums.hosts(),       sums.jobs(),       sums.time(),           sums.timeline()};
+  Timings timings{.run = run.dir(),
+                  .job = run.manifest().job,
+                  .description = describe_run(run),
+                  .params = run.manifest().params,
+                  .key = key_params_of(run),
+                  .finished = sums.finished(),
+                  .levels = sums.levels(),
+                  .stages = sums.stages(),
+                  .hosts = sums.hosts(),
+                  .jobs = sums.jobs(),
+                  .time = sums.time(),
+                  .timeline = sums.timeline()};
+  if (timings.key && kind_of(run).key)
+    timings.description += " with a " + KeyParams::from_json(timings.key->json()).describe();
+  if (const std::optional<KeptForecast> forecast = KeptForecast::of(run))
+    timings.forecast = beside_forecast(timings, *forecast);
+  return timings;
 }
 
 }  // namespace pqrsa

@@ -82,8 +82,8 @@ void refuse_other_place(const fs::path& run_dir, const fs::path& durable_dir) {
       Status::kUsage,
       fmt::format("{} is the durable directory of another run, {}", durable_dir.string(), last.string()),
       fmt::format("give this run one of its own, with --durable, and a new key a new seed; or, to restore "
-                  "that run here, delete {}",
-                  (durable_dir / kRunPathFile).string()));
+                  "that run here, use `pqrsa restore {} {}`",
+                  durable_dir.string(), run_dir.string()));
 }
 
 void refuse_other_run(const fs::path& run_dir, const fs::path& durable_dir) {
@@ -216,6 +216,24 @@ bool restore_run(const fs::path& run_dir, const fs::path& durable_dir) {
   link_to_durable(run_dir, durable);
   if (!present) say(fmt::format("{} is restored from {}", run_dir.string(), durable.string()));
   return true;
+}
+
+void restore_run_elsewhere(const fs::path& run_dir, const fs::path& durable_dir) {
+  const fs::path last = last_place_of_run(durable_dir);
+  if (RunView::exists(run_dir) || last.empty()) return void(restore_run(run_dir, durable_dir));
+  if (!other_user(durable_dir, run_dir).empty()) {
+    throw Error(Status::kUsage,
+                fmt::format("the run of {} is still at {}", durable_dir.string(), last.string()),
+                "name that one, or move it");
+  }
+  require_usable(durable_dir);
+  replace_text(durable_dir / kRunPathFile, fs::absolute(run_dir).lexically_normal().string(), Access::kUmask);
+  try {
+    restore_run(run_dir, durable_dir);
+  } catch (const Error&) {
+    replace_text(durable_dir / kRunPathFile, last.string(), Access::kUmask);
+    throw;
+  }
 }
 
 bool is_within(const fs::path& path, const fs::path& folder) {

@@ -30,6 +30,9 @@ bool link_to_durable(const fs::path& run_dir, const fs::path& durable_dir);
 // Whether there is a run, once what a purge took has been put back from its durable directory.
 bool restore_run(const fs::path& run_dir, const fs::path& durable_dir);
 
+// The same, for a run that may have been at another path. Throws if it is still there.
+void restore_run_elsewhere(const fs::path& run_dir, const fs::path& durable_dir);
+
 // Whether `path` is `folder` or lies below it, once links are followed.
 bool is_within(const fs::path& path, const fs::path& folder);
 

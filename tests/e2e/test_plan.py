@@ -41,7 +41,7 @@ def describe(rates):
 
 
 def planned(*args):
-    plan = json.loads(pqrsa(*args, "--json").stdout)
+    plan = json.loads(pqrsa(*args, *["--job", "keygen"] * ("--job" not in args), "--json").stdout)
     return plan, {stage["stage"]: stage for stage in [*plan["stages"], plan["total"]]}
 
 
@@ -68,7 +68,27 @@ def test_a_terabyte_key_stage_by_stage_and_its_top_both_ways(describe):
     roomy, tight = (planned(*describe(f'scratch = "{tib}TiB"'))[1] for tib in (6, 5))
     assert roomy["total"]["scratch_bytes"] == 6 << 40 and 3 << 40 < tight["total"]["scratch_bytes"] <= 5 << 40
     assert tight["tree"]["days"] > roomy["tree"]["days"] > stages["tree"]["days"]
-    assert "Forecast" in pqrsa(*describe()).stdout
+    assert "Forecast" in pqrsa(*describe(), "--job", "keygen").stdout
+
+
+def test_a_key_that_could_be_made_but_not_used_is_refused_with_the_largest_that_can(describe):
+    plan = describe('quota = "5TiB"\nscratch = "5TiB"')
+    result = pqrsa(*plan, "--json", status=2)
+    whole = json.loads(result.stdout)
+    life, largest = {work["job"]: work for work in whole["life"]}, whole["largest_key_bytes"]
+    assert list(life) == ["keygen", "encrypt", "decrypt"] and life["keygen"]["total"] == whole["total"]
+    assert life["keygen"]["fits"] and not life["decrypt"]["fits"]
+    assert "made, but not used" in result.stderr and f'"{largest >> 30}GiB"' in result.stderr
+    for work in life.values():
+        ample, *_, least = work["budgets"]
+        assert least["scratch"] == pytest.approx(work["least_scratch_bytes"], rel=0.02)
+        assert least["scratch_bytes"] < ample["scratch_bytes"] and least["seconds"] > ample["seconds"]
+    for job in life:
+        pqrsa(*plan, "--key-size", largest, "--job", job)
+    pqrsa(*plan, "--key-size", largest * 11 // 10, "--job", "decrypt", status=2)
+    submit = ["submit", "run", *plan[1:], "--durable", "kept", "--dry-run"]
+    assert "but not used" in pqrsa(*submit).stderr
+    assert "but not used" not in pqrsa(*submit, "--key-size", largest).stderr
 
 
 def test_encryption_and_decryption_are_priced_by_their_work(describe, rates):
@@ -106,7 +126,7 @@ def test_encryption_and_decryption_are_priced_by_their_work(describe, rates):
     ],
 )
 def test_a_run_that_cannot_fit_is_refused_with_what_to_change(describe, change, advice):
-    assert advice in refused(*describe(**change))
+    assert advice in refused(*describe(**change), "--job", "keygen")
 
 
 def test_without_a_cluster_it_measures_this_machine():

@@ -6,6 +6,7 @@ import json
 import os
 import pty
 import resource
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -47,7 +48,7 @@ def test_levels_and_times_add_up(run):
     assert sum(stage["cpu_seconds"] for stage in stages.values()) <= run
     assert sum(stage["wall_seconds"] for stage in stages.values()) <= time["job_seconds"]
 
-    for field in ("wall_seconds", "cpu_seconds", "io_seconds"):
+    for field in ("wall_seconds", "elapsed_seconds", "held_core_seconds", "cpu_seconds", "io_seconds"):
         assert sum(level[field] for level in levels) == pytest.approx(stages["tree"][field])
     assert time["useful_core_seconds"] == pytest.approx(
         sum(stage["core_seconds"] for stage in stages.values())
@@ -58,6 +59,69 @@ def test_levels_and_times_add_up(run):
     assert host["primes"] == 37 and host["sieve_bounds_log2"] and host["cpu"] and host["kernel"]
     assert {"commit", "gmp", "flint", "hdf5", "mpi", "openssl"} <= set(timings["jobs"][0]["provenance"])
     assert status("run")["next"] == "done"
+
+
+def rewrite_jobs(run, jobs):
+    """Gives a run made-up jobs: for each its start, its ranks' threads, and its tasks' records."""
+    for path in [*Path(run).glob("jobs/*.json"), *Path(run).glob("timings/*")]:
+        path.unlink()
+    for index, (started, threads, tasks) in enumerate(jobs):
+        now = {"id": str(index), "started": started, "running": False, "meters": [{"stage": "tree"}]}
+        now |= {"next": "done" if index == len(jobs) - 1 else "work"}
+        Path(run, f"jobs/{index}.json").write_text(json.dumps(now))
+        records = [{"type": "worker", "rank": i, "worker": {"threads": n}} for i, n in enumerate(threads)]
+        records += [
+            {"type": "task", "task": f"{index}.{i}", "stage": "tree", **task} for i, task in enumerate(tasks)
+        ]
+        Path(run, f"timings/{index}.jsonl").write_text("".join(json.dumps(each) + "\n" for each in records))
+
+
+def table(*args):
+    return list(csv.DictReader(io.StringIO(pqrsa("report", *args, "--format", "csv").stdout)))
+
+
+def test_elapsed_time_the_network_and_speed_up_in_every_format(run):
+    shutil.copytree("run", "wide")
+    half = {"level": 1, "wall_seconds": 40, "at": 40}
+    top = {"level": 2, "wall_seconds": 20, "at": 20}
+    rewrite_jobs("run", [(1000, [1], [half, half | {"at": 80}]), (9000, [1], [top])])
+    sent = {"network_seconds": 7.5, "network_bytes": 3 << 20, "local_bytes": 5 << 20}
+    rewrite_jobs("wide", [(1000, [1, 1], [half, half | {"rank": 1}]), (9000, [1, 1], [top | sent])])
+
+    def column(rows, field):
+        return [float(row[field]) for row in rows]
+
+    for rows in (report("wide")["levels"], table("wide")):
+        assert (column(rows, "wall_seconds"), column(rows, "elapsed_seconds")) == ([80, 20], [40, 20])
+        assert {field: column(rows, field)[1] for field in sent} == sent
+    for form in ("text", "latex"):
+        text = pqrsa("report", "wide", "--format", form, "--table", "levels").stdout
+        assert all(part in text for part in ("Elapsed (s)", "40.000", "7.500", "3 MiB", "5 MiB"))
+        assert "1.67" in pqrsa("report", "run", "wide", "--format", form).stdout
+    both = json.loads(pqrsa("report", "run", "wide", "--format", "json").stdout)["runs"]
+    for rows in ([each["time"] for each in both], table("run", "wide")):
+        assert column(rows, "elapsed_seconds") == [100, 60] and column(rows, "mean_cores") == [1, 2]
+        assert column(rows, "speed_up") == pytest.approx([1, 100 / 60])
+        assert column(rows, "efficiency") == pytest.approx([1, 100 / 120])
+    rows = table("run", "wide", "--table", "levels")[2:]
+    assert (column(rows, "speed_up"), column(rows, "efficiency")) == ([2, 1], [1, 0.5])
+
+    pqrsa(*seeded("keygen", "other", "--primes", 3, "--prime-bits", 256))
+    assert [row["speed_up"] for row in table("run", "other")] == ["1.000000", ""]
+    assert "other work" in pqrsa("report", "run", "other").stdout
+    script = [sys.executable, ROOT / "scripts/figures.py", "run", "wide", "out", "--pqrsa", PQRSA]
+    subprocess.run(script, env=ENV, check=True)
+    assert sorted(os.listdir("out")) == ["levels.pdf", "report.html", "scaling.pdf", "stages.pdf"]
+
+
+def test_csv_has_the_fields_of_json_and_only_a_search_has_a_table_of_primes(run):
+    timings = report("run")
+    for name in ("levels", "hosts", "stages", "time", "jobs"):
+        fields = timings[name] if name == "time" else timings[name][0]
+        assert set(table("run", "--table", name)[0]) == set(fields), name
+    pqrsa("encap", "--key", "run/key.pub", "--out", "kem", "--secret", "s", "--run", "use")
+    text = pqrsa("report", "use").stdout
+    assert "Hosts" in text and "Prime" not in text and "Prime search" in pqrsa("report", "run").stdout
 
 
 def test_host_names_stay_text(run):

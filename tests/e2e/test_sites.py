@@ -1,5 +1,6 @@
 """What sites do to Slurm's commands, with stand-ins for them."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -223,3 +224,25 @@ def test_a_template_fails_if_keygen_refuses_a_finished_run(site):
     for expected in (0, 2):
         site.sbatch("keygen.sbatch", *TEMPLATE_KEY, "--big-node-wait", 0, "--force")
         assert site.run_all() == [expected], site.log
+
+
+def test_status_shows_the_queue_and_the_cost_and_report_the_forecast(site):
+    site.submit("max_core_hours = 50\n[nodes.cpu]\ncount = 2\ncores = 3\n")
+    site.change("2", reason="QOSMaxJobsPerUserLimit")
+    text = pqrsa("status", "run", env=site.env).stdout
+    assert "pending (QOSMaxJobsPerUserLimit), cpu: job 2" in text and "wait for the queued jobs" in text
+    with site.state() as state:
+        queued, state["jobs"] = state["jobs"], []
+    assert "to go on, repeat the submit command" in pqrsa("status", "run", env=site.env).stdout
+    assert "wait if squeue shows" in pqrsa("status", "run").stdout and status("run")["slurm_error"]
+    site.set(jobs=queued)
+    assert site.finishes()
+    now, timings = status("run"), report("run")
+    forecast = json.loads(Path("kept/forecast.json").read_text())["total"]
+    assert now["core_hours"] >= 3 * timings["time"]["job_seconds"] / 3600 > 0  # The job asked for 3 cores.
+    assert (now["max_core_hours"], now["forecast_core_hours"]) == (50, forecast["core_hours"])
+    assert [row["stage"] for row in timings["forecast"]] == ["primes", "confirm", "tree", "key", "total"]
+    total = timings["forecast"][-1]
+    assert total["forecast_seconds"] == forecast["seconds"] > 0
+    assert total["elapsed_seconds"] == timings["time"]["elapsed_seconds"]
+    assert timings["jobs"][0]["slurm_id"] == "1"

@@ -39,7 +39,7 @@ def test_an_array_for_the_primes_then_the_tree_then_the_big_node(cluster):
     small = '[nodes.spare]\ncount = 3\narray = true\npreemptible = true\nstages = ["primes"]\n'
     describe(
         SMALL
-        + "big_levels = 1\nmax_jobs = 8\n"
+        + 'big_levels = 1\nmax_jobs = 8\nmail = "happy@localhost"\n'
         + small
         + NODES
         + 'nodes_per_job = 2\nstages = ["tree"]\n'
@@ -55,6 +55,11 @@ def test_an_array_for_the_primes_then_the_tree_then_the_big_node(cluster):
     assert timings["levels"][-1]["hosts"] == ["big1"] and "big1" not in timings["levels"][-2]["hosts"]
     assert 2 in [job["ranks"] for job in timings["jobs"]]
     assert "needs no job" in submit(cluster, run)
+    assert Path("kept/key.sec").read_bytes() == Path(run, "key.sec").read_bytes()
+    assert "pqrsa resume" not in cluster.logs() and "shows the job that goes on" in cluster.logs()
+    wait_for(lambda: any("happy@" in line for line in cluster.mail()))
+    (mail,) = [line for line in cluster.mail() if "happy@" in line]
+    assert "keygen-is-done" in mail and "Ended" in mail
 
 
 def test_jobs_go_on_after_a_cancelling_preemption_a_kill_and_a_purge_until_stopped(cluster):
@@ -72,6 +77,11 @@ def test_jobs_go_on_after_a_cancelling_preemption_a_kill_and_a_purge_until_stopp
     for jobs, blow in enumerate([lambda: cluster.run("scancel", *queue(cluster, "running")), purge, None], 1):
         wait_for(lambda jobs=jobs: working(jobs))
         assert len(queue(cluster, "running,pending")) == 2
+        waiting = {
+            job["id"]: job["state"]
+            for job in json.loads(cluster.run("pqrsa", "status", "run", "--json"))["slurm_jobs"]
+        }
+        assert waiting == {queue(cluster, state)[0]: state for state in ("running", "pending")}
         if blow:
             blow()
     assert "stopped 1 running and 1 queued" in cluster.run("pqrsa", "stop", "run")

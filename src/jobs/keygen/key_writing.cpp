@@ -8,6 +8,7 @@
 #include "jobs/keygen/own_key.h"
 #include "jobs/keygen/product_tree.h"
 #include "primes/rebalancing.h"
+#include "run/kept_key.h"
 
 namespace pqrsa {
 namespace {
@@ -209,6 +210,7 @@ void WriteSecretKey::run(const Tools& tools, const Task& task, TaskContext& cont
     File file = File::create(temporary.path(), Access::kOwner);
     SecretKey::write(file, info, tools.seed, tools.seed_file, stored_hints(store, layout));
     file.sync_and_close();
+    keep_secret_key(store.root, temporary.path());  // First, since the run is done once the key has its name.
     context.account({});
     publish_file(temporary.path(), store.path(task.name));
   } catch (const FileError& error) {

@@ -15,6 +15,7 @@
 #include "jobs/keygen/product_tree.h"
 #include "jobs/scratch.h"
 #include "primes/sieve.h"
+#include "run/kept_key.h"
 
 namespace pqrsa {
 namespace {
@@ -128,7 +129,9 @@ Job keygen_job(const JobSetup& setup) {
     run.secure_seed();
     if (repairs_parts) return fmt::print("repaired: what was lost is computed again\n");
     for (const char* name : {kPublicKeyFile, kSecretKeyFile}) workshop.store.await(name);
-    announce_key(dir, own_key(layout, run.secret(), found_key));
+    const KeyInfo info = own_key(layout, run.secret(), found_key);
+    if (found_key) keep_secret_key(dir, dir / kSecretKeyFile);
+    announce_key(dir, info);
   };
 
   add_tree_operations(job.operations, workshop,

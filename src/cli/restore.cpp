@@ -1,0 +1,81 @@
+#include "cli/restore.h"
+
+#include <fmt/format.h>
+
+#include "cli/run_access.h"
+#include "formats/seed.h"
+#include "jobs/keygen/keygen.h"
+#include "run/durable.h"
+#include "run/kept_key.h"
+
+namespace pqrsa {
+namespace {
+
+struct SeedOfKey {
+  std::string seed_check, seed_file;
+};
+PQRSA_RECORD(SeedOfKey, seed_check, seed_file)
+
+void require_whole_key(const SecretKey& key, const Secret& seed) {
+  if (!key.is_authentic(seed) || !key.body().damaged_blocks().empty())
+    throw Error(Status::kUsage, key.body().path().string() + " is damaged, or not of this seed",
+                "copy it again");
+}
+
+// The run will take its hints from the key.
+void create_run_for_key(const fs::path& path, const fs::path& dir, const Choices& choices) {
+  const SecretKey key = SecretKey::open(path);
+  if (key.holds_primes()) {
+    throw Error(Status::kUsage, path.string() + " was imported, so no run can make its key.pub",
+                "export it with --format pem or nist, and import that into a new folder");
+  }
+  const auto named = read_header(File::open(path), Status::kUsage).fields.as<SeedOfKey>();
+  Settings settings = choices.settings;
+  const FoundSeed found = find_seed(settings.seed_file, {folder_of(path) / kKeySeedFile, named.seed_file},
+                                    named.seed_check, path);
+  require_whole_key(key, found.seed);
+  settings.seed_file = found.path;
+  Manifest manifest = keygen_manifest(key.info().params, settings);
+  manifest.settings = remembered(choices.given);
+  if (!find_run(dir, settings)) create_run(dir, manifest, settings);
+  const RunView run = RunView::open(dir);
+  run.require_same_work(manifest);
+  if (run.manifest().seed_check != named.seed_check)
+    throw Error(Status::kUsage, dir.string() + " is the run of another key", "name a new directory");
+}
+
+// With key.sec in the run, the job ends well only if the new key.pub has the old fingerprint.
+void put_secret_key_back(const fs::path& path, const TrustedRun& run) {
+  if (!run.makes_key() || !file_exists(path) || file_exists(run.dir() / kSecretKeyFile)) return;
+  try {
+    const SecretKey key = SecretKey::open(path);
+    require_whole_key(key, run.secret());
+    if (document_of(key.info().params) != run.manifest().params)
+      throw Error(Status::kUsage, path.string() + " is another key");
+  } catch (const Error& error) {
+    if (error.status() != Status::kUsage) throw;
+    return say(fmt::format("{}; making key.sec again from the hints", error.what()));
+  }
+  copy_secret_key(path, run.dir() / kSecretKeyFile);
+}
+
+}  // namespace
+
+Preparation prepare_restore(const Invocation& invocation) {
+  return [&](bool) {
+    const fs::path kept = invocation.argument("DIR"), dir = invocation.argument("RUN");
+    if (holds_run(kept)) {
+      restore_run_elsewhere(dir, kept);
+    } else if (file_exists(kept / kSecretKeyFile)) {
+      create_run_for_key(kept / kSecretKeyFile, dir, invocation);
+    } else {
+      throw Error(Status::kUsage, kept.string() + " is no durable directory, and has no key.sec",
+                  "name the folder that was kept first, and the run after it");
+    }
+    const TrustedRun run = take_run(RunView::open(dir), invocation, Voucher::kNone);
+    put_secret_key_back(kept / kSecretKeyFile, run);
+    return resumed(run);
+  };
+}
+
+}  // namespace pqrsa

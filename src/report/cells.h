@@ -1,0 +1,34 @@
+// The columns of each table of a report.
+#pragma once
+
+#include "report/timings.h"
+
+namespace pqrsa {
+
+// A figure as programs get it, with no units, separators or abridging, and as people do.
+struct Figure {
+  std::string exact, shown;
+  bool numeric = false;
+  bool absent = false;  // People are spared a column that has only these.
+};
+
+struct Cell {
+  const char* key;      // The heading in CSV, which is the field's name in JSON.
+  const char* heading;  // Null if it is only for programs.
+  Figure figure;
+  bool compares = false;  // It is there only for several runs.
+};
+
+Figure text_figure(const std::string& value);
+Figure seconds_figure(double value);
+Figure speed_up_figure(std::optional<double> value);
+Figure efficiency_figure(std::optional<double> value);
+
+std::vector<Cell> cells_of(const LevelRow& row);
+std::vector<Cell> cells_of(const HostRow& row);
+std::vector<Cell> cells_of(const StageRow& row);
+std::vector<Cell> cells_of(const TimeRow& row);
+std::vector<Cell> cells_of(const JobRow& row);
+std::vector<Cell> cells_of(const ForecastRow& row);
+
+}  // namespace pqrsa
