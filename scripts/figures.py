@@ -163,6 +163,9 @@ def draw_progress(picture: Any, reports: Sequence[Report]) -> str | None:
     jobs = [job for job in report["jobs"] if job["started"]]
     if len(reports) > 1 or not report["timeline"] or not jobs:
         return None
+    if report["finished"]:  # Later jobs only made the key again.
+        last = max(points[-1]["time"] for points in report["timeline"].values())
+        jobs = [job for job in jobs if job["started"] <= last]
     start = min(job["started"] for job in jobs)
     end = max(job["started"] + job["seconds"] for job in jobs)
     scale, unit = time_unit(end - start)
@@ -179,14 +182,9 @@ def draw_progress(picture: Any, reports: Sequence[Report]) -> str | None:
         [(time - start) / scale for time, _ in changes], cores, step="post", color=THEIRS, alpha=0.5, lw=0
     )
     ends = [job["started"] + job["seconds"] for job in jobs if job["ending"] in ("killed", "failed")]
-    held.plot(
-        [(time - start) / scale for time in ends],
-        [0] * len(ends),
-        "x",
-        color="#c62828",
-        clip_on=False,
-        zorder=3,
-    )
+    if ends:
+        marks = [(time - start) / scale for time in ends]
+        held.plot(marks, [0] * len(ends), "x", color="#c62828", clip_on=False, zorder=3)
     held.set(ylim=(0, 1.05 * max(1, *cores)), yticks=[0, max(cores)])
     held.set_ylabel("cores held", rotation=0, ha="right", va="center")
 
@@ -205,8 +203,8 @@ def draw_progress(picture: Any, reports: Sequence[Report]) -> str | None:
     since = datetime.fromtimestamp(start, timezone.utc)
     strips[-1].set(xlabel=f"{unit} since {since:%Y-%m-%d %H:%M} UTC", xlim=(0, 1.01 * (end - start) / scale))
     return (
-        "Each strip is a stage, from its first task to its last. Primes are a share of the key's, and other stages of "
-        "their time so far. Lost work counts when it was done again."
+        "Each strip shows how much of one stage was done, from its first task to its last. Gaps in the cores held are "
+        "waits in the queue. Lost work counts when it was done again."
         + " A cross is a job that was killed or failed."
         * bool(ends)
     )

@@ -43,7 +43,8 @@ Manual::Argument declared_argument(const CLI::Option& option) {
                             .value_name = type.substr(0, type.find(':')),
                             .help = option.get_description(),
                             .takes_value = option.get_items_expected_max() != 0,
-                            .required = option.get_required()};
+                            .required = option.get_required(),
+                            .repeats = option.get_items_expected_max() > 1};
   if (const u64 open = type.find('{'); open != std::string::npos)
     argument.choices = split_at(',', type.substr(open + 1, type.find('}') - open - 1));
   const auto setting = std::ranges::find(all_options(), argument.spelling, &Option::flag);

@@ -57,7 +57,8 @@ std::string zsh_text(const std::string& text) {
 std::string zsh_spec(const Manual::Argument& argument) {
   std::string action = argument.choices.empty() ? " " : fmt::format("({})", fmt::join(argument.choices, " "));
   if (const auto kind = path_kind_in(argument)) action = kind == PathKind::kFolder ? "_files -/" : "_files";
-  if (!argument.is_flag()) return shell_word(fmt::format(":{}:{}", zsh_text(argument.help), action));
+  if (!argument.is_flag())
+    return shell_word(fmt::format("{}:{}:{}", argument.repeats ? "*" : "", zsh_text(argument.help), action));
   if (!argument.takes_value)
     return shell_word(fmt::format("{}[{}]", argument.spelling, zsh_text(argument.help)));
   return shell_word(fmt::format("*{}=[{}]:{}:{}", argument.spelling, zsh_text(argument.help),

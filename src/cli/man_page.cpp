@@ -46,7 +46,8 @@ std::string roff_command(const Manual::Entry& command) {
   std::string usage = "pqrsa " + command.name, own;
   std::vector<std::string> settings;
   for (const Manual::Argument& argument : command.arguments) {
-    if (argument.required) usage += " " + usage_of(argument);
+    if (argument.required)
+      usage += " " + usage_of(argument) + (argument.repeats && !argument.is_flag() ? "..." : "");
     if (!argument.required && !argument.is_flag()) usage += " [" + argument.spelling + "]";
     if (setting_of(argument) != nullptr) {
       settings.push_back(argument.spelling);
@@ -71,7 +72,7 @@ std::string tcl_word(const std::string& text) {
 
 std::string man_page(const Manual& manual) {
   std::string page = fmt::format(
-      ".TH PQRSA 1 \"\" \"pqrsa {}\"\n.nh\n.ad l\n.SH NAME\npqrsa \\- {}\n.SH SYNOPSIS\n.B pqrsa\n"
+      ".TH PQRSA 1 \"\" \"pqrsa {}\"\n.nr HY 0\n.nh\n.ad l\n.SH NAME\npqrsa \\- {}\n.SH SYNOPSIS\n.B pqrsa\n"
       ".I COMMAND\n[\\fIARGUMENTS\\fR]\n.SH DESCRIPTION\n"
       "pqrsa makes and uses RSA keys of up to 2 TiB, on a laptop, under mpirun or under Slurm.\n"
       "A run is a folder that holds all of one computation, which can be killed and resumed.\n"

@@ -12,7 +12,7 @@ struct Manual {
     std::string spelling;  // --name, or NAME for a positional one.
     std::string value_name, help;
     std::vector<std::string> choices;
-    bool takes_value = false, required = false;
+    bool takes_value = false, required = false, repeats = false;
 
     bool is_flag() const { return spelling.starts_with("--"); }
   };

@@ -98,6 +98,11 @@ struct Job {
   bool partial = false;            // The goal is only part of the run, whose work folder stays.
   u64 scratch_bytes = UINT64_MAX;  // What the recipes may hold on disk at once.
 
+  // For progress: the whole run's graph, made without looking at the run or changing it. A job with none is
+  // as far as its meters, which weigh what they count.
+  std::function<Node(const Fleet&)> outline;
+  u64 prime_bits = 0;
+
   // On each worker.
   Operations operations;
 };

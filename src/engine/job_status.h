@@ -31,8 +31,16 @@ struct JobStatus {
   double disk_measured = 0;
   double idle_core_seconds = 0;
   std::vector<Meter> meters;
+  std::string busy_stage;    // What it last worked on, where the meters cannot tell.
   double rate = 0;           // Of the current stage, in its unit a second.
-  double seconds_left = -1;  // Of the current stage; negative if unknown.
+  double share_done = -1;    // Of the whole run, by all its jobs; negative if unknown.
+  double share_rate = 0;     // What this job adds to that in a second.
+  double seconds_left = -1;  // Of the whole run; negative if unknown.
+
+  // Sets seconds_left, for jobs that add this share in a second.
+  void reckon(double all_rate) {
+    seconds_left = all_rate > 0 && share_done >= 0 ? (1 - share_done) / all_rate : -1;
+  }
 
   // The first stage that is not complete, or else the last.
   const Meter& current() const;
@@ -45,7 +53,8 @@ struct JobStatus {
 };
 PQRSA_RECORD(JobStatus, format, id, host, process_namespace, pid, started, updated, seconds, beat_seconds,
              running, next, waits_until, error, ranks, cores, idle_core_seconds, meters, rate, seconds_left,
-             slurm_attempt, lease_seconds, idle, status, records, task_bytes, disk_bytes, disk_measured)
+             slurm_attempt, lease_seconds, idle, status, records, task_bytes, disk_bytes, disk_measured,
+             share_done, share_rate, busy_stage)
 
 // Sorts by starting time. Slurm's job ID would not do, since a requeued job keeps it.
 std::string new_job_id();

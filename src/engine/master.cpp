@@ -119,6 +119,7 @@ void Master::begin() {
     scheduler_.emplace(shelf_, job_.goal(fleet),
                        SchedulerOptions{options_.visibility_seconds, job_.scratch_bytes, hooks_.leases});
   }
+  if (hooks_.tally != nullptr) hooks_.tally->weigh(fleet);
   crew_.put_big_node_last();
   last_busy_ = now_;
   changed_ = true;
@@ -147,6 +148,7 @@ void Master::conclude(u64 rank, const News& outcome) {
     }
     running_.erase(running);
     troubles_.erase(task.name);
+    if (hooks_.tally != nullptr) hooks_.tally->credit(task);
     Durations& durations = durations_[{task.stage, task.level}];
     durations = {durations.sum + now_ - seat.started, durations.count + 1};
     work_added_[task.stage] += task.work - std::min(task.work, seat.work_done);
@@ -298,6 +300,13 @@ std::vector<Meter> Master::meters() const {
                      : std::min(meter.done, meter.total);
   }
   return meters;
+}
+
+std::string Master::busy_stage() const {
+  for (const auto& [name, ranks] : running_) {
+    if (!ranks.empty()) return crew_[*ranks.begin()].task.value().stage;
+  }
+  return "";
 }
 
 u64 Master::work_added(const std::string& stage) const {

@@ -10,6 +10,7 @@
 #include "engine/ending.h"
 #include "engine/messages.h"
 #include "engine/scheduler.h"
+#include "engine/tally.h"
 
 namespace pqrsa {
 
@@ -29,6 +30,7 @@ struct MasterHooks {
   std::function<void(const TimingRecord&)> record;  // Appends to the run's timings.
   std::function<void(const std::string& host, const std::string& reason)> bar;  // Tells the other jobs.
   Leases* leases = nullptr;
+  Tally* tally = nullptr;
 };
 
 class Master {
@@ -52,6 +54,9 @@ class Master {
 
   // The job's meters, with the work of running tasks counted as far as they have come.
   std::vector<Meter> meters() const;
+
+  // Of one of the tasks that are running, or empty.
+  std::string busy_stage() const;
 
   // Work that this job has added to a stage.
   u64 work_added(const std::string& stage) const;

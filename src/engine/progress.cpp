@@ -17,8 +17,6 @@ constexpr double kFirstLineSeconds = 5;
 constexpr double kLongestGapSeconds = 1800;
 constexpr u64 kBarCells = 16;
 
-double share_of(const Meter& meter) { return meter.total == 0 ? 1 : real(meter.done) / real(meter.total); }
-
 u64 terminal_columns() {
   winsize size{};
   return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
@@ -28,17 +26,14 @@ u64 terminal_columns() {
 
 std::string describe_progress(const JobStatus& status) {
   const Meter& meter = status.current();
-  std::string text = fmt::format("{} {:.1f}%", meter.stage, std::floor(1000 * share_of(meter)) / 10);
-  if (!meter.unit.empty())
-    text += fmt::format(" ({} of {})", format_count(meter.done), format_count(meter.total));
-  if (status.rate > 0 && !meter.unit.empty()) {
-    text += fmt::format(", {} an hour", format_count(static_cast<u64>(3600 * status.rate)));
-  } else if (status.rate > 0) {
-    const double percent = 100 * status.rate / real(meter.total);
-    text += percent >= 0.1 ? fmt::format(", {:.1f}% a second", percent)
-                           : fmt::format(", {:.2f}% an hour", 3600 * percent);
-  }
+  std::string text = status.busy_stage.empty() ? meter.stage : status.busy_stage;
+  if (status.share_done >= 0)
+    text += fmt::format(": {:.1f}% of the run", std::floor(1000 * status.share_done) / 10);
   if (status.seconds_left >= 0) text += ", " + format_duration(status.seconds_left) + " left";
+  if (meter.unit.empty()) return text;
+  text += fmt::format("; {} of {} {}", format_count(meter.done), format_count(meter.total), meter.unit);
+  if (status.rate > 0)
+    text += fmt::format(", {} an hour", format_count(static_cast<u64>(3600 * status.rate)));
   return text;
 }
 
@@ -49,7 +44,7 @@ ProgressDisplay::~ProgressDisplay() { show_transient(""); }
 
 void ProgressDisplay::show(const JobStatus& status) {
   if (terminal_) {
-    const auto filled = static_cast<u64>(kBarCells * share_of(status.current()));
+    const auto filled = static_cast<u64>(kBarCells * std::max(0.0, status.share_done));
     const std::string line =
         fmt::format("[{:-<{}}] {}", std::string(filled, '#'), kBarCells, describe_progress(status));
     show_transient(line.substr(0, terminal_columns() - 1));

@@ -5,7 +5,7 @@
 
 namespace pqrsa {
 
-// Such as "primes 41.2%: 844 of 2,048 primes, 38,100 an hour, 1m53s left".
+// Such as "primes: 39.5% of the run, 1m58s left; 844 of 2,048 primes, 38,100 an hour".
 std::string describe_progress(const JobStatus& status);
 
 class ProgressDisplay {

@@ -13,11 +13,13 @@ namespace {
 constexpr double kDisplaySeconds = 0.25;
 constexpr double kSweepSeconds = 300;
 constexpr double kMostDiskSeconds = 60;
+constexpr double kMostShare = 0.999;  // Until the run is done.
 
 }  // namespace
 
-Reporter::Reporter(fs::path run_dir, JobStatus identity, const MasterOptions& options, const Master& master)
-    : run_dir_(std::move(run_dir)), master_(master), status_(std::move(identity)) {
+Reporter::Reporter(fs::path run_dir, Tally& tally, JobStatus identity, const MasterOptions& options,
+                   const Master& master)
+    : run_dir_(std::move(run_dir)), tally_(tally), master_(master), status_(std::move(identity)) {
   status_.host = host_name();
   status_.process_namespace = process_namespace();
   status_.slurm_attempt = slurm_attempt();
@@ -32,6 +34,7 @@ bool Reporter::step(double now) {
   refresh(now);
   display_.show(status_);
   if (now < next_beat_) return false;
+  tally_.share_with_others(now, status_.meters);
   beat(now);
   if (now >= next_sweep_) {
     next_sweep_ = now + kSweepSeconds;
@@ -52,6 +55,8 @@ void Reporter::beat(double now) {
 void Reporter::sweep() {
   sweep_dead_jobs(run_dir_);
   const std::vector<JobStatus> jobs = read_recent_statuses(run_dir_);
+  others_rate_ = 0;
+  for (const JobStatus& job : jobs) others_rate_ += job.alive() && job.id != status_.id ? job.share_rate : 0;
   const auto oldest = std::ranges::find_if(jobs, &JobStatus::alive);
   if (disk_bytes_.valid() || (oldest != jobs.end() && oldest->id != status_.id)) return;
   std::packaged_task<std::optional<u64>()> measure(
@@ -62,6 +67,7 @@ void Reporter::sweep() {
 
 void Reporter::finish(double now, const Ending& ending) {
   refresh(now);
+  if (ending.next != Next::kDone) tally_.share_with_others(now, status_.meters);
   status_.running = false;
   status_.idle = ending.idle;
   status_.next = ending.next;
@@ -79,6 +85,9 @@ void Reporter::refresh(double now) {
   status_.records = master_.records();
   status_.idle_core_seconds = master_.idle_core_seconds();
   status_.meters = master_.meters();
+  for (Meter& meter : status_.meters) {
+    if (!tally_.counts(meter)) meter.unit.clear();
+  }
   if (disk_bytes_.valid() && disk_bytes_.wait_for(std::chrono::seconds(0)) == std::future_status::ready) {
     if (const std::optional<u64> bytes = disk_bytes_.get()) {
       status_.disk_bytes = *bytes;
@@ -86,6 +95,8 @@ void Reporter::refresh(double now) {
     }
   }
   const Meter& meter = status_.current();
+  if (const std::string busy = master_.busy_stage(); !busy.empty() && !tally_.counts(meter))
+    status_.busy_stage = busy;
   if (meter.stage != stage_) {
     stage_ = meter.stage;
     stage_since_ = now;
@@ -93,7 +104,22 @@ void Reporter::refresh(double now) {
   }
   const u64 added = master_.work_added(stage_) - stage_work_;
   status_.rate = added == 0 ? 0 : real(added) / (now - stage_since_);
-  status_.seconds_left = added == 0 ? -1 : real(meter.total - meter.done) / status_.rate;
+  if (tally_.weighed()) reckon_time_left(now);
+}
+
+// The pace of a search for primes says little of the products that follow, so those start afresh.
+void Reporter::reckon_time_left(double now) {
+  std::vector<Meter> added = status_.meters;
+  for (Meter& meter : added) meter.done = master_.work_added(meter.stage);
+  const double share = tally_.share_added(added);
+  if (const bool counting = tally_.counts(status_.current());
+      std::exchange(counting_, counting) && !counting) {
+    pace_since_ = now;
+    pace_share_ = share;
+  }
+  status_.share_done = std::min(kMostShare, tally_.share_done(status_.meters));
+  status_.share_rate = share > pace_share_ ? (share - pace_share_) / (now - pace_since_) : 0;
+  status_.reckon(status_.share_rate + others_rate_);
 }
 
 }  // namespace pqrsa

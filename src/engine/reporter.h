@@ -12,7 +12,8 @@ namespace pqrsa {
 class Reporter {
  public:
   // `identity` has the job's ID, its ranks and its start.
-  Reporter(fs::path run_dir, JobStatus identity, const MasterOptions& options, const Master& master);
+  Reporter(fs::path run_dir, Tally& tally, JobStatus identity, const MasterOptions& options,
+           const Master& master);
 
   // Returns whether it wrote the file. Times are seconds since the job began.
   bool step(double now);
@@ -22,15 +23,20 @@ class Reporter {
 
  private:
   void refresh(double now);
+  void reckon_time_left(double now);
   void sweep();
 
   fs::path run_dir_;
+  Tally& tally_;
   const Master& master_;
   JobStatus status_;
   ProgressDisplay display_;
   std::string stage_;
   double stage_since_ = 0;
   u64 stage_work_ = 0;
+  bool counting_ = false;  // Whether the current stage goes by its meter.
+  double pace_since_ = 0, pace_share_ = 0;
+  double others_rate_ = 0;  // Of the jobs that were alive at the last sweep.
   double next_display_ = 0, next_beat_ = 0, next_sweep_ = 0;
   std::future<std::optional<u64>> disk_bytes_;
 };

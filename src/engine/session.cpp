@@ -91,6 +91,7 @@ Ending lead_session(Transport& transport, const Job& job, const SessionOptions& 
   journal.record(JobRecord{.provenance = options.provenance});
   FolderShelf shelf(options.run_dir);
   Leases leases(options.run_dir, options.job_id, options.master.lease_seconds);
+  Tally tally(job, options.run_dir, options.job_id);
   std::optional<WorkerLink> own;
   Master master(
       job, shelf, transport.ranks(), options.master,
@@ -98,8 +99,9 @@ Ending lead_session(Transport& transport, const Job& job, const SessionOptions& 
                    const Order& order) { rank == 0 ? own->deliver(order) : transport.send(rank, order); },
        .record = [&](const TimingRecord& record) { journal.record(record); },
        .bar = std::bind_front(bar_host, options.run_dir),
-       .leases = &leases});
-  Reporter reporter(options.run_dir,
+       .leases = &leases,
+       .tally = &tally});
+  Reporter reporter(options.run_dir, tally,
                     {.id = options.job_id, .started = unix_seconds() - now(), .ranks = transport.ranks()},
                     options.master, master);
   transport.send_to_others(Order{.kind = Order::kJoin, .content = options.invitation});

@@ -42,7 +42,7 @@ void require_disk(const Proposal& proposal, u64 bytes, u64 files) {
             ? fmt::format("set scratch to at most the quota; from {} up it works, at the cost of time",
                           format_size(need.least_bytes()))
             : fmt::format("even with scratch set it needs {}: raise the quota, or choose a smaller key",
-                          format_size(need.least_bytes())));
+                          format_size(std::min(bytes, need.least_bytes()))));
   }
   if (files > cluster.max_files) {
     throw cannot_fit(fmt::format("it holds up to {} files, and max_files is {}", format_count(files),

@@ -71,7 +71,11 @@ std::vector<KeyLife::Budget> budgets_for(const Proposal& proposal, const std::ve
 
 bool can_be_made_and_used(const Proposal& keygen, const std::vector<Rates>& rates) {
   return std::none_of(kLifeWork.rbegin(), kLifeWork.rend(), [&](JobWork work) {
-    return misfit(with_scratch(doing(keygen, work), most_scratch(keygen)), rates).has_value();
+    const auto fails = [&](u64 scratch) {
+      return misfit(with_scratch(doing(keygen, work), scratch), rates).has_value();
+    };
+    // Products that fit in memory take less than the least budget allows for.
+    return (keygen.cluster.quota_bytes == 0 || fails(0)) && fails(most_scratch(keygen));
   });
 }
 
@@ -84,14 +88,19 @@ std::optional<u64> largest_key_bytes(const Proposal& keygen, const std::vector<R
     proposal.modulus_bits = 0;
     return proposal;
   };
-  std::vector<u64> sizes;  // Falling, and without those whose least scratch rules them out.
+  const u64 room = most_scratch(keygen) != 0 ? most_scratch(keygen) : UINT64_MAX;
+  std::vector<u64> sizes;
   for (u64 bytes = kMostKeyBits / 8; bytes >= 16 * kKiB; bytes -= std::bit_floor(bytes - 1) / 16) {
-    const u64 least = doing(sized(bytes), JobWork::kPrivate).scratch_need().least_bytes();
-    if (most_scratch(keygen) == 0 || least <= most_scratch(keygen)) sizes.push_back(bytes);
+    if (bytes <= room) sizes.push_back(bytes);
   }
   const auto too_large = [&](u64 bytes) { return !can_be_made_and_used(sized(bytes), rates); };
-  const auto found =
-      sizes.empty() || !too_large(sizes[0]) ? sizes.begin() : std::ranges::partition_point(sizes, too_large);
+  // The answer is usually the largest that the least budget allows, and trying that first saves time.
+  const auto guess = std::ranges::partition_point(sizes, [&](u64 bytes) {
+    return doing(sized(bytes), JobWork::kPrivate).scratch_need().least_bytes() > room;
+  });
+  const auto found = guess == sizes.end() || !too_large(*guess)
+                         ? std::partition_point(sizes.begin(), guess, too_large)
+                         : std::partition_point(guess + 1, sizes.end(), too_large);
   return found == sizes.end() ? std::nullopt : std::optional(*found);
 }
 
@@ -101,7 +110,7 @@ std::string about_largest_key(const Proposal& keygen, std::optional<u64> bytes) 
   const u64 unit = *bytes % kGiB == 0 ? kGiB : (*bytes % kMiB == 0 ? kMiB : kKiB);
   return fmt::format("the largest key that can be made and used is key_size = \"{}{}\"{}", *bytes / unit,
                      unit == kGiB ? "GiB" : (unit == kMiB ? "MiB" : "KiB"),
-                     keygen.cluster.quota_bytes != 0 ? ", with scratch set to the quota" : "");
+                     keygen.cluster.quota_bytes != 0 ? ", which may need scratch set to the quota" : "");
 }
 
 KeyLife KeyLife::of(const Proposal& keygen, const std::vector<Rates>& rates) {

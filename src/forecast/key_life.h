@@ -32,7 +32,7 @@ PQRSA_RECORD(KeyLife::Budget, scratch, scratch_bytes, seconds, core_hours)
 PQRSA_RECORD(KeyLife::Work, job, fits, problem, hint, total, least_scratch_bytes, budgets)
 PQRSA_RECORD(KeyLife, life, largest_key_bytes)
 
-// These let each job have the whole quota as its scratch. Without rates, time is no limit.
+// These let each job have the whole quota as its budget, or no budget. Without rates, time is no limit.
 bool can_be_made_and_used(const Proposal& keygen, const std::vector<Rates>& rates = {});
 // To within a sixteenth. Nothing if no key fits, or the key has no free size, or nothing bounds it.
 std::optional<u64> largest_key_bytes(const Proposal& keygen, const std::vector<Rates>& rates = {});

@@ -17,6 +17,8 @@ bool does_same_work(const Timings& a, const Timings& b) {
   return stages(a) == stages(b);
 }
 
+double held_by(const TimeRow& time) { return time.mean_cores * time.elapsed_seconds; }
+
 std::optional<double> ratio_of(double first, double own) {
   return first > 0 && own > 0 ? std::optional(first / own) : std::nullopt;
 }
@@ -38,7 +40,7 @@ void compare_runs(std::vector<Timings>& runs) {
   for (Timings& run : runs) {
     if (!first.finished || !run.finished || !does_same_work(first, run)) continue;
     run.time.speed_up = ratio_of(first.time.elapsed_seconds, run.time.elapsed_seconds);
-    run.time.efficiency = ratio_of(first.time.total_core_seconds, run.time.total_core_seconds);
+    run.time.efficiency = ratio_of(held_by(first.time), held_by(run.time));
     compare_rows(run.stages, first.stages, [](const StageRow& row) { return row.stage; });
     compare_rows(run.levels, first.levels,
                  [](const LevelRow& row) { return std::pair(row.stage, row.level); });
@@ -63,7 +65,7 @@ std::vector<ForecastRow> beside_forecast(const Timings& timings, const KeptForec
     total.written_bytes += row.written_bytes = stage.written_bytes;
   }
   total.elapsed_seconds = timings.time.elapsed_seconds;
-  total.held_core_seconds = timings.time.total_core_seconds;
+  total.held_core_seconds = held_by(timings.time);
   rows.push_back(total);
   return rows;
 }

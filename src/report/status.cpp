@@ -17,7 +17,7 @@ namespace {
 constexpr double kMostDiskSeconds = 0.25;
 constexpr u64 kMostJobsRead = 500;
 
-// The latest job's view, with the furthest meters and the summed rates of those that run.
+// The latest job's view, with the furthest progress and the summed rates of those that run.
 JobStatus combined(const std::vector<JobStatus>& jobs) {
   if (jobs.empty()) return {.meters = {{.stage = "new", .total = 1}}};
   JobStatus all = jobs.back();
@@ -26,10 +26,17 @@ JobStatus combined(const std::vector<JobStatus>& jobs) {
       all.meters[i].done = std::max(all.meters[i].done, job.meters[i].done);
   }
   const Meter& meter = all.current();
-  all.rate = 0;
-  for (const JobStatus& job : jobs)
-    all.rate += job.running && job.current().stage == meter.stage ? job.rate : 0;
-  all.seconds_left = all.rate > 0 ? real(meter.total - meter.done) / all.rate : -1;
+  all.rate = all.share_rate = 0;
+  double living_share = -1;
+  for (const JobStatus& job : jobs) {
+    if (job.share_done >= 0) all.share_done = job.share_done;
+    if (!job.running) continue;
+    living_share = std::max(living_share, job.share_done);
+    all.rate += job.current().stage == meter.stage ? job.rate : 0;
+    all.share_rate += job.share_rate;
+  }
+  if (living_share >= 0) all.share_done = living_share;
+  all.reckon(all.share_rate);
   return all;
 }
 
@@ -89,7 +96,7 @@ RunStatus run_status(const RunView& run, bool in_full) {
                    .next = latest.next,
                    .stage = done ? "done" : meter.stage,
                    .progress = done ? "done" : (jobs.empty() ? "not started" : describe_progress(latest)),
-                   .share_done = done || meter.total == 0 ? 1.0 : real(meter.done) / real(meter.total),
+                   .share_done = done ? 1.0 : std::max(0.0, latest.share_done),
                    .rate = done ? 0 : latest.rate,
                    .purged = run.purged(),
                    .barred_hosts = barred_hosts(run.records_dir()),

@@ -110,11 +110,13 @@ std::string format_status(const RunStatus& status, bool as_json) {
     visit_fields(std::type_identity<RunStatus>(), status, null_if_empty);
     return to_text(json, 2) + "\n";
   }
-  std::string lines = labelled("run", status.run) + labelled("job", status.description) +
-                      labelled("progress", status.progress) +
-                      labelled("jobs", fmt::format("{} so far, {} running on {} cores", status.jobs,
-                                                   status.live_jobs, status.live_cores)) +
-                      queue_lines(status) + cost_line(status) + labelled("next", advice(status));
+  std::string lines =
+      labelled("run", status.run) + labelled("job", status.description) +
+      labelled("progress", status.progress) +
+      labelled("jobs", fmt::format("{} so far, {} running on {} cores", status.jobs, status.live_jobs,
+                                   status.live_cores)) +
+      queue_lines(status) + cost_line(status) +
+      labelled("next", (status.purged && status.fingerprint ? "key.pub is gone; " : "") + advice(status));
   if (status.purged) lines += labelled("purged", "only " + status.durable.value() + " is left");
   if (status.disk_bytes) lines += labelled("disk", format_size(*status.disk_bytes));
   if (status.stop_reason) lines += labelled("stopped", *status.stop_reason);

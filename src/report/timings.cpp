@@ -180,14 +180,7 @@ class Sums {
     }
     for_each_piece([&](const Piece& piece) { useful += piece.core_seconds(); });
     const double lost = std::max(0.0, held - idle - useful);
-    const double total = useful + lost + idle;
-    return {seconds,
-            useful,
-            lost,
-            idle,
-            total,
-            elapsed_seconds_,
-            elapsed_seconds_ > 0 ? total / elapsed_seconds_ : 0};
+    return {seconds, useful, lost, idle, useful + lost + idle, elapsed_seconds_, mean_cores_};
   }
 
  private:
@@ -200,10 +193,15 @@ class Sums {
   void share_out_the_clock() {
     std::vector<CoreSpan> pieces, jobs;
     for_each_piece([&](const Piece& piece) { pieces.push_back(piece.span()); });
-    for (const auto& [id, job] : jobs_)
+    double held = 0;
+    for (const auto& [id, job] : jobs_) {
+      if (job.status.started > first_done_) continue;
       jobs.push_back({job.status.started, job.status.started + job.status.seconds, real(cores_of(job))});
+      held += job.status.seconds * real(cores_of(job));
+    }
     const Elapsed elapsed(pieces, jobs);
     elapsed_seconds_ = elapsed.job_seconds();
+    mean_cores_ = elapsed_seconds_ > 0 ? held / elapsed_seconds_ : 0;
     for (auto& [task, of_task] : tasks_) {
       for (Piece& piece : of_task) {
         const Elapsed::Share share = elapsed.share_of(piece.span());
@@ -260,7 +258,7 @@ class Sums {
 
   // What later jobs do, as after a purge, is lost time, and leaves the run's figures as they were.
   double first_done_ = INFINITY;
-  double elapsed_seconds_ = 0;
+  double elapsed_seconds_ = 0, mean_cores_ = 0;
   std::map<std::string, JobSums> jobs_;
   std::map<std::string, std::vector<Piece>> tasks_;
 };

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from .program import faults, flip, has_key, pqrsa, refused, seeded, status, tasks_done
+from .program import faults, flip, has_key, pqrsa, refused, report, seeded, status, tasks_done
 
 KEY = ["--primes", 5, "--prime-bits", 256, "--threads", 1]
 
@@ -66,6 +66,7 @@ def test_resume_mends_the_copy_and_never_replaces_another_key(public):
 
 @pytest.mark.parametrize("left", ["all", "a damaged key.sec", "only key.sec and the seed"])
 def test_one_command_makes_the_public_key_again_elsewhere(public, left):
+    elapsed = report("run")["time"]["elapsed_seconds"]
     shutil.rmtree("run")
     Path("kept").rename("moved")
     if left == "a damaged key.sec":
@@ -80,6 +81,7 @@ def test_one_command_makes_the_public_key_again_elsewhere(public, left):
     assert Path("moved/key.sec").read_bytes() == Path("new/key.sec").read_bytes()
     searches = [task for task in tasks_done("new") if "found" in task]
     assert len(searches) == len(set(searches)) and bool(searches) == ("only" not in left)
+    assert (report("new")["time"]["elapsed_seconds"] == elapsed) == ("only" not in left)
 
 
 def test_restore_refuses_what_would_lose_or_mix_keys(public):

@@ -136,8 +136,6 @@ def test_a_key_serves_only_its_own_usage(key, blind_key):
     assert "--usage blind" in refused("blind-sign", "--key", key.sec, "--in", "m", "--out", "x")
     assert "no other format" in refused("export", "--key", blind_key.sec, "--format", "nist", "--out", "x")
     assert "a secret key is needed" in refused("sign", "--key", key.pub, "--in", "m", "--out", "x")
-    pqrsa("keygen", "dummy", "--primes", 4, "--dummy")
-    assert "dummy key" in refused("encrypt", "--key", "dummy/key.pub", "--in", "m", "--out", "x")
 
 
 def test_faulty_ciphertexts_are_rejected_alike_and_leave_nothing(key):

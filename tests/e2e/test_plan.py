@@ -91,6 +91,16 @@ def test_a_key_that_could_be_made_but_not_used_is_refused_with_the_largest_that_
     assert "but not used" not in pqrsa(*submit, "--key-size", largest).stderr
 
 
+def test_a_key_whose_products_fit_in_memory_needs_no_budget(describe):
+    def small(extra, *flags, **options):
+        return json.loads(pqrsa(*describe(extra), "--json", *flags, **options).stdout)
+
+    decrypt = small("", "--key-size", "64MiB")["life"][-1]
+    quota = f"quota = {decrypt['total']['scratch_bytes']}"
+    assert small(quota, "--key-size", "64MiB")["largest_key_bytes"] >= 64 << 20
+    assert "largest key" in pqrsa(*describe(quota), status=2).stderr
+
+
 def test_encryption_and_decryption_are_priced_by_their_work(describe, rates):
     plan = describe()
     sending, opening = (planned(*plan, "--job", job)[1] for job in ("encrypt", "decrypt"))

@@ -13,7 +13,21 @@ from pathlib import Path
 
 import pytest
 
-from .program import ENV, PQRSA, ROOT, command, faults, pqrsa, report, seeded, status
+from .program import (
+    ENV,
+    PQRSA,
+    ROOT,
+    command,
+    faults,
+    finish,
+    pqrsa,
+    report,
+    seeded,
+    start,
+    status,
+    tasks_done,
+    wait_for,
+)
 
 HOST = '=n_1,"&%'
 
@@ -109,7 +123,16 @@ def test_elapsed_time_the_network_and_speed_up_in_every_format(run):
     pqrsa(*seeded("keygen", "other", "--primes", 3, "--prime-bits", 256))
     assert [row["speed_up"] for row in table("run", "other")] == ["1.000000", ""]
     assert "other work" in pqrsa("report", "run", "other").stdout
-    script = [sys.executable, ROOT / "scripts/figures.py", "run", "wide", "out", "--pqrsa", PQRSA]
+    script = [
+        sys.executable,
+        "-Werror::UserWarning",
+        ROOT / "scripts/figures.py",
+        "run",
+        "wide",
+        "out",
+        "--pqrsa",
+        PQRSA,
+    ]
     subprocess.run(script, env=ENV, check=True)
     assert sorted(os.listdir("out")) == ["levels.pdf", "report.html", "scaling.pdf", "stages.pdf"]
 
@@ -147,6 +170,39 @@ def test_a_terminal_gets_a_bar_and_a_log_gets_none():
     assert "\r" not in pqrsa(*args, status=75, text=False).stderr.decode()
 
 
+@pytest.mark.parametrize("job", ["keygen", "encap", "decap", "multiply"])
+def test_progress_is_the_share_of_the_work_that_all_jobs_have_done(job):
+    """Tiles make the tasks alike, so their number tells the share. Three jobs each do a quarter of them."""
+    key = ["--primes", 1024 if job == "encap" else 256, "--prime-bits", 512]
+    if job.endswith("cap"):
+        pqrsa(*seeded("keygen", "key", *key))
+        pqrsa("encap", "--key", "key/key.pub", "--out", "kem", "--secret", "sent")
+    Path("a").write_bytes(bytes(range(256)) * 800)
+    args = {
+        "keygen": seeded("keygen", "run", "--key-size", "256KiB", "--dummy"),
+        "encap": ["encap", "--key", "key/key.pub", "--out", "out", "--secret", "s", "--run", "run"],
+        "decap": ["decap", "--key", "key/key.sec", "--in", "kem", "--secret", "s", "--run", "run"],
+        "multiply": ["multiply", "a", "a", "--out", "out", "--run", "run"],
+    }[job] + ["--memory", "512KiB", "--threads", 1]
+    pqrsa(*args)
+    tasks = list(dict.fromkeys(tasks_done("run")))
+    shutil.rmtree("run")
+    for name in ("out", "s"):
+        Path(name).unlink(missing_ok=True)
+    shares = []
+    for quarter in (1, 2, 3):
+        stop = tasks[quarter * len(tasks) // 4]
+        process = start(*args, "--stop-grace", "200ms", env=faults(hang_before=stop))
+        wait_for(lambda stop=stop: stop in tasks_done("run"), process)
+        wait_for(lambda: status("run")["seconds_left"] is not None, process)
+        process.terminate()
+        finish(process)
+        shares.append(status("run")["share_done"])
+    assert shares == sorted(set(shares)) and shares == pytest.approx([0.25, 0.5, 0.75], abs=0.2)
+    pqrsa(*args)
+    assert status("run")["share_done"] == 1
+
+
 def test_bench_times_every_kernel_beside_the_baseline():
     result = json.loads(pqrsa("bench", "primes", "--prime-bits", 256, "--seconds", 0.01, "--json").stdout)[
         "primes"
@@ -161,7 +217,15 @@ def test_figures_are_pdfs_and_one_page_that_needs_nothing_else():
     args = seeded("keygen", "run", "--primes", 37, "--prime-bits", 512, "--node-class", "<b>$\\frac$")
     pqrsa(*args, env=host | faults(kill_before="tree/"), status=-9)
     pqrsa(*args, env=host)
-    script = [sys.executable, ROOT / "scripts/figures.py", "run", "out", "--pqrsa", PQRSA]
+    script = [
+        sys.executable,
+        "-Werror::UserWarning",
+        ROOT / "scripts/figures.py",
+        "run",
+        "out",
+        "--pqrsa",
+        PQRSA,
+    ]
     subprocess.run(script, env=ENV, check=True)
     assert sorted(os.listdir("out")) == ["levels.pdf", "primes.pdf", "progress.pdf", "report.html"]
     assert Path("out/levels.pdf").read_bytes().startswith(b"%PDF")

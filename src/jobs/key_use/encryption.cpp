@@ -58,7 +58,7 @@ void open_member(const KeyContext& context, u64 member,
   const std::shared_ptr<const File> in = context.after_integer();
   Digest confirmation{};
   if (in->read(confirmation) != confirmation.size() ||
-      !equal_secrets(confirmation, confirmation_of(shared).bytes))
+      !(context.info.params.dummy || equal_secrets(confirmation, confirmation_of(shared).bytes)))
     throw context.inauthentic();
   rest(context, shared, *in);
 }
@@ -111,6 +111,7 @@ KeyJob encrypt_job() {
 KeyJob decrypt_job() {
   return receiving(kCiphertextKind, [](const KeyContext& context, const Secret& shared, const File& in) {
     context.delivery.write(context.use.out, Access::kOwner, [&](const File& out) {
+      if (context.info.params.dummy) return;
       if (!open_stream(out, in, shared, throw_if_stopped)) throw context.inauthentic();
     });
   });

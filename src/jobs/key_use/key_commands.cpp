@@ -14,11 +14,6 @@ namespace {
 constexpr u64 kMostGcmBytes = (u64{1} << 36) - 32;
 
 void require_suitable(const KeyInfo& info, const KeyCommand& command, const KeyArguments& arguments) {
-  if (info.params.dummy && command.reads_input()) {
-    throw Error(Status::kUsage,
-                arguments.key + " is a dummy key, under which nothing can be decrypted or signed",
-                "make a key without --dummy; only encap takes this one, as a rehearsal");
-  }
   if (!command.usage.empty() && info.params.usage != command.usage) {
     throw Error(Status::kUsage,
                 fmt::format("{} needs a key with --usage {}, and {} is {}", arguments.command, command.usage,
@@ -27,6 +22,13 @@ void require_suitable(const KeyInfo& info, const KeyCommand& command, const KeyA
                 "unblind and verify");
   }
   if (arguments.nist) require_nist_key(info);
+  if (info.params.dummy) {
+    say(fmt::format(
+        "warning: {} is a dummy key, so this is a rehearsal: the work is real, and the result means nothing\n"
+        "hint: such a key protects nothing, what it encrypts cannot be decrypted, and what it signs does not "
+        "verify",
+        arguments.key));
+  }
 }
 
 std::string path_or_stream(const std::string& path) {

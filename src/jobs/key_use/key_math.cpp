@@ -47,8 +47,8 @@ Recipe in_order(const std::shared_ptr<const std::vector<Node>>& steps, u64 first
 
 RootWay root_way(const KeyParams& params, bool imported) {
   const bool special = imported || params.has_variant_arithmetic() || params.modulus_bits != 0;
-  return special && params.is_ordinary() && params.usage == "standard" ? RootWay::kInOneTask
-                                                                       : RootWay::kByTrees;
+  return special && !params.dummy && params.is_ordinary() && params.usage == "standard" ? RootWay::kInOneTask
+                                                                                        : RootWay::kByTrees;
 }
 
 std::vector<KeyUse> KeyUse::members() const {

@@ -82,6 +82,13 @@ Job key_use_job(const JobSetup& setup) {
     parts.plan(math);
     return math.goal();
   };
+  job.outline = [=, policy = big_node_policy(setup.settings)](const Fleet& fleet) {
+    const Planner planner(fleet, policy, {shares.product_bytes, store.options.segment_limbs});
+    KeyMath math({planner, std::make_shared<Board>()}, use, info, way, shares.tree_bytes, offset_bytes);
+    parts.plan(math);
+    return math.goal();
+  };
+  job.prime_bits = info.params.prime_bits;
   job.survey = [dir = store.root, way, count = info.params.primes] {
     if (way == RootWay::kByTrees) return survey_private_key(dir, count);
     return std::vector{Meter{"product", "", 1, KeyMath::has_result(dir) ? 1U : 0U}};
@@ -92,6 +99,8 @@ Job key_use_job(const JobSetup& setup) {
     try {
       if (way == RootWay::kByTrees && !store.await(kRootCheckName)) throw BadShard::missing(kRootCheckName);
       parts.finish(*context);
+      if (info.params.dummy && way != RootWay::kNone)
+        say("the rehearsal is done, and its output means nothing");
     } catch (const BadShard& error) {  // Only the product tree is known to have no part in it.
       for (const fs::path& path : list_folder(store.path(kWorkFolder))) {
         if (path != store.path(kTreeFolder) && path != store.path(kDeliveringFolder)) remove_tree(path);

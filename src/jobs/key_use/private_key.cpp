@@ -134,9 +134,16 @@ void TakeRoots::run(const Workshop& workshop, const PrimeSource& source, const T
   std::vector<u64> powers;
   for (u64 i = 0; i < range.count && !params.powers.empty(); ++i)
     powers.push_back(params.power_of(range.first + i));
+  // A dummy key has no roots. Zero has one modulo any number, and takes as long as any other value.
+  Natural stand_ins;
+  if (params.dummy) {
+    stand_ins = copy_of(values);
+    assign(values, {});
+  }
   values = powers.empty()
                ? inverse_roots(values, primes, params.prime_bits, e)
                : lifted_inverse_roots(values, primes, powers, source.primes(range), params.prime_bits, e);
+  if (params.dummy) values = std::move(stand_ins);
   context.account({.level = 0, .from = 1});
   const Natural sum = tree.combine(values);
   workshop.publish(task, context, sum.slice(0, leaf.sum_limbs), {.stage = "interpolation", .from = 2});
@@ -145,16 +152,17 @@ void TakeRoots::run(const Workshop& workshop, const PrimeSource& source, const T
 struct CheckRoot {
   static constexpr const char* kOperation = "check_root";
   std::string comparison;
+  bool dummy = false;
 
   Cost cost() const { return {}; }
 
   void run(const Store& store, const Task& task, TaskContext& context) const {
-    if (compared(store, comparison) == 0) return context.publish(*write_shard(store, task.name, {}));
+    if (compared(store, comparison) == 0 || dummy) return context.publish(*write_shard(store, task.name, {}));
     FolderShelf(store.root).remove(kFolder);
     throw BadShard::missing(kRootName, "is not the root");
   }
 };
-PQRSA_RECORD(CheckRoot, comparison)
+PQRSA_RECORD(CheckRoot, comparison, dummy)
 
 }  // namespace
 
@@ -170,6 +178,7 @@ class PrivateKey::Trees : public std::enable_shared_from_this<Trees> {
   Trees(const Graph& graph, const KeyInfo& info, TreeShape shape)
       : graph_(graph), params_(info.params), leaf_level_(shape.leaf_level), keeps_tree_(shape.kept) {}
 
+  bool dummy() const { return params_.dummy; }
   TreePlace top() const { return TreePlace::root(params_.primes); }
   Stored product(TreePlace place, const std::string& folder = kTreeFolder) const {
     return kept(std::make_shared<ProductTree>(
@@ -317,7 +326,8 @@ PrivateKey::Root PrivateKey::root(const Stored& input, const mpz_class& e, bool 
   const Stored expected = inverse ? checking.sum(kCheckFolder + "/one.h5", {.limbs = 1, .constant = 1}) : c;
   const Node same =
       comparison(checking, kCheckFolder + (inverse ? "/is-one.h5" : "/same.h5"), again, expected);
-  return {x, task_node(checking.task(kRootCheckName).doing(CheckRoot{same.name}), {same}, {again.node})};
+  return {x, task_node(checking.task(kRootCheckName).doing(CheckRoot{same.name, trees_->dummy()}), {same},
+                       {again.node})};
 }
 
 std::vector<Meter> survey_private_key(const fs::path& run_dir, u64 primes) {

@@ -116,6 +116,10 @@ Job keygen_job(const JobSetup& setup) {
     warn_if_the_tree_cannot_fit(layout, graph.planner(), survey_tree(dir, layout.params.primes));
     return whole_key(layout, graph);
   };
+  job.outline = [=, policy = big_node_policy(setup.settings)](const Fleet& fleet) {
+    return whole_key(layout, {Planner(fleet, policy, scratch), std::make_shared<Board>()});
+  };
+  job.prime_bits = layout.params.prime_bits;
   job.survey = [=] {
     std::vector<Meter> meters = survey_batches(dir, layout);
     meters.push_back(survey_tree(dir, layout.params.primes));

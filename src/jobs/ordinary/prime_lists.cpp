@@ -114,9 +114,11 @@ Job primes_job(const JobSetup& setup) {
   const KeyLayout layout = search_layout(setup, order.primes);
   const Delivery delivery(store, {out}, setup.may_replace(), [] {});
   Job job;
-  job.goal = [=](const Fleet&) {
+  job.outline = [=](const Fleet&) { return group_node("all hints", hint_nodes(layout, {0, order.primes})); };
+  job.prime_bits = order.prime_bits;
+  job.goal = [=, outline = job.outline](const Fleet& fleet) {
     delivery.check_outputs();
-    return group_node("all hints", hint_nodes(layout, {0, order.primes}));
+    return outline(fleet);
   };
   job.survey = [=] { return survey_batches(store.root, layout); };
   job.finish = [=] {
@@ -162,6 +164,8 @@ Job users_job(const JobSetup& setup) {
                                          hint_nodes(layout, {first * params.primes, count * params.primes}));
                       }));
   };
+  job.outline = job.goal;
+  job.prime_bits = params.prime_bits;
   job.survey = [=] {
     std::vector<Meter> meters = survey_batches(store.root, layout);
     meters.push_back({"key", "", tasks, list_folder(store.path(kReceiptsFolder)).size()});
