@@ -41,12 +41,17 @@ void LanePowers::set(u64 lane, ConstLimbs modulus, ConstLimbs inverse, ConstLimb
   assign(exponents_[lane], exponent);
 }
 
-PowerJob LanePowers::job(u64 exponent_bits, u64 base) {
+PowerJob LanePowers::job(u64 exponent_bits, u64 base, PowerForm form) {
   for (u64 lane = 0; lane < kMostLanes; ++lane) exponent_of_[lane] = exponents_[lane].data();
-  return {shape_.digits,          &power_twiddles(shape_.digits),
-          value_.digits.data(),   modulus_.digits.data(),
-          inverse_.digits.data(), exponent_of_.data(),
-          exponent_bits,          real(base)};
+  return {shape_.digits,
+          &power_twiddles(shape_.digits),
+          value_.digits.data(),
+          modulus_.digits.data(),
+          inverse_.digits.data(),
+          exponent_of_.data(),
+          exponent_bits,
+          real(base),
+          form};
 }
 
 // The lane's value is below 2N in size, so adding 2N to its two's complement leaves it non-negative.

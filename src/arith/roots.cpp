@@ -31,7 +31,8 @@ void roots_on_gmp(Limbs out, ConstLimbs u, ConstLimbs p, u64 prime_bits, const m
   assign(out, SilentModulus(p).power(u, RootExponents(p, e).inverse_root, prime_bits));
 }
 
-void roots_on_lanes(Limbs out, ConstLimbs values, ConstLimbs primes, u64 prime_bits, const mpz_class& e) {
+void roots_on_lanes(Limbs out, ConstLimbs values, ConstLimbs primes, u64 prime_bits, const mpz_class& e,
+                    PowerForm form) {
   const u64 width = ceil_div(prime_bits, kLimbBits), count = primes.size() / width;
   const auto at = [width](auto numbers, u64 lane) { return numbers.subspan(lane * width, width); };
   const LaneShape& shape = LaneShape::of(prime_bits);
@@ -45,7 +46,7 @@ void roots_on_lanes(Limbs out, ConstLimbs values, ConstLimbs primes, u64 prime_b
     bases.set(shape, lane, field.multiply(at(values, lane), one));
   }
   Buffer<double> table(kPowerTableEntries * kPowerPoints * kMostLanes);
-  active_kernel().code->windowed_power(powers.job(prime_bits, 0), bases.digits.data(), table.data());
+  active_kernel().code->windowed_power(powers.job(prime_bits, 0, form), bases.digits.data(), table.data());
   for (u64 lane = 0; lane < count; ++lane) {
     const SilentModulus p(at(primes, lane));
     assign(at(out, lane), p.reduce(powers.result(lane, at(primes, lane))));
@@ -67,15 +68,19 @@ void roots_on_words(Limbs out, ConstLimbs values, ConstLimbs primes, u64 prime_b
 
 }  // namespace
 
-Natural inverse_roots(ConstLimbs values, ConstLimbs primes, u64 prime_bits, const mpz_class& e) {
-  const u64 lanes = power_lanes(prime_bits), group_limbs = lanes * ceil_div(prime_bits, kLimbBits);
-  const auto find = lanes == 1 ? roots_on_gmp : words_win(prime_bits) ? roots_on_words : roots_on_lanes;
+Natural inverse_roots(ConstLimbs values, ConstLimbs primes, u64 prime_bits, const mpz_class& e,
+                      std::optional<PowerWay> named) {
+  const PowerWay way = named ? *named : fastest_power_way(prime_bits);
+  const u64 group_limbs = lanes_of(way) * ceil_div(prime_bits, kLimbBits);
   Natural roots(primes.size());
   parallel_for(ceil_div(primes.size(), group_limbs), [&](u64 group) {
     throw_if_interrupted();
     const ConstLimbs some = clipped(primes, group * group_limbs, group_limbs);
-    find(roots.slice(group * group_limbs, some.size()), values.subspan(group * group_limbs, some.size()),
-         some, prime_bits, e);
+    const ConstLimbs own = values.subspan(group * group_limbs, some.size());
+    const Limbs out = roots.slice(group * group_limbs, some.size());
+    if (way == PowerWay::kGmp) return roots_on_gmp(out, own, some, prime_bits, e);
+    if (way == PowerWay::kWords) return roots_on_words(out, own, some, prime_bits, e);
+    roots_on_lanes(out, own, some, prime_bits, e, form_of(way));
   });
   return roots;
 }

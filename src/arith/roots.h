@@ -1,9 +1,11 @@
 // The one step of the private-key operation that works modulo each prime.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "arith/natural.h"
+#include "arith/power_ways.h"
 
 namespace pqrsa {
 
@@ -13,8 +15,9 @@ namespace pqrsa {
 //
 // Secret: the values, the primes and the results. Public: e, their size and count, and whether a prime has
 // digits crafted to make the floating-point lanes round wrongly: their every result is checked, and such a
-// prime is done again on GMP's mpn_sec_powm.
-Natural inverse_roots(ConstLimbs values, ConstLimbs primes, u64 prime_bits, const mpz_class& e = 3);
+// prime is done again on GMP's mpn_sec_powm. It takes the fastest way, unless one is named.
+Natural inverse_roots(ConstLimbs values, ConstLimbs primes, u64 prime_bits, const mpz_class& e = 3,
+                      std::optional<PowerWay> named = {});
 
 // The same modulo powers of the primes, by Hensel lifting with no inversion. The values and the results are
 // laid out as `factors` are, and factor i is prime i to the power powers[i].

@@ -14,7 +14,6 @@ struct Tuning {
   u64 row_values = 1 << 15;                 // The length that rows are kept to, while their count allows.
   u64 unbalanced_ratio = 8;                 // From here on the longer operand is cut into pieces.
   u64 newton_limbs = 400;                   // A shorter reciprocal or divisor is left to GMP's division.
-  u64 word_power_bits = 3114;               // The longest modulus for integer lanes: see `pqrsa bench lanes`.
 };
 
 // Not to be changed while any thread computes.

@@ -1,7 +1,6 @@
 #include "arith/word_powers.h"
 
 #include "arith/silent.h"
-#include "arith/tuning.h"
 
 namespace pqrsa {
 namespace {
@@ -23,10 +22,6 @@ Digits montgomery_form(ConstLimbs x, ConstLimbs modulus, u64 words) {
 }
 
 }  // namespace
-
-bool words_win(u64 modulus_bits) {
-  return active_kernel().words != nullptr && modulus_bits <= tuning.word_power_bits;
-}
 
 WordPowers::WordPowers(u64 most_modulus_bits)
     : words_(round_up(ceil_div(most_modulus_bits + kWordSpareBits, kWordBits), kWordBlock)) {}

@@ -8,9 +8,6 @@
 
 namespace pqrsa {
 
-// Whether the active kernel has integer lanes, and they are the fastest way at this size.
-bool words_win(u64 modulus_bits);
-
 // Up to kWordLanes powers at once. A lane that is never set computes on zeros.
 class WordPowers {
  public:

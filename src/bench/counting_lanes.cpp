@@ -29,6 +29,13 @@ struct CountingLanes {
   static void load_transposed(Tally*, const double*) {}
   static void store_transposed(double*, const Tally*) {}
   static Tally mul_add(Tally a, Tally b, Tally) { return a * b; }
+  static Tally mul_sub(Tally a, Tally b, Tally) { return a * b; }
+  static Tally neg_mul_add(Tally a, Tally b, Tally) { return a * b; }
+  static Tally fraction(Tally x)
+    requires(Width == 8)
+  {
+    return x + x;
+  }
   static Tally add_if_negative(Tally x, Tally y) { return x + y; }
 
   struct DigitReader {

@@ -3,6 +3,7 @@
 
 #include "arith/lane_numbers.h"
 #include "arith/multiply.h"
+#include "arith/power_ways.h"
 #include "arith/word_powers.h"
 #include "base/clock.h"
 #include "base/crypto.h"
@@ -64,7 +65,7 @@ void add_row(BenchResult& result, const std::string& name, double seconds, const
 }
 
 // A base of 1 keeps the lanes' values in range for any number of turns, and shows that they stayed right.
-void add_power_row(BenchResult& result, u64 bits, double seconds) {
+void add_power_row(BenchResult& result, u64 bits, PowerWay way, double seconds) {
   constexpr u64 kSteps = 500;
   const LaneShape& shape = LaneShape::of(bits);
   gmp_randclass random(gmp_randinit_default);
@@ -76,7 +77,7 @@ void add_power_row(BenchResult& result, u64 bits, double seconds) {
   for (u64 lane = 0; lane < active_kernel().code->lanes; ++lane)
     powers.set(lane, limbs_of(n), limbs_of(shape.radix - inverse), limbs_of(one), limbs_of(exponent));
   add_row(result, fmt::format("Modular square, {} bits", bits), seconds,
-          [&] { active_kernel().code->power(powers.job(kSteps, 1)); });
+          [&] { active_kernel().code->power(powers.job(kSteps, 1, form_of(way))); });
   if (to_mpz(powers.result(0, limbs_of(n))) % n != one) throw WrongResult("a power of 1 is not 1");
 }
 
@@ -135,7 +136,8 @@ BenchResult bench_peak(const BenchOptions& options) {
     }
     use_kernel(*kernel);
     for (u64 bits = kPowerLeastBits; bits <= std::min(options.prime_bits, kPowerMostBits); bits *= 2)
-      (kernel->words != nullptr ? add_word_row : add_power_row)(result, bits, options.seconds / 5);
+      kernel->words != nullptr ? add_word_row(result, bits, options.seconds / 5)
+                               : add_power_row(result, bits, fastest_power_way(bits), options.seconds / 5);
     if (kernel->words != nullptr) continue;
     for (const u64 bits_log2 : {16, 20, 24, 28}) {
       const u64 bytes = u64{1} << (bits_log2 - 3);

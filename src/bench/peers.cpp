@@ -5,7 +5,6 @@
 
 #include "arith/multiply.h"
 #include "arith/tree.h"
-#include "arith/tuning.h"
 #include "base/error.h"
 #include "base/units.h"
 #include "bench/race.h"
@@ -128,28 +127,27 @@ BenchResult bench_peers(const BenchOptions& options) {
 
 BenchResult bench_lanes(const BenchOptions& options) {
   use_kernel(find_kernel(options.kernel));
-  Races races("Integer lanes beside floating-point ones", kTurns);
-  if (active_kernel().words == nullptr) {
-    races.add_unmeasured("Powers", "floating point");
-    return races.result;
-  }
-  for (u64 bits = 512; bits <= std::min(options.prime_bits, kPowerMostBits); bits += 512) {
-    LaneWork integer(bits), floating(bits);
-    const auto race = [&](const std::string& title, void (LaneWork::*step)()) {
-      const auto with = [step](LaneWork& work, u64 word_power_bits) {
-        tuning.word_power_bits = word_power_bits;
-        (work.*step)();
+  Races races("The way that was timed as fastest, beside the other lanes", kTurns);
+  std::vector<PowerWay> ways = power_ways();
+  std::erase(ways, PowerWay::kGmp);
+  if (ways.empty()) races.add_unmeasured("Powers", "other lanes");
+  for (u64 bits = 512; !ways.empty() && bits <= std::min(options.prime_bits, kPowerMostBits); bits += 512) {
+    LaneWork chosen(bits);
+    for (const PowerWay way : ways) {
+      if (way == chosen.way) continue;
+      LaneWork other(bits, way);
+      const auto race = [&](const char* title, void (LaneWork::*step)()) {
+        races.add(
+            fmt::format("{} {}, {} bits, by {}", other.lanes, title, bits, name_of(chosen.way)),
+            std::string(name_of(way)), options.seconds / 50, [&] { (chosen.*step)(); },
+            [&] { (other.*step)(); }, real(chosen.lanes) / real(other.lanes));
       };
-      races.add(
-          title, "floating point", options.seconds / 50, [&] { with(integer, bits); },
-          [&] { with(floating, 0); });
-    };
-    race(fmt::format("{} Fermat tests, {} bits", integer.lanes, bits), &LaneWork::test);
-    race(fmt::format("{} constant-time roots, {} bits", integer.lanes, bits), &LaneWork::take_roots);
-    require_equal(limbs_of(integer.power), limbs_of(floating.power));
-    require_equal(integer.roots, floating.roots);
+      race("Fermat tests", &LaneWork::test);
+      race("constant-time roots", &LaneWork::take_roots);
+      require_equal(limbs_of(chosen.power), limbs_of(other.power));
+      require_equal(chosen.roots.slice(0, chosen.width), other.roots.slice(0, chosen.width));
+    }
   }
-  tuning = {};
   return races.result;
 }
 

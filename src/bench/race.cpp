@@ -39,9 +39,10 @@ void require_equal(ConstLimbs ours, ConstLimbs theirs) {
   if (compare(ours, theirs) != 0) throw WrongResult("a result differs from the peer's");
 }
 
-LaneWork::LaneWork(u64 prime_bits)
-    : bits(prime_bits),
-      lanes(power_lanes(bits)),
+LaneWork::LaneWork(u64 prime_bits, PowerWay power_way)
+    : way(power_way),
+      bits(prime_bits),
+      lanes(lanes_of(way)),
       width(bits / kLimbBits),
       primes(lanes * width),
       values(primes.size()) {
@@ -54,8 +55,10 @@ LaneWork::LaneWork(u64 prime_bits)
   }
 }
 
-void LaneWork::test() { power = powers_vartime(2, std::vector<Power>(lanes, {prime - 1, prime})).back(); }
+void LaneWork::test() {
+  power = powers_vartime(2, std::vector<Power>(lanes, {prime - 1, prime}), way).back();
+}
 
-void LaneWork::take_roots() { roots = inverse_roots(values, primes, bits); }
+void LaneWork::take_roots() { roots = inverse_roots(values, primes, bits, 3, way); }
 
 }  // namespace pqrsa

@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "arith/natural.h"
+#include "arith/power_ways.h"
 #include "bench/bench.h"
 
 namespace pqrsa {
@@ -24,11 +25,13 @@ void require_equal(ConstLimbs ours, ConstLimbs theirs);
 
 // A Fermat test and a root for each lane of the active kernel, all modulo one prime.
 struct LaneWork {
+  PowerWay way;
   u64 bits, lanes, width;
   mpz_class prime, value, power;
   Natural primes, values, roots;
 
-  explicit LaneWork(u64 prime_bits);
+  LaneWork(u64 prime_bits, PowerWay power_way);
+  explicit LaneWork(u64 prime_bits) : LaneWork(prime_bits, fastest_power_way(prime_bits)) {}
 
   void test();
   void take_roots();

@@ -14,18 +14,18 @@ struct ComplexLanes {
   LANE_INLINE Point operator+(Point b) const { return {re + b.re, im + b.im}; }
   LANE_INLINE Point operator-(Point b) const { return {re - b.re, im - b.im}; }
   LANE_INLINE Point operator*(Point b) const {
-    return {Lanes::mul_add(re, b.re, -(im * b.im)), Lanes::mul_add(re, b.im, im * b.re)};
+    return {Lanes::mul_sub(re, b.re, im * b.im), Lanes::mul_add(re, b.im, im * b.re)};
   }
   LANE_INLINE Point times_plus(Point b, Point c) const {
-    return {Lanes::mul_add(re, b.re, Lanes::mul_add(-im, b.im, c.re)),
+    return {Lanes::mul_add(re, b.re, Lanes::neg_mul_add(im, b.im, c.re)),
             Lanes::mul_add(re, b.im, Lanes::mul_add(im, b.re, c.im))};
   }
-  LANE_INLINE Point square() const { return {Lanes::mul_add(re, re, -(im * im)), (re + re) * im}; }
+  LANE_INLINE Point square() const { return {Lanes::mul_sub(re, re, im * im), (re + re) * im}; }
 
   // x + y w and x - y w.
   LANE_INLINE static void forward2(Point& x, Point& y, Point w) {
     const Point sum = y.times_plus(w, x);
-    y = {Lanes::mul_add(Lanes::all(2), x.re, -sum.re), Lanes::mul_add(Lanes::all(2), x.im, -sum.im)};
+    y = {Lanes::mul_sub(Lanes::all(2), x.re, sum.re), Lanes::mul_sub(Lanes::all(2), x.im, sum.im)};
     x = sum;
   }
 

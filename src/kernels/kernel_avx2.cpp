@@ -19,6 +19,8 @@ struct Avx2Lanes {
   static Vector load(const double* from) { return _mm256_loadu_pd(from); }
   static void store(double* to, Vector x) { _mm256_storeu_pd(to, x); }
   static Vector mul_add(Vector a, Vector b, Vector c) { return _mm256_fmadd_pd(a, b, c); }
+  static Vector mul_sub(Vector a, Vector b, Vector c) { return _mm256_fmsub_pd(a, b, c); }
+  static Vector neg_mul_add(Vector a, Vector b, Vector c) { return _mm256_fnmadd_pd(a, b, c); }
 
   static Vector add_if_negative(Vector x, Vector y) {
     return x + _mm256_and_pd(_mm256_cmp_pd(x, all(0), _CMP_LT_OQ), y);

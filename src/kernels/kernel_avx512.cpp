@@ -1,5 +1,5 @@
-// The kernels on eight lanes. This file alone is compiled for AVX-512F and BMI2, and all its code is private
-// to it, so the linker cannot hand any of it to a node that lacks them.
+// The kernels on eight lanes. This file alone is compiled for AVX-512F, DQ and BMI2, and all its code is
+// private to it, so the linker cannot hand any of it to a node that lacks them.
 #include <immintrin.h>
 
 #include "kernels/lane_code.h"
@@ -19,6 +19,10 @@ struct Avx512Lanes {
   static Vector load(const double* from) { return _mm512_loadu_pd(from); }
   static void store(double* to, Vector x) { _mm512_storeu_pd(to, x); }
   static Vector mul_add(Vector a, Vector b, Vector c) { return _mm512_fmadd_pd(a, b, c); }
+  static Vector mul_sub(Vector a, Vector b, Vector c) { return _mm512_fmsub_pd(a, b, c); }
+  static Vector neg_mul_add(Vector a, Vector b, Vector c) { return _mm512_fnmadd_pd(a, b, c); }
+  // x less the nearest integer, or the even one in a tie.
+  static Vector fraction(Vector x) { return _mm512_maskz_reduce_pd(0xff, x, _MM_FROUND_NO_EXC); }
 
   static Vector add_if_negative(Vector x, Vector y) {
     return _mm512_mask_add_pd(x, _mm512_cmp_pd_mask(x, all(0), _CMP_LT_OQ), x, y);

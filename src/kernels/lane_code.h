@@ -24,13 +24,15 @@ constexpr NttCode ntt_code(u64 crossover_limbs) {
 
 template <class Lanes>
 void lane_power(const PowerJob& job) {
-  (job.digits == kPowerLeastDigits ? PowerLanes<Lanes, 2>::run : PowerLanes<Lanes, 4>::run)(job);
+  (job.form == PowerForm::kFewestOperations ? PowerLanes<Lanes, PowerForm::kFewestOperations>::run
+                                            : PowerLanes<Lanes, PowerForm::kFewestMultiplies>::run)(job);
 }
 
 template <class Lanes>
 void windowed_lane_power(const PowerJob& job, const double* base, double* table) {
-  (job.digits == kPowerLeastDigits ? PowerLanes<Lanes, 2>::run_windowed : PowerLanes<Lanes, 4>::run_windowed)(
-      job, base, table);
+  (job.form == PowerForm::kFewestOperations
+       ? PowerLanes<Lanes, PowerForm::kFewestOperations>::run_windowed
+       : PowerLanes<Lanes, PowerForm::kFewestMultiplies>::run_windowed)(job, base, table);
 }
 
 // `pqrsa bench crossover` measures the crossover.

@@ -51,6 +51,9 @@ struct PlainLanes {
   static Vector mul_add(Vector a, Vector b, Vector c) {
     return each([&](int i) { return std::fma(a.at[i], b.at[i], c.at[i]); });
   }
+  // a * b - c, and c - a * b. Given a negated operand, the compiler would often spend an instruction on it.
+  static Vector mul_sub(Vector a, Vector b, Vector c) { return mul_add(a, b, -c); }
+  static Vector neg_mul_add(Vector a, Vector b, Vector c) { return mul_add(-a, b, c); }
 
   // a * b - c * d for integers, where the result is small enough that the products may wrap.
   static Vector product_difference(Vector a, Vector b, Vector c, Vector d) {

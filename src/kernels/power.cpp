@@ -15,12 +15,14 @@ Twiddle exponential(Logarithm logarithm) {
   return {static_cast<double>(value.real()), static_cast<double>(value.imag())};
 }
 
-template <int Count>
-void fill(NodeTwiddles<Count>& node, Logarithm root) {
-  for (int k = 0; k < Count; ++k) {
-    node.forward[k] = exponential(root * (k + 1.0L));
-    node.inverse[k] = exponential(-root * (k + 1.0L));
+NodeTwiddles node_twiddles(Logarithm root) {
+  NodeTwiddles node{};
+  for (int k = 0; k < 3; ++k) {
+    node.powers[k] = exponential(root * (k + 1.0L));
+    node.slopes[k] = static_cast<double>(std::tan(root.imag() * (k + 1)));
   }
+  node.ratio = static_cast<double>(std::exp(root * 3.0L).real() / std::exp(root).real());
+  return node;
 }
 
 // For the ring in which B^digits = -wrap.
@@ -30,9 +32,14 @@ RingTwiddles ring_twiddles(long double wrap, int digits) {
   const Logarithm outer = Logarithm(std::log(wrap) / 12, kTurn * 3 / 8);  // As power_lanes.h has it.
   for (int a = 0; a < 6; ++a) {
     const Logarithm middle = (outer + Logarithm(0, kTurn * a / 6)) / static_cast<long double>(radix);
-    fill(ring.middle[a], middle);
-    for (int b = 0; b < radix; ++b)
-      fill(ring.inner[a][b], (middle + Logarithm(0, kTurn * b / radix)) / static_cast<long double>(inner));
+    const auto root = [&](int b) {
+      return (middle + Logarithm(0, kTurn * b / radix)) / static_cast<long double>(inner);
+    };
+    ring.middle[a] = node_twiddles(middle);
+    for (int b = 0; b < radix; ++b) ring.inner[a][b] = node_twiddles(root(b));
+    for (int j = 0; j < digits / 12; ++j)
+      ring.untwist[j][a] = exponential(std::log(2.0L * (1 << kPowerDigitBits) / digits) -
+                                       root(0) * static_cast<long double>(j));
   }
   return ring;
 }

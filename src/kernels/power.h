@@ -21,6 +21,8 @@ namespace pqrsa {
 
 constexpr int kPowerDigitBits = 22;
 constexpr int kPowerPoints = 96;
+// A number is six blocks, each of which has room for this many points and uses its first 2, 4, 8 or 16.
+constexpr int kPowerBlock = kPowerPoints / 6;
 constexpr int kPowerDigits = 2 * kPowerPoints;
 constexpr int kPowerLeastDigits = kPowerDigits / 8;
 constexpr u64 kPowerMostBits = 4096;
@@ -33,15 +35,18 @@ struct Twiddle {
   double re, im;
 };
 
-// w, w^2, ..., w^Count for one node of the transform, and their inverses.
-template <int Count>
+// w, w^2 and w^3 for one node of the forward transform.
 struct NodeTwiddles {
-  Twiddle forward[Count], inverse[Count];
+  Twiddle powers[3];
+  double slopes[3];  // Each one's im / re. No re is zero.
+  double ratio;      // The third re over the first.
 };
 
-// The passes have radix 6, then 4, 2 or 1 by the size, then 4, or 2 for the least size.
+// The passes have radix 6, then 4, 2 or 1 by the size, then 4, or 2 for the least size. The inverse transform
+// undoes all of a block's twiddles at once, just before the pass of radix 6.
 struct RingTwiddles {
-  NodeTwiddles<3> middle[6], inner[6][4];
+  NodeTwiddles middle[6], inner[6][4];
+  Twiddle untwist[kPowerBlock][6];  // By place in the block, and block. Times B, and over the points.
 };
 
 struct PowerTwiddles {
@@ -54,6 +59,10 @@ const PowerTwiddles& power_twiddles(int digits);
 constexpr u64 kPowerWindowBits = 5;
 constexpr u64 kPowerTableEntries = u64{1} << kPowerWindowBits;
 
+// Two ways to write the same arithmetic. The first suits a CPU that adds on its multipliers, and the second
+// one that has adders beside them.
+enum class PowerForm { kFewestOperations, kFewestMultiplies };
+
 // Digit j of lane k is at [j * lanes + k]. Secret: every digit and exponent. Public: exponent_bits.
 struct PowerJob {
   int digits;
@@ -64,6 +73,7 @@ struct PowerJob {
   const u64* const* exponents;  // One for each lane, each with a limb to spare past exponent_bits.
   u64 exponent_bits;
   double base;  // 2 or 3, unless each lane is given its own.
+  PowerForm form;
 };
 
 }  // namespace pqrsa

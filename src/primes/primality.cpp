@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "arith/lane_numbers.h"
 #include "arith/power.h"
 #include "base/error.h"
 #include "kernels/kernel.h"
@@ -61,29 +60,19 @@ bool independent_test_vartime(ConstLimbs number) {
 }
 
 void check_kernel() {
-  // Full-size moduli with dense digits, and exponents short enough for GMP to give the answers at once.
-  constexpr u64 kExponentBits = 96;
-  gmp_randclass random(gmp_randinit_lc_2exp_size, 128);
+  constexpr u64 kExponentBits = 96;  // Short enough for GMP to give the answers at once.
+  const std::vector<PowerWay> ways = power_ways();
   std::vector<Power> powers;
-  for (u64 bits = kPowerLeastBits; bits <= kPowerMostBits; bits *= 2) {
-    for (const u64 end = powers.size() + power_lanes(bits); powers.size() < end;) {
-      const mpz_class modulus = random.get_z_bits(bits) | mpz_class(1) << (bits - 1) | 1;
-      if (gcd(modulus, LaneShape::of(bits).radix) == 1)
-        powers.push_back({random.get_z_bits(kExponentBits), modulus});
-    }
-  }
-  const std::vector<mpz_class> results = powers_vartime(2, powers);
-  bool right = true;
-  for (u64 lane = 0; lane < powers.size(); ++lane) {
-    mpz_class expected;
-    mpz_powm(expected.get_mpz_t(), mpz_class(2).get_mpz_t(), powers[lane].exponent.get_mpz_t(),
-             powers[lane].modulus.get_mpz_t());
-    right = right && results[lane] == expected;
-  }
-  // Answers that rest on no library: 2^2203 - 1 is a Mersenne prime, and 5 times it is not prime.
-  const mpz_class prime = (mpz_class(1) << 2203) - 1;
-  const std::vector<mpz_class> known{prime, 5 * prime};
-  if (!right || fermat_tests_vartime(known) != std::vector<bool>{true, false}) {
+  for (u64 bits = kPowerLeastBits; bits <= kPowerMostBits; bits *= 2)
+    std::ranges::move(sample_powers(lanes_of(ways[0]), bits, kExponentBits), std::back_inserter(powers));
+  const std::vector<mpz_class> expected = powers_vartime(2, powers, PowerWay::kGmp);
+  const bool right = std::all_of(ways.begin(), ways.end() - 1,
+                                 [&](PowerWay way) { return powers_vartime(2, powers, way) == expected; });
+  // Answers that rest on no library: 2^1279 - 1 is a Mersenne prime, and 5 times it is not prime.
+  const mpz_class prime = (mpz_class(1) << 1279) - 1;
+  const std::vector<mpz_class> known =
+      powers_vartime(2, std::vector<Power>{{prime - 1, prime}, {5 * prime - 1, 5 * prime}}, ways[0]);
+  if (!right || known[0] != 1 || known[1] == 1) {
     throw WrongResult("the " + std::string(active_kernel().name) + " kernel fails its known answers");
   }
 }

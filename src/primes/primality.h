@@ -18,7 +18,7 @@ std::vector<bool> strong_tests_vartime(std::span<const mpz_class> numbers);
 // FLINT's Baillie-PSW test, which shares no code with the kernels.
 bool independent_test_vartime(ConstLimbs number);
 
-// Checks the active kernel against known answers, in every lane. Throws WrongResult if it is faulty.
+// Checks the active kernel against known answers, in every way and lane. Throws WrongResult if it is faulty.
 void check_kernel();
 
 }  // namespace pqrsa

@@ -20,14 +20,14 @@ mpz_class random_prime(u64 bits, u64 seed) {
                              (mpz_class(1) << (bits - 1)));
 }
 
-void expect_roots(const mpz_class& p, const std::vector<mpz_class>& values) {
+void expect_roots(const mpz_class& p, const std::vector<mpz_class>& values, PowerWay way) {
   const u64 width = limbs_of(p).size();
   Natural primes(values.size() * width), packed(primes.size());
   for (u64 i = 0; i < values.size(); ++i) {
     assign(primes.slice(i * width, width), limbs_of(p));
     assign(packed.slice(i * width, width), limbs_of(values[i]));
   }
-  const Natural roots = inverse_roots(packed, primes, bit_length(limbs_of(p)));
+  const Natural roots = inverse_roots(packed, primes, bit_length(limbs_of(p)), 3, way);
   for (u64 i = 0; i < values.size(); ++i) {
     const mpz_class y = to_mpz(roots.slice(i * width, width));
     EXPECT_TRUE(y < p && (values[i] == 0 ? y == 0 : y * y * y * values[i] % p == 1)) << i;
@@ -37,7 +37,8 @@ void expect_roots(const mpz_class& p, const std::vector<mpz_class>& values) {
 TEST_P(Roots, OnGmpAndOnLanes) {
   for (const u64 bits : {257, 512, 832, 1216}) {
     const mpz_class p = random_prime(bits, bits);
-    expect_roots(p, {0, 1, p - 1, p / 7, to_mpz(random_limbs(30, 1)) % p});
+    for (const PowerWay way : power_ways())
+      expect_roots(p, {0, 1, p - 1, p / 7, to_mpz(random_limbs(30, 1)) % p}, way);
   }
 }
 
@@ -63,10 +64,13 @@ TEST_P(Roots, TheWindowedKernelIsRightByItself) {
       moduli.push_back(n);
     }
     Buffer<double> table(kPowerTableEntries * kPowerPoints * kMostLanes);
-    code.windowed_power(powers.job(256, 0), bases.digits.data(), table.data());
-    for (u64 lane = 0; lane < code.lanes; ++lane)
-      EXPECT_TRUE(to_mpz(powers.result(lane, limbs_of(moduli[lane]))) % moduli[lane] == expected[lane])
-          << limbs;
+    for (const PowerForm form : {PowerForm::kFewestOperations, PowerForm::kFewestMultiplies}) {
+      LanePowers own = powers;
+      code.windowed_power(own.job(256, 0, form), bases.digits.data(), table.data());
+      for (u64 lane = 0; lane < code.lanes; ++lane)
+        EXPECT_TRUE(to_mpz(own.result(lane, limbs_of(moduli[lane]))) % moduli[lane] == expected[lane])
+            << limbs;
+    }
   }
 }
 
@@ -75,7 +79,7 @@ TEST(CraftedRoots, APrimeWithExtremeDigits) {
   mpz_class pattern = 0;
   for (int j = 0; j < 100; ++j) pattern = (pattern << kPowerDigitBits) + (1 << (kPowerDigitBits - 1)) - 1;
   const mpz_class p = next_suitable_prime(pattern);
-  expect_roots(p, {pattern - 5, p / 2, p / 3});
+  for (const PowerWay way : power_ways()) expect_roots(p, {pattern - 5, p / 2, p / 3}, way);
 }
 
 TEST(CraftedRoots, AWrongLaneIsDoneAgainOnGmp) {
@@ -84,7 +88,7 @@ TEST(CraftedRoots, AWrongLaneIsDoneAgainOnGmp) {
   const Kernel kernel{"faulty", [] { return true; }, &faulty};
   use_kernel(kernel);
   const mpz_class p = random_prime(1536, 1536);
-  expect_roots(p, {0, 5, p - 2});
+  expect_roots(p, {0, 5, p - 2}, PowerWay::kFewestOperations);
   use_kernel(find_kernel("auto"));
 }
 
