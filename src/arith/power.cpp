@@ -10,7 +10,8 @@ namespace pqrsa {
 namespace {
 
 void power_on_gmp(mpz_class& out, u64 base, const Power& power) {
-  mpz_powm(out.get_mpz_t(), mpz_class(base).get_mpz_t(), power.exponent.get_mpz_t(), power.modulus.get_mpz_t());
+  mpz_powm(out.get_mpz_t(), mpz_class(base).get_mpz_t(), power.exponent.get_mpz_t(),
+           power.modulus.get_mpz_t());
 }
 
 // Gathers powers until the lanes are full, then runs them together.

@@ -36,11 +36,11 @@ void windowed_lane_power(const PowerJob& job, const double* base, double* table)
 }
 
 // `pqrsa bench crossover` measures the crossover.
-template <class Lanes>
+template <class Lanes, class ForPowers = Lanes>
 constexpr LaneCode lane_code(u64 crossover_limbs) {
   return {.lanes = Lanes::kWidth,
-          .power = lane_power<Lanes>,
-          .windowed_power = windowed_lane_power<Lanes>,
+          .power = lane_power<ForPowers>,
+          .windowed_power = windowed_lane_power<ForPowers>,
           .short_product = FftLanes<Lanes>::multiply,
           .ntt = ntt_code<Lanes>(crossover_limbs),
           .spin_multiplies = spin_units<Lanes, kPeakChains, 0>,

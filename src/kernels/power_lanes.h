@@ -268,7 +268,7 @@ class PowerLanes {
     int used;
     Ring<1> mod_q;
     Ring<2> mod_r;
-    Number a, m, inverse, modulus;  // The last two are transformed.
+    Number a{}, m{}, inverse{}, modulus{};  // The last two are transformed.
 
     explicit Ladder(const PowerJob& job)
         : used(job.digits / 12), mod_q{job.twiddles->mod_q, used}, mod_r{job.twiddles->mod_r, used} {

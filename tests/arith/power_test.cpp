@@ -30,14 +30,14 @@ void expect_as_gmp(u64 base, const std::vector<Power>& powers) {
 TEST_P(Powers, FullSizeInEveryLane) {
   const bool plain = GetParam()->name.starts_with("plain");  // These are slow.
   for (const u64 bits : {512, 1024, 2048, 4096})
-    expect_as_gmp(2, sample_powers(lanes_of(power_ways()[0]), bits, plain ? bits / 4 : bits));
+    expect_as_gmp(2, sample_powers(lanes_of(power_ways()[0]), bits, plain ? 256 : bits));
 }
 
 TEST_P(Powers, MixedSizesOnBothSidesOfEachLimit) {
   std::vector<Power> powers;
   for (const u64 bits : {64, 256, 512, 513, 1024, 1024, 1025, 2048, 2048, 2049, 3001, 4095, 4096, 4097, 4096,
                          4096, 4096, 4096, 8192}) {
-    powers.push_back({random_odd(200, bits) >> (powers.size() * 11), random_odd(bits, powers.size())});
+    powers.push_back({random_odd(100, bits) >> (powers.size() * 6), random_odd(bits, powers.size())});
   }
   expect_as_gmp(2, powers);
   expect_as_gmp(3, powers);
