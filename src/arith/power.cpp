@@ -146,7 +146,7 @@ std::vector<Power> sample_powers(u64 count, u64 modulus_bits, u64 exponent_bits)
   std::vector<Power> powers;
   while (powers.size() < count) {
     const mpz_class modulus = of_length(modulus_bits) | 1;
-    if (gcd(modulus, LaneShape::of(modulus_bits).radix) == 1)
+    if (modulus_bits > kPowerMostBits || gcd(modulus, LaneShape::of(modulus_bits).radix) == 1)
       powers.push_back({of_length(exponent_bits), modulus});
   }
   return powers;

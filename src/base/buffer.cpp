@@ -8,6 +8,8 @@
 #include <mutex>
 #include <new>
 
+#include "base/topology.h"
+
 namespace pqrsa {
 namespace {
 
@@ -24,11 +26,13 @@ constexpr std::align_val_t kAlignment{64};
 #endif
 }
 
+// A block that is released is taken to lie in that thread's NUMA domain, and goes back there if it can.
 class Pool {
  public:
   void* acquire(u64 bytes) {
+    const u64 domain = numa_domain();
     const std::lock_guard lock(mutex_);
-    char* memory = take_kept(bytes);
+    char* memory = take_kept(bytes, domain);
     const u64 peak = std::max(peak_bytes_, live_bytes_ + bytes);
     if (memory == nullptr) {
       unmap_down_to(peak - live_bytes_ - bytes);
@@ -40,10 +44,11 @@ class Pool {
   }
 
   void release(char* memory, u64 bytes) {
+    const u64 domain = numa_domain();
     const std::lock_guard lock(mutex_);
     live_bytes_ -= bytes;
     kept_bytes_ += bytes;
-    const auto block = kept_.emplace(memory, bytes).first;
+    const auto block = kept_.emplace(memory, Block{bytes, domain}).first;
     merge_with_next(block);
     if (block != kept_.begin()) merge_with_next(std::prev(block));
   }
@@ -55,35 +60,39 @@ class Pool {
   }
 
  private:
-  using Blocks = std::map<char*, u64>;
+  struct Block {
+    u64 bytes, domain;
+  };
+  using Blocks = std::map<char*, Block>;
 
   void merge_with_next(Blocks::iterator block) {
     const auto next = std::next(block);
-    if (next == kept_.end() || block->first + block->second != next->first) return;
-    block->second += next->second;
+    if (next == kept_.end() || block->first + block->second.bytes != next->first ||
+        block->second.domain != next->second.domain)
+      return;
+    block->second.bytes += next->second.bytes;
     kept_.erase(next);
   }
 
   char* take_from_end(Blocks::iterator block, u64 bytes) {
     kept_bytes_ -= bytes;
-    block->second -= bytes;
-    char* memory = block->first + block->second;
-    if (block->second == 0) kept_.erase(block);
+    block->second.bytes -= bytes;
+    char* memory = block->first + block->second.bytes;
+    if (block->second.bytes == 0) kept_.erase(block);
     return memory;
   }
 
-  char* take_kept(u64 bytes) {
-    auto best = kept_.end();
-    for (auto block = kept_.begin(); block != kept_.end(); ++block) {
-      if (block->second >= bytes && (best == kept_.end() || block->second < best->second)) best = block;
-    }
-    return best == kept_.end() ? nullptr : take_from_end(best, bytes);
+  char* take_kept(u64 bytes, u64 domain) {
+    const auto best = std::ranges::min_element(kept_, {}, [&](const Blocks::value_type& block) {
+      return std::tuple(block.second.bytes < bytes, block.second.domain != domain, block.second.bytes);
+    });
+    return best == kept_.end() || best->second.bytes < bytes ? nullptr : take_from_end(best, bytes);
   }
 
   void unmap_down_to(u64 bytes) {
     while (kept_bytes_ > bytes) {
-      const auto smallest = std::ranges::min_element(kept_, {}, &Blocks::value_type::second);
-      const u64 excess = std::min(smallest->second, round_up(kept_bytes_ - bytes, kHugePageBytes));
+      const auto smallest = std::ranges::min_element(kept_, {}, [](const Blocks::value_type& block) { return block.second.bytes; });
+      const u64 excess = std::min(smallest->second.bytes, round_up(kept_bytes_ - bytes, kHugePageBytes));
       munmap(take_from_end(smallest, excess), excess);
     }
   }

@@ -17,6 +17,7 @@ inline double read_clock(clockid_t clock) {
 inline double steady_seconds() { return read_clock(CLOCK_MONOTONIC); }
 inline double unix_seconds() { return read_clock(CLOCK_REALTIME); }
 inline double cpu_seconds() { return read_clock(CLOCK_PROCESS_CPUTIME_ID); }  // Of all threads.
+inline double thread_cpu_seconds() { return read_clock(CLOCK_THREAD_CPUTIME_ID); }
 
 inline void sleep_seconds(double seconds) {
   std::this_thread::sleep_for(std::chrono::duration<double>(seconds));

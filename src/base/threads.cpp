@@ -6,11 +6,13 @@
 #include <atomic>
 #include <exception>
 #include <string_view>
+#include <utility>
 
 namespace pqrsa {
 namespace {
 
 std::atomic<bool> interrupt{false};
+thread_local LoopRunner* loop_runner = nullptr;
 
 // Sites export these for programs with one team of threads. As it loads, libgomp would bind the main thread
 // to the first place, so every other thread would inherit one CPU. It would also start each team from that
@@ -31,12 +33,23 @@ void hide_openmp_placement(int, char**, char** variables) {
 
 void set_thread_count(u64 threads) { omp_set_num_threads(static_cast<int>(threads)); }
 
-u64 thread_count() { return omp_in_parallel() != 0 ? 1 : omp_get_max_threads(); }
+u64 thread_count() {
+  if (loop_runner != nullptr) return loop_runner->threads();
+  return omp_in_parallel() != 0 ? 1 : omp_get_max_threads();
+}
+
+LoopsOn::LoopsOn(LoopRunner* runner) : before_(std::exchange(loop_runner, runner)) {}
+
+LoopsOn::~LoopsOn() { loop_runner = before_; }
 
 void parallel_for(u64 count, const std::function<void(u64)>& body) {
   if (count < 2 || thread_count() == 1) {
     for (u64 i = 0; i < count; ++i) body(i);
     return;
+  }
+  if (LoopRunner* runner = loop_runner) {
+    const LoopsOn inside(nullptr);
+    return runner->run(count, body);
   }
   std::exception_ptr failure;
   std::atomic<bool> failed{false};

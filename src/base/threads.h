@@ -21,6 +21,25 @@ void parallel_for(u64 count, const std::function<void(u64)>& body);
 // Cuts [0, count) into one contiguous part for each thread, and calls body(first, last) on each.
 void parallel_ranges(u64 count, const std::function<void(u64, u64)>& body);
 
+// Runs one thread's parallel loops in place of OpenMP, for threads that are already at other work.
+class LoopRunner {
+ public:
+  virtual ~LoopRunner() = default;
+  virtual u64 threads() const = 0;
+  virtual void run(u64 count, const std::function<void(u64)>& body) = 0;  // As parallel_for.
+};
+
+// While this lives, the calling thread's loops go to `runner`, but for those inside another.
+class LoopsOn {
+ public:
+  explicit LoopsOn(LoopRunner* runner);
+  LoopsOn(const LoopsOn&) = delete;
+  ~LoopsOn();
+
+ private:
+  LoopRunner* before_;
+};
+
 // Thrown out of a task that was asked to stop.
 class Interrupted : public Error {
  public:

@@ -20,9 +20,9 @@ struct BenchOptions {
   std::string kernel = "auto";  // Every kernel.
   u64 prime_bits = 4096;
   u64 memory_bytes = 0;
-  u64 threads = 1;     // For the rates alone.
+  u64 threads = 1;     // For the rates and the node alone.
   u64 size_bytes = 0;  // Of an operand, in place of the usual sizes.
-  u64 primes = 0;      // In place of the usual 128, for the samplers and the fractions.
+  u64 primes = 0;      // In place of the usual count, for the suites that search one batch.
   double seconds = 5;
   std::filesystem::path key, seed_file, fft_small, crypto_mb;
 
@@ -46,6 +46,8 @@ struct Samples {
 };
 
 BenchResult bench_primes(const BenchOptions& options);
+BenchResult bench_profile(const BenchOptions& options);
+BenchResult bench_node(const BenchOptions& options);
 BenchResult bench_multiply(const BenchOptions& options);
 BenchResult bench_crossover(const BenchOptions& options);
 

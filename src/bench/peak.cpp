@@ -3,13 +3,14 @@
 
 #include "arith/lane_numbers.h"
 #include "arith/multiply.h"
-#include "arith/power_ways.h"
+#include "arith/power.h"
 #include "arith/word_powers.h"
 #include "base/clock.h"
 #include "base/crypto.h"
 #include "base/error.h"
 #include "bench/bench.h"
 #include "bench/counting_lanes.h"
+#include "bench/peak.h"
 #include "kernels/peak_lanes.h"
 
 namespace pqrsa {
@@ -20,6 +21,24 @@ double spin_rate(void (*spin)(u64, double*), u64 chains) {
   constexpr u64 kRounds = 1 << 18;
   std::array<double, kMostLanes> sink{};
   return real(kRounds * chains) / seconds_of([&] { spin(kRounds, sink.data()); });
+}
+
+double word_rate(void (*spin)(u64, u64*), u64 chains) {
+  constexpr u64 kRounds = 1 << 18;
+  alignas(64) std::array<u64, kWordLanes> sink{};
+  return real(kRounds * chains) / seconds_of([&] { spin(kRounds, sink.data()); });
+}
+
+// A square of w words takes w (w + 1) half products, and its reduction w (2w + 1).
+u64 word_square_multiplies(u64 bits) {
+  const u64 words = WordPowers(bits).words();
+  return words * (3 * words + 2);
+}
+
+double median_of(const std::function<double()>& measure) {
+  Samples samples;
+  while (samples.values.size() < 101) samples.values.push_back(measure());
+  return samples.median();
 }
 
 OperationCounts count_operations(const Work& work) {
@@ -81,19 +100,16 @@ void add_power_row(BenchResult& result, u64 bits, PowerWay way, double seconds) 
   if (to_mpz(powers.result(0, limbs_of(n))) % n != one) throw WrongResult("a power of 1 is not 1");
 }
 
-// A square of w words takes w (w + 1) half products, and its reduction w (2w + 1).
 void add_word_row(BenchResult& result, u64 bits, double seconds) {
-  constexpr u64 kSteps = 500, kRounds = 1 << 18;
+  constexpr u64 kSteps = 500;
   const mpz_class n = (mpz_class(1) << bits) - 3, exponent = mpz_class(1) << (kSteps - 1);
   WordPowers ready(bits), powers(bits);
   ready.set(0, limbs_of(n), limbs_of(exponent));
-  const u64 multiplies = kSteps * ready.words() * (3 * ready.words() + 2);
-  alignas(64) std::array<u64, kWordLanes> sink{};
+  const u64 multiplies = kSteps * word_square_multiplies(bits);
   Samples peak, share;
   for (const double start = steady_seconds();
        share.values.size() < 3 || steady_seconds() - start < seconds;) {
-    peak.values.push_back(real(kRounds * kWordBlock) /
-                          seconds_of([&] { active_kernel().words->spin_multiplies(kRounds, sink.data()); }));
+    peak.values.push_back(word_rate(active_kernel().words->spin_multiplies, kWordBlock));
     powers = ready;
     share.values.push_back(real(multiplies) / seconds_of([&] { powers.raise(2, kSteps); }) /
                            peak.values.back());
@@ -111,6 +127,19 @@ void add_word_row(BenchResult& result, u64 bits, double seconds) {
                                fmt::format("{:.2f}", peak.median() / 1e9), percent(share.median())});
 }
 
+// Above 100%, the two kinds of lane would gain from running side by side.
+void add_both_row(BenchResult& result) {
+  const Kernel& kernel = active_kernel();
+  Samples peak;
+  const double share = median_of([&] {
+    peak.values.push_back(std::max(word_rate(kernel.words->spin_multiplies, kWordBlock), spin_rate(kernel.code->spin_multiplies, kPeakChains)));
+    return word_rate(kernel.words->spin_both, 2 * kWordBlock) / peak.values.back();
+  });
+  const std::string name = "Integer and floating-point multiplies at once";
+  result.json.push_back({{"work", name}, {"kernel", kernel.name}, {"peak_multiplies_per_second", peak.median()}, {"share", share}});
+  result.table.rows.push_back({name, std::string(kernel.name), fmt::format("{:.2f}", peak.median() / 1e9), percent(share)});
+}
+
 void add_product_row(BenchResult& result, u64 bits_log2, double seconds) {
   const u64 limbs = (u64{1} << bits_log2) / kLimbBits;
   Natural operands(2 * limbs), product(2 * limbs);
@@ -121,6 +150,25 @@ void add_product_row(BenchResult& result, u64 bits_log2, double seconds) {
 }
 
 }  // namespace
+
+double least_seconds(const Work& work) {
+  const LaneCode& code = *active_kernel().code;
+  const OperationCounts counts = count_operations(work);
+  return median_of([&] {
+    return std::max(real(counts.multiplies) / spin_rate(code.spin_multiplies, kPeakChains),
+                    real(counts.multiplies + counts.adds) / spin_rate(code.spin_mixed, kMixedMultiplyChains + kMixedAddChains));
+  });
+}
+
+double least_test_seconds(u64 bits) {
+  const PowerWay way = fastest_power_way(bits);
+  if (way == PowerWay::kGmp) return 0;
+  if (way == PowerWay::kWords) {
+    return real(bits * word_square_multiplies(bits)) / real(kWordLanes) /
+           median_of([] { return word_rate(active_kernel().words->spin_multiplies, kWordBlock); });
+  }
+  return least_seconds([&] { powers_vartime(2, sample_powers(1, bits, bits), way); }) / real(lanes_of(way));
+}
 
 BenchResult bench_peak(const BenchOptions& options) {
   BenchResult result{
@@ -138,7 +186,10 @@ BenchResult bench_peak(const BenchOptions& options) {
     for (u64 bits = kPowerLeastBits; bits <= std::min(options.prime_bits, kPowerMostBits); bits *= 2)
       kernel->words != nullptr ? add_word_row(result, bits, options.seconds / 5)
                                : add_power_row(result, bits, fastest_power_way(bits), options.seconds / 5);
-    if (kernel->words != nullptr) continue;
+    if (kernel->words != nullptr) {
+      add_both_row(result);
+      continue;
+    }
     for (const u64 bits_log2 : {16, 20, 24, 28}) {
       const u64 bytes = u64{1} << (bits_log2 - 3);
       if (bytes <= (options.size_bytes != 0 ? options.size_bytes : options.memory_bytes / 48))

@@ -210,7 +210,7 @@ void Master::step(double now) {
     say("the large-memory node has not come within big_node_wait; going on without it");
     scheduler_->replan();
   }
-  dispatch();
+  dispatch_with_promises();
   if (scheduler_->done()) return end({});
   if (!crew_.working()) return wait_or_leave();
   last_busy_ = now;
@@ -236,6 +236,7 @@ void Master::dispatch() {
 }
 
 Master::IdleRank Master::assign(IdleRank rank, Task task) {
+  task.next_step = promise(*rank, task);
   if (troubles_.contains(task.name) || !has_other_host(task, crew_[*rank].info->host)) task.stays = true;
   if (needs_patience(task)) task.patient = true;
   hooks_.send(*rank, {Order::kTask, task});

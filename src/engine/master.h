@@ -73,6 +73,10 @@ class Master {
     std::string avoid_host;
     double since = 0;
   };
+  struct Promise {
+    Task task;
+    bool due = false;
+  };
   struct Durations {
     double sum = 0, count = 0;
   };
@@ -90,6 +94,11 @@ class Master {
   double end_of_reservations() const;
   void wait_or_leave();
   void end_for_want_of_workers();
+
+  // In master_promises.cpp.
+  void dispatch_with_promises();
+  void keep_promises();
+  std::optional<Document> promise(u64 rank, const Task& task);
 
   // In master_troubles.cpp.
   void after_failure(u64 rank, const Task& task, const News& outcome);
@@ -113,6 +122,7 @@ class Master {
   std::map<std::string, std::string> barred_;     // Hosts, and why.
   std::map<std::string, std::set<u64>> running_;  // The ranks at each task.
   std::map<std::string, Trouble> troubles_;
+  std::map<u64, Promise> promises_;  // By rank.
   std::map<std::pair<std::string, u64>, Durations> durations_;  // By stage and level.
   std::vector<Meter> meters_;
   std::map<std::string, u64> work_added_;

@@ -30,10 +30,12 @@ struct Task {
   Place place = Place::kOrdinary;
   double reserved_until = 0;  // If not zero, the Unix time at which its place is to be decided again.
   Cost cost;
+  bool looks_ahead = false;  // As it ends, it can begin on another task that says so.
 
   // The master sets these.
   bool stays = false;    // It must not throw BetterElsewhere.
   bool patient = false;  // It waits out the whole visibility delay for a file, whatever a listing says.
+  std::optional<Document> next_step;  // Of such a task, which is promised to this worker.
 
   // A step is a record of all that one kind of task is told. It has a kOperation, a cost() and a run().
   template <class Step>
@@ -45,7 +47,7 @@ struct Task {
     return task;
   }
 };
-PQRSA_RECORD(Task, name, operation, step, stage, level, work, memory_bytes, place, stays, patient)
+PQRSA_RECORD(Task, name, operation, step, next_step, stage, level, work, memory_bytes, place, stays, patient)
 
 struct Node;
 

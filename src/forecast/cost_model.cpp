@@ -48,15 +48,12 @@ CostModel::CostModel(const Proposal& proposal, const std::vector<Rates>& rates) 
 
 double CostModel::search_seconds(const NodeClass& nodes, const Rates& rates) const {
   const KeyLayout layout = KeyLayout::choose(proposal_.params, proposal_.settings);
-  const u64 memory = proposal_.task_bytes(nodes), threads = proposal_.threads(nodes);
-  const SieveLimits limits{
-      .memory_bytes = memory / 2 / threads,
-      .primorial_bytes = memory,
-      .round_seconds = proposal_.settings.checkpoint_seconds / 2,
-      .horizon_primes = std::max(1.0, real(layout.params.primes) / real(nodes.count * threads))};
-  const u64 streams = ceil_div(layout.batch_primes, proposal_.settings.batch_parts * threads);
-  return rates.search_factor *
-         plan_sieve(Streams::of(Secret{}, layout.params), rates.sieve, limits, streams).seconds_per_prime;
+  const SieveLimits limits{.threads = proposal_.threads(nodes),
+                           .memory_bytes = proposal_.task_bytes(nodes),
+                           .round_seconds = proposal_.settings.checkpoint_seconds / 2,
+                           .horizon_primes = std::max(1.0, real(layout.params.primes) / real(nodes.count))};
+  return rates.search_factor * batch_seconds_per_prime(Streams::of(Secret{}, layout.params), rates.sieve, limits,
+                                                       ceil_div(layout.batch_primes, proposal_.settings.batch_parts));
 }
 
 double CostModel::bandwidth(double nodes) const {

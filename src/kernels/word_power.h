@@ -34,6 +34,8 @@ struct WordCode {
   void (*windowed_power)(const WordPowerJob& job, const u64* base, u64* table);
   // Keeps the multipliers busy, as those of peak_lanes.h do: a round is kWordBlock half products.
   void (*spin_multiplies)(u64 rounds, u64* sink);
+  // The same, with as many floating-point products beside them.
+  void (*spin_both)(u64 rounds, u64* sink);
 };
 
 }  // namespace pqrsa

@@ -13,7 +13,7 @@ using WordVector = u64 __attribute__((vector_size(kWordLanes * sizeof(u64)), may
 template <class Words>
 class WordPowerLanes {
  public:
-  static constexpr WordCode code() { return {run, run_windowed, spin}; }
+  static constexpr WordCode code() { return {run, run_windowed, spin<kWordBlock>, spin<2 * kWordBlock>}; }
 
  private:
   using Vector = WordVector;
@@ -55,17 +55,23 @@ class WordPowerLanes {
     leave_montgomery_form(job, product);
   }
 
-  // The chains are parameters, since the compiler would keep an array of them in memory.
+  // The chains are parameters, since the compiler would keep an array of them in memory. Those past the first
+  // block are in floating point.
   template <u64... K>
   static void spin_chains(u64 rounds, u64* sink, std::integer_sequence<u64, K...>) {
+    using Reals = double __attribute__((vector_size(sizeof(Vector))));
     const Vector step = *vectors(sink);
+    const auto real_product = [step](Vector x) LANE_LAMBDA {
+      return reinterpret_cast<Vector>(reinterpret_cast<Reals>(x) * reinterpret_cast<Reals>(step));
+    };
     [&](auto... chain) {
-      while (rounds-- > 0) ((chain = Words::add_low(chain, step, step)), ...);
+      while (rounds-- > 0) ((chain = K < kBlock ? Words::add_low(chain, step, step) : real_product(chain)), ...);
       *vectors(sink) = (chain + ...);
-    }((step + K)...);
+    }((step + (K << kWordBits))...);
   }
+  template <u64 Chains>
   static void spin(u64 rounds, u64* sink) {
-    spin_chains(rounds, sink, std::make_integer_sequence<u64, kBlock>());
+    spin_chains(rounds, sink, std::make_integer_sequence<u64, Chains>());
   }
 
   LANE_INLINE static Vector exponent_from(const WordPowerJob& job, u64 bit) {

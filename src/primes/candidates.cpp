@@ -1,7 +1,5 @@
 #include "primes/candidates.h"
 
-#include <map>
-
 #include "base/error.h"
 
 namespace pqrsa {
@@ -13,20 +11,10 @@ using Source = std::unique_ptr<CandidateSource>;
 constexpr u64 kPeriodsLog2 = 32;
 // A strong prime's t is this much shorter than its r, which leaves r enough candidates.
 constexpr u64 kStrongGapBits = 24;
-// A thread works on a few thousand streams at a time, if it has the memory.
-constexpr u64 kLeastKeptStreams = 256, kMostKeptStreams = u64{1} << 14, kKeptStreamBytes = 4 * kKiB;
 
 mpz_class power_of_two(u64 bits) { return mpz_class(1) << bits; }
 mpz_class least_of(const Streams& s) { return s.most != 0 ? s.least : power_of_two(s.prime_bits - 1); }
 mpz_class most_of(const Streams& s) { return s.most != 0 ? s.most : power_of_two(s.prime_bits) - 1; }
-
-// The entry for `id`, in a map that starts again when it is full.
-template <class Value, class Make>
-Value& kept(std::map<u64, Value>& values, u64 most, u64 id, const Make& make) {
-  if (const auto found = values.find(id); found != values.end()) return found->second;
-  if (values.size() == most) values.clear();
-  return values.emplace(id, make()).first->second;
-}
 
 class DefaultSource : public CandidateSource {
  public:
@@ -64,13 +52,17 @@ struct Congruence {
 
 class SampledSource : public CandidateSource {
  public:
-  SampledSource(const Streams& streams, u64 most_kept)
-      : streams_(streams), keystream_(streams.key), most_kept_(most_kept) {}
+  SampledSource(const Streams& streams, KeptProgressions* kept)
+      : streams_(streams), keystream_(streams.key), kept_(kept) {}
 
   bool read(Limbs out, u64 stream, u64 position) override {
     const u64 owner = streams_.factor_bits != 0 ? stream : 0;
-    const Progression& numbers = kept(progressions_, most_kept_, owner, [&] { return progression(owner); });
-    assign(out, limbs_of(numbers.draw({keystream_, stream, position})));
+    if (!numbers_ || owner != owner_) {
+      const auto make = [&] { return progression(owner); };
+      numbers_ = kept_ != nullptr ? kept_->of(owner, make) : std::make_shared<const Progression>(make());
+      owner_ = owner;
+    }
+    assign(out, limbs_of(numbers_->draw({keystream_, stream, position})));
     return true;
   }
 
@@ -85,8 +77,9 @@ class SampledSource : public CandidateSource {
 
   Streams streams_;
   Keystream keystream_;
-  u64 most_kept_;
-  std::map<u64, Progression> progressions_;
+  KeptProgressions* kept_;
+  std::shared_ptr<const Progression> numbers_;
+  u64 owner_ = 0;
 };
 
 class CoprimeSource : public CandidateSource {
@@ -105,44 +98,20 @@ class CoprimeSource : public CandidateSource {
 
 class UserSource : public CandidateSource {
  public:
-  UserSource(const Secret& seed, KeyParams params, u64 most_kept)
-      : seed_(seed), params_(std::move(params)), most_kept_(most_kept) {}
+  UserSource(const Secret& seed, KeyParams params) : seed_(seed), params_(std::move(params)) {}
 
   bool read(Limbs out, u64 stream, u64 position) override {
     const u64 user = stream / params_.primes;
-    const Source& own = kept(users_, most_kept_, user, [&] {
-      return candidates_of(Streams::of(user_seed(seed_, params_, user), params_), 0);
-    });
-    return own->read(out, stream % params_.primes, position);
+    if (!own_ || user != user_) own_ = candidates_of(Streams::of(user_seed(seed_, params_, user), params_), nullptr);
+    user_ = user;
+    return own_->read(out, stream % params_.primes, position);
   }
 
  private:
   Secret seed_;
   KeyParams params_;
-  u64 most_kept_;
-  std::map<u64, Source> users_;
-};
-
-// A round of the search reads a candidate again for each stage that it reaches.
-class KeepingSource : public CandidateSource {
- public:
-  KeepingSource(Source inner, u64 most) : inner_(std::move(inner)), most_(most) {}
-
-  bool read(Limbs out, u64 stream, u64 position) override {
-    if (const auto found = kept_.find({stream, position}); found != kept_.end()) {
-      assign(out, found->second);
-      return true;
-    }
-    if (!inner_->read(out, stream, position)) return false;
-    if (kept_.size() >= most_) kept_.clear();
-    kept_.try_emplace({stream, position}, out.begin(), out.end());
-    return true;
-  }
-
- private:
-  Source inner_;
-  u64 most_;
-  std::map<std::pair<u64, u64>, std::vector<u64>> kept_;
+  Source own_;
+  u64 user_ = 0;
 };
 
 mpz_class auxiliary_prime(const Streams& streams, const char* name, u64 stream, u64 bits,
@@ -158,22 +127,30 @@ mpz_class auxiliary_prime(const Streams& streams, const char* name, u64 stream, 
 
 }  // namespace
 
-std::unique_ptr<CandidateSource> candidates_of(const Streams& streams, u64 kept_bytes) {
-  constexpr u64 kEntryOverheadBytes = 96;
-  const u64 most_kept = std::clamp(kept_bytes / kKeptStreamBytes, kLeastKeptStreams, kMostKeptStreams);
+KeptProgressions::KeptProgressions(u64 bytes) : most_(std::max<u64>(256, bytes / (4 * kKiB))) {}
+
+std::shared_ptr<const Progression> KeptProgressions::of(u64 stream, const std::function<Progression()>& make) {
+  std::unique_lock lock(mutex_);
+  if (const auto found = kept_.find(stream); found != kept_.end()) return found->second;
+  lock.unlock();
+  auto made = std::make_shared<const Progression>(make());
+  lock.lock();
+  if (kept_.size() == most_) kept_.erase(kept_.begin());
+  return kept_.emplace(stream, std::move(made)).first->second;
+}
+
+std::unique_ptr<CandidateSource> candidates_of(const Streams& streams, KeptProgressions* kept) {
   Source source;
   if (streams.each_user) {
-    source = std::make_unique<UserSource>(streams.key, *streams.each_user, most_kept);
+    source = std::make_unique<UserSource>(streams.key, *streams.each_user);
   } else if (streams.sampler == "uniform" && streams.kind == "plain" && streams.most == 0) {
     source = std::make_unique<DefaultSource>(streams);
   } else {
-    source = std::make_unique<SampledSource>(streams, most_kept);
+    source = std::make_unique<SampledSource>(streams, kept);
   }
   if (streams.exponent != 3 && !streams.each_user)
     source = std::make_unique<CoprimeSource>(std::move(source), streams.exponent);
-  if (streams.sampler == "uniform" || kept_bytes == 0) return source;
-  return std::make_unique<KeepingSource>(
-      std::move(source), kept_bytes / (streams.prime_limbs() * kLimbBytes + kEntryOverheadBytes));
+  return source;
 }
 
 const UnitSampler& sampler_of(const Streams& streams) {

@@ -2,6 +2,9 @@
 // default's code holds none of them.
 #pragma once
 
+#include <map>
+#include <mutex>
+
 #include "primes/samplers.h"
 #include "primes/stream.h"
 
@@ -15,7 +18,21 @@ class CandidateSource {
   virtual bool read(Limbs out, u64 stream, u64 position) = 0;
 };
 
-std::unique_ptr<CandidateSource> candidates_of(const Streams& streams, u64 kept_bytes);
+// A stream of strong or DSA primes rests on primes of its own, which are dear to find. This keeps what follows
+// from them, for the readers of all threads.
+class KeptProgressions {
+ public:
+  explicit KeptProgressions(u64 bytes);
+
+  std::shared_ptr<const Progression> of(u64 stream, const std::function<Progression()>& make);
+
+ private:
+  u64 most_;
+  std::mutex mutex_;
+  std::map<u64, std::shared_ptr<const Progression>> kept_;
+};
+
+std::unique_ptr<CandidateSource> candidates_of(const Streams& streams, KeptProgressions* kept);
 
 const UnitSampler& sampler_of(const Streams& streams);
 

@@ -1,8 +1,8 @@
 #include "primes/sieve.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
-#include <map>
 #include <mutex>
 #include <numbers>
 
@@ -20,11 +20,13 @@ namespace {
 constexpr u64 kGroupLimit = u64{1} << 57;
 static_assert(kMostPrimeBits / kLimbBits <= 128);
 
+// Those from 5 up that lie in [first, end).
 template <class Visit>
-void for_each_small_prime(u64 bound_log2, Visit visit) {
+void for_each_small_prime(u64 first, u64 end, Visit visit) {
   n_primes_t primes;
   n_primes_init(primes);
-  for (u64 p = n_primes_next(primes); p >> bound_log2 == 0; p = n_primes_next(primes)) {
+  if (first > 0) n_primes_jump_after(primes, first - 1);
+  for (u64 p = n_primes_next(primes); p < end; p = n_primes_next(primes)) {
     if (p >= 5) visit(p);
   }
   n_primes_clear(primes);
@@ -37,24 +39,25 @@ u64 inverse_mod_word(u64 p) {
   return inverse;
 }
 
+// Equal ranges have products of nearly equal length. Each is one thread's, and short enough to stay in its cache.
 Natural build_primorial(u64 bound_log2) {
-  // Leaves are filled to the last limb, so that no level of the tree multiplies padding.
-  constexpr u64 kLeafLimbs = 32;
-  Natural leaves(round_up(primorial_limbs(bound_log2) * (kLeafLimbs + 1) / kLeafLimbs + 1, kLeafLimbs));
-  assign(leaves, {});
-  for (u64 i = 0; i < leaves.size(); i += kLeafLimbs) leaves[i] = 1;
-  u64* leaf = leaves.data();
-  for_each_small_prime(bound_log2, [&](u64 p) {
-    if (leaf[kLeafLimbs - 1] >> (kLimbBits - bound_log2) != 0) leaf += kLeafLimbs;
-    CHECK(leaf < leaves.end());
-    mpn_mul_1(leaf, leaf, kLeafLimbs, p);
+  constexpr u64 kMostRangeLog2 = 22, kLeastRanges = 4;
+  const u64 range = std::min(u64{1} << kMostRangeLog2, (u64{1} << bound_log2) / kLeastRanges);
+  std::vector<Natural> products((u64{1} << bound_log2) / range);
+  parallel_for(products.size(), [&](u64 i) {
+    throw_if_interrupted();
+    products[i] = product_of_primes(i * range, (i + 1) * range);
   });
-  return copy_of(trimmed(product_of(std::move(leaves), kLeafLimbs)));
+  const u64 width = std::ranges::max_element(products, {}, &Natural::size)->size();
+  Natural leaves(products.size() * width);
+  parallel_for(products.size(), [&](u64 i) { assign(leaves.slice(i * width, width), std::exchange(products[i], {})); });
+  return copy_of(trimmed(product_of(std::move(leaves), width)));
 }
 
 struct Primorials {
-  std::mutex mutex;
-  std::map<u64, Natural> by_bound;
+  std::mutex building;
+  std::array<std::atomic<bool>, kMostSieveLog2 + 1> built{};
+  std::array<Natural, kMostSieveLog2 + 1> by_bound;
 };
 
 Primorials& primorials() {
@@ -62,19 +65,10 @@ Primorials& primorials() {
   return instance;
 }
 
-// r is below the odd x, and both are overwritten.
-bool coprime(Limbs r, Limbs x) {
-  const u64 r_size = trimmed(r).size();
-  if (r_size == 0) return false;
-  std::array<u64, kMostPrimeBits / kLimbBits> gcd{};
-  const mp_size_t size = mpn_gcd(gcd.data(), x.data(), mp_size(trimmed(x).size()), r.data(), mp_size(r_size));
-  return size == 1 && gcd[0] == 1;
-}
-
 }  // namespace
 
 TrialDivision::TrialDivision(u64 width_limbs) {
-  for_each_small_prime(kMostTrialLog2, [&](u64 p) {
+  for_each_small_prime(0, u64{1} << kMostTrialLog2, [&](u64 p) {
     if (groups_.empty() || groups_.back().product >= kGroupLimit / p) groups_.push_back({p, 1, 0, {}, {}});
     groups_.back().product *= p;
     groups_.back().divisors.push_back({.inverse = inverse_mod_word(p), .limit = UINT64_MAX / p});
@@ -103,21 +97,37 @@ bool TrialDivision::has_factor_vartime(ConstLimbs x, u64 bound_log2) const {
   return false;
 }
 
-const Natural& primorial(u64 bound_log2) {
-  const std::lock_guard lock(primorials().mutex);
-  auto& built = primorials().by_bound;
-  if (!built.contains(bound_log2)) built.emplace(bound_log2, build_primorial(bound_log2));
-  return built.at(bound_log2);
+Natural product_of_primes(u64 first, u64 end) {
+  // Leaves are filled to the last limb, so that no level of the tree multiplies padding.
+  constexpr u64 kLeafLimbs = 32;
+  const u64 room_bits = kLimbBits - ceil_log2(end);
+  std::vector<u64> leaves;
+  for_each_small_prime(first, end, [&](u64 p) {
+    if (leaves.empty() || leaves.back() >> room_bits != 0) {
+      leaves.resize(leaves.size() + kLeafLimbs);
+      leaves[leaves.size() - kLeafLimbs] = 1;
+    }
+    u64* leaf = &leaves[leaves.size() - kLeafLimbs];
+    mpn_mul_1(leaf, leaf, kLeafLimbs, p);
+  });
+  return copy_of(trimmed(product_of(copy_of(leaves), kLeafLimbs)));
 }
 
-bool primorial_is_built(u64 bound_log2) {
-  const std::lock_guard lock(primorials().mutex);
-  return primorials().by_bound.contains(bound_log2);
+const Natural& primorial(u64 bound_log2) {
+  Primorials& all = primorials();
+  if (!all.built.at(bound_log2)) {
+    const std::lock_guard lock(all.building);
+    if (!all.built[bound_log2]) all.by_bound[bound_log2] = build_primorial(bound_log2);
+    all.built[bound_log2] = true;
+  }
+  return all.by_bound[bound_log2];
 }
+
+bool primorial_is_built(u64 bound_log2) { return primorials().built.at(bound_log2); }
 
 void drop_primorials() {
-  const std::lock_guard lock(primorials().mutex);
-  primorials().by_bound.clear();
+  std::ranges::fill(primorials().built, false);
+  primorials().by_bound = {};
 }
 
 // The logarithms of the primes below x sum to less than 1.0001 x.
@@ -125,16 +135,13 @@ u64 primorial_limbs(u64 bound_log2) {
   return static_cast<u64>(1.0001 * real(u64{1} << bound_log2) / std::numbers::ln2 / kLimbBits) + 1;
 }
 
-std::vector<bool> batch_sieve_vartime(ConstLimbs candidates, u64 width_limbs, u64 bound_log2) {
-  Natural rests = remainders(primorial(bound_log2), candidates, width_limbs);
-  Natural candidate(width_limbs);
-  std::vector<bool> survives;
-  for (u64 first = 0; first < candidates.size(); first += width_limbs) {
-    throw_if_interrupted();
-    assign(candidate, candidates.subspan(first, width_limbs));
-    survives.push_back(coprime(rests.slice(first, width_limbs), candidate));
-  }
-  return survives;
+bool coprime_vartime(Limbs rest, ConstLimbs x) {
+  const u64 rest_size = trimmed(rest).size();
+  if (rest_size == 0) return false;
+  std::array<u64, kMostPrimeBits / kLimbBits> copy{}, gcd{};
+  x = trimmed(x);
+  assign(copy, x);
+  return mpn_gcd(gcd.data(), copy.data(), mp_size(x.size()), rest.data(), mp_size(rest_size)) == 1 && gcd[0] == 1;
 }
 
 }  // namespace pqrsa

@@ -7,7 +7,7 @@
 
 namespace pqrsa {
 
-constexpr u64 kMostTrialLog2 = 14;
+constexpr u64 kMostTrialLog2 = 14, kMostSieveLog2 = 40;
 
 // Trial division of numbers of one width by the primes from 5 up.
 class TrialDivision {
@@ -32,7 +32,10 @@ class TrialDivision {
   std::vector<Group> groups_;
 };
 
-// The product of the primes from 5 up to 2^bound_log2. It is built once, and shared by all threads.
+// The product of those from 5 up that lie in [first, end). There is at least one.
+Natural product_of_primes(u64 first, u64 end);
+
+// The product of the primes from 5 up to 2^bound_log2. It is built once, on the caller's threads, and shared by all.
 const Natural& primorial(u64 bound_log2);
 bool primorial_is_built(u64 bound_log2);
 
@@ -42,7 +45,7 @@ void drop_primorials();
 // The primorial's size, a little overestimated.
 u64 primorial_limbs(u64 bound_log2);
 
-// For each of the numbers side by side in `candidates`, whether it is free of primes below 2^bound_log2.
-std::vector<bool> batch_sieve_vartime(ConstLimbs candidates, u64 width_limbs, u64 bound_log2);
+// Whether the odd x is coprime to `rest`, which is below it, and is overwritten.
+bool coprime_vartime(Limbs rest, ConstLimbs x);
 
 }  // namespace pqrsa

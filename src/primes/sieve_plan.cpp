@@ -17,7 +17,6 @@ namespace {
 constexpr u64 kLeastTrialLog2 = 8;
 constexpr u64 kMostMeasuredLog2 = 14;
 constexpr u64 kBoundStep = 2;
-constexpr double kMostWindow = 1 << 16;  // A thread heeds an interruption between windows.
 
 // In units of one product of two halves: a node's own product and the two middle products below it.
 constexpr double kProductsPerNode = 3;
@@ -66,8 +65,9 @@ class RoundModel {
       const double sieve_seconds = plan.seconds_per_prime * round / sieved;
       plan.seconds_per_prime += mean_ * surviving(bound) * costs_.test;
       const bool in_time = plan.batch_log2.empty() ||
-                           std::max(sieve_seconds, building_seconds(bound)) <= limits_.round_seconds;
+                           std::max(sieve_seconds, building_seconds(bound)) <= limits_.round_seconds * real(limits_.threads);
       if (in_time && plan.seconds_per_prime < best.seconds_per_prime) best = plan;
+      if (!in_time) break;
     }
     return best;
   }
@@ -76,12 +76,12 @@ class RoundModel {
   double surviving(u64 bound) const { return density_.surviving(bound); }
 
   bool fits(u64 bound) const {
-    return bound <= kMostTrialLog2 || 2 * product_of_bytes(primorial_limbs(bound)) <= limits_.primorial_bytes;
+    return bound <= kMostTrialLog2 || 2 * product_of_bytes(primorial_limbs(bound)) <= limits_.memory_bytes;
   }
 
   // For each of `count` candidates in a round.
   double batch_seconds(double count, u64 bound) const {
-    const double trees = std::ceil(count / real(sieve_tree_leaves(width_, bound, limits_.memory_bytes)));
+    const double trees = std::ceil(count / real(sieve_tree_leaves(width_, bound, limits_.round_bytes())));
     const double root = std::max(1.0, count / trees) * real(width_);
     const double reductions = real(primorial_limbs(bound)) / root;
     const double at_root =
@@ -160,26 +160,39 @@ std::vector<u64> SievePlan::bounds_log2() const {
 
 SievePlan plan_sieve(const Streams& streams, const SieveCosts& costs, const SieveLimits& limits,
                      u64 open_streams) {
-  // A round holds a stream and a position for each candidate, twice over while it filters them.
-  const u64 most_candidates = std::max<u64>(1024, limits.memory_bytes / 128);
   const StreamDensity density(streams);
   const double mean = density.candidates_per_prime();
+  // What trial division leaves is held with its position, while the last round's survivors wait. A quarter of
+  // the memory goes to that.
+  const double bytes_each = 2 * real((streams.prime_limbs() + 1) * kLimbBytes) * density.surviving(kLeastTrialLog2) + 16;
+  const double most_held = std::max(1024.0, real(limits.round_bytes()) / 4 / bytes_each);
   // Its tests must fit the time limit as well.
-  const double most_tested = limits.round_seconds / (costs.test * density.surviving(kMostSieveLog2));
-  const auto round = static_cast<u64>(std::min(real(most_candidates), most_tested));
+  const double most_tested = limits.round_seconds * real(limits.threads) / (costs.test * density.surviving(kMostSieveLog2));
+  const auto round = static_cast<u64>(std::min(most_held, most_tested));
+  const double all_lanes = real(limits.threads * power_lanes(streams.prime_bits));
   const RoundModel model(streams, costs, limits);
   SievePlan best;
   best.seconds_per_prime = INFINITY;
-  for (const double share : {1.0 / 16, 1.0 / 8, 1.0 / 4, 1.0 / 2, 1.0}) {
+  for (const double share : {1.0 / 16, 1.0 / 8, 1.0 / 4, 1.0 / 2, 1.0, 2.0}) {
     const auto window = static_cast<u64>(std::ceil(std::min(share * mean, kMostWindow)));
     const u64 count = std::clamp<u64>(round / window, 1, open_streams);
     SievePlan plan = model.best_bounds(count, window);
-    // The last group of tests in a round leaves half the lanes empty, on average.
+    // With too few streams to fill the lanes meanwhile, they stand half empty for a test as each round ends.
     const double rounds_per_prime = 1 / (real(count) * (1 - std::exp(-real(window) / mean)));
-    plan.seconds_per_prime += rounds_per_prime * costs.test * real(power_lanes(streams.prime_bits) - 1) / 2;
+    if (real(open_streams) < 2 * all_lanes) plan.seconds_per_prime += rounds_per_prime * costs.test * (all_lanes - 1) / 2;
     if (plan.seconds_per_prime < best.seconds_per_prime) best = plan;
   }
+  best.most_candidates = round;
   return best;
+}
+
+double batch_seconds_per_prime(const Streams& streams, const SieveCosts& costs, const SieveLimits& limits, u64 batch_streams) {
+  double seconds = 0;
+  for (u64 open = batch_streams; open > 0; open /= 2) {
+    const double pooled = 0.75 * real(open) * std::max(0.5, 1 - limits.early_share());
+    seconds += real(open - open / 2) * plan_sieve(streams, costs, limits, static_cast<u64>(std::ceil(pooled))).seconds_per_prime;
+  }
+  return seconds / real(batch_streams);
 }
 
 u64 sieve_tree_leaves(u64 width_limbs, u64 bound_log2, u64 memory_bytes) {

@@ -86,8 +86,8 @@ double StreamDensity::surviving(u64 bound_log2) const {
   return share_passing(3 * std::exp(-std::numbers::egamma) / (real(bound_log2) * std::numbers::ln2));
 }
 
-StreamReader::StreamReader(const Streams& streams, u64 kept_bytes)
-    : streams_(streams), source_(candidates_of(streams, kept_bytes)) {}
+StreamReader::StreamReader(const Streams& streams, KeptProgressions* kept)
+    : streams_(streams), source_(candidates_of(streams, kept)) {}
 
 StreamReader::~StreamReader() = default;
 

@@ -73,12 +73,12 @@ class StreamDensity {
 };
 
 class CandidateSource;
+class KeptProgressions;
 
 // Reads candidates. One object serves one thread.
 class StreamReader {
  public:
-  // A sampler's candidates are dear, so up to `kept_bytes` of them are kept for their next reading.
-  explicit StreamReader(const Streams& streams, u64 kept_bytes = 0);
+  explicit StreamReader(const Streams& streams, KeptProgressions* kept = nullptr);
   ~StreamReader();
 
   // Fills prime_limbs() limbs. False if the candidate is one bit too long, or does not suit the exponent.

@@ -66,6 +66,10 @@ class Simulation {
       return {.kind = News::kWrong, .failure = Failure::of(WrongResult("wrong"))};
     shelf_.add(task.name);
     done_by[task.name].push_back(rank);
+    if (task.looks_ahead) {
+      kept_promises += promised_[rank] == task.step.json() ? 1 : 0;
+      promised_[rank] = task.next_step ? task.next_step->json() : Json();
+    }
     return {News::kDone};
   }
 
@@ -75,6 +79,7 @@ class Simulation {
   Job job_;
   std::optional<Master> master_;
   std::multimap<double, std::pair<u64, Task>> due_;
+  std::map<u64, Json> promised_;
 
  public:
   std::vector<double> speeds;
@@ -82,7 +87,7 @@ class Simulation {
   std::string faulty_host;
   std::map<std::string, std::vector<u64>> done_by;
   double now = 0;
-  u64 most_frontier = 0;
+  u64 most_frontier = 0, kept_promises = 0;
 };
 
 Fleet fleet_of(u64 count, u64 memory_bytes = 64 * kTiB) {
@@ -131,6 +136,15 @@ TEST(Master, ASlowNodeDoesNotHoldUpAFastOne) {
   both.speeds[0] = 1e-4;
   EXPECT_EQ(both.run().value().status, Status::kDone);
   EXPECT_LT(both.now, 1.01 * alone.now);
+}
+
+TEST(Master, ARankGetsTheBatchThatItWasToldToBeginOn) {
+  for (const u64 ranks : {1, 4}) {
+    MemoryShelf shelf;
+    Simulation simulation(shelf, small_key(), fleet_of(ranks));
+    EXPECT_EQ(simulation.run().value().status, Status::kDone);
+    EXPECT_GE(simulation.kept_promises, small_key().batches() - 3 * ranks);
+  }
 }
 
 TEST(Master, ADamagedShardIsRebuiltFromTheNearestStoredOnes) {

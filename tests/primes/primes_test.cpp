@@ -1,7 +1,10 @@
+#include <deque>
 #include <numeric>
+#include <thread>
 
 #include "base/threads.h"
 #include "primes/confirm.h"
+#include "primes/loop_board.h"
 #include "primes/primality.h"
 #include "tests/support/numbers.h"
 
@@ -60,38 +63,61 @@ TEST(KernelCheck, CatchesOneFaultyLane) {
 TEST(Sieve, RemovesExactlyTheNumbersWithASmallFactor) {
   for (const u64 bits : {256, 1000, 8192}) {
     const Streams streams = streams_of(bits);
-    const u64 width = streams.prime_limbs(), count = 150;
     StreamReader reader(streams);
-    Natural numbers(count * width);
-    for (u64 i = 0; i < count; ++i) reader.read(numbers.slice(i * width, width), 0, i);
-    const TrialDivision trial(width);
-    for (const u64 bound : {kMostTrialLog2, u64{18}}) {
-      mpz_class all;
-      mpz_primorial_ui(all.get_mpz_t(), u64{1} << bound);
-      ASSERT_TRUE(to_mpz(primorial(bound)) * 6 == all);
-      const std::vector<bool> survives = batch_sieve_vartime(numbers, width, bound);
-      for (u64 i = 0; i < count; ++i) {
-        const ConstLimbs x = numbers.slice(i * width, width);
-        EXPECT_EQ(survives[i], gcd(to_mpz(x), all) == 1);
-        EXPECT_TRUE(bound > kMostTrialLog2 || trial.has_factor_vartime(x, bound) != survives[i]);
+    // Little memory makes many trees. A window is one piece, or several.
+    for (const auto& [threads, memory_bytes] : {std::pair<u64, u64>{1, kGiB}, {3, kGiB}, {2, 64 * kKiB}}) {
+      set_thread_count(threads);
+      const PrimeFinder finder(streams, {memory_bytes, 100, 1000});
+      for (const SievePlan& plan : {SievePlan{.trial_log2 = kMostTrialLog2}, {.trial_log2 = 8, .batch_log2 = {16, 18}}}) {
+        mpz_class all;
+        mpz_primorial_ui(all.get_mpz_t(), u64{1} << plan.bounds_log2().back());
+        std::vector<Window> windows{{7, 100, 140}, {2, 0, 1}, {3, 5, 20}};
+        sieve_round(windows, finder, plan);
+        ASSERT_TRUE(to_mpz(primorial(plan.bounds_log2().back())) * 6 == all);
+        for (const Window& window : windows) {
+          Window expected;
+          for (u64 position = window.first; position < window.first + window.count; ++position) {
+            const mpz_class x = reader.read(window.stream, position);
+            if (gcd(x, all) != 1) continue;
+            expected.positions.push_back(position);
+            std::ranges::copy(limbs_of(x), std::back_inserter(expected.numbers));
+          }
+          EXPECT_EQ(window.positions, expected.positions);
+          EXPECT_TRUE(window.numbers == expected.numbers);
+        }
       }
     }
   }
 }
 
+TEST(Sieve, ListsThePrimesOfARangePast2To32) {
+  for (const u64 middle : {u64{1} << 32, u64{1} << (kMostSieveLog2 - 1)}) {
+    mpz_class expected = 1, p = middle - 5001;
+    while (mpz_nextprime(p.get_mpz_t(), p.get_mpz_t()), p < middle + 5000) expected *= p;
+    EXPECT_TRUE(to_mpz(product_of_primes(middle - 5000, middle + 5000)) == expected);
+  }
+}
+
+const SieveCosts kCosts{.test = 2e-3, .gcd = 2e-5, .trial_per_prime = 1e-8, .limb_products = std::vector<double>(15, 4e-8)};
+
 TEST(SievePlan, GoesDeeperForDearerTestsAndStaysWithinMemory) {
   const Streams streams = streams_of(4096);
-  SieveCosts costs{
-      .test = 1e-3, .gcd = 2e-5, .trial_per_prime = 1e-8, .limb_products = std::vector<double>(15, 5e-8)};
-  SieveLimits limits{
-      .memory_bytes = 8 * kGiB, .primorial_bytes = 16 * kGiB, .round_seconds = 1e4, .horizon_primes = 1e7};
-  const u64 usual = plan_sieve(streams, costs, limits, 4096).bounds_log2().back();
-  costs.test = 2e-2;
-  const std::vector<u64> deep = plan_sieve(streams, costs, limits, 4096).bounds_log2();
+  SieveCosts costs = kCosts;
+  SieveLimits limits{.memory_bytes = 16 * kGiB, .round_seconds = 1e4, .horizon_primes = 1e7};
+  const u64 usual = plan_sieve(streams, costs, limits, 256).bounds_log2().back();
+  costs.test *= 20;
+  const std::vector<u64> deep = plan_sieve(streams, costs, limits, 256).bounds_log2();
   EXPECT_GT(deep.back(), usual);
   EXPECT_TRUE(std::ranges::is_sorted(deep));
-  limits.primorial_bytes = 4 * kMiB;
-  EXPECT_LE(plan_sieve(streams, costs, limits, 4096).bounds_log2().back(), 20U);
+  limits.memory_bytes = 4 * kMiB;
+  EXPECT_LE(plan_sieve(streams, costs, limits, 256).bounds_log2().back(), 20U);
+}
+
+TEST(SievePlan, ALargeNodeGoesPast2To32IfItHasTheMemory) {
+  SieveLimits limits{.threads = 128, .memory_bytes = 400 * kGiB, .round_seconds = 300, .horizon_primes = 1e7};
+  EXPECT_GT(plan_sieve(streams_of(4096), kCosts, limits, 65536).bounds_log2().back(), 32U);
+  limits.memory_bytes = 16 * kGiB;
+  EXPECT_LE(plan_sieve(streams_of(4096), kCosts, limits, 65536).bounds_log2().back(), 32U);
 }
 
 TEST(Search, FindsFirstPrimesPastStream2To32OnAnyThreadsAndBudget) {
@@ -99,7 +125,7 @@ TEST(Search, FindsFirstPrimesPastStream2To32OnAnyThreadsAndBudget) {
   const std::vector<u64> ids = count_from((u64{1} << 32) - 10, 20);
   std::vector<Hint> expected(ids.size());
   for (u64 i = 0; i < ids.size(); ++i) expected[i] = first_prime_by_gmp(streams, ids[i]);
-  for (const u64 threads : {1, 3}) {
+  for (const u64 threads : {1, 3, 70}) {
     for (const SearchBudget budget : {kBudget, SearchBudget{64 * kKiB, 1e-6, 1}}) {
       set_thread_count(threads);
       const PrimeFinder finder(streams, budget);
@@ -108,6 +134,119 @@ TEST(Search, FindsFirstPrimesPastStream2To32OnAnyThreadsAndBudget) {
       EXPECT_EQ(hints_of(search), expected);
     }
   }
+}
+
+TEST(Search, BeginsOnTheNextAsItDrains) {
+  const Streams streams = streams_of(256);
+  constexpr u64 kEach = 160;
+  std::vector<Hint> expected(3 * kEach);
+  for (u64 i = 0; i < expected.size(); ++i) expected[i] = first_prime_by_gmp(streams, i);
+  for (const u64 threads : {1, 4}) {
+    set_thread_count(threads);
+    const PrimeFinder finder(streams, kBudget);
+    std::deque<Search> searches;
+    for (u64 i = 0; i < 3; ++i) searches.emplace_back(finder, count_from(i * kEach, kEach), std::vector<u64>(kEach));
+    for (u64 i = 0; i < 3; ++i) {
+      Search* next = i < 2 ? &searches[i + 1] : nullptr;
+      searches[i].run([] {}, next);
+      EXPECT_EQ(hints_of(searches[i]), std::vector(&expected[i * kEach], &expected[i * kEach] + kEach));
+      EXPECT_EQ(searches[i].found(), kEach);
+    }
+  }
+
+  // One stream is left, so the next search is sieved in the same round.
+  set_thread_count(1);
+  const PrimeFinder finder(streams, kBudget);
+  std::vector<u64> states(kEach);
+  for (u64 i = 1; i < kEach; ++i) states[i] = StreamState{expected[i], true}.pack();
+  Search draining(finder, count_from(0, kEach), states), next(finder, count_from(kEach, kEach), std::vector<u64>(kEach));
+  draining.run([] {}, &next);
+  EXPECT_GT(std::ranges::max(next.packed_states()), 0U);
+  next.run([] {});
+  EXPECT_EQ(hints_of(next), std::vector(&expected[kEach], &expected[2 * kEach]));
+}
+
+TEST(Search, FillsItsLanesAndSeldomLocksOn256Threads) {
+  set_thread_count(256);
+  const Streams streams = streams_of(512);
+  const PrimeFinder finder(streams, {kGiB, 100, 1000});
+  Search search(finder, count_from(0, 2048), std::vector<u64>(2048));
+  const SearchTally tally = search.run([] {});
+  set_thread_count(2);
+  const std::vector<Hint> hints = hints_of(search);
+  EXPECT_EQ(find_wrong_hint(finder, 0, std::vector<u64>(hints.begin(), hints.end()), 64), std::nullopt);
+  EXPECT_LT(tally.empty_lanes, tally.tests / 10);
+  EXPECT_LT(tally.locks, tally.tests + 256 * 10 * tally.rounds);
+}
+
+TEST(Search, AFailureOnOneThreadStopsAllAndKeepsItsError) {
+  set_thread_count(5);
+  const Streams streams = streams_of(512);
+  const PrimeFinder finder(streams, kBudget);
+  Search search(finder, count_from(0, 40), std::vector<u64>(40));
+  EXPECT_THROW(search.run([] { throw WrongResult("planted"); }), WrongResult);
+  search.run([] {});
+  for (u64 i = 0; i < 40; ++i) EXPECT_EQ(hints_of(search)[i], first_prime_by_gmp(streams, i));
+}
+
+TEST(Lead, ALaterPrimeWaitsForTheCandidatesBeforeIt) {
+  std::atomic<u64> state{0};
+  Lead lead({.first = 10, .count = 30, .positions = {12, 15, 19, 31}, .numbers = {5, 11, 17, 23}}, state);
+  mpz_class number;
+  for (u64 i = 0; i < 3; ++i) EXPECT_EQ(lead.take(number), i);
+  EXPECT_EQ(number, 17);
+  EXPECT_FALSE(lead.settle(2, true));
+  EXPECT_EQ(lead.take(number), std::nullopt);
+  EXPECT_EQ(state, StreamState{12}.pack());
+  EXPECT_FALSE(lead.settle(0, false));
+  EXPECT_EQ(state, StreamState{15}.pack());
+  EXPECT_TRUE(lead.settle(1, true));
+  EXPECT_EQ(state, (StreamState{15, true}.pack()));
+}
+
+TEST(LoopBoard, AWaitingThreadHelpsAndItsErrorReachesTheOwner) {
+  LoopBoard board;
+  std::thread helper([&] {
+    board.wait(0);
+    board.help();
+  });
+  const auto owner = std::this_thread::get_id();
+  std::atomic<bool> helped{false};
+  const auto body = [&](u64) {
+    while (std::this_thread::get_id() == owner && !helped) std::this_thread::yield();
+    if (std::this_thread::get_id() != owner && !helped.exchange(true)) throw WrongResult("planted");
+  };
+  EXPECT_THROW(board.run(2, body), WrongResult);
+  helper.join();
+  EXPECT_FALSE(board.help());
+}
+
+TEST(Finder, LeavesOutSecondThreadsOnlyIfTheyClearlyLose) {
+  const auto gaining = [](double gain) { return [gain](u64 threads) { return threads == 128 ? gain : 1; }; };
+  EXPECT_EQ(threads_that_pay(128, 64, gaining(1.2)), 128U);
+  EXPECT_EQ(threads_that_pay(128, 64, gaining(0.99)), 128U);
+  EXPECT_EQ(threads_that_pay(128, 64, gaining(0.8)), 64U);
+  EXPECT_EQ(threads_that_pay(32, 64, gaining(0.8)), 32U);
+}
+
+TEST(Numa, EachDomainKeepsItsOwnTablesAndBuffers) {
+  const PrimeFinder finder(streams_of(256), kBudget);
+  trim_kept_memory(0);
+  std::array<const TrialDivision*, 2> tables{};
+  std::array<Natural, 2> buffers{Natural(kMiB), Natural(kMiB)};
+  const std::array memory{buffers[0].data(), buffers[1].data()};
+  for (const u64 domain : {0, 1}) {
+    pretended_numa_domain = domain;
+    tables.at(domain) = &finder.trial();
+    buffers.at(domain) = {};
+  }
+  EXPECT_NE(tables[0], tables[1]);
+  for (const u64 domain : {0, 1}) {
+    pretended_numa_domain = domain;
+    EXPECT_EQ(&finder.trial(), tables.at(domain));
+    EXPECT_EQ(Natural(kMiB).data(), memory.at(domain));
+  }
+  pretended_numa_domain.reset();
 }
 
 TEST(Search, ResumesFromAnyInterruption) {

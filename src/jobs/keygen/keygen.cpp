@@ -14,7 +14,6 @@
 #include "jobs/keygen/prime_batches.h"
 #include "jobs/keygen/product_tree.h"
 #include "jobs/scratch.h"
-#include "primes/sieve.h"
 #include "run/kept_key.h"
 
 namespace pqrsa {
@@ -140,7 +139,6 @@ Job keygen_job(const JobSetup& setup) {
 
   add_tree_operations(job.operations, workshop,
                       PrimeSource::from_hints(layout.params, seed, stored_hints(workshop.store, layout)));
-  before_each(job.operations, drop_primorials);  // The tree needs the memory that the sieve kept.
   add_batch_operations(job, setup, layout, workshop.store, streams);
   add_adoption_operation(job.operations, setup, workshop.store, seed);
   writing.add_operations(job.operations, workshop, seed, setup.run.lasting_seed_path());

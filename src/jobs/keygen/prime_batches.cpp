@@ -72,7 +72,7 @@ PQRSA_RECORD(HintsNote, found_by, confirmed_by)
 Node search_node(const KeyLayout& layout, u64 batch) {
   const u64 count = layout.batch(batch).count, step = ceil_div(count, layout.batch_parts);
   const auto task = [=](const std::string& name, PrimeRange part, u64 work) {
-    return Task{.name = name, .stage = "primes", .work = work}.doing(
+    return Task{.name = name, .stage = "primes", .work = work, .looks_ahead = work >= Search::kOverlapDivisor}.doing(
         SearchBatch{batch, part, work, part.count == count});
   };
   const Nodes parts = Nodes::alike(step == count ? 0 : ceil_div(count, step), [=](u64 i) {
@@ -99,6 +99,25 @@ Node hints_node(const KeyLayout& layout, u64 batch) {
           .likeness = fmt::format("hints of {}", layout.batch(batch).count)};
 }
 
+// Streams that a rank is searching, and how much of that is on disk.
+struct Underway {
+  u64 batch;
+  PrimeRange part;
+  SearchNote note;
+  Search search;
+  std::vector<u64> saved;
+  u64 recorded_found;   // What timing records have counted.
+  u64 found_ahead = 0;  // Before its own task began.
+
+  Underway(u64 index, PrimeRange range, SearchNote hosts, const PrimeFinder& finder, std::vector<u64> ids, const std::vector<u64>& states)
+      : batch(index), part(range), note(std::move(hosts)), search(finder, std::move(ids), states), saved(states), recorded_found(search.found()) {}
+
+  u64 newly_found(const std::vector<u64>& states) {
+    const u64 found = count_found(states);
+    return found - std::exchange(recorded_found, found);
+  }
+};
+
 // One rank's searches and confirmations.
 class BatchWorker {
  public:
@@ -109,55 +128,60 @@ class BatchWorker {
         streams_(std::move(streams)),
         horizon_primes_(real(layout_.params.primes) / real(setup.ranks)) {}
 
-  void search(u64 batch, PrimeRange part, const Task& task, TaskContext& context) {
-    std::vector<u64> ids(part.count);
-    std::iota(ids.begin(), ids.end(), layout_.batch(batch).first + part.first);
-    std::set<std::string> hosts{host_name()};
-    Search search(finder(), ids, read_checkpoints(batch, part, hosts));
-    const SearchNote note{host_name(), hosts};
+  // What it does of the next search is in that one's checkpoints, and in this task's timing records.
+  void search(const SearchBatch& step, const Task& task, TaskContext& context) {
+    std::unique_ptr<Underway> ahead = std::move(ahead_);
+    const std::unique_ptr<Underway> own = take_up(step, ahead);
+    std::unique_ptr<Underway> next = task.next_step ? take_up(task.next_step->as<SearchBatch>(), ahead) : nullptr;
+    const u64 next_found = next ? next->search.found() : 0;
 
     // A record's place is the sum of the packed states, which only grows.
-    std::vector<u64> saved = search.packed_states();
-    u64 saved_found = search.found();
-    const auto details = [&](const std::vector<u64>& states) {
-      const u64 found =
-          std::ranges::count_if(states, [](u64 state) { return StreamState::unpack(state).found; });
-      return Details{.from = std::reduce(saved.begin(), saved.end()),
-                     .work = found - std::exchange(saved_found, found),
-                     .sieve_bounds_log2 = search.bounds_log2()};
+    const auto record = [&](const std::vector<u64>& states, bool always) {
+      std::vector<u64> next_states = next ? next->search.packed_states() : std::vector<u64>{};
+      const auto checkpoint = next ? write_checkpoint(*next, next_states) : nullptr;
+      if (always || states != own->saved) {
+        context.account({.from = std::reduce(own->saved.begin(), own->saved.end()),
+                         .work = own->newly_found(states) + (next ? next->newly_found(checkpoint ? next_states : next->saved) : 0),
+                         .sieve_bounds_log2 = own->search.bounds_log2()});
+      }
+      if (!checkpoint) return;
+      checkpoint->replace();
+      next->saved = std::move(next_states);
     };
     const auto save = [&] {
-      std::vector<u64> states = search.packed_states();
-      if (states == saved) return;
-      const auto checkpoint = write_shard(store_, checkpoint_name(batch, part, writer_), states, note);
-      context.account(details(states));
+      std::vector<u64> states = own->search.packed_states();
+      const auto checkpoint = write_checkpoint(*own, states);
+      record(checkpoint ? states : own->saved, false);
+      if (!checkpoint) return;
       checkpoint->replace();
-      saved = std::move(states);
+      own->saved = std::move(states);
     };
 
     // Half the interval goes to the wait between checkpoints, and half to the round under way at each.
     double due = steady_seconds() + settings_.checkpoint_seconds / 2;
-    context.progress(search.found());
+    context.progress(own->search.found() - own->found_ahead);
     try {
-      search.run([&] {
-        context.progress(search.found());
-        if (steady_seconds() < due) return;
-        save();
-        due = steady_seconds() + settings_.checkpoint_seconds / 2;
-      });
+      own->search.run(
+          [&] {
+            context.progress(own->search.found());
+            if (steady_seconds() < due) return;
+            save();
+            due = steady_seconds() + settings_.checkpoint_seconds / 2;
+          },
+          next ? &next->search : nullptr);
     } catch (const Interrupted&) {
-      if (!store_.has(task.name) && !store_.has(KeyLayout::hints_name(batch))) save();
+      save();
       throw;
     }
-    const std::vector<u64> states = search.packed_states();
-    if (task.name != found_name(batch))
-      return context.publish(*write_shard(store_, task.name, states, note), details(states));
-    std::vector<u64> hints(states.size());
-    std::ranges::transform(states, hints.begin(), [&](u64 state) {
-      return std::min(StreamState::unpack(state).position, streams_.far_position());
-    });
-    context.publish(*write_shard(store_, task.name, pack_positions(streams_, hints), note), details(states));
+    const std::vector<u64> states = own->search.packed_states();
+    const auto result = write_shard(store_, task.name, task.name == found_name(step.batch) ? hints_of(states) : states, own->note);
+    record(states, true);
+    result->publish();
+    if (next) next->found_ahead += next->search.found() - next_found;
+    ahead_ = std::move(next);
   }
+
+  void forget_ahead() { ahead_.reset(); }
 
   void confirm(u64 batch, const Task& task, TaskContext& context) {
     const PrimeRange range = layout_.batch(batch);
@@ -188,6 +212,30 @@ class BatchWorker {
                                              .horizon_primes = horizon_primes_});
     }
     return *finder_;
+  }
+
+  // It goes on with what this rank has sieved ahead, unless another has been further.
+  std::unique_ptr<Underway> take_up(const SearchBatch& step, std::unique_ptr<Underway>& ahead) {
+    std::set<std::string> hosts{host_name()};
+    const std::vector<u64> states = read_checkpoints(step.batch, step.part, hosts);
+    if (ahead && ahead->batch == step.batch && ahead->part.first == step.part.first && ahead->saved == states)
+      return std::move(ahead);
+    std::vector<u64> ids(step.part.count);
+    std::iota(ids.begin(), ids.end(), layout_.batch(step.batch).first + step.part.first);
+    return std::make_unique<Underway>(step.batch, step.part, SearchNote{host_name(), hosts}, finder(), std::move(ids), states);
+  }
+
+  // None if it would say nothing new, or another worker has finished these streams.
+  std::unique_ptr<ShardWriter> write_checkpoint(const Underway& streams, const std::vector<u64>& states) const {
+    if (states == streams.saved || store_.has(checkpoint_name(streams.batch, streams.part, "whole")) ||
+        store_.has(found_name(streams.batch)) || store_.has(KeyLayout::hints_name(streams.batch)))
+      return nullptr;
+    return write_shard(store_, checkpoint_name(streams.batch, streams.part, writer_), states, streams.note);
+  }
+
+  std::vector<u64> hints_of(std::vector<u64> states) const {
+    for (u64& state : states) state = std::min(StreamState::unpack(state).position, streams_.far_position());
+    return pack_positions(streams_, states);
   }
 
   // Settles which of two hosts is at fault, without the sieve or the kernels.
@@ -230,11 +278,12 @@ class BatchWorker {
   double horizon_primes_;
   std::string writer_ = random_hex(6);
   std::optional<PrimeFinder> finder_;
+  std::unique_ptr<Underway> ahead_;
 };
 
 void SearchBatch::run(const std::shared_ptr<BatchWorker>& worker, const Task& task,
                       TaskContext& context) const {
-  worker->search(batch, part, task, context);
+  worker->search(*this, task, context);
 }
 
 void ConfirmBatch::run(const std::shared_ptr<BatchWorker>& worker, const Task& task,
@@ -271,8 +320,12 @@ std::vector<Meter> survey_batches(const fs::path& run_dir, const KeyLayout& layo
 
 void add_batch_operations(Job& job, const JobSetup& setup, const KeyLayout& layout, const Store& store,
                           const Streams& streams) {
-  add_steps<SearchBatch, ConfirmBatch>(job.operations,
-                                       std::make_shared<BatchWorker>(setup, layout, store, streams));
+  const auto worker = std::make_shared<BatchWorker>(setup, layout, store, streams);
+  before_each(job.operations, [worker] {
+    worker->forget_ahead();
+    drop_primorials();
+  });
+  add_steps<SearchBatch, ConfirmBatch>(job.operations, worker);
   if (!setup.run.manifest().began_unsigned() || setup.lost) return;
   // All the hints that open are of one run, so the last batch that does speaks for all.
   job.vet = [=] {

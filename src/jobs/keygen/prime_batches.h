@@ -13,6 +13,7 @@ Nodes hint_nodes(const KeyLayout& layout, PrimeRange range);
 // The meters of the two stages, from the shards that exist.
 std::vector<Meter> survey_batches(const fs::path& run_dir, const KeyLayout& layout);
 
+// The operations that the job has already will first free the memory that the search kept.
 void add_batch_operations(Job& job, const JobSetup& setup, const KeyLayout& layout, const Store& store,
                           const Streams& streams);
 

@@ -1,0 +1,42 @@
+// Where a rank's threads run: on which cores, and in which NUMA domains.
+#pragma once
+
+#include <array>
+#include <mutex>
+#include <optional>
+
+#include "base/types.h"
+
+namespace pqrsa {
+
+// The cores of the CPUs that this process may run on. A core may have several, which are its hardware threads.
+u64 allowed_cores();
+
+// The domain in which the calling thread is running now. Threads are not bound, but seldom leave one.
+u64 numa_domain();
+inline thread_local std::optional<u64> pretended_numa_domain;  // For tests.
+
+// A copy for each domain of a value that is read often. A thread of that domain makes it, which puts it in
+// that domain's memory.
+template <class Value>
+class PerDomain {
+ public:
+  explicit PerDomain(Value value) : original_(std::move(value)) {}
+
+  const Value& local() const {
+    Copy& copy = copies_[numa_domain() % copies_.size()];
+    std::call_once(copy.made, [&] { copy.value.emplace(original_); });
+    return *copy.value;
+  }
+
+ private:
+  struct Copy {
+    std::once_flag made;
+    std::optional<Value> value;
+  };
+
+  Value original_;
+  mutable std::array<Copy, 64> copies_;
+};
+
+}  // namespace pqrsa

@@ -1,0 +1,124 @@
+// Inside the prime search: where one thread's time goes, and how well many threads share it.
+#include "primes/search.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <numeric>
+
+#include "arith/multiply.h"
+#include "arith/power.h"
+#include "base/clock.h"
+#include "base/machine.h"
+#include "base/threads.h"
+#include "bench/peak.h"
+#include "primes/confirm.h"
+
+namespace pqrsa {
+namespace {
+
+// One batch, as a rank that has long been at work searches and confirms it.
+struct TimedBatch {
+  SearchTally tally;
+  u64 streams;
+  double primes;  // As many as the settled candidates hold on average, which takes luck out.
+  double search_seconds, confirm_seconds;
+  std::vector<u64> bounds_log2;
+};
+
+TimedBatch time_batch(const BenchOptions& options, u64 count) {
+  const Streams streams = Streams::of(Secret{}, {.primes = 2, .prime_bits = options.prime_bits});
+  const PrimeFinder finder(streams, {.memory_bytes = options.memory_bytes, .round_seconds = 300, .horizon_primes = 1e6, .age_seconds = 3600});
+  if (count == 0) count = std::clamp<u64>(static_cast<u64>(options.seconds / finder.plan(64).seconds_per_prime), 1, u64{1} << 22);
+  for (const u64 bound : finder.plan(count).batch_log2) primorial(bound);
+  std::vector<u64> ids(count), hints;
+  std::iota(ids.begin(), ids.end(), 0);
+  Search search(finder, ids, std::vector<u64>(count));
+  TimedBatch batch{.streams = count};
+  batch.search_seconds = seconds_of([&] { batch.tally = search.run([] {}); });
+  for (const u64 state : search.packed_states()) hints.push_back(StreamState::unpack(state).position);
+  batch.confirm_seconds = seconds_of([&] {
+    if (find_wrong_hint(finder, 0, hints, 0)) throw WrongResult("the search found a wrong hint");
+  });
+  batch.primes = real(std::reduce(hints.begin(), hints.end(), count)) / finder.mean_candidates();
+  batch.bounds_log2 = search.bounds_log2();
+  return batch;
+}
+
+// The share of the peak that a product of a tree's middle size reaches.
+double tree_share_of_peak() {
+  constexpr u64 kLimbs = 1 << 14;
+  if (active_kernel().code->power == nullptr) return 0;
+  Natural operands(2 * kLimbs), product(2 * kLimbs);
+  Keystream(Secret{}).read_limbs(operands, 0, 0);
+  const Work work = [&] { multiply(product, operands.slice(0, kLimbs), operands.slice(kLimbs, kLimbs)); };
+  return least_seconds(work) / mean_seconds(0.1, work);
+}
+
+}  // namespace
+
+BenchResult bench_profile(const BenchOptions& options) {
+  use_kernel(find_kernel(options.kernel));
+  const TimedBatch batch = time_batch(options, options.primes);
+  const SearchTally& tally = batch.tally;
+  const double test = least_test_seconds(options.prime_bits), whole = batch.search_seconds + batch.confirm_seconds;
+  const std::string_view way = name_of(fastest_power_way(options.prime_bits));
+  BenchResult result{{{"kernel", active_kernel().name},
+                      {"way", way},
+                      {"batch_primes", batch.streams},
+                      {"sieve_bounds_log2", batch.bounds_log2},
+                      {"tests_per_prime", real(tally.tests) / batch.primes}},
+                     {.title = fmt::format("For each {}-bit prime in a batch of {}, with {} ({}), sieved to 2^{}", options.prime_bits,
+                                           batch.streams, active_kernel().name, way, batch.bounds_log2.back()),
+                      .columns = {{"Step", false}, {"Milliseconds"}, {"Share"}, {"At the peak"}}}};
+  double all_least = 0;
+  // A step that is not on the vector units has no least time here, and enters the total as it is.
+  const auto row = [&](const char* step, double seconds, double least) {
+    all_least += least != 0 ? least : seconds;
+    result.json["steps"].push_back({{"step", step}, {"seconds", seconds / batch.primes}, {"share", seconds / whole},
+                                    {"least_seconds", least != 0 ? Json(least / batch.primes) : Json()}});
+    result.table.rows.push_back({step, fmt::format("{:.2f}", 1000 * seconds / batch.primes), fmt::format("{:.1f}%", 100 * seconds / whole),
+                                 least != 0 ? fmt::format("{:.2f}", 1000 * least / batch.primes) : ""});
+  };
+  const SieveSeconds& sieve = tally.sieve;
+  row("Drawing and trial division", sieve.trial, 0);
+  row("Remainder trees", sieve.trees, sieve.trees * tree_share_of_peak());
+  row("Greatest common divisors", sieve.gcds, 0);
+  row("Fermat tests", tally.test_seconds, test * real(tally.tests));
+  row("Confirmation", batch.confirm_seconds, test * real(batch.streams));
+  row("The rest", batch.search_seconds - sieve.trial - sieve.trees - sieve.gcds - tally.test_seconds, 0);
+  row("All", whole, all_least);
+  return result;
+}
+
+BenchResult bench_node(const BenchOptions& options) {
+  constexpr u64 kStreamsEach = 64;
+  use_kernel(find_kernel(options.kernel));
+  set_thread_count(options.threads);
+  const TimedBatch batch = time_batch(options, options.primes != 0 ? options.primes : kStreamsEach * options.threads);
+  const SearchTally& tally = batch.tally;
+  const std::vector<double>& cpu = tally.thread_cpu_seconds;
+  const double all_cpu = std::reduce(cpu.begin(), cpu.end());
+  BenchResult result{{{"threads", cpu.size()}, {"batch_primes", batch.streams}, {"sieve_bounds_log2", batch.bounds_log2}},
+                     {.title = fmt::format("{} primes of {} bits on {} threads, sieved to 2^{}", batch.streams, options.prime_bits,
+                                           cpu.size(), batch.bounds_log2.back()),
+                      .columns = {{"Figure", false}, {"Value"}}}};
+  const auto row = [&](const char* field, const char* figure, std::optional<double> value) {
+    result.json[field] = value ? Json(*value) : Json();
+    result.table.rows.push_back({figure, value ? fmt::format("{:.4g}", *value) : "not measured"});
+  };
+  row("mean_gap", "A thread's CPU time, short of the busiest's by this share", 1 - all_cpu / real(cpu.size()) / std::ranges::max(cpu));
+  row("empty_lanes", "Share of lanes that ran empty", real(tally.empty_lanes) / real(tally.tests + tally.empty_lanes));
+  row("tests_per_prime", "Tests for each prime", real(tally.tests) / batch.primes);
+  row("alone_share", "Share of CPU time in steps that one thread does alone", tally.alone_seconds / all_cpu);
+  row("locks_per_cpu_second", "Shared locks taken in a second of CPU time", real(tally.locks) / all_cpu);
+  const u64 cores = allowed_cores();
+  row("second_thread_gain", "Speed-up of tests from all of a core's threads",
+      cores < options.threads && options.threads <= allowed_cpus()
+          ? std::optional(test_rate(options.prime_bits, options.threads) / test_rate(options.prime_bits, cores))
+          : std::nullopt);
+  set_thread_count(1);
+  return result;
+}
+
+}  // namespace pqrsa

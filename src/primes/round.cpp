@@ -1,0 +1,159 @@
+#include "primes/round.h"
+
+#include "arith/tree.h"
+#include "base/clock.h"
+#include "base/threads.h"
+
+namespace pqrsa {
+namespace {
+
+// Threads come to a loop at different times, so it has more parts than there are threads.
+u64 parts_for_threads() { return 4 * thread_count(); }
+
+void in_parts(u64 count, const std::function<void(u64, u64)>& body) {
+  const u64 parts = std::min(count, parts_for_threads());
+  parallel_for(parts, [&](u64 part) { body(count * part / parts, count * (part + 1) / parts); });
+}
+
+// For a safe prime p, (p - 1) / 2 is sieved too.
+void halve(Limbs number) { mpn_rshift(number.data(), number.data(), mp_size(number.size()), 1); }
+
+class Round {
+ public:
+  Round(std::span<Window> windows, const PrimeFinder& finder)
+      : finder_(finder), width_(finder.streams().prime_limbs()) {
+    // With few streams, a window is cut into pieces.
+    const u64 each = ceil_div(parts_for_threads(), windows.size());
+    for (const Window& window : windows) {
+      const u64 step = std::max<u64>(ceil_div(window.count, each), 64);
+      for (u64 at = 0; at < window.count; at += step)
+        pieces_.push_back({window.stream, window.first + at, std::min(step, window.count - at)});
+      ends_.push_back(pieces_.size());
+    }
+  }
+
+  void trial_divide(u64 bound_log2) {
+    const bool safe = finder_.streams().is_safe();
+    in_parts(pieces_.size(), [&](u64 first, u64 last) {
+      StreamReader reader = finder_.reader();
+      const TrialDivision& trial = finder_.trial();
+      Natural number(width_), half(width_);
+      std::vector<u64> numbers;  // So that each piece's are allocated once, and no longer than they are.
+      for (Window& piece : std::span(pieces_).subspan(first, last - first)) {
+        numbers.clear();
+        for (u64 position = piece.first; position < piece.first + piece.count; ++position) {
+          throw_if_interrupted();
+          if (!reader.read(number, piece.stream, position) || trial.has_factor_vartime(number, bound_log2)) continue;
+          if (safe) {
+            assign(half, number);
+            halve(half);
+            if (trial.has_factor_vartime(half, bound_log2)) continue;
+          }
+          piece.positions.push_back(position);
+          numbers.insert(numbers.end(), number.begin(), number.end());
+        }
+        piece.numbers = numbers;
+      }
+    });
+  }
+
+  SieveSeconds batch_sieve(u64 bound_log2, bool halves) {
+    starts_.assign(1, 0);
+    for (const Window& piece : pieces_) starts_.push_back(starts_.back() + piece.positions.size());
+    const u64 count = starts_.back(), memory_bytes = finder_.limits().round_bytes();
+    if (count == 0) return {};
+    const Natural& product = primorial(bound_log2);
+    const u64 leaves = sieve_tree_leaves(width_, bound_log2, memory_bytes), trees = ceil_div(count, leaves);
+    std::vector<u8> survives(count);
+    std::vector<SieveSeconds> seconds(trees);
+    const auto sieve_tree = [&](u64 tree) {
+      const u64 first = count * tree / trees;
+      seconds[tree] = sieve(std::span(survives).subspan(first, count * (tree + 1) / trees - first), first, product, halves);
+    };
+    // Threads take whole trees if there are enough of them, and memory for those, and otherwise share each.
+    const u64 at_once = std::min(trees, thread_count());
+    if (4 * trees > thread_count() && sieve_tree_leaves(width_, bound_log2, memory_bytes / at_once) == leaves) {
+      parallel_for(trees, sieve_tree);
+    } else {
+      for (u64 tree = 0; tree < trees; ++tree) sieve_tree(tree);
+    }
+    in_parts(pieces_.size(), [&](u64 first, u64 last) {
+      for (u64 i = first; i < last; ++i) keep(pieces_[i], std::span(survives).subspan(starts_[i]));
+    });
+    for (u64 tree = 1; tree < trees; ++tree) seconds[0].add(seconds[tree]);
+    return seconds[0];
+  }
+
+  void join_pieces(std::span<Window> windows) {
+    in_parts(windows.size(), [&](u64 first, u64 last) {
+      for (u64 i = first; i < last; ++i) {
+        for (u64 k = i == 0 ? 0 : ends_[i - 1]; k < ends_[i]; ++k) {
+          const Window piece = std::move(pieces_[k]);
+          windows[i].positions.insert(windows[i].positions.end(), piece.positions.begin(), piece.positions.end());
+          windows[i].numbers.insert(windows[i].numbers.end(), piece.numbers.begin(), piece.numbers.end());
+        }
+      }
+    });
+  }
+
+ private:
+  // One tree, of the survivors from `first` on.
+  SieveSeconds sieve(std::span<u8> survives, u64 first, ConstLimbs product, bool halves) const {
+    throw_if_interrupted();
+    Natural numbers(survives.size() * width_), rests;
+    SieveSeconds seconds;
+    seconds.trees = seconds_of([&] {
+      in_parts(survives.size(), [&](u64 begin, u64 end) {
+        u64 piece = std::ranges::upper_bound(starts_, first + begin) - starts_.begin() - 1;
+        for (u64 i = begin; i < end; ++i) {
+          while (starts_[piece + 1] <= first + i) ++piece;
+          const Limbs number = numbers.slice(i * width_, width_);
+          assign(number, std::span(pieces_[piece].numbers).subspan((first + i - starts_[piece]) * width_));
+          if (halves) halve(number);
+        }
+      });
+      rests = remainders(product, numbers, width_);
+    });
+    seconds.gcds = seconds_of([&] {
+      in_parts(survives.size(), [&](u64 begin, u64 end) {
+        for (u64 i = begin; i < end; ++i) {
+          throw_if_interrupted();
+          survives[i] = coprime_vartime(rests.slice(i * width_, width_), numbers.slice(i * width_, width_)) ? 1 : 0;
+        }
+      });
+    });
+    return seconds;
+  }
+
+  void keep(Window& piece, std::span<const u8> survives) const {
+    u64 kept = 0;
+    for (u64 i = 0; i < piece.positions.size(); ++i) {
+      if (survives[i] == 0 || kept++ == i) continue;
+      piece.positions[kept - 1] = piece.positions[i];
+      std::copy_n(&piece.numbers[i * width_], width_, &piece.numbers[(kept - 1) * width_]);
+    }
+    piece.positions.resize(kept);
+    piece.numbers.resize(kept * width_);
+  }
+
+  const PrimeFinder& finder_;
+  u64 width_;
+  std::vector<Window> pieces_;
+  std::vector<u64> ends_;    // Of each window's pieces.
+  std::vector<u64> starts_;  // The survivors before each piece.
+};
+
+}  // namespace
+
+SieveSeconds sieve_round(std::span<Window> windows, const PrimeFinder& finder, const SievePlan& plan) {
+  Round round(windows, finder);
+  SieveSeconds seconds{.trial = seconds_of([&] { round.trial_divide(plan.trial_log2); })};
+  for (const u64 bound : plan.batch_log2) {
+    seconds.add(round.batch_sieve(bound, false));
+    if (finder.streams().is_safe()) seconds.add(round.batch_sieve(bound, true));
+  }
+  round.join_pieces(windows);
+  return seconds;
+}
+
+}  // namespace pqrsa
