@@ -91,7 +91,8 @@ class Pool {
 
   void unmap_down_to(u64 bytes) {
     while (kept_bytes_ > bytes) {
-      const auto smallest = std::ranges::min_element(kept_, {}, [](const Blocks::value_type& block) { return block.second.bytes; });
+      const auto smallest = std::ranges::min_element(
+          kept_, {}, [](const Blocks::value_type& block) { return block.second.bytes; });
       const u64 excess = std::min(smallest->second.bytes, round_up(kept_bytes_ - bytes, kHugePageBytes));
       munmap(take_from_end(smallest, excess), excess);
     }

@@ -9,7 +9,8 @@
 
 namespace pqrsa {
 
-// The cores of the CPUs that this process may run on. A core may have several, which are its hardware threads.
+// The cores of the CPUs that this process may run on. A core may have several, which are its hardware
+// threads.
 u64 allowed_cores();
 
 // The domain in which the calling thread is running now. Threads are not bound, but seldom leave one.

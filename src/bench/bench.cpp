@@ -16,7 +16,9 @@ constexpr std::array kSuites{
     Suite{"primes", bench_primes}, Suite{"multiply", bench_multiply}, Suite{"crossover", bench_crossover},
     Suite{"paper", bench_paper},   Suite{"tree", bench_tree},         Suite{"peers", bench_peers},
     Suite{"peak", bench_peak},     Suite{"lanes", bench_lanes},       Suite{"rates", bench_rates}};
-constexpr std::array kOtherSuites{Suite{"profile", bench_profile}, Suite{"node", bench_node},Suite{"variants", bench_variants},
+constexpr std::array kOtherSuites{Suite{"profile", bench_profile},
+                                  Suite{"node", bench_node},
+                                  Suite{"variants", bench_variants},
                                   Suite{"batches", bench_batches},
                                   Suite{"compression", bench_compression},
                                   Suite{"samplers", bench_samplers},

@@ -132,12 +132,17 @@ void add_both_row(BenchResult& result) {
   const Kernel& kernel = active_kernel();
   Samples peak;
   const double share = median_of([&] {
-    peak.values.push_back(std::max(word_rate(kernel.words->spin_multiplies, kWordBlock), spin_rate(kernel.code->spin_multiplies, kPeakChains)));
+    peak.values.push_back(std::max(word_rate(kernel.words->spin_multiplies, kWordBlock),
+                                   spin_rate(kernel.code->spin_multiplies, kPeakChains)));
     return word_rate(kernel.words->spin_both, 2 * kWordBlock) / peak.values.back();
   });
   const std::string name = "Integer and floating-point multiplies at once";
-  result.json.push_back({{"work", name}, {"kernel", kernel.name}, {"peak_multiplies_per_second", peak.median()}, {"share", share}});
-  result.table.rows.push_back({name, std::string(kernel.name), fmt::format("{:.2f}", peak.median() / 1e9), percent(share)});
+  result.json.push_back({{"work", name},
+                         {"kernel", kernel.name},
+                         {"peak_multiplies_per_second", peak.median()},
+                         {"share", share}});
+  result.table.rows.push_back(
+      {name, std::string(kernel.name), fmt::format("{:.2f}", peak.median() / 1e9), percent(share)});
 }
 
 void add_product_row(BenchResult& result, u64 bits_log2, double seconds) {
@@ -156,7 +161,8 @@ double least_seconds(const Work& work) {
   const OperationCounts counts = count_operations(work);
   return median_of([&] {
     return std::max(real(counts.multiplies) / spin_rate(code.spin_multiplies, kPeakChains),
-                    real(counts.multiplies + counts.adds) / spin_rate(code.spin_mixed, kMixedMultiplyChains + kMixedAddChains));
+                    real(counts.multiplies + counts.adds) /
+                        spin_rate(code.spin_mixed, kMixedMultiplyChains + kMixedAddChains));
   });
 }
 

@@ -28,8 +28,13 @@ struct TimedBatch {
 
 TimedBatch time_batch(const BenchOptions& options, u64 count) {
   const Streams streams = Streams::of(Secret{}, {.primes = 2, .prime_bits = options.prime_bits});
-  const PrimeFinder finder(streams, {.memory_bytes = options.memory_bytes, .round_seconds = 300, .horizon_primes = 1e6, .age_seconds = 3600});
-  if (count == 0) count = std::clamp<u64>(static_cast<u64>(options.seconds / finder.plan(64).seconds_per_prime), 1, u64{1} << 22);
+  const PrimeFinder finder(streams, {.memory_bytes = options.memory_bytes,
+                                     .round_seconds = 300,
+                                     .horizon_primes = 1e6,
+                                     .age_seconds = 3600});
+  if (count == 0)
+    count = std::clamp<u64>(static_cast<u64>(options.seconds / finder.plan(64).seconds_per_prime), 1,
+                            u64{1} << 22);
   for (const u64 bound : finder.plan(count).batch_log2) primorial(bound);
   std::vector<u64> ids(count), hints;
   std::iota(ids.begin(), ids.end(), 0);
@@ -61,23 +66,29 @@ BenchResult bench_profile(const BenchOptions& options) {
   use_kernel(find_kernel(options.kernel));
   const TimedBatch batch = time_batch(options, options.primes);
   const SearchTally& tally = batch.tally;
-  const double test = least_test_seconds(options.prime_bits), whole = batch.search_seconds + batch.confirm_seconds;
+  const double test = least_test_seconds(options.prime_bits),
+               whole = batch.search_seconds + batch.confirm_seconds;
   const std::string_view way = name_of(fastest_power_way(options.prime_bits));
-  BenchResult result{{{"kernel", active_kernel().name},
-                      {"way", way},
-                      {"batch_primes", batch.streams},
-                      {"sieve_bounds_log2", batch.bounds_log2},
-                      {"tests_per_prime", real(tally.tests) / batch.primes}},
-                     {.title = fmt::format("For each {}-bit prime in a batch of {}, with {} ({}), sieved to 2^{}", options.prime_bits,
-                                           batch.streams, active_kernel().name, way, batch.bounds_log2.back()),
-                      .columns = {{"Step", false}, {"Milliseconds"}, {"Share"}, {"At the peak"}}}};
+  BenchResult result{
+      {{"kernel", active_kernel().name},
+       {"way", way},
+       {"batch_primes", batch.streams},
+       {"sieve_bounds_log2", batch.bounds_log2},
+       {"tests_per_prime", real(tally.tests) / batch.primes}},
+      {.title = fmt::format("For each {}-bit prime in a batch of {}, with {} ({}), sieved to 2^{}",
+                            options.prime_bits, batch.streams, active_kernel().name, way,
+                            batch.bounds_log2.back()),
+       .columns = {{"Step", false}, {"Milliseconds"}, {"Share"}, {"At the peak"}}}};
   double all_least = 0;
   // A step that is not on the vector units has no least time here, and enters the total as it is.
   const auto row = [&](const char* step, double seconds, double least) {
     all_least += least != 0 ? least : seconds;
-    result.json["steps"].push_back({{"step", step}, {"seconds", seconds / batch.primes}, {"share", seconds / whole},
+    result.json["steps"].push_back({{"step", step},
+                                    {"seconds", seconds / batch.primes},
+                                    {"share", seconds / whole},
                                     {"least_seconds", least != 0 ? Json(least / batch.primes) : Json()}});
-    result.table.rows.push_back({step, fmt::format("{:.2f}", 1000 * seconds / batch.primes), fmt::format("{:.1f}%", 100 * seconds / whole),
+    result.table.rows.push_back({step, fmt::format("{:.2f}", 1000 * seconds / batch.primes),
+                                 fmt::format("{:.1f}%", 100 * seconds / whole),
                                  least != 0 ? fmt::format("{:.2f}", 1000 * least / batch.primes) : ""});
   };
   const SieveSeconds& sieve = tally.sieve;
@@ -95,27 +106,32 @@ BenchResult bench_node(const BenchOptions& options) {
   constexpr u64 kStreamsEach = 64;
   use_kernel(find_kernel(options.kernel));
   set_thread_count(options.threads);
-  const TimedBatch batch = time_batch(options, options.primes != 0 ? options.primes : kStreamsEach * options.threads);
+  const TimedBatch batch =
+      time_batch(options, options.primes != 0 ? options.primes : kStreamsEach * options.threads);
   const SearchTally& tally = batch.tally;
   const std::vector<double>& cpu = tally.thread_cpu_seconds;
   const double all_cpu = std::reduce(cpu.begin(), cpu.end());
-  BenchResult result{{{"threads", cpu.size()}, {"batch_primes", batch.streams}, {"sieve_bounds_log2", batch.bounds_log2}},
-                     {.title = fmt::format("{} primes of {} bits on {} threads, sieved to 2^{}", batch.streams, options.prime_bits,
-                                           cpu.size(), batch.bounds_log2.back()),
-                      .columns = {{"Figure", false}, {"Value"}}}};
+  BenchResult result{
+      {{"threads", cpu.size()}, {"batch_primes", batch.streams}, {"sieve_bounds_log2", batch.bounds_log2}},
+      {.title = fmt::format("{} primes of {} bits on {} threads, sieved to 2^{}", batch.streams,
+                            options.prime_bits, cpu.size(), batch.bounds_log2.back()),
+       .columns = {{"Figure", false}, {"Value"}}}};
   const auto row = [&](const char* field, const char* figure, std::optional<double> value) {
     result.json[field] = value ? Json(*value) : Json();
     result.table.rows.push_back({figure, value ? fmt::format("{:.4g}", *value) : "not measured"});
   };
-  row("mean_gap", "A thread's CPU time, short of the busiest's by this share", 1 - all_cpu / real(cpu.size()) / std::ranges::max(cpu));
-  row("empty_lanes", "Share of lanes that ran empty", real(tally.empty_lanes) / real(tally.tests + tally.empty_lanes));
+  row("mean_gap", "A thread's CPU time, short of the busiest's by this share",
+      1 - all_cpu / real(cpu.size()) / std::ranges::max(cpu));
+  row("empty_lanes", "Share of lanes that ran empty",
+      real(tally.empty_lanes) / real(tally.tests + tally.empty_lanes));
   row("tests_per_prime", "Tests for each prime", real(tally.tests) / batch.primes);
   row("alone_share", "Share of CPU time in steps that one thread does alone", tally.alone_seconds / all_cpu);
   row("locks_per_cpu_second", "Shared locks taken in a second of CPU time", real(tally.locks) / all_cpu);
   const u64 cores = allowed_cores();
   row("second_thread_gain", "Speed-up of tests from all of a core's threads",
       cores < options.threads && options.threads <= allowed_cpus()
-          ? std::optional(test_rate(options.prime_bits, options.threads) / test_rate(options.prime_bits, cores))
+          ? std::optional(test_rate(options.prime_bits, options.threads) /
+                          test_rate(options.prime_bits, cores))
           : std::nullopt);
   set_thread_count(1);
   return result;

@@ -122,7 +122,7 @@ class Master {
   std::map<std::string, std::string> barred_;     // Hosts, and why.
   std::map<std::string, std::set<u64>> running_;  // The ranks at each task.
   std::map<std::string, Trouble> troubles_;
-  std::map<u64, Promise> promises_;  // By rank.
+  std::map<u64, Promise> promises_;                             // By rank.
   std::map<std::pair<std::string, u64>, Durations> durations_;  // By stage and level.
   std::vector<Meter> meters_;
   std::map<std::string, u64> work_added_;

@@ -52,8 +52,9 @@ double CostModel::search_seconds(const NodeClass& nodes, const Rates& rates) con
                            .memory_bytes = proposal_.task_bytes(nodes),
                            .round_seconds = proposal_.settings.checkpoint_seconds / 2,
                            .horizon_primes = std::max(1.0, real(layout.params.primes) / real(nodes.count))};
-  return rates.search_factor * batch_seconds_per_prime(Streams::of(Secret{}, layout.params), rates.sieve, limits,
-                                                       ceil_div(layout.batch_primes, proposal_.settings.batch_parts));
+  return rates.search_factor *
+         batch_seconds_per_prime(Streams::of(Secret{}, layout.params), rates.sieve, limits,
+                                 ceil_div(layout.batch_primes, proposal_.settings.batch_parts));
 }
 
 double CostModel::bandwidth(double nodes) const {

@@ -40,7 +40,8 @@ void measure_primes(Rates& rates, u64 memory_bytes, double seconds) {
   std::vector<u64> ids(each * rates.threads);
   std::iota(ids.begin(), ids.end(), 0);
   Search search(finder, ids, std::vector<u64>(ids.size()));
-  const double expected = batch_seconds_per_prime(streams, rates.sieve, finder.limits(), ids.size()), before = cpu_seconds();
+  const double expected = batch_seconds_per_prime(streams, rates.sieve, finder.limits(), ids.size()),
+               before = cpu_seconds();
   search.run([] {});
   const double used = cpu_seconds() - before;
   // By the candidates settled, which takes luck out.

@@ -65,7 +65,8 @@ class WordPowerLanes {
       return reinterpret_cast<Vector>(reinterpret_cast<Reals>(x) * reinterpret_cast<Reals>(step));
     };
     [&](auto... chain) {
-      while (rounds-- > 0) ((chain = K < kBlock ? Words::add_low(chain, step, step) : real_product(chain)), ...);
+      while (rounds-- > 0)
+        ((chain = K < kBlock ? Words::add_low(chain, step, step) : real_product(chain)), ...);
       *vectors(sink) = (chain + ...);
     }((step + (K << kWordBits))...);
   }

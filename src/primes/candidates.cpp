@@ -102,7 +102,8 @@ class UserSource : public CandidateSource {
 
   bool read(Limbs out, u64 stream, u64 position) override {
     const u64 user = stream / params_.primes;
-    if (!own_ || user != user_) own_ = candidates_of(Streams::of(user_seed(seed_, params_, user), params_), nullptr);
+    if (!own_ || user != user_)
+      own_ = candidates_of(Streams::of(user_seed(seed_, params_, user), params_), nullptr);
     user_ = user;
     return own_->read(out, stream % params_.primes, position);
   }
@@ -129,7 +130,8 @@ mpz_class auxiliary_prime(const Streams& streams, const char* name, u64 stream, 
 
 KeptProgressions::KeptProgressions(u64 bytes) : most_(std::max<u64>(256, bytes / (4 * kKiB))) {}
 
-std::shared_ptr<const Progression> KeptProgressions::of(u64 stream, const std::function<Progression()>& make) {
+std::shared_ptr<const Progression> KeptProgressions::of(u64 stream,
+                                                        const std::function<Progression()>& make) {
   std::unique_lock lock(mutex_);
   if (const auto found = kept_.find(stream); found != kept_.end()) return found->second;
   lock.unlock();

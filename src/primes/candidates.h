@@ -18,8 +18,8 @@ class CandidateSource {
   virtual bool read(Limbs out, u64 stream, u64 position) = 0;
 };
 
-// A stream of strong or DSA primes rests on primes of its own, which are dear to find. This keeps what follows
-// from them, for the readers of all threads.
+// A stream of strong or DSA primes rests on primes of its own, which are dear to find. This keeps what
+// follows from them, for the readers of all threads.
 class KeptProgressions {
  public:
   explicit KeptProgressions(u64 bytes);

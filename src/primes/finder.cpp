@@ -13,7 +13,8 @@ PrimeFinder::PrimeFinder(const Streams& streams, const SearchBudget& budget)
     : streams_(streams),
       progressions_(budget.memory_bytes / 16),
       trial_(TrialDivision(streams.prime_limbs())),
-      limits_{thread_count(), budget.memory_bytes, budget.round_seconds, std::max(1.0, budget.horizon_primes)},
+      limits_{thread_count(), budget.memory_bytes, budget.round_seconds,
+              std::max(1.0, budget.horizon_primes)},
       mean_candidates_(StreamDensity(streams).candidates_per_prime()),
       started_(steady_seconds() - budget.age_seconds) {
   parallel_for(limits_.threads, [&](u64 thread) {  // The costs are those of a thread that gets no help.
@@ -22,7 +23,8 @@ PrimeFinder::PrimeFinder(const Streams& streams, const SearchBudget& budget)
   constexpr double kWorthTimingSeconds = 60;
   if (limits_.threads > 1 && limits_.threads <= allowed_cpus() &&
       plan(1024).seconds_per_prime * budget.horizon_primes > kWorthTimingSeconds * real(limits_.threads)) {
-    limits_.threads = threads_that_pay(limits_.threads, allowed_cores(), std::bind_front(test_rate, streams.prime_bits));
+    limits_.threads =
+        threads_that_pay(limits_.threads, allowed_cores(), std::bind_front(test_rate, streams.prime_bits));
   }
 }
 
@@ -30,7 +32,8 @@ SieveLimits PrimeFinder::limits() const {
   constexpr double kFirstRoundSeconds = 3;
   constexpr double kShareOfAge = 0.25;
   SieveLimits now = limits_;
-  now.round_seconds = std::min(now.round_seconds, std::max(kFirstRoundSeconds, kShareOfAge * (steady_seconds() - started_)));
+  now.round_seconds =
+      std::min(now.round_seconds, std::max(kFirstRoundSeconds, kShareOfAge * (steady_seconds() - started_)));
   return now;
 }
 

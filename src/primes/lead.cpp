@@ -3,13 +3,17 @@
 namespace pqrsa {
 
 Lead::Lead(Window window, std::atomic<u64>& state)
-    : window_(std::move(window)), state_(state), verdicts_(window_.positions.size()), has_more_(!verdicts_.empty()) {
+    : window_(std::move(window)),
+      state_(state),
+      verdicts_(window_.positions.size()),
+      has_more_(!verdicts_.empty()) {
   write_state();
 }
 
 void Lead::write_state() {
-  state_ = settled_ == verdicts_.size() ? StreamState{window_.first + window_.count}.pack()
-                                        : StreamState{window_.positions[settled_], verdicts_[settled_] == Verdict::kPrime}.pack();
+  state_ = settled_ == verdicts_.size()
+               ? StreamState{window_.first + window_.count}.pack()
+               : StreamState{window_.positions[settled_], verdicts_[settled_] == Verdict::kPrime}.pack();
 }
 
 std::optional<u64> Lead::take(mpz_class& number) {

@@ -8,8 +8,8 @@
 
 namespace pqrsa {
 
-// Every candidate before `position` is composite, and if `found`, the one at `position` passed the Fermat test.
-// Packed, a larger value is further on.
+// Every candidate before `position` is composite, and if `found`, the one at `position` passed the Fermat
+// test. Packed, a larger value is further on.
 struct StreamState {
   u64 position = 0;
   bool found = false;

@@ -1,5 +1,6 @@
-// Parallel loops for threads that have other work. The thread that runs a loop posts it here and starts on it, and
-// the others join in as they come by. So no thread waits at a barrier, or through another's serial steps.
+// Parallel loops for threads that have other work. The thread that runs a loop posts it here and starts on
+// it, and the others join in as they come by. So no thread waits at a barrier, or through another's serial
+// steps.
 #pragma once
 
 #include <atomic>

@@ -43,7 +43,8 @@ class Round {
         numbers.clear();
         for (u64 position = piece.first; position < piece.first + piece.count; ++position) {
           throw_if_interrupted();
-          if (!reader.read(number, piece.stream, position) || trial.has_factor_vartime(number, bound_log2)) continue;
+          if (!reader.read(number, piece.stream, position) || trial.has_factor_vartime(number, bound_log2))
+            continue;
           if (safe) {
             assign(half, number);
             halve(half);
@@ -68,11 +69,13 @@ class Round {
     std::vector<SieveSeconds> seconds(trees);
     const auto sieve_tree = [&](u64 tree) {
       const u64 first = count * tree / trees;
-      seconds[tree] = sieve(std::span(survives).subspan(first, count * (tree + 1) / trees - first), first, product, halves);
+      seconds[tree] = sieve(std::span(survives).subspan(first, count * (tree + 1) / trees - first), first,
+                            product, halves);
     };
     // Threads take whole trees if there are enough of them, and memory for those, and otherwise share each.
     const u64 at_once = std::min(trees, thread_count());
-    if (4 * trees > thread_count() && sieve_tree_leaves(width_, bound_log2, memory_bytes / at_once) == leaves) {
+    if (4 * trees > thread_count() &&
+        sieve_tree_leaves(width_, bound_log2, memory_bytes / at_once) == leaves) {
       parallel_for(trees, sieve_tree);
     } else {
       for (u64 tree = 0; tree < trees; ++tree) sieve_tree(tree);
@@ -89,7 +92,8 @@ class Round {
       for (u64 i = first; i < last; ++i) {
         for (u64 k = i == 0 ? 0 : ends_[i - 1]; k < ends_[i]; ++k) {
           const Window piece = std::move(pieces_[k]);
-          windows[i].positions.insert(windows[i].positions.end(), piece.positions.begin(), piece.positions.end());
+          windows[i].positions.insert(windows[i].positions.end(), piece.positions.begin(),
+                                      piece.positions.end());
           windows[i].numbers.insert(windows[i].numbers.end(), piece.numbers.begin(), piece.numbers.end());
         }
       }
@@ -118,7 +122,8 @@ class Round {
       in_parts(survives.size(), [&](u64 begin, u64 end) {
         for (u64 i = begin; i < end; ++i) {
           throw_if_interrupted();
-          survives[i] = coprime_vartime(rests.slice(i * width_, width_), numbers.slice(i * width_, width_)) ? 1 : 0;
+          survives[i] =
+              coprime_vartime(rests.slice(i * width_, width_), numbers.slice(i * width_, width_)) ? 1 : 0;
         }
       });
     });

@@ -1,5 +1,5 @@
-// One round of sieving: a window of candidates from each of many streams goes through trial division, and then
-// what is left of them all goes down one remainder tree for each bound, or as few as memory allows.
+// One round of sieving: a window of candidates from each of many streams goes through trial division, and
+// then what is left of them all goes down one remainder tree for each bound, or as few as memory allows.
 #pragma once
 
 #include "primes/finder.h"

@@ -11,9 +11,9 @@
 
 namespace pqrsa {
 
-// A stream is free, or in a round that is being sieved, or a lead that is being tested, until it has its prime.
-// A thread does the first of these that it can: help with a round, begin one, test leads that it has to itself,
-// or join in testing those of others.
+// A stream is free, or in a round that is being sieved, or a lead that is being tested, until it has its
+// prime. A thread does the first of these that it can: help with a round, begin one, test leads that it has
+// to itself, or join in testing those of others.
 class Search::Team {
  public:
   Team(Search& own, Search* next, const std::function<void()>& pulse)
@@ -86,7 +86,8 @@ class Search::Team {
     explicit Loops(Team& team) : team_(team) {}
     u64 threads() const override { return team_.threads_; }
     void run(u64 count, const std::function<void(u64)>& body) override {
-      if (team_.done_) throw Interrupted();  // Another thread has failed, and its error is the one that counts.
+      if (team_.done_)
+        throw Interrupted();  // Another thread has failed, and its error is the one that counts.
       seconds -= thread_cpu_seconds();
       team_.board_.run(count, body);
       seconds += thread_cpu_seconds();
@@ -168,24 +169,29 @@ class Search::Team {
     return next_ && own_.open <= std::min(threads_ * lanes_, own_.search.ids_.size() / kOverlapDivisor);
   }
 
-  // A round waits until it is full, or has as many streams as are being tested, since a larger one sieves deeper.
+  // A round waits until it is full, or has as many streams as are being tested, since a larger one sieves
+  // deeper.
   std::optional<Round> begin_round(bool starving) {
     const u64 free = own_.free.size() + (draining() ? next_->free.size() : 0);
     const bool due = starving ? rounds_ < limits_.most_rounds()
-                              : rounds_ == 0 && real(queue_.size()) <= limits_.early_share() * real(std::min(free, full_round_));
+                              : rounds_ == 0 && real(queue_.size()) <=
+                                                    limits_.early_share() * real(std::min(free, full_round_));
     if (!due || own_.open == 0 || free == 0 || free < std::min(testing_, full_round_)) return std::nullopt;
     Round round{finder_.plan(free)};
     u64 candidates = 0;
     const auto take_from = [&](Batch& batch, u64 window) {
-      for (; !batch.free.empty() && (candidates == 0 || candidates + window <= round.plan.most_candidates); batch.free.pop_front()) {
+      for (; !batch.free.empty() && (candidates == 0 || candidates + window <= round.plan.most_candidates);
+           batch.free.pop_front()) {
         std::atomic<u64>& state = batch.search.states_[batch.free.front()];
-        round.windows.push_back({batch.search.ids_[batch.free.front()], StreamState::unpack(state).position, window});
+        round.windows.push_back(
+            {batch.search.ids_[batch.free.front()], StreamState::unpack(state).position, window});
         round.states.push_back(&state);
         candidates += window;
       }
     };
     // The last streams take long windows, so that they end long before the next search does.
-    const auto long_window = static_cast<u64>(std::min(kDrainingWindow * finder_.mean_candidates(), kMostWindow));
+    const auto long_window =
+        static_cast<u64>(std::min(kDrainingWindow * finder_.mean_candidates(), kMostWindow));
     take_from(own_, draining() ? long_window : round.plan.window);
     if (draining()) take_from(*next_, round.plan.window);
     full_round_ = round.plan.most_candidates / round.plan.window;
@@ -243,15 +249,18 @@ class Search::Team {
       if (!leads[i]->has_more()) hand.ended.push_back(round.states[i]);
     }
     std::erase_if(leads, [](const LeadPtr& lead) { return !lead->has_more(); });
-    const auto others = std::ranges::find_if(leads, [&](const LeadPtr& lead) { return !is_own(&lead->state()); });
+    const auto others =
+        std::ranges::find_if(leads, [&](const LeadPtr& lead) { return !is_own(&lead->state()); });
     own_.search.note_bounds(round.plan);
     if (others != leads.end()) next_->search.note_bounds(round.plan);
     {
       const Lock lock = locked();
       queue_.insert(queue_.end(), std::move_iterator(others), std::move_iterator(leads.end()));
-      queue_.insert(draining() ? queue_.begin() : queue_.end(), std::move_iterator(leads.begin()), std::move_iterator(others));
+      queue_.insert(draining() ? queue_.begin() : queue_.end(), std::move_iterator(leads.begin()),
+                    std::move_iterator(others));
       testing_ += round.states.size();
-      handful_ = static_cast<u64>(kHandSeconds / finder_.costs().test * real(leads.size()) / real(survivors + 1));
+      handful_ =
+          static_cast<u64>(kHandSeconds / finder_.costs().test * real(leads.size()) / real(survivors + 1));
       --rounds_;
       report(hand);
     }
@@ -264,7 +273,8 @@ class Search::Team {
   void test(Hand& hand) {
     const double start = steady_seconds();
     std::vector<LeadPtr> leads;
-    for (; leads.size() < lanes_ && !hand.leads.empty(); hand.leads.pop_front()) leads.push_back(std::move(hand.leads.front()));
+    for (; leads.size() < lanes_ && !hand.leads.empty(); hand.leads.pop_front())
+      leads.push_back(std::move(hand.leads.front()));
     std::vector<mpz_class> numbers;
     std::vector<std::pair<Lead*, u64>> owners;
     for (u64 turn = 0, misses = 0; numbers.size() < lanes_ && misses < leads.size(); ++turn) {
@@ -327,13 +337,16 @@ Search::Search(const PrimeFinder& finder, std::vector<u64> ids, const std::vecto
   CHECK(states_.size() == ids_.size());
 }
 
-SearchTally Search::run(const std::function<void()>& pulse, Search* next) { return Team(*this, next, pulse).run(); }
+SearchTally Search::run(const std::function<void()>& pulse, Search* next) {
+  return Team(*this, next, pulse).run();
+}
 
 std::vector<u64> Search::packed_states() const { return {states_.begin(), states_.end()}; }
 
 void Search::note_bounds(const SievePlan& plan) {
   const std::lock_guard lock(bounds_mutex_);
-  if (bounds_log2_.empty() || plan.bounds_log2().back() > bounds_log2_.back()) bounds_log2_ = plan.bounds_log2();
+  if (bounds_log2_.empty() || plan.bounds_log2().back() > bounds_log2_.back())
+    bounds_log2_ = plan.bounds_log2();
 }
 
 std::vector<u64> Search::bounds_log2() const {

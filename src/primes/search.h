@@ -26,8 +26,8 @@ class Search {
   // Returns when every stream has its prime. Calls `pulse` every few milliseconds of testing, on one thread
   // at a time. If it throws, or the rank is interrupted, the states stay valid.
   //
-  // Once too few streams are left to fill all lanes, the threads begin on `next` too, if there is one. That keeps
-  // what is sieved and not yet tested, for its own run.
+  // Once too few streams are left to fill all lanes, the threads begin on `next` too, if there is one. That
+  // keeps what is sieved and not yet tested, for its own run.
   SearchTally run(const std::function<void()>& pulse, Search* next = nullptr);
 
   // A search is this many times as large as the part of it that overlaps the next, or more.

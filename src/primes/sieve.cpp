@@ -39,7 +39,8 @@ u64 inverse_mod_word(u64 p) {
   return inverse;
 }
 
-// Equal ranges have products of nearly equal length. Each is one thread's, and short enough to stay in its cache.
+// Equal ranges have products of nearly equal length. Each is one thread's, and short enough to stay in its
+// cache.
 Natural build_primorial(u64 bound_log2) {
   constexpr u64 kMostRangeLog2 = 22, kLeastRanges = 4;
   const u64 range = std::min(u64{1} << kMostRangeLog2, (u64{1} << bound_log2) / kLeastRanges);
@@ -50,7 +51,8 @@ Natural build_primorial(u64 bound_log2) {
   });
   const u64 width = std::ranges::max_element(products, {}, &Natural::size)->size();
   Natural leaves(products.size() * width);
-  parallel_for(products.size(), [&](u64 i) { assign(leaves.slice(i * width, width), std::exchange(products[i], {})); });
+  parallel_for(products.size(),
+               [&](u64 i) { assign(leaves.slice(i * width, width), std::exchange(products[i], {})); });
   return copy_of(trimmed(product_of(std::move(leaves), width)));
 }
 
@@ -141,7 +143,8 @@ bool coprime_vartime(Limbs rest, ConstLimbs x) {
   std::array<u64, kMostPrimeBits / kLimbBits> copy{}, gcd{};
   x = trimmed(x);
   assign(copy, x);
-  return mpn_gcd(gcd.data(), copy.data(), mp_size(x.size()), rest.data(), mp_size(rest_size)) == 1 && gcd[0] == 1;
+  return mpn_gcd(gcd.data(), copy.data(), mp_size(x.size()), rest.data(), mp_size(rest_size)) == 1 &&
+         gcd[0] == 1;
 }
 
 }  // namespace pqrsa

@@ -35,7 +35,8 @@ class TrialDivision {
 // The product of those from 5 up that lie in [first, end). There is at least one.
 Natural product_of_primes(u64 first, u64 end);
 
-// The product of the primes from 5 up to 2^bound_log2. It is built once, on the caller's threads, and shared by all.
+// The product of the primes from 5 up to 2^bound_log2. It is built once, on the caller's threads, and shared
+// by all.
 const Natural& primorial(u64 bound_log2);
 bool primorial_is_built(u64 bound_log2);
 

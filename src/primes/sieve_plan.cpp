@@ -64,8 +64,8 @@ class RoundModel {
       reaching.push_back(plan);
       const double sieve_seconds = plan.seconds_per_prime * round / sieved;
       plan.seconds_per_prime += mean_ * surviving(bound) * costs_.test;
-      const bool in_time = plan.batch_log2.empty() ||
-                           std::max(sieve_seconds, building_seconds(bound)) <= limits_.round_seconds * real(limits_.threads);
+      const bool in_time = plan.batch_log2.empty() || std::max(sieve_seconds, building_seconds(bound)) <=
+                                                          limits_.round_seconds * real(limits_.threads);
       if (in_time && plan.seconds_per_prime < best.seconds_per_prime) best = plan;
       if (!in_time) break;
     }
@@ -164,10 +164,12 @@ SievePlan plan_sieve(const Streams& streams, const SieveCosts& costs, const Siev
   const double mean = density.candidates_per_prime();
   // What trial division leaves is held with its position, while the last round's survivors wait. A quarter of
   // the memory goes to that.
-  const double bytes_each = 2 * real((streams.prime_limbs() + 1) * kLimbBytes) * density.surviving(kLeastTrialLog2) + 16;
+  const double bytes_each =
+      2 * real((streams.prime_limbs() + 1) * kLimbBytes) * density.surviving(kLeastTrialLog2) + 16;
   const double most_held = std::max(1024.0, real(limits.round_bytes()) / 4 / bytes_each);
   // Its tests must fit the time limit as well.
-  const double most_tested = limits.round_seconds * real(limits.threads) / (costs.test * density.surviving(kMostSieveLog2));
+  const double most_tested =
+      limits.round_seconds * real(limits.threads) / (costs.test * density.surviving(kMostSieveLog2));
   const auto round = static_cast<u64>(std::min(most_held, most_tested));
   const double all_lanes = real(limits.threads * power_lanes(streams.prime_bits));
   const RoundModel model(streams, costs, limits);
@@ -179,18 +181,21 @@ SievePlan plan_sieve(const Streams& streams, const SieveCosts& costs, const Siev
     SievePlan plan = model.best_bounds(count, window);
     // With too few streams to fill the lanes meanwhile, they stand half empty for a test as each round ends.
     const double rounds_per_prime = 1 / (real(count) * (1 - std::exp(-real(window) / mean)));
-    if (real(open_streams) < 2 * all_lanes) plan.seconds_per_prime += rounds_per_prime * costs.test * (all_lanes - 1) / 2;
+    if (real(open_streams) < 2 * all_lanes)
+      plan.seconds_per_prime += rounds_per_prime * costs.test * (all_lanes - 1) / 2;
     if (plan.seconds_per_prime < best.seconds_per_prime) best = plan;
   }
   best.most_candidates = round;
   return best;
 }
 
-double batch_seconds_per_prime(const Streams& streams, const SieveCosts& costs, const SieveLimits& limits, u64 batch_streams) {
+double batch_seconds_per_prime(const Streams& streams, const SieveCosts& costs, const SieveLimits& limits,
+                               u64 batch_streams) {
   double seconds = 0;
   for (u64 open = batch_streams; open > 0; open /= 2) {
     const double pooled = 0.75 * real(open) * std::max(0.5, 1 - limits.early_share());
-    seconds += real(open - open / 2) * plan_sieve(streams, costs, limits, static_cast<u64>(std::ceil(pooled))).seconds_per_prime;
+    seconds += real(open - open / 2) *
+               plan_sieve(streams, costs, limits, static_cast<u64>(std::ceil(pooled))).seconds_per_prime;
   }
   return seconds / real(batch_streams);
 }

@@ -31,7 +31,8 @@ struct SieveLimits {
   double horizon_primes = 0;  // How many primes will repay the building of a primorial.
 
   // Part of a round's sieving is one thread's alone. So that the others have tests to do meanwhile, a round
-  // begins while this share of the last one's streams still wait, and a large node may have several under way.
+  // begins while this share of the last one's streams still wait, and a large node may have several under
+  // way.
   double early_share() const { return real(threads - 1) / 100; }
   u64 most_rounds() const { return 1 + threads / 32; }
   u64 round_bytes() const { return memory_bytes / 2 / most_rounds(); }
@@ -43,7 +44,7 @@ struct SievePlan {
   u64 streams = 1;
   u64 window = 1;
   u64 trial_log2 = 0;
-  std::vector<u64> batch_log2;  // Rising.
+  std::vector<u64> batch_log2;   // Rising.
   double seconds_per_prime = 0;  // Of one thread.
   u64 most_candidates = 0;       // That the limits allow a round.
 
@@ -55,7 +56,8 @@ SievePlan plan_sieve(const Streams& streams, const SieveCosts& costs, const Siev
                      u64 open_streams);
 
 // The mean over a whole batch, whose rounds become smaller as it runs out of streams.
-double batch_seconds_per_prime(const Streams& streams, const SieveCosts& costs, const SieveLimits& limits, u64 batch_streams);
+double batch_seconds_per_prime(const Streams& streams, const SieveCosts& costs, const SieveLimits& limits,
+                               u64 batch_streams);
 
 // How many candidates go into one remainder tree, at most.
 u64 sieve_tree_leaves(u64 width_limbs, u64 bound_log2, u64 memory_bytes);

@@ -68,7 +68,8 @@ TEST(Sieve, RemovesExactlyTheNumbersWithASmallFactor) {
     for (const auto& [threads, memory_bytes] : {std::pair<u64, u64>{1, kGiB}, {3, kGiB}, {2, 64 * kKiB}}) {
       set_thread_count(threads);
       const PrimeFinder finder(streams, {memory_bytes, 100, 1000});
-      for (const SievePlan& plan : {SievePlan{.trial_log2 = kMostTrialLog2}, {.trial_log2 = 8, .batch_log2 = {16, 18}}}) {
+      for (const SievePlan& plan :
+           {SievePlan{.trial_log2 = kMostTrialLog2}, {.trial_log2 = 8, .batch_log2 = {16, 18}}}) {
         mpz_class all;
         mpz_primorial_ui(all.get_mpz_t(), u64{1} << plan.bounds_log2().back());
         std::vector<Window> windows{{7, 100, 140}, {2, 0, 1}, {3, 5, 20}};
@@ -98,7 +99,8 @@ TEST(Sieve, ListsThePrimesOfARangePast2To32) {
   }
 }
 
-const SieveCosts kCosts{.test = 2e-3, .gcd = 2e-5, .trial_per_prime = 1e-8, .limb_products = std::vector<double>(15, 4e-8)};
+const SieveCosts kCosts{
+    .test = 2e-3, .gcd = 2e-5, .trial_per_prime = 1e-8, .limb_products = std::vector<double>(15, 4e-8)};
 
 TEST(SievePlan, GoesDeeperForDearerTestsAndStaysWithinMemory) {
   const Streams streams = streams_of(4096);
@@ -145,7 +147,8 @@ TEST(Search, BeginsOnTheNextAsItDrains) {
     set_thread_count(threads);
     const PrimeFinder finder(streams, kBudget);
     std::deque<Search> searches;
-    for (u64 i = 0; i < 3; ++i) searches.emplace_back(finder, count_from(i * kEach, kEach), std::vector<u64>(kEach));
+    for (u64 i = 0; i < 3; ++i)
+      searches.emplace_back(finder, count_from(i * kEach, kEach), std::vector<u64>(kEach));
     for (u64 i = 0; i < 3; ++i) {
       Search* next = i < 2 ? &searches[i + 1] : nullptr;
       searches[i].run([] {}, next);
@@ -159,7 +162,8 @@ TEST(Search, BeginsOnTheNextAsItDrains) {
   const PrimeFinder finder(streams, kBudget);
   std::vector<u64> states(kEach);
   for (u64 i = 1; i < kEach; ++i) states[i] = StreamState{expected[i], true}.pack();
-  Search draining(finder, count_from(0, kEach), states), next(finder, count_from(kEach, kEach), std::vector<u64>(kEach));
+  Search draining(finder, count_from(0, kEach), states),
+      next(finder, count_from(kEach, kEach), std::vector<u64>(kEach));
   draining.run([] {}, &next);
   EXPECT_GT(std::ranges::max(next.packed_states()), 0U);
   next.run([] {});

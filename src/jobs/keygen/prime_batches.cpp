@@ -72,8 +72,8 @@ PQRSA_RECORD(HintsNote, found_by, confirmed_by)
 Node search_node(const KeyLayout& layout, u64 batch) {
   const u64 count = layout.batch(batch).count, step = ceil_div(count, layout.batch_parts);
   const auto task = [=](const std::string& name, PrimeRange part, u64 work) {
-    return Task{.name = name, .stage = "primes", .work = work, .looks_ahead = work >= Search::kOverlapDivisor}.doing(
-        SearchBatch{batch, part, work, part.count == count});
+    return Task{.name = name, .stage = "primes", .work = work, .looks_ahead = work >= Search::kOverlapDivisor}
+        .doing(SearchBatch{batch, part, work, part.count == count});
   };
   const Nodes parts = Nodes::alike(step == count ? 0 : ceil_div(count, step), [=](u64 i) {
     const PrimeRange part{i * step, std::min(step, count - i * step)};
@@ -109,8 +109,14 @@ struct Underway {
   u64 recorded_found;   // What timing records have counted.
   u64 found_ahead = 0;  // Before its own task began.
 
-  Underway(u64 index, PrimeRange range, SearchNote hosts, const PrimeFinder& finder, std::vector<u64> ids, const std::vector<u64>& states)
-      : batch(index), part(range), note(std::move(hosts)), search(finder, std::move(ids), states), saved(states), recorded_found(search.found()) {}
+  Underway(u64 index, PrimeRange range, SearchNote hosts, const PrimeFinder& finder, std::vector<u64> ids,
+           const std::vector<u64>& states)
+      : batch(index),
+        part(range),
+        note(std::move(hosts)),
+        search(finder, std::move(ids), states),
+        saved(states),
+        recorded_found(search.found()) {}
 
   u64 newly_found(const std::vector<u64>& states) {
     const u64 found = count_found(states);
@@ -132,7 +138,8 @@ class BatchWorker {
   void search(const SearchBatch& step, const Task& task, TaskContext& context) {
     std::unique_ptr<Underway> ahead = std::move(ahead_);
     const std::unique_ptr<Underway> own = take_up(step, ahead);
-    std::unique_ptr<Underway> next = task.next_step ? take_up(task.next_step->as<SearchBatch>(), ahead) : nullptr;
+    std::unique_ptr<Underway> next =
+        task.next_step ? take_up(task.next_step->as<SearchBatch>(), ahead) : nullptr;
     const u64 next_found = next ? next->search.found() : 0;
 
     // A record's place is the sum of the packed states, which only grows.
@@ -141,7 +148,8 @@ class BatchWorker {
       const auto checkpoint = next ? write_checkpoint(*next, next_states) : nullptr;
       if (always || states != own->saved) {
         context.account({.from = std::reduce(own->saved.begin(), own->saved.end()),
-                         .work = own->newly_found(states) + (next ? next->newly_found(checkpoint ? next_states : next->saved) : 0),
+                         .work = own->newly_found(states) +
+                                 (next ? next->newly_found(checkpoint ? next_states : next->saved) : 0),
                          .sieve_bounds_log2 = own->search.bounds_log2()});
       }
       if (!checkpoint) return;
@@ -174,7 +182,8 @@ class BatchWorker {
       throw;
     }
     const std::vector<u64> states = own->search.packed_states();
-    const auto result = write_shard(store_, task.name, task.name == found_name(step.batch) ? hints_of(states) : states, own->note);
+    const auto result = write_shard(
+        store_, task.name, task.name == found_name(step.batch) ? hints_of(states) : states, own->note);
     record(states, true);
     result->publish();
     if (next) next->found_ahead += next->search.found() - next_found;
@@ -222,11 +231,13 @@ class BatchWorker {
       return std::move(ahead);
     std::vector<u64> ids(step.part.count);
     std::iota(ids.begin(), ids.end(), layout_.batch(step.batch).first + step.part.first);
-    return std::make_unique<Underway>(step.batch, step.part, SearchNote{host_name(), hosts}, finder(), std::move(ids), states);
+    return std::make_unique<Underway>(step.batch, step.part, SearchNote{host_name(), hosts}, finder(),
+                                      std::move(ids), states);
   }
 
   // None if it would say nothing new, or another worker has finished these streams.
-  std::unique_ptr<ShardWriter> write_checkpoint(const Underway& streams, const std::vector<u64>& states) const {
+  std::unique_ptr<ShardWriter> write_checkpoint(const Underway& streams,
+                                                const std::vector<u64>& states) const {
     if (states == streams.saved || store_.has(checkpoint_name(streams.batch, streams.part, "whole")) ||
         store_.has(found_name(streams.batch)) || store_.has(KeyLayout::hints_name(streams.batch)))
       return nullptr;
