@@ -37,15 +37,23 @@ Natural reciprocal(ConstLimbs d, u64 precision_limbs) {
 
   // D y has d.size() + h limbs after the point. Of those, the first h - 1 are all zeros or all ones.
   Natural error(n - h + 3);
-  const u64 missing = n + 2 - std::min(n + 2, d.size() + h);
-  assign(error.slice(0, missing), {});
-  middle_product(error.slice(missing, error.size() - missing), d, y, d.size() + h + missing - (n + 2));
+  const Transform transform = transform_for(y.size() + error.size() + kWindowGuardLimbs, y.size());
+  KeptFactor by_y({{y}}, transform);
+  if (const u64 lacking = n + kGuardLimbs - d.size(); lacking <= y.size()) {
+    Factor by_d = Factor::of_middle(d);
+    by_d.padding += lacking;
+    sum_of_products(error, y.size() - lacking, {&by_d, &by_y}, transform);
+  } else {
+    assign(error.slice(0, lacking - y.size()), {});
+    middle_product(Limbs(error).subspan(lacking - y.size()), d, y, 0);
+  }
   const bool too_small = is_negative(error);
   if (too_small) mpn_neg(error.data(), error.data(), mp_size(error.size()));
 
   // The correction is y |e| in units of B^-n. One limb more keeps the middle product's -1 recognisable.
   Natural correction(error.size() + 1), x(n + 2);
-  middle_product(correction, y, error, h + 2);
+  Factor by_error{{error}};
+  sum_of_products(correction, h + 2, {&by_error, &by_y}, transform);
   if (is_negative(correction)) assign(correction, {});
   assign(x.slice(0, n - h), {});
   assign(x.slice(n - h, h + 2), y);
@@ -54,34 +62,34 @@ Natural reciprocal(ConstLimbs d, u64 precision_limbs) {
 }
 
 Divisor::Divisor(ConstLimbs d, u64 step_limbs)
-    : d_(trimmed(d)), step_limbs_(step_limbs), reciprocal_(reciprocal(d_, precision_limbs())) {}
+    : Divisor(d, reciprocal(trimmed(d), step_limbs + kReciprocalGuardLimbs)) {}
+
+Divisor::Divisor(ConstLimbs d, Natural reciprocal)
+    : d_(trimmed(d)),
+      step_limbs_(reciprocal.size() - 2 - kReciprocalGuardLimbs),
+      reciprocal_(std::move(reciprocal)),
+      for_quotient_(transform_for(step_limbs_ + 2 + reciprocal_.size(), step_limbs_ + 2)),
+      for_rest_(transform_for_difference(d_.size() + 1, d_.size(), step_limbs_ + 1)) {}
 
 // `value` is below d B^step. The quotient's estimate leaves out limbs of `value` worth under 1/B, has a
-// reciprocal that is off by less, and is a middle product, so it is within 2 of the quotient. Less 2, it
-// leaves a remainder in [0, 5d), which its value modulo B^wrap - 1 determines.
+// reciprocal that is off by less, and is a middle product, so it is within 1 of the quotient. Less 1, it
+// leaves a remainder in [0, 3d). `rest` has one limb more than d.
 Natural Divisor::reduce_step(Limbs rest, ConstLimbs value) const {
   const u64 dropped = d_.size() - std::min<u64>(2, d_.size());
-  const u64 first = d_.size() + precision_limbs() - dropped;
   Natural quotient(step_limbs_ + 1);
   if (!by_reciprocal_ || !by_divisor_) {
-    by_reciprocal_ = Factor::for_middle(trimmed(reciprocal_), step_limbs_ + 2, first, quotient.size());
-    by_divisor_ = Factor::for_wrapped(d_, quotient.size(), d_.size() + 2);
+    by_reciprocal_.emplace(Factor{{reciprocal_}}, for_quotient_);
+    by_divisor_.emplace(Factor{{d_}}, for_rest_);
   }
-  by_reciprocal_->middle(quotient, clipped(value, dropped), first);
-  subtract_from(quotient, std::array<u64, 1>{2});
-  if (is_negative(quotient)) assign(quotient, {});
-
-  Natural difference(by_divisor_->wrap_limbs()), multiple(difference.size());
-  by_divisor_->wrapped(multiple, quotient);
-  fold(difference, value);
-  if (subtract_from(difference, multiple) != 0) subtract_from(difference, std::array<u64, 1>{1});
-  if (std::ranges::all_of(difference, [](u64 limb) { return limb == UINT64_MAX; })) assign(difference, {});
-  for (int excess = 0; compare(difference, d_) >= 0; ++excess) {
-    if (excess == 4) throw WrongResult("a reduction left too large a remainder");
-    subtract_from(difference, d_);
+  Factor top{{clipped(value, dropped)}}, by_quotient{{quotient}};
+  sum_of_products(quotient, d_.size() + precision_limbs() - dropped, {&top, &*by_reciprocal_}, for_quotient_);
+  if (subtract_from(quotient, std::array<u64, 1>{1}) != 0) assign(quotient, {});
+  small_difference(rest, value, by_quotient, *by_divisor_, for_rest_);
+  for (int excess = 0; compare(rest, d_) >= 0; ++excess) {
+    if (excess == 2) throw WrongResult("a reduction left too large a remainder");
+    subtract_from(rest, d_);
     add_to(quotient, std::array<u64, 1>{1});
   }
-  assign(rest, difference);
   return quotient;
 }
 
@@ -96,15 +104,19 @@ Natural Divisor::reduce_vartime(ConstLimbs x, Limbs quotient) const {
     if (!quotient.empty()) add_to(quotient, whole);
   } else {
     u64 left = x.size() - (d_.size() - 1);  // The limbs above these are below d.
-    assign(rest, x.subspan(left));
-    for (Natural value(d_.size() + step_limbs_); left > 0;) {
-      const u64 step = std::min(left, step_limbs_);
-      left -= step;
-      assign(value.slice(0, step), x.subspan(left));
-      assign(value.slice(step, d_.size()), rest);
-      const Natural part = reduce_step(rest, value.slice(0, step + d_.size()));
+    Natural before;
+    for (ConstLimbs value; left > 0;) {
+      // Each step leaves its remainder just above the limbs of x that the next one takes.
+      left -= std::min(left, step_limbs_);
+      const u64 next = std::min(left, step_limbs_);
+      Natural after(next + d_.size() + 1);
+      assign(after.slice(0, next), x.subspan(left - next));
+      const Natural part = reduce_step(Limbs(after).subspan(next), value.empty() ? x.subspan(left) : value);
       if (!quotient.empty()) add_to(quotient.subspan(left), trimmed(part));
+      before = std::move(after);
+      value = before.slice(0, next + d_.size());
     }
+    assign(rest, before);
   }
   return rest;
 }

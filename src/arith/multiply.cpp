@@ -4,7 +4,6 @@
 #include <bit>
 #include <vector>
 
-#include "arith/ntt_passes.h"
 #include "arith/short_product.h"
 #include "arith/tuning.h"
 #include "base/clock.h"
@@ -31,33 +30,45 @@ void multiply_short(Limbs out, ConstLimbs a, ConstLimbs b) {
   assign(out.subspan(a.size() + b.size()), {});
 }
 
-void middle_short(Limbs out, ConstLimbs a, ConstLimbs b, u64 first) {
-  if (first == 0 && out.size() >= a.size() + b.size()) return multiply_short(out, a, b);
-  Natural product(a.size() + b.size());
-  multiply_short(product, a, b);
-  assign(out, clipped(product, first));
-}
-
-void finish(Limbs out, u64 first, const Buffer<double>& planes, const NttPlan& plan) {
-  recombine({out, first, plan.row_limbs(), plan.length()}, planes.data(), plan);
-}
-
-// One operand's planes become the product's, and the other is transformed a prime at a time: five planes in
-// all.
-void multiply_by_transform(Limbs out, u64 first, ConstLimbs a, ConstLimbs b, const NttPlan& plan) {
-  const bool square = a.data() == b.data() && a.size() == b.size();
-  Buffer<double> planes(plan.primes * plan.used_values()), other(square ? 0 : plan.used_values());
+// Factors that are not kept are transformed a prime at a time, the first of them in the result's place. So a
+// product of two takes five planes in all.
+void by_transform(Limbs out, u64 first, std::span<Factor* const> factors, const NttPlan& plan) {
+  const u64 size = plan.used_values();
+  const auto earliest = [&](u64 i) {
+    return static_cast<u64>(std::ranges::find(factors, factors[i]) - factors.begin());
+  };
+  u64 passing = 0;
+  for (u64 i = 0; i < factors.size(); ++i) passing += earliest(i) == i && factors[i]->kept == nullptr ? 1 : 0;
+  Buffer<double> planes((plan.primes + std::max<u64>(1, passing) - 1) * size);
   for (u64 prime = 0; prime < plan.primes; ++prime) {
-    double* plane = &planes[prime * plan.used_values()];
-    transform_columns(plane, a, plan, prime);
-    if (square) {
-      convolve_rows(plane, plane, plan, prime);
-    } else {
-      transform_columns(other.data(), b, plan, prime);
-      convolve_fresh_rows(plane, other.data(), plan, prime);
+    std::array<double*, kNttMostFactors> of{}, fresh{};
+    u64 fresh_count = 0;
+    for (u64 i = 0, taken = 0; i < factors.size(); ++i) {
+      const Factor& factor = *factors[i];
+      if (earliest(i) != i) {
+        of.at(i) = of.at(earliest(i));
+        continue;
+      }
+      of.at(i) = factor.kept != nullptr ? factor.kept + prime * size
+                                        : &planes[(taken++ == 0 ? prime : plan.primes + taken - 2) * size];
+      if (!factor.transformed) transform_columns(fresh.at(fresh_count++) = of.at(i), factor, plan, prime);
     }
+    convolve_rows(&planes[prime * size], {of.data(), factors.size()}, {fresh.data(), fresh_count}, plan,
+                  prime);
   }
-  finish(out, first, planes, plan);
+  Recombination target{out, first, plan.row_limbs(), plan.length()};
+  for (Factor* factor : factors) {
+    if (factor->kept != nullptr && !factor->transformed) factor->transformed = true;
+    target.first += factor->padding;
+    target.completed = target.completed || factor->completed;
+  }
+  recombine(target, planes.data(), plan);
+}
+
+void multiply_by_transform(Limbs out, u64 first, ConstLimbs a, ConstLimbs b) {
+  Factor left{{a}}, right{{b}};
+  const bool square = a.data() == b.data() && a.size() == b.size();
+  by_transform(out, first, std::array{&left, square ? &left : &right}, NttPlan::whole(a.size(), b.size()));
 }
 
 // How much of a long operand is multiplied at a time: what fills a transform several times the short one.
@@ -72,7 +83,12 @@ bool is_unbalanced(u64 long_limbs, u64 short_limbs) {
 // A piece's product overlaps only its neighbours', so the even ones are written and then the odd ones added.
 void multiply_in_pieces(Limbs out, ConstLimbs a, ConstLimbs b) {
   const u64 piece = piece_limbs(b.size()), pieces = ceil_div(a.size(), piece);
-  const Factor factor = Factor::for_whole(b, piece);
+  const Transform transform = NttPlan::whole(piece, b.size());
+  KeptFactor factor({{b}}, transform);
+  const auto times_piece = [&](Limbs product, u64 i) {
+    Factor own{{clipped(a, i * piece, piece)}};
+    sum_of_products(product, 0, {&own, &factor}, transform);
+  };
   const auto part = [&](u64 i, u64 count) {
     return out.subspan(i * piece, std::min(count, out.size() - i * piece));
   };
@@ -83,13 +99,13 @@ void multiply_in_pieces(Limbs out, ConstLimbs a, ConstLimbs b) {
     for (u64 i = 0; i < count; ++i) body(i);
   };
   assign(out.subspan(a.size()), {});
-  for_each(ceil_div(pieces, 2),
-           [&](u64 j) { factor.whole(part(2 * j, 2 * piece), clipped(a, 2 * j * piece, piece)); });
+  times_piece(part(0, 2 * piece), 0);  // After this the threads only read the kept factor.
+  for_each(ceil_div(pieces, 2) - 1, [&](u64 j) { times_piece(part(2 * j + 2, 2 * piece), 2 * j + 2); });
   std::vector<u64> carries(pieces / 2);
   for_each(carries.size(), [&](u64 j) {
     const Limbs sum = part(2 * j + 1, piece + b.size());
     Natural product(sum.size());
-    factor.whole(product, clipped(a, (2 * j + 1) * piece, piece));
+    times_piece(product, 2 * j + 1);
     carries[j] = add_to(sum, product);
   });
   for (u64 j = 0; j < carries.size(); ++j) {
@@ -107,7 +123,7 @@ void multiply(Limbs out, ConstLimbs a, ConstLimbs b) {
   if (!transform_pays(a.size(), b.size()) || short_product_pays(a.size(), b.size()))
     return multiply_short(out, a, b);
   if (is_unbalanced(a.size(), b.size())) return multiply_in_pieces(out, a, b);
-  multiply_by_transform(out, 0, a, b, NttPlan::whole(a.size(), b.size()));
+  multiply_by_transform(out, 0, a, b);
 }
 
 u64 multiply_scratch_bytes(u64 a_limbs, u64 b_limbs) {
@@ -124,61 +140,69 @@ void middle_product(Limbs out, ConstLimbs a, ConstLimbs b, u64 first) {
   // Limbs above the window's end cannot reach it.
   a = trimmed(clipped(a, 0, first + out.size()));
   b = trimmed(clipped(b, 0, first + out.size()));
-  if (!transform_pays(a.size(), b.size())) return middle_short(out, a, b, first);
-  multiply_by_transform(out, first, a, b, NttPlan::middle(a.size(), b.size(), first, out.size()));
+  if (a.size() < b.size()) std::swap(a, b);
+  Factor longer{{a}}, shorter{{b}};
+  if (!transform_pays(a.size(), b.size())) return sum_of_products(out, first, {&longer, &shorter}, {});
+  if (out.size() + kWindowGuardLimbs >= a.size() || first + out.size() >= a.size() + b.size())
+    return multiply_by_transform(out, first, a, b);
+  // The window is moved to start just that guard above the short operand's length.
+  const u64 start = b.size() + kWindowGuardLimbs, dropped = first - std::min(first, start);
+  longer = {{a.subspan(dropped), start + dropped - first, true}};
+  by_transform(out, first - dropped, std::array{&longer, &shorter},
+               NttPlan::covering(start + out.size(), b.size()));
 }
 
-void fold(Limbs out, ConstLimbs x) {
+Transform transform_for(u64 limbs, u64 short_limbs) {
+  return transform_pays(short_limbs, short_limbs) ? Transform(NttPlan::covering(limbs, short_limbs))
+                                                  : std::nullopt;
+}
+
+void sum_of_products(Limbs out, u64 first, std::initializer_list<Factor*> factors,
+                     const Transform& transform) {
+  if (transform) return by_transform(out, first, factors, *transform);
+  // The lowest levels of a tree take less time for a product than for an allocation.
+  constexpr u64 kStackLimbs = 1024;
+  const auto limbs = [&](u64 i) { return factors.begin()[i]->limbs; };
+  const u64 last = factors.size() - 2;
+  const u64 size =
+      std::max(limbs(0).size() + limbs(1).size(), limbs(last).size() + limbs(last + 1).size()) + 1;
+  std::array<u64, 2 * kStackLimbs> stack;
+  Natural heap = size > kStackLimbs ? Natural(size * factors.size() / 2) : Natural();
+  const Limbs sum(size > kStackLimbs ? heap.data() : stack.data(), size);
+  for (u64 i = 0; i < factors.size(); i += 2) {
+    const Limbs product(sum.data() + i / 2 * size, limbs(i).size() + limbs(i + 1).size());
+    multiply(product, limbs(i), limbs(i + 1));
+    i == 0 ? assign(sum.subspan(product.size()), {}) : void(add_to(sum, product));
+  }
+  assign(out, clipped(sum, first));
+}
+
+Transform transform_for_difference(u64 limbs, u64 a_limbs, u64 b_limbs) {
+  if (!transform_pays(a_limbs, b_limbs)) return std::nullopt;
+  const NttPlan whole = NttPlan::whole(a_limbs, b_limbs),
+                cyclic =
+                    NttPlan::wrapped(std::max({limbs + 1, a_limbs, b_limbs}), std::min(a_limbs, b_limbs));
+  return cyclic.cost() < whole.cost() ? cyclic : whole;
+}
+
+// Modulo B^m - 1, the pieces of m limbs of x, less those of the product, add up to the difference plus k
+// times B^m - 1. The difference is below B^(m - 1), so their top limbs alone give k.
+void small_difference(Limbs out, ConstLimbs x, Factor& a, Factor& b, const Transform& transform) {
+  const bool wraps = transform && transform->limbs() < a.limbs.size() + b.limbs.size();
+  const u64 m = wraps ? transform->limbs() : out.size();
+  Natural product(m + kWindowGuardLimbs);
+  sum_of_products(product, 0, {&a, &b}, transform);
   assign(out, x);
-  u64 carry = 0;
-  for (u64 at = out.size(); at < x.size(); at += out.size()) carry += add_to(out, clipped(x, at, out.size()));
-  while (carry != 0) carry = add_to(out, std::array{carry});
-}
-
-Factor Factor::for_whole(ConstLimbs a, u64 b_limbs) {
-  if (!transform_pays(a.size(), b_limbs)) return {a, std::nullopt, 0};
-  return {a, NttPlan::whole(a.size(), b_limbs), 0};
-}
-
-Factor Factor::for_middle(ConstLimbs a, u64 b_limbs, u64 first, u64 count) {
-  if (!transform_pays(a.size(), b_limbs)) return {a, std::nullopt, 0};
-  return {a, NttPlan::middle(a.size(), b_limbs, first, count), 0};
-}
-
-Factor Factor::for_wrapped(ConstLimbs a, u64 b_limbs, u64 least_limbs) {
-  if (!transform_pays(a.size(), b_limbs)) return {a, std::nullopt, least_limbs};
-  const NttPlan cyclic = NttPlan::wrapped(a.size(), b_limbs, least_limbs),
-                full = NttPlan::whole(a.size(), b_limbs);
-  if (full.cost() <= cyclic.cost()) return {a, full, least_limbs};
-  return {a, cyclic, cyclic.limbs()};
-}
-
-Factor::Factor(ConstLimbs a, std::optional<NttPlan> plan, u64 wrap_limbs)
-    : a_(a), plan_(plan), wrap_limbs_(wrap_limbs) {
-  if (!plan) return;
-  planes_ = Buffer<double>(plan->primes * plan->used_values());
-  for (u64 prime = 0; prime < plan->primes; ++prime) {
-    transform_columns(&planes_[prime * plan->used_values()], a, *plan, prime);
-    transform_rows(&planes_[prime * plan->used_values()], *plan, prime);
+  subtract_from(out, product.slice(0, out.size()));
+  if (!wraps) return;
+  subtract_from(out, clipped(product, m, out.size()));
+  u128 top = (u128{3} << (kLimbBits - 1)) - product[m - 1];  // For k + 1, rounded.
+  for (u64 at = 0; at < x.size(); at += m) {
+    if (at != 0) add_to(out, clipped(x, at, out.size()));
+    if (at + m <= x.size()) top += x[at + m - 1];
   }
-}
-
-void Factor::middle(Limbs out, ConstLimbs b, u64 first) const {
-  if (!plan_) return middle_short(out, a_, b, first);
-  Buffer<double> planes(planes_.size());
-  for (u64 prime = 0; prime < plan_->primes; ++prime) {
-    const u64 at = prime * plan_->used_values();
-    transform_columns(&planes[at], b, *plan_, prime);
-    convolve_rows(&planes[at], &planes_[at], *plan_, prime);
-  }
-  finish(out, first, planes, *plan_);
-}
-
-void Factor::wrapped(Limbs out, ConstLimbs b) const {
-  CHECK(out.size() == wrap_limbs_);
-  Natural sum(plan_ ? plan_->limbs_of(plan_->used_values()) + kNttCarryLimbs + 1 : a_.size() + b.size());
-  middle(sum, b, 0);
-  fold(out, sum);
+  add_to(out, std::array{static_cast<u64>(top >> kLimbBits)});
+  subtract_from(out, std::array<u64, 1>{1});
 }
 
 double check_multiplier() {
@@ -189,9 +213,8 @@ double check_multiplier() {
   gmp_randclass random(gmp_randinit_lc_2exp_size, 128);
   const mpz_class a = random.get_z_bits(kLimbs * kLimbBits), b = random.get_z_bits(kLimbs * kLimbBits);
   Natural product(2 * kLimbs);
-  const double seconds = least_seconds_of(2, [&] {
-    multiply_by_transform(product, 0, limbs_of(a), limbs_of(b), NttPlan::whole(kLimbs, kLimbs));
-  });
+  const double seconds =
+      least_seconds_of(2, [&] { multiply_by_transform(product, 0, limbs_of(a), limbs_of(b)); });
   if (to_mpz(product) != a * b) {
     throw WrongResult("the " + std::string(active_kernel().name) + " kernel multiplies wrongly");
   }

@@ -4,8 +4,7 @@
 
 #include <optional>
 
-#include "arith/natural.h"
-#include "arith/ntt_plan.h"
+#include "arith/ntt_passes.h"
 
 namespace pqrsa {
 
@@ -15,38 +14,48 @@ void multiply(Limbs out, ConstLimbs a, ConstLimbs b);
 // The memory that multiply needs beside its operands and its result, on any kernel.
 u64 multiply_scratch_bytes(u64 a_limbs, u64 b_limbs);
 
-// out = limbs [first, first + out.size()) of a * b, give or take 1, modulo 2^(64 * out.size()).
+// out = limbs [first, first + out.size()) of a * b, give or take 2^-62 before it is rounded down, modulo
+// 2^(64 * out.size()). It is never too large if the window reaches the product's top.
 void middle_product(Limbs out, ConstLimbs a, ConstLimbs b, u64 first);
 
-// out = x modulo 2^(64 * out.size()) - 1. Zero may come out as all ones.
-void fold(Limbs out, ConstLimbs x);
+// How some products are computed. There is no plan where GMP is faster.
+using Transform = std::optional<NttPlan>;
 
-// An operand that is transformed once, for many products with others of up to `b_limbs`. It keeps the span.
-class Factor {
+// For products of which `limbs` limbs are needed, as in NttPlan::covering.
+Transform transform_for(u64 limbs, u64 short_limbs);
+
+// An operand of products that share a transform. It keeps the span.
+struct Factor : Digitized {
+  // If not null, it is transformed only once, and kept here in cost() values.
+  double* kept = nullptr;
+  bool transformed = false;
+
+  // The long operand of middle products, whose windows start no lower than the other operand is long. The
+  // transform must cover kWindowGuardLimbs more than it, and than each window's end.
+  static Factor of_middle(ConstLimbs limbs) { return {{limbs, kWindowGuardLimbs, true}}; }
+};
+
+// One that owns the space in which it is kept.
+class KeptFactor : public Factor {
  public:
-  static Factor for_whole(ConstLimbs a, u64 b_limbs);
-  static Factor for_middle(ConstLimbs a, u64 b_limbs, u64 first, u64 count);
-  static Factor for_wrapped(ConstLimbs a, u64 b_limbs, u64 least_limbs);
-
-  // As multiply, but `out` may be any length that holds the product.
-  void whole(Limbs out, ConstLimbs b) const { middle(out, b, 0); }
-
-  // As middle_product. The window must end within the one that was asked for, and may start lower only by
-  // as much as `b` is shorter.
-  void middle(Limbs out, ConstLimbs b, u64 first) const;
-
-  // out = a * b modulo 2^(64 * wrap_limbs()) - 1, as fold gives it.
-  void wrapped(Limbs out, ConstLimbs b) const;
-  u64 wrap_limbs() const { return wrap_limbs_; }
+  KeptFactor(const Factor& factor, const Transform& transform)
+      : Factor(factor), planes_(transform ? transform->cost() : 0) {
+    kept = planes_.data();
+  }
 
  private:
-  Factor(ConstLimbs a, std::optional<NttPlan> plan, u64 wrap_limbs);
-
-  ConstLimbs a_;
-  std::optional<NttPlan> plan_;  // None where GMP is faster.
-  u64 wrap_limbs_;
   Buffer<double> planes_;
 };
+
+// As middle_product, for a * b or a * b + c * d. The same Factor twice costs less.
+void sum_of_products(Limbs out, u64 first, std::initializer_list<Factor*> factors,
+                     const Transform& transform);
+
+// For a difference of `limbs` limbs. The product's top cancels, so it may wrap around.
+Transform transform_for_difference(u64 limbs, u64 a_limbs, u64 b_limbs);
+
+// out = x - a * b, which is known to fit.
+void small_difference(Limbs out, ConstLimbs x, Factor& a, Factor& b, const Transform& transform);
 
 // Checks the active kernel's transform against GMP, and throws WrongResult if it is faulty.
 // Returns about how many bytes of a large product one thread makes in a second.

@@ -73,17 +73,25 @@ class Strips {
   u64 rows_, row_values_, width_;
 };
 
-// `count` digits from limb `first` of x, which may end before them.
-void unpack(double* out, ConstLimbs x, u64 first, u64 count, const NttPlan& plan, const NttPrime& prime) {
+// `count` digits from limb `first` of x with its padding, which may end before them.
+void unpack(double* out, const Digitized& x, u64 first, u64 count, const NttPlan& plan,
+            const NttPrime& prime) {
   constexpr u64 kSlackLimbs = kNttSlackBytes / kLimbBytes;
-  const ConstLimbs rest = clipped(x, first);
-  const u64 safe_groups = (rest.size() - std::min(rest.size(), kSlackLimbs)) / plan.digit_bits;
-  u64 done = std::min(count, safe_groups * kNttGroup);
-  code().unpack(out, bytes_of(rest).data(), done, plan.digit_bits, prime);
-  for (; done < count && plan.limbs_of(done) < rest.size(); done += kNttGroup) {
+  u64 done = 0;
+  for (u64 size = 0; done < count && first < x.padding + x.limbs.size(); first += plan.limbs_of(size)) {
+    const u64 zeros = x.padding - std::min(x.padding, first);
+    const ConstLimbs rest = x.limbs.subspan(first + zeros - x.padding);
+    const u64 safe_groups =
+        zeros != 0 ? 0 : (rest.size() - std::min(rest.size(), kSlackLimbs)) / plan.digit_bits;
     std::array<u64, kNttMostDigitBits + kSlackLimbs> padded;
-    assign(padded, rest.subspan(plan.limbs_of(done)));
-    code().unpack(out + done, bytes_of(padded).data(), kNttGroup, plan.digit_bits, prime);
+    if (safe_groups == 0) {
+      assign(padded, {});
+      assign(Limbs(padded).subspan(std::min(zeros, padded.size())), rest);
+    }
+    size = std::clamp(safe_groups * kNttGroup, kNttGroup, count - done);
+    code().unpack(out + done, bytes_of(safe_groups == 0 ? padded : rest).data(), size, plan.digit_bits,
+                  prime);
+    done += size;
   }
   std::memset(out + done, 0, (count - done) * sizeof(double));
 }
@@ -98,10 +106,13 @@ void for_each_row(const NttPlan& plan, const Row& row) {
   });
 }
 
-void convolve_fresh_row(double* row, double* other, u64 length, u64 node, const NttPrime& prime) {
-  code().forward_row(other, length, node, prime);
-  code().forward_row(row, length, node, prime);
-  code().convolve_row(row, other, length, node, prime);
+// The row that begins at value `at` of each plane.
+void convolve_row(double* out, std::span<double* const> factors, std::span<double* const> fresh, u64 at,
+                  u64 length, u64 node, const NttPrime& prime) {
+  std::array<const double*, kNttMostFactors> rows{};
+  for (u64 i = 0; i < factors.size(); ++i) rows.at(i) = factors[i] + at;
+  for (double* plane : fresh) code().forward_row(plane + at, length, node, prime);
+  code().convolve_row(out + at, rows.data(), factors.size(), length, node, prime);
 }
 
 // The part of `out`, which starts at limb `first`, that limbs [at, at + value.size()) fall on, and theirs.
@@ -112,10 +123,10 @@ std::pair<Limbs, ConstLimbs> overlap(Limbs out, u64 first, ConstLimbs value, u64
 
 }  // namespace
 
-void transform_columns(double* plane, ConstLimbs x, const NttPlan& plan, u64 prime) {
+void transform_columns(double* plane, const Digitized& x, const NttPlan& plan, u64 prime) {
   const Strips strips(plan.rows, plan.row_values);
   const u64 width = strips.width(), strip_limbs = plan.limbs_of(width);
-  const u64 rows_in = std::max<u64>(1, ceil_div(x.size(), plan.row_limbs()));
+  const u64 rows_in = std::max<u64>(1, ceil_div(x.padding + x.limbs.size(), plan.row_limbs()));
   CHECK(rows_in <= plan.used_rows);
   share_out(strips.count(), plan.length(), strips.values(), [&](u64 first, u64 last) {
     Buffer<double> buffer(strips.values());
@@ -123,41 +134,35 @@ void transform_columns(double* plane, ConstLimbs x, const NttPlan& plan, u64 pri
       throw_if_interrupted();
       for (u64 row = 0; row < rows_in; ++row) {
         const u64 at = row * plan.row_limbs() + strip * strip_limbs;
-        const ConstLimbs ahead = clipped(x, at + kRowsAhead * plan.row_limbs(), strip_limbs);
+        const ConstLimbs ahead = clipped(x.limbs, at + kRowsAhead * plan.row_limbs(), strip_limbs);
         prefetch(ahead.data(), ahead.size_bytes());
         unpack(&buffer[row * width], x, at, width, plan, ntt_prime(prime));
       }
-      code().forward_columns({buffer.data(), plan.rows, width, 0, &ntt_prime(prime)}, rows_in,
+      code().forward_columns({buffer.data(), plan.rows, width, 0, &ntt_prime(prime), x.completed}, rows_in,
                              plan.used_rows);
       strips.scatter(plane, buffer.data(), strip, plan.used_rows);
     }
   });
 }
 
-void transform_rows(double* plane, const NttPlan& plan, u64 prime) {
-  for_each_row(
-      plan, [&](u64 row, u64 at) { code().forward_row(plane + at, plan.row_values, row, ntt_prime(prime)); });
-}
-
-void convolve_rows(double* plane, const double* other, const NttPlan& plan, u64 prime) {
+void convolve_rows(double* out, std::span<double* const> factors, std::span<double* const> fresh,
+                   const NttPlan& plan, u64 prime) {
   for_each_row(plan, [&](u64 row, u64 at) {
-    code().forward_row(plane + at, plan.row_values, row, ntt_prime(prime));
-    code().convolve_row(plane + at, other + at, plan.row_values, row, ntt_prime(prime));
+    convolve_row(out, factors, fresh, at, plan.row_values, row, ntt_prime(prime));
   });
 }
 
-void convolve_fresh_rows(double* plane, double* other, const NttPlan& plan, u64 prime) {
-  for_each_row(plan, [&](u64 row, u64 at) {
-    convolve_fresh_row(plane + at, other + at, plan.row_values, row, ntt_prime(prime));
-  });
-}
-
-void convolve_long_row(double* row, double* other, u64 length, u64 node, u64 prime) {
+void convolve_long_row(std::span<double* const> factors, u64 length, u64 node, u64 prime) {
+  std::vector<double*> fresh;
+  for (double* factor : factors) {
+    if (std::ranges::count(fresh, factor) == 0) fresh.push_back(factor);
+  }
+  double* row = factors[0];
   const NttPrime& modulus = ntt_prime(prime);
   // One thread does better on the row as it lies, for as long as the last cache holds it.
   constexpr u64 kRowsInLastCache = 32;
   if (length <= tuning.row_values * (thread_count() == 1 ? kRowsInLastCache : 1))
-    return convolve_fresh_row(row, other, length, node, modulus);
+    return convolve_row(row, factors, fresh, 0, length, node, modulus);
   const u64 rows = rows_in_memory(length);
   const NttPlan plan{.rows = rows, .row_values = length / rows, .used_rows = rows};
   const Strips strips(rows, plan.row_values);
@@ -173,10 +178,9 @@ void convolve_long_row(double* row, double* other, u64 length, u64 node, u64 pri
       }
     });
   };
-  down_columns(other, true);
-  down_columns(row, true);
+  for (double* factor : fresh) down_columns(factor, true);
   for_each_row(plan, [&](u64 r, u64 at) {
-    convolve_fresh_row(row + at, other + at, plan.row_values, node * rows + r, modulus);
+    convolve_row(row, factors, fresh, at, plan.row_values, node * rows + r, modulus);
   });
   down_columns(row, false);
 }
@@ -189,8 +193,7 @@ void recombine(const Recombination& target, const double* planes, const NttPlan&
   const Strips strips(plan.rows, plan.row_values);
   const u64 width = strips.width(), strip_limbs = plan.limbs_of(width), stride = target.row_stride_limbs;
   const NttCrt& crt = ntt_crt(plan.primes, ceil_log2(target.length));
-  // A row that ends before this, carry and all, can change the result by 1 at most.
-  const u64 first_row = (target.first - std::min(target.first, kNttCarryLimbs)) / stride;
+  const u64 first_row = (target.first - std::min(target.first, kWindowGuardLimbs)) / stride;
   const u64 end_row = std::min(plan.used_rows, ceil_div(target.first + target.out.size(), stride));
 
   std::vector<Carry> carries;
@@ -204,7 +207,8 @@ void recombine(const Recombination& target, const double* planes, const NttPlan&
       for (u64 k = 0; k < plan.primes; ++k) {
         double* columns = &buffer[k * strips.values()];
         strips.gather(columns, planes + k * plan.used_values(), strip, plan.used_rows);
-        code().inverse_columns({columns, plan.rows, width, 0, crt.primes[k]}, plan.used_rows);
+        code().inverse_columns({columns, plan.rows, width, 0, crt.primes[k], target.completed},
+                               plan.used_rows);
       }
       for (u64 row = first_row; row < end_row; ++row) {
         std::array<double*, kNttMostPrimes> residues{};

@@ -13,8 +13,9 @@ constexpr u64 kLeastLength = 2 * kNttGroup;
 
 u64 digits(u64 limbs, u64 digit_bits) { return ceil_div(limbs * kLimbBits, digit_bits); }
 
+// Two operands can have one digit more apart than together.
 bool fits(u64 primes, u64 digit_bits, u64 shorter_limbs) {
-  return coefficients_fit(primes, digit_bits, digits(shorter_limbs, digit_bits));
+  return coefficients_fit(primes, digit_bits, digits(shorter_limbs, digit_bits) + 1);
 }
 
 // Less than kNttLeastDigitBits if these primes cannot hold the product.
@@ -40,12 +41,12 @@ u64 rows_in_memory(u64 length) {
   return std::min(std::clamp(length / tuning.row_values, for_truncation, kMostRows), length / kNttGroup);
 }
 
-NttPlan NttPlan::whole(u64 a_limbs, u64 b_limbs) {
-  const u64 bits = widest_digit(kNttMostPrimes, std::min(a_limbs, b_limbs));
+NttPlan NttPlan::covering(u64 limbs, u64 short_limbs) {
+  const u64 bits = widest_digit(kNttMostPrimes, short_limbs);
   CHECK(bits >= kNttLeastDigitBits);
   // The operands' digits make one coefficient fewer than their count, and so at most this many.
-  const NttPlan plan = of_length(kNttMostPrimes, bits, digits(a_limbs + b_limbs, bits));
-  return plan.with_rows(plan.rows, a_limbs + b_limbs);
+  const NttPlan plan = of_length(kNttMostPrimes, bits, digits(limbs, bits));
+  return plan.with_rows(plan.rows, limbs);
 }
 
 NttPlan NttPlan::with_rows(u64 count, u64 product_limbs) const {
@@ -54,11 +55,11 @@ NttPlan NttPlan::with_rows(u64 count, u64 product_limbs) const {
   return plan;
 }
 
-NttPlan NttPlan::wrapped(u64 a_limbs, u64 b_limbs, u64 least_limbs) {
-  const u64 limbs = std::max({a_limbs, b_limbs, least_limbs});
+NttPlan NttPlan::wrapped(u64 least_limbs, u64 short_limbs) {
+  const u64 limbs = std::max(least_limbs, short_limbs);
   NttPlan best;
   for (const u64 primes : {kNttMostPrimes, kNttMostPrimes - 1}) {
-    const u64 bits = widest_digit(primes, std::min(a_limbs, b_limbs));
+    const u64 bits = widest_digit(primes, short_limbs);
     if (bits < kNttLeastDigitBits) continue;
     NttPlan plan = of_length(primes, bits, digits(limbs, bits));
     // A narrower digit makes up to twice the terms, each at most a quarter the size, so it fits too.
@@ -67,14 +68,6 @@ NttPlan NttPlan::wrapped(u64 a_limbs, u64 b_limbs, u64 least_limbs) {
   }
   CHECK(best.primes != 0);
   return best;
-}
-
-NttPlan NttPlan::middle(u64 a_limbs, u64 b_limbs, u64 first, u64 count) {
-  // What wraps around must land below `first`.
-  const u64 total = a_limbs + b_limbs;
-  const NttPlan cyclic = wrapped(a_limbs, b_limbs, std::max(first + count, total - std::min(total, first)));
-  const NttPlan full = whole(a_limbs, b_limbs);
-  return cyclic.cost() < full.cost() ? cyclic : full;
 }
 
 }  // namespace pqrsa

@@ -21,19 +21,78 @@ void for_each_node(u64 count, const std::function<void(u64)>& body) {
   count < thread_count() ? some(0, count) : parallel_ranges(count, some);
 }
 
-// From the fractions of the parents to those of `level`: x/left = (x/parent) * right, modulo 1.
-void descend(Limbs out, ConstLimbs above, ConstLimbs level, u64 width) {
+// One transform serves all that is done with two neighbours: their product, the descent and the sums.
+Transform transform_of_pair(u64 left_limbs, u64 right_limbs) {
+  if (!transform_for(2 * right_limbs, right_limbs)) return std::nullopt;
+  return NttPlan::covering(left_limbs + right_limbs + kGuardLimbs + kWindowGuardLimbs,
+                           left_limbs + right_limbs + 1);
+}
+
+// The values that the transforms of a level's first node take. No other node's take more.
+u64 kept_values(u64 level_limbs, u64 width) {
+  const Transform transform = transform_of_pair(width, std::min(width, level_limbs - width));
+  return transform ? transform->cost() : 0;
+}
+
+struct Pair {
+  u64 index;
+  Factor left, right;  // The last pair of a level may have an empty right node.
+  Transform transform;
+
+  u64 limbs() const { return left.limbs.size() + right.limbs.size(); }
+};
+
+// `kept` is empty, or has room for the level's transforms, which it may hold already.
+template <class Body>
+void for_each_pair(ConstLimbs level, u64 width, std::span<double> kept, bool transformed, const Body& body) {
+  const u64 values = kept.empty() ? 0 : kept_values(level.size(), width);
+  const Transform usual = transform_of_pair(width, width);
   for_each_node(ceil_div(level.size(), 2 * width), [&](u64 j) {
-    const ConstLimbs left = clipped(level, 2 * j * width, width);
-    const ConstLimbs right = clipped(level, (2 * j + 1) * width, width);
-    const ConstLimbs parent =
-        above.subspan(j * (2 * width + kGuardLimbs), left.size() + right.size() + kGuardLimbs);
-    const Limbs children = out.subspan(2 * j * (width + kGuardLimbs));
-    if (right.empty()) return assign(children.first(parent.size()), parent);
-    const Factor factor = Factor::for_middle(parent, width, width, right.size() + kGuardLimbs);
-    factor.middle(children.first(width + kGuardLimbs), right, right.size());
-    factor.middle(children.subspan(width + kGuardLimbs, right.size() + kGuardLimbs), left, width);
+    const auto node = [&](u64 i) {
+      return Factor{{clipped(level, i * width, width)},
+                    values == 0 ? nullptr : kept.data() + i * values,
+                    values != 0 && transformed};
+    };
+    Pair pair{j, node(2 * j), node(2 * j + 1), usual};
+    if (pair.limbs() != 2 * width) pair.transform = transform_of_pair(width, pair.right.limbs.size());
+    body(pair);
   });
+}
+
+void multiply_pair(Limbs products, Pair& pair, u64 width) {
+  const Limbs out = products.subspan(2 * pair.index * width, pair.limbs());
+  if (pair.right.limbs.empty()) return assign(out, pair.left.limbs);
+  if (pair.left.kept == nullptr || !pair.transform) return multiply(out, pair.left.limbs, pair.right.limbs);
+  sum_of_products(out, 0, {&pair.left, &pair.right}, pair.transform);
+}
+
+// From the fraction of the parent to those of the pair: x/left = (x/parent) * right, modulo 1.
+void descend(Limbs below, ConstLimbs above, Pair& pair, u64 width) {
+  const ConstLimbs parent = above.subspan(pair.index * (2 * width + kGuardLimbs), pair.limbs() + kGuardLimbs);
+  const Limbs children = below.subspan(2 * pair.index * (width + kGuardLimbs));
+  const u64 right_limbs = pair.right.limbs.size();
+  if (right_limbs == 0) return assign(children.first(parent.size()), parent);
+  KeptFactor fraction(Factor::of_middle(parent), pair.transform);
+  sum_of_products(children.first(width + kGuardLimbs), right_limbs, {&fraction, &pair.right}, pair.transform);
+  sum_of_products(children.subspan(width + kGuardLimbs, right_limbs + kGuardLimbs), width,
+                  {&fraction, &pair.left}, pair.transform);
+}
+
+// A node's sum has one limb more than the node, since it is below the node times its count of leaves.
+Natural leaf_sums(ConstLimbs values, u64 width) {
+  Natural sums(values.size() / width * (width + 1));
+  for (u64 i = 0; i < values.size() / width; ++i)
+    assign(sums.slice(i * (width + 1), width + 1), values.subspan(i * width, width));
+  return sums;
+}
+
+void add_crosswise(Limbs above, ConstLimbs sums, Pair& pair, u64 width) {
+  const u64 j = pair.index;
+  const Limbs out = above.subspan(j * (2 * width + 1), pair.limbs() + 1);
+  Factor left_sum{{sums.subspan(2 * j * (width + 1), pair.left.limbs.size() + 1)}};
+  if (pair.right.limbs.empty()) return assign(out, left_sum.limbs);
+  Factor right_sum{{sums.subspan((2 * j + 1) * (width + 1), pair.right.limbs.size() + 1)}};
+  sum_of_products(out, 0, {&left_sum, &pair.right, &right_sum, &pair.left}, pair.transform);
 }
 
 // out = leaf * fraction, rounded to the nearest integer, modulo the leaf.
@@ -49,12 +108,7 @@ void round_leaf(Limbs out, Limbs product, ConstLimbs leaf, ConstLimbs leaf_fract
 }  // namespace
 
 void multiply_pairs(Limbs out, ConstLimbs level, u64 width_limbs) {
-  for_each_node(ceil_div(level.size(), 2 * width_limbs), [&](u64 j) {
-    const ConstLimbs left = clipped(level, 2 * j * width_limbs, width_limbs);
-    const ConstLimbs right = clipped(level, (2 * j + 1) * width_limbs, width_limbs);
-    const Limbs product = out.subspan(2 * j * width_limbs, left.size() + right.size());
-    right.empty() ? assign(product, left) : multiply(product, left, right);
-  });
+  for_each_pair(level, width_limbs, {}, false, [&](Pair& pair) { multiply_pair(out, pair, width_limbs); });
 }
 
 Natural product_of(Natural leaves, u64 width_limbs, const std::function<void(u64)>& after_level) {
@@ -72,10 +126,35 @@ u64 product_of_bytes(u64 total_limbs) {
   return 2 * total_limbs * kLimbBytes + multiply_scratch_bytes(half, half);
 }
 
-Tree::Tree(ConstLimbs leaves, u64 width_limbs) : leaves_(leaves), width_limbs_(width_limbs) {
-  for (u64 k = 0; width_limbs << k < leaves.size(); ++k) {
+ProductAndSum product_and_sum(Natural leaves, ConstLimbs values, u64 width_limbs) {
+  Natural sums = leaf_sums(values, width_limbs), above(sums.size()), products(leaves.size());
+  for (u64 width = width_limbs; width < leaves.size(); width *= 2) {
+    for_each_pair(leaves, width, {}, false, [&](Pair& pair) {
+      Buffer<double> kept = pair.transform ? Buffer<double>(2 * pair.transform->cost()) : Buffer<double>();
+      pair.left.kept = kept.data();
+      pair.right.kept = kept.data() + kept.size() / 2;
+      multiply_pair(products, pair, width);
+      add_crosswise(above, sums, pair, width);
+    });
+    leaves.swap(products);
+    sums.swap(above);
+  }
+  return {std::move(leaves), copy_of(sums.slice(0, products.size() + 1))};
+}
+
+Tree::Tree(ConstLimbs leaves, u64 width_limbs, u64 spare_bytes)
+    : leaves_(leaves), width_limbs_(width_limbs), transforms_(ceil_log2(leaves.size() / width_limbs)) {
+  for (u64 k = transforms_.size(); k-- > 0;) {
+    const u64 width = width_limbs << k;
+    const u64 values = 2 * ceil_div(leaves.size(), 2 * width) * kept_values(leaves.size(), width);
+    if (values * sizeof(double) > spare_bytes) break;
+    spare_bytes -= values * sizeof(double);
+    transforms_[k] = Buffer<double>(values);
+  }
+  for (u64 k = 0; k < transforms_.size(); ++k) {
     products_.emplace_back(leaves.size());
-    multiply_pairs(products_.back(), level(k), width_limbs << k);
+    for_each_pair(level(k), width_limbs << k, transforms_[k], false,
+                  [&](Pair& pair) { multiply_pair(products_.back(), pair, width_limbs << k); });
   }
 }
 
@@ -85,7 +164,8 @@ Natural Tree::remainders(ConstLimbs fraction) const {
   Natural fractions(count * (width_limbs + kGuardLimbs)), below(fractions.size());
   assign(fractions, fraction);
   for (u64 k = products_.size(); k-- > 0;) {
-    descend(below, fractions, level(k), width_limbs << k);
+    for_each_pair(level(k), width_limbs << k, transforms_[k], true,
+                  [&](Pair& pair) { descend(below, fractions, pair, width_limbs << k); });
     fractions.swap(below);
   }
 
@@ -101,25 +181,11 @@ Natural Tree::remainders(ConstLimbs fraction) const {
   return result;
 }
 
-// A node's sum has one limb more than the node, since it is below the node times its count of leaves.
 Natural Tree::combine(ConstLimbs values) const {
-  const u64 count = leaves_.size() / width_limbs_;
-  Natural sums(count * (width_limbs_ + 1)), above(sums.size());
-  for (u64 i = 0; i < count; ++i)
-    assign(sums.slice(i * (width_limbs_ + 1), width_limbs_ + 1),
-           values.subspan(i * width_limbs_, width_limbs_));
-  for (u64 k = 0, width = width_limbs_; k < products_.size(); ++k, width *= 2) {
-    for_each_node(ceil_div(leaves_.size(), 2 * width), [&](u64 j) {
-      const ConstLimbs left = clipped(level(k), 2 * j * width, width),
-                       right = clipped(level(k), (2 * j + 1) * width, width);
-      const ConstLimbs left_sum = sums.slice(2 * j * (width + 1), left.size() + 1);
-      const Limbs out = above.slice(j * (2 * width + 1), left.size() + right.size() + 1);
-      if (right.empty()) return assign(out, left_sum);
-      Natural other(out.size());
-      multiply(out, left_sum, right);
-      multiply(other, sums.slice((2 * j + 1) * (width + 1), right.size() + 1), left);
-      add_to(out, other);
-    });
+  Natural sums = leaf_sums(values, width_limbs_), above(sums.size());
+  for (u64 k = 0; k < products_.size(); ++k) {
+    for_each_pair(level(k), width_limbs_ << k, transforms_[k], true,
+                  [&](Pair& pair) { add_crosswise(above, sums, pair, width_limbs_ << k); });
     sums.swap(above);
   }
   return copy_of(sums.slice(0, leaves_.size() + 1));
@@ -130,6 +196,12 @@ Natural remainders(ConstLimbs x, ConstLimbs leaves, u64 width_limbs) {
   Natural fraction(leaves.size() + kGuardLimbs);
   Divisor(tree.root(), fraction.size()).fraction_vartime(fraction, x);
   return tree.remainders(fraction);
+}
+
+// Beside the levels: the leaves, the values and two levels of fractions or sums, with their guard limbs (6);
+// and eight planes of the root's length in the descent, or fourteen for a product with its sum (0.9 each).
+u64 tree_bytes(u64 leaf_count, u64 width_limbs) {
+  return std::max<u64>(ceil_log2(leaf_count) + 14, 20) * leaf_count * width_limbs * kLimbBytes;
 }
 
 u64 remainders_bytes(u64 leaf_count, u64 width_limbs) {

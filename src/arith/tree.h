@@ -25,10 +25,17 @@ u64 product_of_bytes(u64 total_limbs);
 // of that product is all zeros or all ones, which checks the whole descent.
 constexpr u64 kFractionGuardLimbs = 2;
 
+// The product of all leaves, and the sum that Tree::combine gives, holding two levels of each at a time.
+struct ProductAndSum {
+  Natural product, sum;
+};
+ProductAndSum product_and_sum(Natural leaves, ConstLimbs values, u64 width_limbs);
+
 // Every level of a product tree. It keeps the span of the leaves, none of which may be zero.
 class Tree {
  public:
-  Tree(ConstLimbs leaves, u64 width_limbs);
+  // As far as `spare_bytes` go, it also keeps its nodes' transforms, which spares four of every ten later.
+  Tree(ConstLimbs leaves, u64 width_limbs, u64 spare_bytes = 0);
 
   ConstLimbs root() const { return level(products_.size()); }
 
@@ -46,12 +53,16 @@ class Tree {
   ConstLimbs leaves_;
   u64 width_limbs_;
   std::vector<Natural> products_;
+  mutable std::vector<Buffer<double>> transforms_;  // Of each level but the root, or empty.
 };
+
+// The memory that a Tree and its two methods need, with their arguments, or that product_and_sum does.
+u64 tree_bytes(u64 leaf_count, u64 width_limbs);
 
 // x modulo each leaf, laid out as the leaves are, by a scaled remainder tree.
 Natural remainders(ConstLimbs x, ConstLimbs leaves, u64 width_limbs);
 
-// The memory that remainders, or any use of a Tree, needs beside its arguments.
+// The memory that remainders needs beside its arguments.
 u64 remainders_bytes(u64 leaf_count, u64 width_limbs);
 
 }  // namespace pqrsa

@@ -132,7 +132,7 @@ class TileTask {
     Buffer<double> plane(block.used_values());
     write_tile(plan_.lines(), [&](ShardWriter& tile) {
       for (u64 prime = 0; prime < block.primes; ++prime) {
-        transform_columns(plane.data(), digits, block, prime);
+        transform_columns(plane.data(), {digits}, block, prime);
         write_lines(tile, {plane.data(), block.row_values, prime * block.used_rows, block.used_rows});
       }
     });
@@ -152,7 +152,8 @@ class TileTask {
     }
     for (u64 i = 0; i < count; ++i) {
       const u64 line = first + i, rows = plan_.matrix.used_rows;
-      convolve_long_row(&values[i * length], &values[(count + i) * length], length, line % rows, line / rows);
+      convolve_long_row(std::array{&values[i * length], &values[(count + i) * length]}, length, line % rows,
+                        line / rows);
     }
     write_tile(count * plan_.blocks(), [&](ShardWriter& tile) {
       for (u64 block = 0; block < plan_.blocks(); ++block) write_lines(tile, block_of(0, block));

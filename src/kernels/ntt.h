@@ -12,7 +12,7 @@
 // size:
 //
 //   forward, radix 4:  one input is reduced to 0.5, so outputs are at most 0.5 + 0.57 + 0.59 < 1.7
-//   pointwise:         s t <= 4, so outputs are at most 0.75
+//   pointwise:         s t <= 4, so a product is at most 0.75, and a sum of two 1.5
 //   inverse, radix 4:  sums reach 8, where s t < 4.2; one output is reduced, and the others are below 1.3
 #pragma once
 
@@ -60,14 +60,21 @@ struct NttCrt {
 };
 
 // `rows` rows of `width` values side by side, which are the polynomial of one node.
+//
+// A middle product wraps around, so it cannot be truncated as a whole one is. Instead its long operand is
+// completed: the unused rows get the coefficients that make its transform vanish there. Then the product's
+// transform is known in every row, and what is added spoils only as many coefficients as the short operand
+// has.
 struct NttColumns {
   double* values;
   u64 rows, width;
   u64 node;
   const NttPrime* prime;
+  bool completed = false;  // It is that long operand, or its product.
 };
 
 constexpr u64 kNttCarryLimbs = 2;
+constexpr u64 kNttMostFactors = 4;
 
 struct NttCode {
   // Below this many limbs in the shorter operand, GMP is faster on one thread.
@@ -88,8 +95,10 @@ struct NttCode {
   // All the levels of one node. The order of the result is the kernel's own.
   void (*forward_row)(double* row, u64 length, u64 node, const NttPrime& prime);
 
-  // Multiplies by `other` pointwise and undoes forward_row, times the length. `other` may be `row`.
-  void (*convolve_row)(double* row, const double* other, u64 length, u64 node, const NttPrime& prime);
+  // Multiplies two rows pointwise, or adds two such products of four, and undoes forward_row, times the
+  // length. Any of the rows may be the same.
+  void (*convolve_row)(double* out, const double* const* factors, u64 count, u64 length, u64 node,
+                       const NttPrime& prime);
 
   // Recovers `count` coefficients from their residues, which it overwrites, and adds them up at `digit_bits`
   // apart, from and into `carry`. Writes count * digit_bits bits. Digits have at least 64 bits.

@@ -9,13 +9,18 @@ template <class Lanes>
 class NttLanes {
  public:
   static void forward_columns(const NttColumns& c, u64 rows_in, u64 rows_out) {
+    if (c.completed) {
+      zero(c.values + rows_in * c.width, (rows_out - rows_in) * c.width);
+      return forward_completed(c.values, c.rows * c.width, c.node, rows_out * c.width, c.width, *c.prime);
+    }
     forward_truncated(c.values, c.rows * c.width, c.node, rows_in * c.width, rows_out * c.width, c.width,
                       *c.prime);
   }
 
   static void inverse_columns(const NttColumns& c, u64 rows_known) {
     zero(c.values + rows_known * c.width, (c.rows - rows_known) * c.width);
-    inverse_truncated(c.values, c.rows * c.width, c.node, rows_known * c.width, c.width, *c.prime);
+    inverse_truncated(c.values, c.rows * c.width, c.node, (c.completed ? c.rows : rows_known) * c.width,
+                      c.width, *c.prime);
   }
 
   static void forward_row(double* row, u64 length, u64 node, const NttPrime& prime) {
@@ -23,9 +28,10 @@ class NttLanes {
             [&](double* block, u64 size, u64 at) { forward_leaves(block, size, at, prime); });
   }
 
-  static void convolve_row(double* row, const double* other, u64 length, u64 node, const NttPrime& prime) {
-    inverse(row, length, node, kWidth, prime, [&](double* block, u64 size, u64 at) {
-      inverse_leaves(block, other + (block - row), size, at, prime);
+  static void convolve_row(double* out, const double* const* factors, u64 count, u64 length, u64 node,
+                           const NttPrime& prime) {
+    inverse(out, length, node, kWidth, prime, [&](double* block, u64 size, u64 at) {
+      (count == 2 ? inverse_leaves<2> : inverse_leaves<4>)(block, factors, block - out, size, at, prime);
     });
   }
 
@@ -184,15 +190,19 @@ class NttLanes {
     }
   }
 
-  LANE_PASS static void inverse_leaves(double* x, const double* other, u64 size, u64 node,
+  template <u64 Factors>
+  LANE_PASS static void inverse_leaves(double* x, const double* const* factors, u64 at, u64 size, u64 node,
                                        const NttPrime& prime) {
+    const double *a = factors[0], *b = factors[1], *c = factors[Factors - 2], *d = factors[Factors - 1];
     const Field f(prime);
     const u64 count = size / kWidth;
     const LeafRoots roots(f, prime.backward, node * count, count);
-    for (u64 j = 0; j < count; j += kWidth, x += kWidth * kWidth, other += kWidth * kWidth) {
+    for (u64 j = 0; j < count; j += kWidth, x += kWidth * kWidth) {
       Vector v[kWidth], w[kWidth];
-      LANE_UNROLL for (u64 k = 0; k < kWidth; ++k) v[k] =
-          f.mul(load(x + k * kWidth), load(other + k * kWidth));
+      LANE_UNROLL for (u64 k = 0; k < kWidth; ++k, at += kWidth) {
+        v[k] = f.mul(load(a + at), load(b + at));
+        if constexpr (Factors == 4) v[k] = v[k] + f.mul(load(c + at), load(d + at));
+      }
       roots.get(w, j);
       if constexpr (kWidth == 8) {
         f.inverse4(v[0], v[1], v[2], v[3], w[2], w[4], w[5]);
@@ -229,9 +239,46 @@ class NttLanes {
     if (out > half) forward_truncated(x + half, half, 2 * node + 1, filled, out - half, stop, prime);
   }
 
-  // Its inverse, after van der Hoeven. The first `known` values are transformed, and the rest are
-  // coefficients times the node's rows. With the node a + b x^half, its children are u = a + w b and v = a -
-  // w b.
+  // The first `known` values are coefficients, and become those of the transform. The rest become the
+  // coefficients for which it is zero from there on. With the node a + b x^half, its children are a + w b and
+  // a - w b.
+  static void forward_completed(double* x, u64 size, u64 node, u64 known, u64 stop, const NttPrime& prime) {
+    if (known == size) return forward(x, size, node, stop, prime, NoLeaves{});
+    const Field f(prime);
+    const Vector w = f.root(prime.forward, node), w_inverse = f.root(prime.backward, node);
+    const u64 half = size / 2;
+    double* high = x + half;
+    if (known <= half) {  // The second child is zero, so the first is 2a.
+      const Vector one_half = Lanes::all((1 - prime.p) / 2);
+      for (u64 i = 0; i < known; i += kWidth) {
+        store(high + i, f.mul(load(x + i), w_inverse));
+        store(x + i, f.reduce(load(x + i) + load(x + i)));
+      }
+      forward_completed(x, half, 2 * node, known, stop, prime);
+      for (u64 i = known; i < half; i += kWidth) {
+        store(x + i, f.mul(load(x + i), one_half));
+        store(high + i, f.mul(load(x + i), w_inverse));
+      }
+      return;
+    }
+    for (u64 i = 0; i < known - half; i += kWidth) {
+      Vector a = load(x + i), b = load(high + i);
+      f.forward2(a, b, w);
+      store(x + i, a);
+      store(high + i, b);
+    }
+    forward_completed(high, half, 2 * node + 1, known - half, stop, prime);
+    for (u64 i = known - half; i < half; i += kWidth) {
+      const Vector a = load(x + i), wb = a - load(high + i);
+      store(x + i, f.reduce(a + wb));
+      store(high + i, f.mul(wb, w_inverse));
+    }
+    forward(x, half, 2 * node, stop, prime, NoLeaves{});
+  }
+
+  // The truncated transform's inverse, after van der Hoeven. The first `known` values are transformed, and
+  // the rest are coefficients times the node's rows. With the node a + b x^half, its children are u = a + w b
+  // and v = a - w b.
   static void inverse_truncated(double* x, u64 size, u64 node, u64 known, u64 stop, const NttPrime& prime) {
     if (known == 0) return;
     if (known == size) return inverse(x, size, node, stop, prime, NoLeaves{});

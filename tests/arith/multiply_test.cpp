@@ -108,7 +108,7 @@ TEST_P(Multiply, TheLastRowOfTheLongestTransform) {
   const mpz_class p = ntt_prime_value(3);
   std::vector<double> a(kLength), b(kLength);
   a[kLength - 1] = b[1] = 1;
-  convolve_long_row(a.data(), b.data(), kLength, kLastNode, 3);
+  convolve_long_row(std::array{a.data(), b.data()}, kLength, kLastNode, 3);
   for (u64 i = 1; i < kLength; ++i) EXPECT_EQ(mpz_class(a[i]) % p, 0);
   mpz_class w;
   mpz_invert(w.get_mpz_t(), mpz_class(kLength).get_mpz_t(), p.get_mpz_t());
@@ -117,24 +117,38 @@ TEST_P(Multiply, TheLastRowOfTheLongestTransform) {
   EXPECT_EQ(w, p - 1);  // Its order is the number of rows.
 }
 
-TEST_P(Multiply, MiddleAndWrappedProductsAndReusedFactors) {
+TEST_P(Multiply, MiddleProductsAtEveryTruncation) {
   const LowThresholds low;
-  for (const u64 n : {3, 64, 100, 256, 300, 1024, 1500}) {
+  for (u64 n = 3; n < 2500; n += 1 + n / 12) {
     for (const bool ones : {false, true}) {
       const Natural a = ones ? all_ones(2 * n + 2) : random_limbs(2 * n + 2, n),
                     b = ones ? all_ones(n) : random_limbs(n, 1);
       const mpz_class product = to_mpz(a) * to_mpz(b);
-      for (const u64 first : {u64{0}, n / 2, n, 2 * n + 1, 3 * n + 5}) {
-        Natural once = all_ones(n + 2), reused = all_ones(n + 2);
-        middle_product(once, a, b, first);
-        Factor::for_middle(a, n, first, n + 2).middle(reused, b, first);
-        EXPECT_TRUE(near(to_mpz(once), product >> (kLimbBits * first), 1, n + 2)) << n << " " << first;
-        EXPECT_TRUE(near(to_mpz(reused), product >> (kLimbBits * first), 1, n + 2)) << n << " " << first;
+      for (const u64 first : {u64{0}, n / 2, n, n + 9, 2 * n + 1, 3 * n + 5}) {
+        Natural window = all_ones(n + 2);
+        middle_product(window, a, b, first);
+        EXPECT_TRUE(near(to_mpz(window), product >> (kLimbBits * first), 1, n + 2)) << n << " " << first;
       }
-      const Factor factor = Factor::for_wrapped(a, n, 2 * n + 2);
-      Natural wrapped(factor.wrap_limbs());
-      factor.wrapped(wrapped, b);
-      EXPECT_TRUE((to_mpz(wrapped) - product) % (power_of_b(wrapped.size()) - 1) == 0) << n;
+    }
+  }
+}
+
+TEST_P(Multiply, SumsAndDifferencesWithKeptFactors) {
+  const LowThresholds low;
+  for (const u64 n : {1, 3, 64, 100, 254, 255, 300, 1020, 1500}) {
+    for (const bool ones : {false, true}) {
+      const Natural a = ones ? all_ones(n) : random_limbs(n, n), b = ones ? all_ones(n) : random_limbs(n, 1);
+      const mpz_class x = to_mpz(a), y = to_mpz(b);
+      const Transform whole = transform_for(2 * n + 1, 2 * n), cyclic = transform_for_difference(n + 1, n, n);
+      KeptFactor kept({{a}}, whole), wrapped({{a}}, cyclic);
+      Factor other{{b}};
+      Natural sum(2 * n + 1), rest(n + 1);
+      for (const mpz_class& r : std::vector<mpz_class>{0, 1, y, power_of_b(n + 1) - 1}) {
+        sum_of_products(sum, 0, {&kept, &other, &other, &other}, whole);
+        EXPECT_TRUE(to_mpz(sum) == x * y + y * y) << n;
+        small_difference(rest, limbs_of(x * y + r), other, wrapped, cyclic);
+        EXPECT_TRUE(to_mpz(rest) == r) << n;
+      }
     }
   }
 }
@@ -186,6 +200,28 @@ TEST_P(Multiply, RemainderTreesOnTheTransform) {
     const Natural rests = remainders(x, leaves, 64);
     for (u64 i = 0; i < count; ++i)
       EXPECT_TRUE(to_mpz(rests.slice(64 * i, 64)) == to_mpz(x) % to_mpz(leaves.slice(64 * i, 64)));
+  }
+}
+
+TEST_P(Multiply, TreesThatShareTransforms) {
+  const LowThresholds low;
+  for (const u64 count : {1, 5, 32, 33, 47}) {
+    const Natural leaves = random_limbs(24 * count, count), x = random_limbs(24 * count, 7);
+    const mpz_class n = to_mpz(product_of(copy_of(leaves), 24));
+    for (const u64 spare_bytes : {u64{0}, 128 * kKiB, kGiB}) {
+      const Tree tree(leaves, 24, spare_bytes);
+      Natural fraction(leaves.size() + kFractionGuardLimbs);
+      Divisor(tree.root(), fraction.size()).fraction_vartime(fraction, x);
+      const Natural rests = tree.remainders(fraction);
+      mpz_class sum = 0;
+      for (u64 i = 0; i < count; ++i) {
+        const mpz_class leaf = to_mpz(leaves.slice(24 * i, 24));
+        EXPECT_TRUE(to_mpz(rests.slice(24 * i, 24)) == to_mpz(x) % leaf);
+        sum += to_mpz(x) % leaf * (n / leaf);
+      }
+      const ProductAndSum both = product_and_sum(copy_of(leaves), rests, 24);
+      EXPECT_TRUE(to_mpz(tree.combine(rests)) == sum && to_mpz(both.sum) == sum && to_mpz(both.product) == n);
+    }
   }
 }
 
