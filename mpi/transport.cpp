@@ -4,10 +4,12 @@
 
 #include <climits>
 #include <list>
+#include <mutex>
 #include <vector>
 
 #include "base/clock.h"
 #include "base/machine.h"
+#include "mpi/wire.h"
 
 namespace pqrsa {
 namespace {
@@ -40,7 +42,7 @@ class MpiTransport : public Transport {
  public:
   MpiTransport() {
     int provided = 0;
-    MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
+    MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &provided);
     CHECK(provided >= MPI_THREAD_FUNNELED);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank_);
     MPI_Comm_size(MPI_COMM_WORLD, &ranks_);
@@ -48,35 +50,51 @@ class MpiTransport : public Transport {
     MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
     MPI_Comm_size(node, &node_ranks);
     MPI_Comm_free(&node);
+    wire_.emplace(mutex_);
+    has_threads_ = provided >= MPI_THREAD_SERIALIZED;
   }
 
   ~MpiTransport() override {
-    while (!sending_.empty()) {
+    // A rank goes on taking in what others send until all of them have sent all.
+    MPI_Request all_sent = MPI_REQUEST_NULL;
+    for (int done = 0; done == 0; sleep_seconds(0.001)) {
       receive_text();
       forget_sent();
-      sleep_seconds(0.001);
+      while (wire_->receive()) {
+      }
+      if (!sending_.empty() || wire_->busy()) continue;
+      if (all_sent == MPI_REQUEST_NULL) MPI_Ibarrier(MPI_COMM_WORLD, &all_sent);
+      MPI_Test(&all_sent, &done, MPI_STATUS_IGNORE);
     }
+    wire_.reset();
     MPI_Finalize();
   }
 
   u64 rank() const override { return rank_; }
   u64 ranks() const override { return ranks_; }
 
+  Wire* wire() override { return has_threads_ && ranks_ > 1 ? &*wire_ : nullptr; }
+
   void send(u64 to, const Document& body) override {
     Sending& sending = sending_.emplace_back(Sending{body.text(), MPI_REQUEST_NULL});
+    const std::lock_guard lock(mutex_);
     CHECK(sending.text.size() <= INT_MAX);
     MPI_Isend(sending.text.data(), static_cast<int>(sending.text.size()), MPI_CHAR, static_cast<int>(to),
               kTag, MPI_COMM_WORLD, &sending.request);
   }
 
   std::optional<Message> receive() override {
+    const std::lock_guard lock(mutex_);
     if (const auto message = receive_text())
       return Message{message->first, Document::parse(message->second).value()};
     forget_sent();
     return std::nullopt;
   }
 
-  void abort(Status status) override { MPI_Abort(MPI_COMM_WORLD, static_cast<int>(status)); }
+  void abort(Status status) override {
+    const std::lock_guard lock(mutex_);
+    MPI_Abort(MPI_COMM_WORLD, static_cast<int>(status));
+  }
 
  private:
   struct Sending {
@@ -110,6 +128,9 @@ class MpiTransport : public Transport {
   int rank_ = 0;
   int ranks_ = 1;
   std::list<Sending> sending_;
+  std::mutex mutex_;  // Only one thread is in MPI at a time.
+  std::optional<MpiWire> wire_;
+  bool has_threads_ = false;
 };
 
 }  // namespace

@@ -193,7 +193,8 @@ void recombine(const Recombination& target, const double* planes, const NttPlan&
   const Strips strips(plan.rows, plan.row_values);
   const u64 width = strips.width(), strip_limbs = plan.limbs_of(width), stride = target.row_stride_limbs;
   const NttCrt& crt = ntt_crt(plan.primes, ceil_log2(target.length));
-  const u64 first_row = (target.first - std::min(target.first, kWindowGuardLimbs)) / stride;
+  const u64 guard = stride > plan.row_limbs() ? 0 : kWindowGuardLimbs;
+  const u64 first_row = (target.first - std::min(target.first, guard)) / stride;
   const u64 end_row = std::min(plan.used_rows, ceil_div(target.first + target.out.size(), stride));
 
   std::vector<Carry> carries;

@@ -74,6 +74,7 @@ WorkerSetup set_up_worker(const Invitation& invitation, const Choices& choices, 
   set_thread_count(1);
   check_kernel();
   const double speed = check_multiplier() * real(settings.threads);
+  const LocalDisk disk = settings.exchange == "files" ? LocalDisk() : LocalDisk::of(settings.local_dir);
   return {.info = {.host = host_name(),
                    .cpu = cpu_name(),
                    .kernel = std::string(active_kernel().name),
@@ -82,9 +83,12 @@ WorkerSetup set_up_worker(const Invitation& invitation, const Choices& choices, 
                    .memory_bytes = settings.memory().task_bytes(),
                    .slice_bytes = time_slice_bytes(slice_seconds(settings), speed),
                    .big = on_big_node(settings),
-                   .big_only = settings.as_big_node},
+                   .big_only = settings.as_big_node,
+                   .local_bytes = local_share_bytes(disk, settings),
+                   .bytes_per_second = speed},
           .operations = std::move(operations),
-          .run_dir = invitation.run};
+          .run_dir = invitation.run,
+          .local_dir = disk.folder};
 }
 
 Ending lead(Transport& transport, const PreparedRun& prepared, const Choices& choices, double started) {

@@ -9,6 +9,7 @@
 #include "cli/key_shape.h"
 #include "cli/values.h"
 #include "jobs/ordinary/prime_lists.h"
+#include "mpi/transport.h"
 
 namespace pqrsa {
 namespace {
@@ -119,6 +120,12 @@ std::vector<Option> make_options() {
        "Memory for each rank [its share of 80% of the limit]"},
       {"scratch", kRun, kCommon, size(&Settings::scratch_bytes, 64 * kKiB),
        "The most disk that the run may hold; less costs time [no limit]"},
+      {"exchange", kRun, kCommon, choice("WAY", &Settings::exchange, {"auto", "mpi", "files"}),
+       "How ranks pass the tiles of a large product: auto, mpi or files"},
+      {"local", kJob, kCommon, any("DIR", &Settings::local_dir, one_line),
+       "A folder on each node's own disk, for tiles [TMPDIR, if it is one]"},
+      {"local_size", kJob, kRare, size(&Settings::local_bytes, kKiB),
+       "The most that the ranks of a node keep there [90% of what is free]"},
       {"durable", kJob, kCommon, any("DIR", &Settings::durable_dir, one_line),
        "Keep the seed, hints, key.sec and timings here, safe from a purge"},
       {"kernel", kJob, kRare,
@@ -248,6 +255,7 @@ Choices interpret(const Given& given) {
         "keep one of them");
   }
   Choices choices{given};
+  choices.settings.has_peers = launched_rank().has_value();
   for (const auto& [name, value] : given) parse_into(choices, *find_option(name), value);
   complete_shape(choices, given);
   return choices;

@@ -56,6 +56,11 @@ Settings with_resources(Settings settings) {
   return settings;
 }
 
+u64 local_share_bytes(const LocalDisk& disk, const Settings& settings) {
+  const u64 usable = disk.free_bytes / 10 * 9;
+  return (settings.local_bytes != 0 ? std::min(usable, settings.local_bytes) : usable) / ranks_on_this_node();
+}
+
 void say_if_short_of_memory(const Settings& settings) {
   const RankMemory memory = settings.memory();
   if (settings.threads == memory.wanted_threads || memory.bytes < memory.least_bytes_for(0)) return;

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "base/error.h"
+#include "files/local_disk.h"
 #include "run/settings.h"
 
 namespace pqrsa {
@@ -21,5 +22,8 @@ u64 granted_memory_bytes();
 
 // What is wrong, if this rank is bound to fewer CPUs than it could use.
 std::optional<Error> binding_problem(const Settings& given);
+
+// What this rank may keep on its node's own disk.
+u64 local_share_bytes(const LocalDisk& disk, const Settings& settings);
 
 }  // namespace pqrsa

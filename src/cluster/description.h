@@ -27,6 +27,9 @@ struct NodeClass {
   bool preemptible = false, array = false;
   bool primes = true, tree = true, big = false;  // The stages that it works on.
   std::string binary, bench;
+  u64 network_bytes = 0;  // In a second, from one node to the others.
+  std::string local;      // A folder on each node's own disk.
+  u64 local_bytes = 0, local_bandwidth_bytes = 0;
   double speed = 1;  // Of a core, against the one that was benchmarked.
 
   u64 jobs() const { return count / nodes_per_job; }

@@ -20,7 +20,8 @@ struct Cost {
 
   u64 read_limbs = 0, written_limbs = 0;
   u64 read_files = 1;
-  std::optional<u64> held_limbs;  // What its result holds on disk, if that is not what it writes.
+  u64 fetched_limbs = 0, spilled_limbs = 0;  // From the ranks that hold tiles, and to a local disk.
+  std::optional<u64> held_limbs;             // What its result holds on disk, if that is not what it writes.
 };
 
 }  // namespace pqrsa

@@ -22,8 +22,11 @@ struct Details {
   std::optional<u64> level, from, work, products, tiles;
   std::optional<std::vector<FusedLevel>> fused;
   std::optional<std::vector<u64>> sieve_bounds_log2;
+  std::optional<std::string> exchange;  // Which way a product's tiles went, and why.
 };
-PQRSA_RECORD(Details, stage, level, from, work, products, tiles, fused, sieve_bounds_log2)
+PQRSA_RECORD(Details, stage, level, from, work, products, tiles, fused, sieve_bounds_log2, exchange)
+
+class Holder;
 
 class TaskContext {
  public:
@@ -37,6 +40,9 @@ class TaskContext {
   // record. A task that saves its work in parts gives "from" and "work" in `details`; a record supersedes
   // those of the same task that start at or after its "from".
   virtual void account(const Details& details) = 0;
+
+  // The rank's tiles. Only a worker that holds_tiles is asked.
+  virtual Holder* holder() { return nullptr; }
 
   void publish(ShardWriter& shard, const Details& details = {}) {
     account(details);

@@ -40,6 +40,7 @@ struct TaskRecord {
   std::optional<u64> products, tiles;
   std::optional<std::vector<FusedLevel>> fused;
   std::optional<std::vector<u64>> sieve_bounds_log2;
+  std::optional<std::string> exchange;
 
   // The master sets these. The last two count from the job's start.
   u64 rank = 0;
@@ -47,7 +48,7 @@ struct TaskRecord {
 };
 PQRSA_RECORD(TaskRecord, task, stage, level, from, work, wall_seconds, cpu_seconds, io_seconds, read_bytes,
              written_bytes, peak_bytes, network_seconds, network_bytes, local_bytes, products, tiles, fused,
-             sieve_bounds_log2, rank, at, idle_core_seconds)
+             sieve_bounds_log2, exchange, rank, at, idle_core_seconds)
 
 using TimingRecord = std::variant<JobRecord, WorkerRecord, TaskRecord>;
 

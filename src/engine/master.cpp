@@ -133,6 +133,7 @@ void Master::replan() {
 }
 
 void Master::conclude(u64 rank, const News& outcome) {
+  close_exchanges();
   const Seat& seat = crew_[rank];
   const Task task = crew_.end_task(rank);
   changed_ = true;
@@ -153,9 +154,10 @@ void Master::conclude(u64 rank, const News& outcome) {
     durations = {durations.sum + now_ - seat.started, durations.count + 1};
     work_added_[task.stage] += task.work - std::min(task.work, seat.work_done);
     for (Meter& meter : meters_) meter.done += meter.stage == task.stage ? task.work : 0;
+    holdings_.complete(rank, task);
     return scheduler_->complete(task.name);
   }
-  withdraw(rank, task.name);
+  withdraw(rank, task);
   if (outcome.kind == News::kInterrupted) {  // Its checkpoint holds what it did.
     for (Meter& meter : meters_) meter.done += meter.stage == task.stage && ending_ ? seat.work_done : 0;
   }
@@ -211,6 +213,8 @@ void Master::step(double now) {
     scheduler_->replan();
   }
   dispatch_with_promises();
+  // Looking for tasks may have shown that another job has made a product, whose tiles were in the way.
+  if (!crew_.working()) dispatch();
   if (scheduler_->done()) return end({});
   if (!crew_.working()) return wait_or_leave();
   last_busy_ = now;
@@ -225,12 +229,31 @@ double Master::end_of_reservations() const {
   return first;
 }
 
+// What is still running for such a product is of no use, and how it ends is of no account.
+void Master::close_exchanges() {
+  for (const std::string& product : scheduler_->take_ended_exchanges()) {
+    for (const u64 rank : holdings_.close(product)) {
+      const std::optional<Task>& task = crew_[rank].task;
+      if (task && task->exchange && task->exchange->product == product && withdraw(rank, *task))
+        hooks_.send(rank, {Order::kCancel});
+      send_spent(rank);
+    }
+  }
+}
+
+void Master::send_spent(u64 rank) {
+  if (std::vector<ParcelRange> spent = holdings_.take_spent(rank); !spent.empty())
+    hooks_.send(rank, {.kind = Order::kForget, .spent = std::move(spent)});
+}
+
 void Master::dispatch() {
+  close_exchanges();
   for (auto rank = crew_.idle().begin(); rank != crew_.idle().end();) {
     if (scheduler_->ready().empty() && scheduler_->walked()) return;
     const WorkerInfo& worker = *crew_[*rank].info;
-    std::optional<Task> task =
-        scheduler_->take([&](const Task& ready) { return worker.may_take(ready) && !avoids(ready, worker); });
+    std::optional<Task> task = scheduler_->take([&](const Task& ready) {
+      return worker.may_take(ready) && holdings_.has_room(*rank, ready) && !avoids(ready, worker);
+    });
     rank = task ? assign(rank, std::move(*task)) : std::next(rank);
   }
 }
@@ -239,6 +262,8 @@ Master::IdleRank Master::assign(IdleRank rank, Task task) {
   task.next_step = promise(*rank, task);
   if (troubles_.contains(task.name) || !has_other_host(task, crew_[*rank].info->host)) task.stays = true;
   if (needs_patience(task)) task.patient = true;
+  holdings_.assign(*rank, task);
+  send_spent(*rank);
   hooks_.send(*rank, {Order::kTask, task});
   running_[task.name].insert(*rank);
   return crew_.begin_task(rank, std::move(task), now_);

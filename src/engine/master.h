@@ -8,6 +8,7 @@
 
 #include "engine/crew.h"
 #include "engine/ending.h"
+#include "engine/holdings.h"
 #include "engine/messages.h"
 #include "engine/scheduler.h"
 #include "engine/tally.h"
@@ -89,6 +90,8 @@ class Master {
   void begin();
   void conclude(u64 rank, const News& outcome);
   bool is_big_job() const;
+  void close_exchanges();
+  void send_spent(u64 rank);
   void dispatch();
   IdleRank assign(IdleRank rank, Task task);
   double end_of_reservations() const;
@@ -106,7 +109,7 @@ class Master {
   bool needs_patience(const Task& task) const;
   void fail(u64 rank, const std::string& host, const Failure& failure);
   void blame(const std::string& host, const std::string& reason);
-  bool withdraw(u64 rank, const std::string& task);
+  bool withdraw(u64 rank, const Task& task);
   bool avoids(const Task& task, const WorkerInfo& worker) const;
   bool has_other_host(const Task& task, const std::string& host) const;
   void give_up_on_silent();
@@ -117,6 +120,7 @@ class Master {
   MasterOptions options_;
   MasterHooks hooks_;
   Crew crew_;
+  Holdings holdings_{crew_};
   u64 answered_ = 0, left_ = 0, records_ = 0;
   std::optional<Scheduler> scheduler_;
   std::map<std::string, std::string> barred_;     // Hosts, and why.

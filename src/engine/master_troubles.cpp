@@ -66,18 +66,19 @@ void Master::dismiss(const std::string& host, const std::string& reason) {
     if (!seat.info || seat.info->host != host) continue;
     ours = true;
     crew_.bar(rank);
-    if (seat.task && withdraw(rank, seat.task->name)) hooks_.send(rank, {Order::kCancel});
+    if (seat.task && withdraw(rank, *seat.task)) hooks_.send(rank, {Order::kCancel});
   }
   if (ours && scheduler_ && !ending_) begin();
 }
 
 // The task is ready again, unless another rank is at it. Returns whether it was this rank's.
-bool Master::withdraw(u64 rank, const std::string& task) {
-  const auto running = running_.find(task);
+bool Master::withdraw(u64 rank, const Task& task) {
+  const auto running = running_.find(task.name);
   if (running == running_.end() || running->second.erase(rank) == 0) return false;
+  holdings_.withdraw(rank, task);
   if (running->second.empty()) {
     running_.erase(running);
-    scheduler_->give_back(task);
+    scheduler_->give_back(task.name);
   }
   changed_ = true;
   return true;
@@ -102,25 +103,26 @@ void Master::give_up_on_silent() {
     const Seat& seat = crew_[rank];
     if (!seat.task || seat.hung || now_ - seat.heard < options_.hang_seconds) continue;
     crew_.mark_hung(rank);
-    if (!withdraw(rank, seat.task->name)) continue;
+    if (!withdraw(rank, *seat.task)) continue;
     say(fmt::format("{} (rank {}) has hung for {}; {} goes to another worker", seat.info->host, rank,
                     format_duration(now_ - seat.heard), seat.task->name));
   }
 }
 
 // An idle worker repeats a task that is taking far longer than its kind, or than any should if it is the
-// first of its kind. The first to publish wins.
+// first of its kind. The first to publish wins. A tile that a rank holds has no such race.
 void Master::duplicate_stragglers() {
   for (const auto& [name, ranks] : running_) {
     if (crew_.idle().empty()) return;
     const Seat& slow = crew_[*ranks.begin()];
-    if (ranks.size() > 1 || now_ - slow.started < options_.straggler_seconds) continue;
+    if (ranks.size() > 1 || slow.task->exchange || now_ - slow.started < options_.straggler_seconds) continue;
     const auto kind = durations_.find({slow.task->stage, slow.task->level});
     const double usual =
         kind == durations_.end() ? options_.task_seconds : kind->second.sum / kind->second.count;
     if (now_ - slow.started < kStragglerFactor * usual) continue;
-    const auto helper =
-        std::ranges::find_if(crew_.idle(), [&](u64 rank) { return crew_[rank].info->may_take(*slow.task); });
+    const auto helper = std::ranges::find_if(crew_.idle(), [&](u64 rank) {
+      return crew_[rank].info->may_take(*slow.task) && holdings_.has_room(rank, *slow.task);
+    });
     if (helper == crew_.idle().end()) continue;
     Task task = *slow.task;
     task.stays = true;

@@ -16,13 +16,15 @@ struct Order {
     kTask,
     kCancel,
     kRecorded,
+    kForget,  // With `spent`.
     kEnd,
   };
   Kind kind = kRelease;
   std::optional<Task> task;
   std::optional<Document> content;
+  std::optional<std::vector<ParcelRange>> spent;
 };
-PQRSA_RECORD(Order, kind, task, content)
+PQRSA_RECORD(Order, kind, task, content, spent)
 
 // An Error on its way to the master.
 struct Failure {

@@ -13,6 +13,8 @@ constexpr u64 kForeignAtOnce = 256;
 constexpr double kLeastLookSeconds = 0.05;
 constexpr double kLooksPerVisibility = 16;
 
+std::string exchange_lease(const std::string& name) { return "exchange of " + name; }
+
 }  // namespace
 
 Scheduler::Scheduler(Shelf& shelf, Node goal, const SchedulerOptions& options)
@@ -79,13 +81,40 @@ void Scheduler::proceed(const std::string& name) {
 
 bool Scheduler::admit(const std::string& name) {
   const Recipe::Scratch& scratch = frontier_.at(name).recipe.scratch;
-  if (std::min(scratch.needed_bytes, options_.scratch_bytes) > scratch_free_ || !reserve(name)) return false;
+  const double share = frontier_.at(name).recipe.pool_share;
+  if (std::min(scratch.needed_bytes, options_.scratch_bytes) > scratch_free_ || !claim_exchange(name, share))
+    return false;
+  if (!reserve(name)) {
+    if (share != 0 && options_.leases != nullptr) options_.leases->release(exchange_lease(name));
+    return false;
+  }
+  if (share != 0) exchanges_[name].share = share;
   if (const u64 held = std::min(scratch.held_bytes, scratch_free_); held != 0) {
     scratch_held_[name] += held;
     scratch_free_ -= held;
   }
   unwalked_.push_back(name);
   return true;
+}
+
+// One exchange is always let in, since the planner has found that it fits.
+bool Scheduler::claim_exchange(const std::string& name, double share) {
+  if (share == 0) return true;
+  for (const auto& entry : exchanges_) share += entry.second.share;
+  if (share > 1 && !exchanges_.empty()) return false;
+  if (options_.leases == nullptr || options_.leases->claim(exchange_lease(name), now_)) return true;
+  shared_ = true;
+  return false;
+}
+
+void Scheduler::end_exchange(const std::string& name) {
+  const auto ended = exchanges_.extract(name);
+  if (!ended) return;
+  for (const std::string& tile : ended.mapped().tiles) known_.erase(tile);
+  ended_exchanges_.push_back(name);
+  // Like a task's, the lease stays until the product shows everywhere.
+  if (known_.contains(name)) return note_existing({.name = exchange_lease(name), .stored = false});
+  if (options_.leases != nullptr) options_.leases->release(exchange_lease(name));
 }
 
 bool Scheduler::reserve(const std::string& name) {
@@ -104,9 +133,9 @@ bool Scheduler::look_at_unadmitted() {
   const bool stalled = !unadmitted_.empty() && running_.empty() && ready_.empty() && foreign_.empty() &&
                        settling_.empty() && walked();
   if (!stalled) stalled_since_.reset();
-  if (!ledger_ || unadmitted_.empty() || (!shared_ && !ready_.empty())) return false;
-  ledger_->look(now_);
-  shared_ = shared_ || ledger_->shared();
+  if (unadmitted_.empty() || (!shared_ && (!ledger_ || !ready_.empty()))) return false;
+  if (ledger_) ledger_->look(now_);
+  shared_ = shared_ || (ledger_ && ledger_->shared());
   bool changed = false;
   for (u64 left = std::min(unadmitted_.size(), kForeignAtOnce); left > 0 && !unadmitted_.empty(); --left) {
     const std::string name = std::move(unadmitted_.front());
@@ -118,7 +147,7 @@ bool Scheduler::look_at_unadmitted() {
     }
   }
   if (changed) stalled_since_.reset();
-  if (changed || !stalled || ledger_->in_doubt()) return changed;
+  if (changed || !stalled || !ledger_ || ledger_->in_doubt()) return changed;
   const double since = stalled_since_.emplace(stalled_since_.value_or(now_));
   const double lag = ledger_->shared() ? options_.visibility_seconds : 0;
   if (now_ <= since + lag ||
@@ -132,7 +161,11 @@ void Scheduler::free_scratch(const std::string& name) {
   const auto held = scratch_held_.extract(name);
   if (!held) return;
   scratch_free_ += held.mapped();
-  if (ledger_ && shared_) return;  // The next look admits them.
+  admit_waiting();
+}
+
+void Scheduler::admit_waiting() {
+  if (shared_) return;  // The next look admits them.
   unadmitted_.remove_if([&](const std::string& other) { return !frontier_.contains(other) || admit(other); });
 }
 
@@ -141,6 +174,12 @@ void Scheduler::finish(const std::string& name) {
   known_.insert(name);
   note_existing(entry.node);
   if (name == goal_.name) done_ = true;
+  if (const std::optional<Task>& task = entry.recipe.task; task && task->exchange && !entry.node.stored)
+    exchanges_.at(task->exchange->product).tiles.push_back(name);
+  if (exchanges_.contains(name)) {
+    end_exchange(name);
+    admit_waiting();
+  }
   for (const std::string& dependant : entry.dependants) {
     Entry& waiting = frontier_.at(dependant);
     --waiting.awaited;
@@ -204,6 +243,7 @@ void Scheduler::drop_inputs(const std::string& name) {
     const Node& node = frontier_.at(input).node;
     if (ledger_) note_existing({node.name, {}, node.spent, false});
     frontier_.erase(input);
+    end_exchange(input);
     free_scratch(input);
   }
 }
@@ -215,7 +255,9 @@ void Scheduler::note_existing(const Node& node) {
 std::optional<Task> Scheduler::take(const std::function<bool(const Task&)>& acceptable) {
   for (auto found = std::ranges::find_if(ready_, acceptable); !done_;) {
     if (found == ready_.end()) {
-      if (walked() || ready_.size() - ready_reserved_ >= kMostReady) break;
+      // Tiles may be what keeps the ready tasks out, so an exchange must get to its end.
+      const bool urgent = !exchanges_.empty() && running_.empty();
+      if (walked() || (ready_.size() - ready_reserved_ >= kMostReady && !urgent)) break;
       const u64 before = ready_.size();
       walk_one_step();
       const auto added = static_cast<std::ptrdiff_t>(ready_.size() - before);
@@ -226,7 +268,7 @@ std::optional<Task> Scheduler::take(const std::function<bool(const Task&)>& acce
     ready_.erase(found);
     if (task.place == Place::kBigNode) --ready_reserved_;
     // The lease comes first, since its last holder published before it let go.
-    if (options_.leases != nullptr && !options_.leases->claim(task.name, now_)) {
+    if (options_.leases != nullptr && !task.exchange && !options_.leases->claim(task.name, now_)) {
       shared_ = true;
       foreign_.push_back(std::move(task));
     } else if (!skip_if_made(task.name)) {
@@ -271,6 +313,7 @@ void Scheduler::replan() {
   scratch_held_.clear();
   if (ledger_) ledger_->let_go();
   known_.clear();
+  while (!exchanges_.empty()) end_exchange(std::string(exchanges_.begin()->first));
   for (auto& entry : settling_) entry.second.spent = {};  // What was spent may be needed again.
   start();
 }

@@ -38,6 +38,9 @@ class Scheduler {
   void replan();
   void replan(Node goal);
 
+  // The products whose exchanges have ended since the last call: they exist, or a replan has given them up.
+  std::vector<std::string> take_ended_exchanges() { return std::exchange(ended_exchanges_, {}); }
+
   // Deletes what is due, and looks at what other jobs hold. Times are in seconds, on any one clock.
   // Returns whether that may have made a task ready.
   bool advance_time(double now);
@@ -55,10 +58,13 @@ class Scheduler {
   // Whether another job has been met on this run.
   bool shared() const { return shared_; }
   // Whether a recipe waits for scratch space that time alone will free.
-  bool awaits_scratch() const { return !unadmitted_.empty() && !settling_.empty(); }
-  // Whether a recipe waits for space that other jobs hold, or have left behind.
+  bool awaits_scratch() const {
+    return options_.scratch_bytes != UINT64_MAX && !unadmitted_.empty() && !settling_.empty();
+  }
+  // Whether a recipe waits for space or for an exchange that other jobs hold, or have left behind.
   bool awaits_reservations() const {
-    return ledger_ && !unadmitted_.empty() && (ready_.empty() || ledger_->shared() || ledger_->in_doubt());
+    return !unadmitted_.empty() &&
+           (ledger_ ? ready_.empty() || ledger_->shared() || ledger_->in_doubt() : shared_);
   }
   u64 frontier_size() const { return frontier_.size(); }
 
@@ -77,6 +83,11 @@ class Scheduler {
     bool has_its_inputs() const { return walked && awaited == 0; }
   };
 
+  struct Pooled {
+    double share = 0;
+    std::vector<std::string> tiles;
+  };
+
   void start();
   bool exists(const Node& node) const;
   void enter(Node node);
@@ -84,6 +95,9 @@ class Scheduler {
   void proceed(const std::string& name);
   bool admit(const std::string& name);
   bool reserve(const std::string& name);
+  bool claim_exchange(const std::string& name, double share);
+  void end_exchange(const std::string& name);
+  void admit_waiting();
   bool look_at_unadmitted();
   void free_scratch(const std::string& name);
   void finish(const std::string& name);
@@ -106,7 +120,9 @@ class Scheduler {
   std::vector<std::string> unwalked_;                // Those with inputs not yet looked at; a stack.
   std::list<Task> ready_, foreign_;
   u64 ready_reserved_ = 0;
-  std::list<std::string> unadmitted_;  // Nodes whose recipes wait for scratch space.
+  std::list<std::string> unadmitted_;  // Nodes whose recipes wait for scratch space, or for the pool.
+  std::map<std::string, Pooled> exchanges_;
+  std::vector<std::string> ended_exchanges_;
   std::unordered_map<std::string, u64> scratch_held_;
   u64 scratch_free_ = 0;
   std::optional<ScratchLedger> ledger_;  // If there is a budget.

@@ -20,8 +20,8 @@ constexpr double kAnswerSeconds = 10;  // For a rank to report that it has left 
 // Relays between a rank's worker and the master, and speaks for a worker that cannot.
 class WorkerLink {
  public:
-  WorkerLink(std::function<WorkerSetup()> set_up, const Patience& patience)
-      : worker_(std::move(set_up)), patience_(patience) {
+  WorkerLink(std::function<WorkerSetup()> set_up, Transport& transport, const Patience& patience)
+      : worker_(std::move(set_up), transport, patience.hang_seconds), patience_(patience) {
     catch_stop_signals(patience.stop_grace_seconds);
   }
 
@@ -105,7 +105,7 @@ Ending lead_session(Transport& transport, const Job& job, const SessionOptions& 
                     {.id = options.job_id, .started = unix_seconds() - now(), .ranks = transport.ranks()},
                     options.master, master);
   transport.send_to_others(Order{.kind = Order::kJoin, .content = options.invitation});
-  own.emplace(std::move(set_up), options.patience);
+  own.emplace(std::move(set_up), transport, options.patience);
 
   std::deque<std::pair<u64, News>> inbox;
   for (double deadline = INFINITY;
@@ -154,7 +154,7 @@ Ending lead_session(Transport& transport, const Job& job, const SessionOptions& 
 }
 
 Order join_session(Transport& transport, const Patience& patience, std::function<WorkerSetup()> set_up) {
-  WorkerLink link(std::move(set_up), patience);
+  WorkerLink link(std::move(set_up), transport, patience);
   while (true) {
     for (const News& news : link.collect(link.waiting())) transport.send(0, news);
     while (const std::optional<Message> message = transport.receive()) {

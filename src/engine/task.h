@@ -18,6 +18,27 @@ enum class Place {
   kBigNode,
 };
 
+// Parcels [first, first + count) of each of some tiles that ranks hold, as engine/holder.h has them.
+struct ParcelRange {
+  u64 exchange = 0;
+  u64 first_tile = 0, tiles = UINT64_MAX;
+  u64 first = 0, count = UINT64_MAX;
+};
+PQRSA_RECORD(ParcelRange, exchange, first_tile, tiles, first, count)
+
+// A task's part in an exchange: the tiles of one product, held by the ranks of one job instead of files.
+struct Exchange {
+  std::string product;           // The node whose recipe has the pool_share.
+  u64 tile = 0, tile_bytes = 0;  // What it leaves on its rank.
+  ParcelRange inputs{.tiles = 0};
+  u64 spent_bytes = 0;  // If not zero, nothing else reads those parcels, which take this much in each tile.
+
+  // The master sets these, and the exchange's number in `inputs`.
+  std::vector<u64> holders;        // The rank of each input.
+  std::vector<std::string> hosts;  // By rank.
+};
+PQRSA_RECORD(Exchange, product, tile, tile_bytes, inputs, spent_bytes, holders, hosts)
+
 // A pure step: whoever runs it publishes the same content under `name`. It carries all that a worker needs.
 struct Task {
   std::string name;
@@ -31,6 +52,7 @@ struct Task {
   double reserved_until = 0;  // If not zero, the Unix time at which its place is to be decided again.
   Cost cost;
   bool looks_ahead = false;  // As it ends, it can begin on another task that says so.
+  std::optional<Exchange> exchange;
 
   // The master sets these.
   bool stays = false;    // It must not throw BetterElsewhere.
@@ -47,7 +69,8 @@ struct Task {
     return task;
   }
 };
-PQRSA_RECORD(Task, name, operation, step, next_step, stage, level, work, memory_bytes, place, stays, patient)
+PQRSA_RECORD(Task, name, operation, step, next_step, stage, level, work, memory_bytes, place, exchange, stays,
+             patient)
 
 struct Node;
 
@@ -96,13 +119,17 @@ struct Recipe {
     using Litter = std::vector<std::string> (*)(const std::string& name, const std::string& way);
     Litter litter = nullptr;
   } scratch;
+
+  // If not zero, its tasks are an exchange, which takes this share of what the job's ranks can hold. Such a
+  // recipe waits for that, and its node is leased as a whole.
+  double pool_share = 0;
 };
 
 struct Node {
   std::string name;
   std::function<Recipe()> recipe;
   std::function<Nodes()> spent;  // What nothing needs once this exists, and is then deleted.
-  bool stored = true;            // False for a node that only groups others and has no file.
+  bool stored = true;            // False for one without a file: a group, or a tile that a rank holds.
 
   // Unless it is empty: nodes that share it take the same work, so a forecast walks below only one of them.
   std::string likeness;
@@ -124,10 +151,14 @@ struct WorkerInfo {
   u64 slice_bytes = UINT64_MAX;  // The memory of the largest product that it finishes in its time slice.
   bool big = false;              // On the designated large-memory node.
   bool big_only = false;         // In a job of that node alone, which leaves the prime search to others.
+  bool holds_tiles = false;      // It can take part in an exchange.
+  u64 local_bytes = 0;           // Its share of its node's own disk.
+  double bytes_per_second = 0;   // Of a large product, roughly.
 
   bool may_take(const Task& task) const;
 };
-PQRSA_RECORD(WorkerInfo, host, cpu, kernel, node_class, threads, memory_bytes, slice_bytes, big, big_only)
+PQRSA_RECORD(WorkerInfo, host, cpu, kernel, node_class, threads, memory_bytes, slice_bytes, big, big_only,
+             holds_tiles, local_bytes, bytes_per_second)
 
 using Fleet = std::vector<WorkerInfo>;
 

@@ -42,11 +42,15 @@ News outcome_of(const Operations& operations, const fs::path& run_dir, const Tas
 
 class Worker::Thread : public TaskContext {
  public:
-  explicit Thread(std::shared_ptr<Mailbox> mailbox) : mailbox_(std::move(mailbox)) {}
+  Thread(std::shared_ptr<Mailbox> mailbox, std::shared_ptr<Holder> holder)
+      : mailbox_(std::move(mailbox)), holder_(std::move(holder)) {}
 
-  void run(const std::function<WorkerSetup()>& set_up) {
+  void run(const std::function<WorkerSetup()>& set_up, bool holds_tiles, double hang_seconds) {
     try {
-      const WorkerSetup setup = set_up();
+      WorkerSetup setup = set_up();
+      setup.info.holds_tiles = holds_tiles;
+      holder_->set_limits(
+          {setup.info.memory_bytes, setup.info.local_bytes == 0 ? "" : setup.local_dir, hang_seconds});
       set_thread_count(setup.info.threads);
       post({News::kHello, setup.info});
       while (const std::optional<Order> order = await(false)) perform(setup, order->task.value());
@@ -61,6 +65,8 @@ class Worker::Thread : public TaskContext {
     mailbox_->changed.notify_all();
   }
 
+  Holder* holder() override { return holder_.get(); }
+
   void progress(u64 work_done) override {
     if (steady_seconds() < next_progress_) return;
     next_progress_ = steady_seconds() + kProgressSeconds;
@@ -68,7 +74,7 @@ class Worker::Thread : public TaskContext {
   }
 
   void account(const Details& details) override {
-    const Usage now;
+    const Usage now{holder_->traffic()};
     const TaskRecord record{.task = task_.name,
                             .stage = details.stage.value_or(task_.stage),
                             .level = details.level.value_or(task_.level),
@@ -80,10 +86,14 @@ class Worker::Thread : public TaskContext {
                             .read_bytes = now.read - since_.read,
                             .written_bytes = now.written - since_.written,
                             .peak_bytes = task_peak_bytes(),
+                            .network_seconds = now.tiles.waiting_seconds - since_.tiles.waiting_seconds,
+                            .network_bytes = now.tiles.fetched_bytes - since_.tiles.fetched_bytes,
+                            .local_bytes = now.tiles.spilled_bytes - since_.tiles.spilled_bytes,
                             .products = details.products,
                             .tiles = details.tiles,
                             .fused = details.fused,
-                            .sieve_bounds_log2 = details.sieve_bounds_log2};
+                            .sieve_bounds_log2 = details.sieve_bounds_log2,
+                            .exchange = details.exchange};
     since_ = now;
     post({.kind = News::kRecord, .record = record});
     await(true);
@@ -91,6 +101,7 @@ class Worker::Thread : public TaskContext {
 
  private:
   struct Usage {
+    Holder::Traffic tiles;
     double wall = steady_seconds();
     double cpu = cpu_seconds();
     double io = io_seconds();
@@ -108,7 +119,16 @@ class Worker::Thread : public TaskContext {
   std::optional<Order> await(bool reply) {
     std::unique_lock lock(mailbox_->mutex);
     mailbox_->waiting = true;
-    mailbox_->changed.wait(lock, [&] { return !mailbox_->in.empty() || (mailbox_->ending && !reply); });
+    while (true) {
+      mailbox_->changed.wait(lock, [&] {
+        return !mailbox_->in.empty() || (!reply && (mailbox_->ending || !mailbox_->spent.empty()));
+      });
+      if (reply || mailbox_->ending || mailbox_->spent.empty()) break;
+      const std::vector<ParcelRange> spent = std::exchange(mailbox_->spent, {});
+      lock.unlock();
+      for (const ParcelRange& range : spent) holder_->forget(range);
+      lock.lock();
+    }
     mailbox_->waiting = false;
     if (mailbox_->ending && !reply) return std::nullopt;
     Order order = std::move(mailbox_->in.front());
@@ -118,25 +138,33 @@ class Worker::Thread : public TaskContext {
 
   void perform(const WorkerSetup& setup, const Task& task) {
     task_ = task;
+    since_ = Usage{holder_->traffic()};
+    holder_->make_room(task.memory_bytes);
     trim_kept_memory(task.memory_bytes);
     begin_task_peak();
-    since_ = Usage();
     next_progress_ = 0;
     post(outcome_of(setup.operations, setup.run_dir, task, *this));
   }
 
   std::shared_ptr<Mailbox> mailbox_;
+  std::shared_ptr<Holder> holder_;
   Task task_;
   Usage since_;
   double next_progress_ = 0;
 };
 
-Worker::Worker(std::function<WorkerSetup()> set_up) : mailbox_(std::make_shared<Mailbox>()) {
+Worker::Worker(std::function<WorkerSetup()> set_up, Transport& transport, double hang_seconds)
+    : mailbox_(std::make_shared<Mailbox>()),
+      holder_(std::make_shared<Holder>(transport.rank(), transport.wire())) {
   set_interrupt(false);
-  thread_ = std::thread([mailbox = mailbox_, set_up = std::move(set_up)] { Thread(mailbox).run(set_up); });
+  if (transport.wire() != nullptr) holder_->serve_in_background();
+  const bool holds_tiles = transport.wire() != nullptr || transport.ranks() == 1;
+  thread_ = std::thread([mailbox = mailbox_, holder = holder_, set_up = std::move(set_up), holds_tiles,
+                         hang_seconds] { Thread(mailbox, holder).run(set_up, holds_tiles, hang_seconds); });
 }
 
 Worker::~Worker() {
+  holder_->close();
   std::unique_lock lock(mailbox_->mutex);
   const bool ended = mailbox_->ended;
   lock.unlock();
@@ -151,7 +179,9 @@ Worker::~Worker() {
 void Worker::deliver(const Order& order) {
   const std::lock_guard lock(mailbox_->mutex);
   if (order.kind == Order::kEnd) mailbox_->ending = true;
-  if (order.kind != Order::kRecorded) set_interrupt(order.kind != Order::kTask || mailbox_->ending);
+  if (order.spent) mailbox_->spent.insert(mailbox_->spent.end(), order.spent->begin(), order.spent->end());
+  if (order.kind != Order::kRecorded && order.kind != Order::kForget)
+    set_interrupt(order.kind != Order::kTask || mailbox_->ending);
   if (order.kind == Order::kTask || order.kind == Order::kRecorded) mailbox_->in.push_back(order);
   mailbox_->changed.notify_all();
 }

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <thread>
 
+#include "engine/holder.h"
 #include "engine/messages.h"
 
 namespace pqrsa {
@@ -14,6 +15,7 @@ struct WorkerSetup {
   WorkerInfo info;
   Operations operations;
   fs::path run_dir;
+  fs::path local_dir;
 };
 
 // Performs a task, and returns the message that tells the master how it went. Throws what must end the job.
@@ -23,7 +25,7 @@ News outcome_of(const Operations& operations, const fs::path& run_dir, const Tas
 class Worker {
  public:
   // `set_up` runs on the worker's thread. If it throws WrongResult, the job goes on without this rank.
-  explicit Worker(std::function<WorkerSetup()> set_up);
+  Worker(std::function<WorkerSetup()> set_up, Transport& transport, double hang_seconds);
   ~Worker();
 
   void deliver(const Order& order);
@@ -43,12 +45,14 @@ class Worker {
     std::condition_variable changed;
     std::deque<Order> in;
     std::deque<News> out;
+    std::vector<ParcelRange> spent;
     bool waiting = false;
     bool ending = false;
     bool ended = false;
   };
 
   std::shared_ptr<Mailbox> mailbox_;  // Shared, because a thread that does not stop in time is left behind.
+  std::shared_ptr<Holder> holder_;
   std::thread thread_;
   double next_sample_ = 0;
 };

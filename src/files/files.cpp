@@ -184,6 +184,13 @@ void File::write(ConstBytes data) const {
   write_fully(data, path_, [&](ConstBytes part, u64) { return ::write(fd_, part.data(), part.size()); });
 }
 
+void File::expect(u64 offset, u64 bytes) const {
+  posix_fadvise(fd_, static_cast<off_t>(offset), static_cast<off_t>(bytes), POSIX_FADV_WILLNEED);
+}
+
+// Without a flag to wait, this leaves a failure for the sync to report.
+void File::begin_sync() const { sync_file_range(fd_, 0, 0, SYNC_FILE_RANGE_WRITE); }
+
 void File::sync_and_close() {
   const IoTimer timer;
   if (system_calls().fsync(fd_) != 0 && errno != EINVAL)  // A pipe gives EINVAL.

@@ -56,6 +56,10 @@ class File {
   void write_at(ConstBytes data, u64 offset) const;
   void write(ConstBytes data) const;
 
+  // Hints, which return at once: that these bytes will be read, and that what is written may go to the disk.
+  void expect(u64 offset, u64 bytes) const;
+  void begin_sync() const;
+
   // On NFS a quota error can first appear here.
   void sync_and_close();
 

@@ -10,6 +10,7 @@ constexpr double kSampleLimbs = 1 << 20;
 // In empty shards that are written, read and removed: what any task costs, with its lease, its record and its
 // folders, and what it costs to open a file that another task wrote.
 constexpr double kTaskShare = 2.5, kOpeningShare = 0.03;
+constexpr double kHeldTaskShare = 0.5;  // One whose tile stays on its rank has only its record.
 // Where neither the description nor a measurement gives a node's.
 constexpr double kAssumedBytesPerSecond = 1e9;
 
@@ -40,6 +41,11 @@ CostModel::CostModel(const Proposal& proposal, const std::vector<Rates>& rates) 
   }
   if (rates.empty()) return;
   rates_ = rates[first];
+  const auto per_second = [](u64 described, double measured) {
+    return described != 0 ? real(described) : (measured != 0 ? 1 / measured : kAssumedBytesPerSecond);
+  };
+  network_bytes_ = per_second(planning.network_bytes, rates_->network_per_byte);
+  local_bytes_ = per_second(planning.local_bandwidth_bytes, rates_->local_per_byte);
   slice_bytes_ = time_slice_bytes(
       std::min(planning.task_seconds.value_or(proposal.settings.task_seconds), planning.limit_seconds / 2),
       real(proposal.threads(planning)) * planning.speed * 2 * kSampleLimbs * kLimbBytes /
@@ -84,16 +90,26 @@ Timing CostModel::timing(const Task& first, const Task& last, u64 count) const {
   const double work = total([&](const Cost& cost) { return core_seconds(cost); });
   const double bytes =
       total([](const Cost& cost) { return real((cost.read_limbs + cost.written_limbs) * kLimbBytes); });
-  const double latency = rates_->empty_shard * total([](const Cost& cost) {
-                           return kTaskShare + kOpeningShare * real(cost.read_files);
+  const double own_share = first.exchange && first.exchange->tile_bytes != 0 ? kHeldTaskShare : kTaskShare;
+  const double latency = rates_->empty_shard * total([&](const Cost& cost) {
+                           return own_share + kOpeningShare * real(cost.read_files);
+                         });
+  // A rank finds its own share of the tiles at hand. What goes to a local disk is read back once.
+  const u64 ranks = proposal_.planning_class().nodes_per_job;
+  const double passing = kLimbBytes * total([&](const Cost& cost) {
+                           return real(cost.fetched_limbs) * real(ranks - 1) / real(ranks) / network_bytes_ +
+                                  2 * real(cost.spilled_limbs) / local_bytes_;
                          });
   const Pool& pool =
       first.place == Place::kBigNode ? big_ : (first.place == Place::kOrdinary ? primes_ : tree_);
   const auto on = [&](double nodes) {
-    return work / (nodes / real(pool.nodes) * pool.power) + bytes / bandwidth(nodes) + latency / nodes;
+    return work / (nodes / real(pool.nodes) * pool.power) + bytes / bandwidth(nodes) +
+           (latency + passing) / nodes;
   };
   const double even = on(real(pool.nodes)),
-               slack = on(real(count) / real(ceil_div(count, pool.nodes))) - even;
+               slack = on(real(count) /
+                          real(ceil_div(count, first.exchange ? std::min(ranks, pool.nodes) : pool.nodes))) -
+                       even;
   return {{even, even * pool.cores}, {slack, slack * pool.cores}};
 }
 

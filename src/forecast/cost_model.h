@@ -1,5 +1,5 @@
 // How long tasks take on a described cluster. It assumes that every node is there all the time, that threads
-// scale perfectly, and that a task does not compute while it reads or writes.
+// scale perfectly, and that a task does not compute while it reads, writes or fetches.
 #pragma once
 
 #include "forecast/proposal.h"
@@ -48,6 +48,7 @@ class CostModel {
   const Proposal& proposal_;
   std::optional<Rates> rates_;  // Of a core of the planning class.
   Pool primes_, tree_, big_;
+  double network_bytes_ = 0, local_bytes_ = 0;  // In a second, for one node of the planning class.
   double prime_seconds_ = 0;
   u64 slice_bytes_ = UINT64_MAX;
 };

@@ -134,7 +134,9 @@ class Walk {
   Price tasks(const Task& first, const Task& last, u64 count) {
     const auto total = [&](const auto& of) { return real((count - 1) * of(first.cost) + of(last.cost)); };
     const auto held_limbs = [](const Cost& cost) { return cost.held_limbs.value_or(cost.written_limbs); };
-    const double files = real(count + (count == 1 ? held_limbs(first.cost) / segment_limbs_ : 0));
+    const bool on_ranks = first.exchange && first.exchange->tile_bytes != 0;
+    const double files =
+        on_ranks ? 0 : real(count + (count == 1 ? held_limbs(first.cost) / segment_limbs_ : 0));
     const double written = kLimbBytes * total(std::mem_fn(&Cost::written_limbs)) + kFileWrittenBytes * files;
     held_[first.name] = {kLimbBytes * total(held_limbs) + kFileHeldBytes * files, files};
     const Holding held = held_[first.name] + Holding{kTaskHeldBytes * real(count)};

@@ -42,15 +42,23 @@ ScratchNeed Proposal::scratch_need() const {
                                   : ScratchNeed::of_key_use(params, work == JobWork::kPrivate);
 }
 
+ScratchPolicy Proposal::scratch() const {
+  Settings of_job = settings;
+  of_job.unattended = true;
+  return scratch_need().share_out(of_job, ceil_div(settings.segment_bytes, kLimbBytes));
+}
+
 Graph Proposal::graph(u64 slice_bytes) const {
   const NodeClass& nodes = planning_class();
   const Fleet fleet(nodes.nodes_per_job,
                     {.memory_bytes = memory(nodes).bytes == 0 ? kAmpleBytes : task_bytes(nodes),
-                     .slice_bytes = slice_bytes});
+                     .slice_bytes = slice_bytes,
+                     .holds_tiles = true,
+                     .local_bytes = nodes.local_bytes});
   const BigNodePolicy policy{cluster.big_class() != nullptr, big_task_bytes(), settings.big_levels};
-  const ScratchPolicy scratch{scratch_need().share_out(settings.scratch_bytes).product_bytes,
-                              ceil_div(settings.segment_bytes, kLimbBytes)};
-  return {Planner(fleet, policy, scratch), std::make_shared<Board>()};
+  const Planner planner(fleet, policy, scratch());
+  planner.require_a_way();
+  return {planner, std::make_shared<Board>()};
 }
 
 Node Proposal::goal(const Graph& graph) const {
@@ -61,9 +69,7 @@ Node Proposal::goal(const Graph& graph) const {
   }
   const bool secret = work == JobWork::kPrivate;
   KeyMath math(graph, {.key = "key", .carrier = {.path = "in"}, .out = "out"}, key_of(*this),
-               secret ? root_way(params, false) : RootWay::kNone,
-               scratch_need().share_out(settings.scratch_bytes).tree_bytes,
-               PublicKey::body_offset_bytes(params));
+               secret ? root_way(params, false) : RootWay::kNone, PublicKey::body_offset_bytes(params));
   (secret ? decap_job() : encap_job()).plan(math);
   return math.goal();
 }

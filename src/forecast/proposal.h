@@ -26,6 +26,10 @@ struct Proposal {
   // The first class that multiplies. Its jobs are taken to plan the products.
   const NodeClass& planning_class() const;
   ScratchNeed scratch_need() const;
+  // Whether they keep tiles off the shared filesystem, if the budget asks for that.
+  bool may_exchange() const { return settings.exchange != "files"; }
+  // Throws if the budget is too small.
+  ScratchPolicy scratch() const;
 
   // As one of those jobs has it, if its ranks finish products of `slice_bytes` in their time slice.
   Graph graph(u64 slice_bytes) const;

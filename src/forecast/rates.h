@@ -19,6 +19,8 @@ struct Rates {
   std::vector<double> limb_products;  // [k]: a product of two 2^k-limb numbers, for each limb of one.
   double residue_per_limb = 0, hash_per_limb = 0;
   double empty_shard = 0, disk_per_byte = 0;  // Written and synced, or read, in the temporary directory.
+  double network_per_byte = 0,
+         local_per_byte = 0;  // To one rank from another, and on its own disk. Zero if not measured.
 
   // Takes about `seconds`, and no less than a few.
   static Rates measure(u64 prime_bits, u64 threads, u64 memory_bytes, double seconds);
@@ -27,6 +29,7 @@ struct Rates {
   double product(double a_limbs, double b_limbs) const;
 };
 PQRSA_RECORD(Rates, cpu, kernel, threads, prime_bits, sieve, search_factor, test, root, regeneration,
-             limb_products, residue_per_limb, hash_per_limb, empty_shard, disk_per_byte)
+             limb_products, residue_per_limb, hash_per_limb, empty_shard, disk_per_byte, network_per_byte,
+             local_per_byte)
 
 }  // namespace pqrsa

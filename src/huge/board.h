@@ -12,7 +12,7 @@ namespace pqrsa {
 // since each shape's files fill the share that the budget gives the trees.
 struct TreeShape {
   u64 leaf_level = 0;
-  bool kept = false;  // Whether the product tree is stored, instead of being computed again.
+  u64 kept_levels = 0;  // Below the root of the product tree, this many stay. The rest are computed again.
 };
 
 class Board {
@@ -35,6 +35,13 @@ class Board {
     const TilePlan plan = planner.tiles(sizes);
     return planner.can_follow(plan, sizes) ? std::optional(plan) : std::nullopt;
   }
+
+  virtual History history(const std::string& /*product*/) const { return {}; }
+  // Tells the user which way a product's tiles go.
+  virtual void tell(const Task& /*whole*/, const ProductSizes& /*sizes*/, const Way& /*way*/) const {}
+
+  // Whether a step that could have made this file has ended without it.
+  virtual bool lacks(const std::string& /*name*/) const { return false; }
 
   // The shape that stands if it is `usable`, or else `own`, and then a kept tree in `folder` may have to go.
   // Throws if other jobs are at work on one that is not.

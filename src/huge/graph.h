@@ -3,7 +3,6 @@
 #pragma once
 
 #include "huge/board.h"
-#include "huge/stored.h"
 
 namespace pqrsa {
 
@@ -13,24 +12,53 @@ inline Stored kept(Stored x) {
   return x;
 }
 
+// A factor that is read from a stored integer as a Window says, without a copy.
+struct View {
+  Stored value;
+  i64 first = 0;
+  u64 limbs = value.limbs;
+  bool complement = false;
+  std::string kept_in;  // Whoever names this folder also spends it.
+
+  Window window() const { return {value.node.name, first, limbs, complement, kept_in}; }
+};
+
 // floor(value * B^shift), or minus that.
 struct Term {
   Stored value;
   i64 shift = 0;
   bool negate = false;
-  bool if_negative = false;  // Counts only if the first term's top limb is not zero.
+
+  Summand summand() const { return {value.node.name, value.limbs, shift, negate}; }
+};
+
+// As a Formula.
+struct Product {
+  Part part = Part::kWhole;
+  std::vector<View> factors;
+  u64 first = 0, limbs = 0;
+  std::vector<Term> addends;
+  i64 constant = 0;
+  std::vector<std::string> estimates;
+
+  static Product of(const Stored& a, const Stored& b, u64 limbs) {
+    return {.factors = {{a}, {b}}, .limbs = limbs};
+  }
+  // Limbs [first, first + limbs) of x times the factor. It takes a transform as long as those and the factor.
+  static Product middle(const Stored& x, const View& factor, i64 first, u64 limbs);
+
+  Formula formula() const;
+  std::vector<Stored> inputs() const;
 };
 
 struct Sum {
   u64 limbs = 0;  // The sum is taken modulo B^limbs.
   std::vector<Term> terms;
   i64 constant = 0;
-  std::string
-      estimate;  // An unchecked integer that went into the terms. It is made again if the check below fails.
-  std::vector<Term>
-      equals;  // If any, the result is checked against the residue of their sum, without shifts.
-  std::vector<std::string> factors;  // Or against that of the product of these two, which must exist.
-  std::optional<Node> part;          // A part file to receive it instead of shards.
+  bool checked = false;  // Against the terms' residues. Then there is no constant, and no shift is negative.
+  Identity identity;     // Or against this.
+  std::optional<Node> comparison;  // If it finds its first integer the smaller, the last term is left out.
+  std::optional<Node> part;        // A part file to receive it instead of shards.
 };
 
 class Graph {
@@ -38,8 +66,8 @@ class Graph {
   Graph(const Planner& planner, std::shared_ptr<const Board> board)
       : planner_(std::make_shared<const Planner>(planner)), board_(std::move(board)) {}
 
-  // The same, with steps that are timed under this stage and level.
-  Graph in_stage(const std::string& stage, u64 level = 0) const;
+  // The same, with steps that are timed under this stage and level. `abreast` like them can run at once.
+  Graph in_stage(const std::string& stage, u64 level = 0, u64 abreast = 1) const;
 
   Graph unbounded() const { return {planner_->unbounded(), board_}; }
 
@@ -48,21 +76,29 @@ class Graph {
   u64 segment_limbs() const { return planner_->scratch().segment_limbs; }
   u64 range_limbs() const { return round_up(segment_limbs(), kMiB / kLimbBytes); }
   const std::string& stage() const { return stage_; }
+  u64 abreast() const { return abreast_; }
 
-  Stored product(const std::string& name, const Stored& a, const Stored& b) const;
+  Stored product(const std::string& name, const Product& product) const;
+  Stored product(const std::string& name, const Stored& a, const Stored& b) const {
+    return product(name, Product::of(a, b, a.limbs + b.limbs));
+  }
   Stored sum(const std::string& name, const Sum& sum, u64 work = 0) const;
 
-  // Limbs [first, first + count) of x.
-  Stored slice(const std::string& name, const Stored& x, u64 first, u64 count, i64 constant = 0) const;
+  // A copy of limbs [first, first + count) of x.
+  Stored slice(const std::string& name, const Stored& x, u64 first, u64 count) const;
 
   // A task of this graph's stage, for any worker with that much memory.
   Task task(const std::string& name, u64 memory_bytes = 0) const;
+
+  // Scratch space for a recipe. A way that fills the node's folder of tiles or of steps begins with that
+  // word.
+  Recipe::Scratch reservation(std::string way, u64 bytes) const;
 
  private:
   std::shared_ptr<const Planner> planner_;
   std::shared_ptr<const Board> board_;
   std::string stage_;
-  u64 level_ = 0;
+  u64 level_ = 0, abreast_ = 1;
 };
 
 Nodes nodes_of(const std::vector<Stored>& values);

@@ -3,13 +3,15 @@
 #include <fmt/format.h>
 
 #include "arith/divide.h"
+#include "huge/doubt.h"
+#include "huge/scans.h"
 
 namespace pqrsa {
 namespace {
 
 // The peak memory of the two tasks below, in multiples of N and of the reciprocal.
-constexpr u64 kProductMemoryShare = 28;
-constexpr u64 kReciprocalMemoryShare = 12;
+constexpr u64 kProductMemoryShare = 30;
+constexpr u64 kReciprocalMemoryShare = 13;
 
 constexpr u64 kGuardLimbs = 4;  // As in arith/divide.cpp.
 constexpr u64 kLeastNewtonLimbs = 16;
@@ -19,15 +21,15 @@ u64 quotient_limbs(u64 n_limbs) { return n_limbs + 2 * kFactorExcessLimbs + 1; }
 
 i64 as_shift(u64 limbs) { return static_cast<i64>(limbs); }
 
-// In products of two numbers of that length: a reciprocal by Newton's steps, and a product with its
-// reduction.
-constexpr double kReciprocalProducts = 2.6, kModularProducts = 2.6;
+// In products of two numbers of that length: a reciprocal by Newton's steps, and a reduction with half
+// of one and with all of it.
+constexpr double kReciprocalProducts = 1.8, kHalvedReductionProducts = 1.7, kReductionProducts = 1.3;
 
 struct Reciprocal {
   static constexpr const char* kOperation = "reciprocal";
   std::string n;
   u64 first = 0, count = 0, precision = 0;
-  i64 bias = 0;
+  u64 bias = 0;
 
   Cost cost() const {
     return {.products = {{kReciprocalProducts, precision, precision}},
@@ -37,9 +39,13 @@ struct Reciprocal {
   }
 
   void run(const Workshop& workshop, const Task& task, TaskContext& context) const {
-    Natural x = reciprocal(Operand(workshop, n).read(first, count), precision);
-    (bias < 0 ? subtract_from : add_to)(x, std::array<u64, 1>{static_cast<u64>(std::abs(bias))});
-    workshop.publish(task, context, x);
+    Witness witness;
+    witness.watch(workshop.store, kDoubtOfEstimates, [&] {
+      Natural x = reciprocal(Operand(workshop, n).read(first, count), precision);
+      subtract_from(x, std::array{bias});
+      witness.see(x);
+      if (witness.may_publish(task.name)) workshop.publish(task, context, x);
+    });
   }
 };
 PQRSA_RECORD(Reciprocal, n, first, count, precision, bias)
@@ -49,28 +55,49 @@ struct ModularProduct {
   static constexpr const char* kOperation = "modular_product";
   Operand::Name modulo;
   std::vector<Operand::Name> factors;  // One without a name stands for the product so far.
+  Operand::Name reciprocal;            // Without a name, it makes its own.
 
   Cost cost() const {
     const u64 limbs = modulo.limbs, steps = factors.size() - 1;
-    Cost cost{.products = {{kReciprocalProducts, limbs / 2, limbs / 2},
-                           {kModularProducts * real(steps), limbs, limbs}},
+    const bool own = reciprocal.name.empty();
+    Cost cost{.products = {{own ? kReciprocalProducts : 0, limbs / 2, limbs / 2},
+                           {(1 + (own ? kHalvedReductionProducts : kReductionProducts)) * real(steps), limbs,
+                            limbs}},
               .passed_limbs = (steps + 1) * limbs,
-              .read_limbs = limbs,
+              .read_limbs = limbs + reciprocal.limbs,
               .written_limbs = limbs};
-    for (const Operand::Name& factor : factors) cost.read_limbs += factor.limbs;
+    for (const Operand::Name& factor : factors) {
+      cost.read_limbs += factor.limbs;
+      if (factor.name.empty()) cost.products.back().count -= 1.0 / 3;  // A square.
+    }
     return cost;
   }
 
-  void run(const Workshop& workshop, const Task& task, TaskContext& context) const;
+  // A stored reciprocal is unchecked, so once that is in doubt the task relies on nothing but itself.
+  void run(const Workshop& workshop, const Task& task, TaskContext& context) const {
+    const bool own = reciprocal.name.empty() || workshop.store.has(kDoubtOfEstimates);
+    try {
+      compute(workshop, task, context, own);
+    } catch (const WrongResult&) {
+      if (own) throw;
+      Identity{.estimates = {reciprocal.name}}.investigate(workshop);
+      throw BadShard::missing(task.name, "failed its residue check");
+    }
+  }
+  void compute(const Workshop& workshop, const Task& task, TaskContext& context, bool own) const;
 };
-PQRSA_RECORD(ModularProduct, modulo, factors)
+PQRSA_RECORD(ModularProduct, modulo, factors, reciprocal)
 
-void ModularProduct::run(const Workshop& workshop, const Task& task, TaskContext& context) const {
+void ModularProduct::compute(const Workshop& workshop, const Task& task, TaskContext& context,
+                             bool own) const {
   const ResidueRing& ring = workshop.ring;
   Operand modulus(workshop, modulo.name);
   const Natural n = modulus.read(0, modulo.limbs);
-  // Two steps with half the reciprocal take a little less work than one with all of it, and much less memory.
-  const Divisor divisor(n, ceil_div(quotient_limbs(n.size()), 2));
+  // For two reductions, half a reciprocal takes as little work as a whole one, and less memory.
+  const u64 limbs = quotient_limbs(n.size()) + kReciprocalGuardLimbs + 2;
+  const Divisor divisor =
+      own ? Divisor(n, ceil_div(quotient_limbs(n.size()), 2))
+          : Divisor(n, Operand(workshop, reciprocal.name).read(reciprocal.limbs - limbs, limbs));
   Natural value;
   Residue residue{};
   for (const Operand::Name& entry : factors) {
@@ -101,27 +128,49 @@ void ModularProduct::run(const Workshop& workshop, const Task& task, TaskContext
   context.publish(*write_integer(workshop.store, task.name, value, Pedigree{residue}));
 }
 
-// arith/divide.h's reciprocal, plus `bias`. Each step starts from an estimate that is too small, so its error
-// has a known sign.
-Stored stored_reciprocal(const Graph& graph, const std::string& name, const Stored& n, u64 precision,
-                         i64 bias) {
+// A remainder's check passes with any quotient, so this one shows that one subtraction of N is enough.
+struct CheckRest {
+  static constexpr const char* kOperation = "check_rest";
+  std::string rest;
+  Operand::Name n;
+  std::vector<std::string> estimates;
+
+  Cost cost() const { return {.read_files = 2}; }
+
+  void run(const Workshop& workshop, const Task& task, TaskContext& context) const {
+    const auto top = [&](const std::string& name) {
+      return to_mpz(Operand(workshop, name).read(n.limbs - 2, 3));
+    };
+    if (2 * top(rest) <= 3 * top(n.name)) return context.publish(*write_shard(workshop.store, task.name, {}));
+    Identity{.estimates = estimates}.investigate(workshop);
+    throw BadShard::missing(rest, "is too large for a remainder");
+  }
+};
+PQRSA_RECORD(CheckRest, rest, n, estimates)
+
+// arith/divide.h's reciprocal, less `bias`. Each step starts from an estimate y that is too small, so the
+// complement of a window of N y is its error. All steps lie in one folder, since only the last is ever
+// checked.
+Stored stored_reciprocal(const Graph& graph, const std::string& last, const std::string& name,
+                         const Stored& n, u64 precision, u64 bias) {
   const u64 top = std::min(n.limbs, precision + kGuardLimbs), memory = reciprocal_bytes(precision);
-  if (precision <= kLeastNewtonLimbs || graph.planner().fits_ordinary_worker(memory)) {
+  const bool shared = graph.planner().is_worth_sharing({precision / 2, precision / 2, precision}, 1);
+  if (precision <= kLeastNewtonLimbs || (graph.planner().fits_ordinary_worker(memory) && !shared)) {
     const Reciprocal step{n.node.name, n.limbs - top, top, precision, bias};
     return {task_node(graph.task(name, memory).doing(step), {n.node}), precision + 2};
   }
   const u64 half = precision / 2 + 2;
-  const auto step = [&](const char* which) { return step_name(name, which); };
-  const Stored y = stored_reciprocal(
-      graph, fs::path(name).replace_filename(fmt::format("reciprocal-{}.h5", half)), n, half, -4);
-  const Stored d = top == n.limbs ? n : graph.slice(step("top"), n, n.limbs - top, top);
-  const Term excess{graph.product(step("unit"), d, kept(y)), as_shift(precision + 2) - as_shift(top + half),
-                    true};
-  const Stored error = graph.sum(step("error"), {.limbs = precision - half + 3, .terms = {excess}});
-  const Stored correction = graph.product(step("correction"), kept(y), error);
-  return graph.sum(name, {.limbs = precision + 2,
-                          .terms = {{y, as_shift(precision - half)}, {correction, -as_shift(half + 2)}},
-                          .constant = bias});
+  const Stored y = stored_reciprocal(graph, last, step_name(last, fmt::format("half-{}", half)), n, half, 4);
+  const View by_y{.value = kept(y), .kept_in = steps_of(name) + "/kept"};
+  const Stored excess = graph.product(
+      step_name(name, "excess"),
+      Product::middle(n, by_y, as_shift(n.limbs + half) - as_shift(precision + 2), precision - half + 3));
+  return graph.product(name, {.part = Part::kWindow,
+                              .factors = {{.value = excess, .complement = true}, by_y},
+                              .first = half + 2,
+                              .limbs = precision + 2,
+                              .addends = {{y, as_shift(precision - half)}},
+                              .constant = -as_shift(bias)});
 }
 
 }  // namespace
@@ -133,63 +182,96 @@ u64 reciprocal_bytes(u64 precision_limbs) {
 }
 
 Modulus::Modulus(const Graph& graph, const std::string& folder, const Stored& n, u64 fraction_limbs)
-    : n_(kept(n)),
-      precision_limbs_(std::max(quotient_limbs(n.limbs), fraction_limbs) + 2),
-      reciprocal_(kept(stored_reciprocal(graph.in_stage("reciprocal"), folder + "/reciprocal.h5", n_,
-                                         precision_limbs_, 3))) {}
+    : n_{.value = kept(n), .kept_in = folder + "/kept-modulus"},
+      has_fractions_(fraction_limbs != 0),
+      precision_limbs_(std::max(quotient_limbs(n.limbs), fraction_limbs) + kReciprocalGuardLimbs),
+      reciprocal_{.value = kept(stored_reciprocal(graph.in_stage("reciprocal"), folder + "/reciprocal.h5",
+                                                  folder + "/reciprocal.h5", n_.value, precision_limbs_, 3)),
+                  .kept_in = folder + "/kept-reciprocal"} {}
 
-// Both the value's top and the reciprocal are rounded up, by less than 1/B of a quotient's unit each. So the
-// estimate is the quotient or one more, and the rest is above -N.
-Stored Modulus::reduce(const Graph& graph, const std::string& name, const Stored& value) const {
-  const auto step = [&](const char* which) { return step_name(name, which); };
-  const u64 dropped = n_.limbs - 2, limbs = quotient_limbs(n_.limbs);
-  const Stored top = graph.slice(step("top"), kept(value), dropped, limbs + 2, 1);
-  const Stored quotient = graph.slice(step("quotient"), graph.product(step("scaled"), top, reciprocal_),
-                                      precision_limbs_ + 2, limbs);
-  const Stored multiple = graph.product(step("multiple"), quotient, n_);
-  const Stored rest =
-      graph.sum(step("rest"), {.limbs = n_.limbs + 1, .terms = {{kept(value)}, {kept(multiple), 0, true}}});
-  const Term correction{.value = n_, .if_negative = true};
-  return graph.sum(name, {.limbs = n_.limbs,
-                          .terms = {{rest}, correction},
-                          .estimate = reciprocal_.node.name,
-                          .equals = {{value}, {multiple, 0, true}, correction}});
+// The top of x, the reciprocal and their product are each rounded down, by about 1/B of a quotient's unit. So
+// the estimate is the quotient or, if the remainder is tiny, one less.
+Stored Modulus::reduced(const Graph& graph, const std::string& name, const Stored& x, bool exact) const {
+  const Stored& n = n_.value;
+  const std::string rest_name = exact ? step_name(name, "lazy") : name;
+  const u64 limbs = std::max(x.limbs, n.limbs) - n.limbs + 1;
+  // A short quotient needs only the reciprocal's top.
+  const u64 unused = 2 * limbs < precision_limbs_ ? precision_limbs_ - limbs - kReciprocalGuardLimbs : 0;
+  const View by_reciprocal =
+      unused == 0 ? reciprocal_ : View{reciprocal_.value, as_shift(unused), reciprocal_.limbs - unused};
+  const Stored quotient =
+      graph.product(step_name(rest_name, "estimate"),
+                    {.part = Part::kWindow,
+                     .factors = {{kept(x), as_shift(n.limbs - 2), limbs + 1}, by_reciprocal},
+                     .first = precision_limbs_ - unused + 2,
+                     .limbs = limbs});
+  std::vector<std::string> doubtful = estimates();
+  doubtful.push_back(quotient.node.name);
+  const Stored rest = graph.product(rest_name, {.part = Part::kRest,
+                                                .factors = {{quotient}, n_},
+                                                .limbs = n.limbs + 1,
+                                                .addends = {{x}},
+                                                .estimates = doubtful});
+  if (!exact) return rest;
+  const Node order = comparison(graph, step_name(name, "order"), rest, n);
+  doubtful.push_back(rest_name);
+  const Node small =
+      task_node(graph.task(step_name(name, "small")).doing(CheckRest{rest_name, name_of(n), doubtful}),
+                {rest.node, n.node});
+  return after(
+      {small},
+      graph.sum(name,
+                {.limbs = n.limbs, .terms = {{rest}, {n, 0, true}}, .checked = true, .comparison = order}));
 }
 
-Stored Modulus::product(const Graph& graph, const std::string& name, const PowerTerms<Stored>& terms) const {
+Stored Modulus::product(const Graph& graph, const std::string& name, const PowerTerms<Stored>& terms,
+                        bool exact) const {
+  const Stored& n = n_.value;
   const std::vector<const Stored*> factors = power_steps(terms);
   CHECK(factors.size() >= 2);
   std::vector<Stored> operands;
   for (const PowerTerm<Stored>& term : terms) {
-    CHECK(term.base.limbs <= n_.limbs + kFactorExcessLimbs);
+    CHECK(term.base.limbs <= n.limbs + kFactorExcessLimbs);
     if (term.exponent != 0) operands.push_back(term.base);
   }
-  const u64 memory = modular_product_bytes(n_.limbs);
-  if (graph.planner().fits_ordinary_worker(memory)) {
-    ModularProduct step{name_of(n_)};
+  const u64 memory = modular_product_bytes(n.limbs);
+  if (graph.planner().fits_ordinary_worker(memory) &&
+      !graph.planner().is_worth_sharing({n.limbs, n.limbs, 2 * n.limbs}, 1)) {
+    ModularProduct step{name_of(n)};
     for (const Stored* factor : factors)
       step.factors.push_back(factor != nullptr ? name_of(*factor) : Operand::Name());
-    const Task task = graph.task(name, memory).doing(step);
-    return {task_node(task, nodes_of(operands) + Nodes{n_.node}, spent_of(operands)), n_.limbs};
+    if (has_fractions_) step.reciprocal = name_of(reciprocal_.value);
+    const Nodes inputs =
+        nodes_of(operands) + Nodes{n.node} + (has_fractions_ ? Nodes{reciprocal_.value.node} : Nodes{});
+    return {task_node(graph.task(name, memory).doing(step), inputs, spent_of(operands)),
+            n.limbs + (exact ? 0 : 1)};
   }
-  Stored value = kept(*factors[0]);
+  // A base that is a factor several times is transformed once.
+  const std::string kept_in = name + ".kept";
+  const auto base = [&](const Stored* x) {
+    return View{.value = kept(*x), .kept_in = std::ranges::count(factors, x) > 1 ? kept_in : ""};
+  };
+  View value = base(factors[0]);
   for (u64 i = 1; i < factors.size(); ++i) {
-    const std::string next = i + 1 == factors.size() ? name : fmt::format("{}.{}.h5", name, i);
-    value = reduce(
-        graph, next,
-        graph.product(step_name(next, "product"), value, kept(factors[i] != nullptr ? *factors[i] : value)));
+    const bool last = i + 1 == factors.size();
+    const std::string next = last ? name : fmt::format("{}.{}.h5", name, i);
+    const View other = factors[i] != nullptr ? base(factors[i]) : value;
+    const Product product{.factors = {value, other}, .limbs = value.limbs + other.limbs};
+    value = {reduced(graph, next, graph.product(step_name(next, "product"), product), exact && last)};
   }
-  return also_spending(value, spent_of(operands));
+  return also_spending(value.value, spent_of(operands) + Nodes{named(kept_in)});
 }
 
 Stored Modulus::fraction(const Graph& graph, const std::string& name, const Stored& x, u64 limbs) const {
-  CHECK(limbs + 2 <= precision_limbs_);
-  return graph.slice(name, graph.product(step_name(name, "scaled"), x, reciprocal_),
-                     n_.limbs + precision_limbs_ - limbs, limbs);
+  CHECK(limbs + kReciprocalGuardLimbs <= precision_limbs_);
+  return graph.product(name, {.part = Part::kWindow,
+                              .factors = {{x}, reciprocal_},
+                              .first = n_.limbs + precision_limbs_ - limbs,
+                              .limbs = limbs});
 }
 
 void add_modular_operations(Operations& operations, const Workshop& workshop) {
-  add_steps<Reciprocal, ModularProduct>(operations, workshop);
+  add_steps<Reciprocal, ModularProduct, CheckRest>(operations, workshop);
 }
 
 }  // namespace pqrsa

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "arith/multiply.h"
 #include "base/units.h"
 
 namespace pqrsa {
@@ -21,7 +20,6 @@ constexpr u64 kLeastSharedTileBytes = 64 * kMiB;
 }  // namespace
 
 u64 time_slice_bytes(double seconds, double product_bytes_per_second) {
-  constexpr double kAssumedIoBytesPerSecond = 5e8;
   constexpr double kMemoryPerProductByte = 6.4;
   const double product_bytes = seconds / (1 / product_bytes_per_second + 2 / kAssumedIoBytesPerSecond);
   return static_cast<u64>(std::clamp(kMemoryPerProductByte * product_bytes, real(kLeastSliceBytes), 0x1p62));
@@ -43,10 +41,6 @@ u64 big_node_bytes(const Fleet& fleet) {
   return bytes;
 }
 
-u64 ProductSizes::whole_bytes() const {
-  return 2 * (long_limbs + short_limbs) * kLimbBytes + multiply_scratch_bytes(long_limbs, short_limbs);
-}
-
 NoRoomForTiles::NoRoomForTiles(const ProductSizes& sizes)
     : Error(Status::kStorage,
             fmt::format("a product of {} cannot be cut into tiles that fit a rank's memory",
@@ -61,8 +55,12 @@ Planner::Planner(const Fleet& fleet, const BigNodePolicy& policy, const ScratchP
       ordinary_bytes_ = std::max(ordinary_bytes_, std::min(worker.memory_bytes, worker.slice_bytes));
     shared_tile_bytes_ =
         std::min({shared_tile_bytes_, worker.memory_bytes, worker.slice_bytes / kTileSliceShare});
+    least_memory_bytes_ = std::min(least_memory_bytes_, worker.memory_bytes);
     most_memory_bytes_ = std::max(most_memory_bytes_, worker.memory_bytes);
   }
+  Fleet pool = fleet;
+  std::erase_if(pool, [](const WorkerInfo& worker) { return !worker.holds_tiles; });
+  pool_ = std::make_shared<const Fleet>(std::move(pool));
   big_node_alone_ = std::ranges::all_of(fleet, &WorkerInfo::big_only);
   const u64 big_bytes = big_node_bytes(fleet);
   has_big_node_ = big_bytes != 0;
@@ -94,15 +92,13 @@ u64 Planner::share_bytes(u64 whole_bytes) const {
 
 TilePlan Planner::tiles(const ProductSizes& sizes) const {
   for (u64 bytes = share_bytes(sizes.whole_bytes());; bytes = std::min(2 * bytes, most_memory_bytes_)) {
-    if (const auto plan = TilePlan::choose(sizes.long_limbs, sizes.short_limbs, sizes.product_limbs, bytes))
-      return *plan;
+    if (const auto plan = TilePlan::choose(sizes, bytes)) return *plan;
     if (bytes >= most_memory_bytes_) throw NoRoomForTiles(sizes);
   }
 }
 
 bool Planner::can_follow(const TilePlan& plan, const ProductSizes& sizes) const {
-  return plan.long_limbs == sizes.long_limbs && plan.short_limbs == sizes.short_limbs &&
-         plan.product_limbs == sizes.product_limbs && plan.memory_bytes() <= most_memory_bytes_ &&
+  return plan.sizes == sizes && plan.memory_bytes() <= most_memory_bytes_ &&
          plan.peak_bytes() <= scratch_.product_bytes;
 }
 

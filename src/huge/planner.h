@@ -2,11 +2,15 @@
 // jobs have decided is on the board.
 #pragma once
 
+#include <cmath>
+
 #include "engine/task.h"
 #include "huge/tile_plan.h"
 #include "run/settings.h"
 
 namespace pqrsa {
+
+constexpr double kAssumedIoBytesPerSecond = 5e8;  // Of one rank.
 
 // The memory of the largest product that a rank can read, multiply and write in that time: an estimate.
 u64 time_slice_bytes(double seconds, double product_bytes_per_second);
@@ -22,18 +26,41 @@ BigNodePolicy big_node_policy(const Settings& settings);
 // The most that one of these workers on the large-memory node can take. Zero if none is there.
 u64 big_node_bytes(const Fleet& fleet);
 
+enum class Exchanging { kNever, kWhereBetter, kAlways };
+
+// Where products keep their tiles.
 struct ScratchPolicy {
   // For the products under way, with their results and without their operands.
   u64 product_bytes = UINT64_MAX;
   u64 segment_limbs = kGiB / kLimbBytes;
+  u64 tree_bytes = UINT64_MAX;  // For levels of a product tree that would otherwise be computed again.
+  bool has_budget = false;      // Even for steps within one that has all of it.
+
+  Exchanging exchange = Exchanging::kNever;
+  u64 largest_limbs = 0;  // Of the job's products.
+  u64 files_least_bytes =
+      0;  // If not zero, the budget is below this, the least that lets them go through files.
+  double ends_at = INFINITY;  // By the steady clock.
 
   bool bounded() const { return product_bytes != UINT64_MAX; }
 };
 
-struct ProductSizes {
-  u64 long_limbs = 0, short_limbs = 0, product_limbs = 0;
+// What is known of a product that is about to be cut into tiles.
+struct History {
+  bool in_files = false;  // Some job has begun it that way.
+  u64 attempts = 0;       // The jobs that have begun an exchange of it.
+  bool trouble = false;   // In one of those a tile was lost.
+  double seconds_left = INFINITY;
+};
 
-  u64 whole_bytes() const;  // The memory for it as one task.
+// Which way a product's tiles go.
+struct Way {
+  std::optional<TilePlan> exchange;  // Without one, through files.
+  std::string why;                   // Empty where there was nothing to decide.
+  double pool_share = 0;             // As a Recipe has it.
+  double spilled_share = 0;          // Of the tiles, how much goes to local disks.
+
+  std::string text() const;
 };
 
 class NoRoomForTiles : public Error {
@@ -53,6 +80,7 @@ class Planner {
   Planner tiles_only() const;
 
   u64 workers() const { return workers_; }
+  u64 least_memory_bytes() const { return least_memory_bytes_; }
   u64 most_memory_bytes() const { return most_memory_bytes_; }
   bool has_big_node() const { return has_big_node_; }
   bool big_node_alone() const { return big_node_alone_; }
@@ -73,14 +101,25 @@ class Planner {
   // Whether some worker can take the plan's tasks, and the scratch budget has room for its tiles.
   bool can_follow(const TilePlan& plan, const ProductSizes& sizes) const;
 
+  // Whether a product that fits one worker, and of which `abreast` can run at once, would leave many idle.
+  bool is_worth_sharing(const ProductSizes& sizes, u64 abreast) const;
+  // Throws if only an exchange would do, and none fits.
+  Way way(const ProductSizes& sizes, const History& history, bool fits_one) const;
+  // Throws that for the job's largest product, before any work.
+  void require_a_way() const;
+
  private:
+  std::optional<TilePlan> fit_exchange(const ProductSizes& sizes) const;
+  Error no_room_for_exchange(const ProductSizes& sizes) const;
+
   BigNodePolicy policy_;
   ScratchPolicy scratch_;
   u64 workers_;
+  std::shared_ptr<const Fleet> pool_;  // The workers that can hold tiles.
   bool has_big_node_ = false, big_node_alone_ = false;
   u64 ordinary_bytes_ = 0;
   u64 shared_tile_bytes_ = UINT64_MAX;
-  u64 most_memory_bytes_ = 0;
+  u64 least_memory_bytes_ = UINT64_MAX, most_memory_bytes_ = 0;
 };
 
 }  // namespace pqrsa

@@ -1,79 +1,73 @@
 #include "huge/product.h"
 
-#include "arith/multiply.h"
 #include "huge/split.h"
 #include "huge/tile_tasks.h"
+#include "huge/whole_product.h"
 
 namespace pqrsa {
 namespace {
 
-struct WholeProduct {
-  static constexpr const char* kOperation = "multiply";
-  Operand::Name a, b;
-  u64 limbs = 0;
-  std::string part;  // As in RunTarget.
-
-  Cost cost() const {
-    return {.products = {{1, a.limbs, b.limbs}},
-            .passed_limbs = limbs,
-            .read_limbs = a.limbs + b.limbs,
-            .written_limbs = limbs,
-            .read_files = 2,
-            .held_limbs = part.empty() ? limbs : 0};
-  }
-
-  void run(const Workshop& workshop, const Task& task, TaskContext& context) const {
-    const Store& store = workshop.store;
-    Operand first(workshop, a.name), second(workshop, b.name);
-    Natural whole(a.limbs + b.limbs);
-    multiply(whole, first.read(0, a.limbs), second.read(0, b.limbs));
-    const ConstLimbs product = whole.slice(0, limbs);
-    const Pedigree pedigree = workshop.of_product(first.pedigree(), second.pedigree());
-    try {
-      workshop.check(task.name, product, pedigree);
-    } catch (const WrongResult&) {
-      for (const std::string& operand : {a.name, b.name}) workshop.suspect(operand, whole.size());
-      throw;
-    }
-    if (part.empty())
-      return context.publish(*write_integer(store, task.name, product, pedigree), {.products = 1});
-    PartFile file(store, part);
-    file.file().write_at(bytes_of(product), 0);
-    const Document note =
-        file.close(source_note(pedigree, Source::in_file(file.file().path(), 0, product.size_bytes())));
-    context.publish(*write_shard(store, task.name, {}, note), {.products = 1});
-  }
-};
-PQRSA_RECORD(WholeProduct, a, b, limbs, part)
-
 // A pass is a group of tasks that each need the whole pass before it.
-Node pass_node(const Task& model, const TiledProduct& product, Pass pass, const Nodes& before,
-               const Nodes& spent) {
-  const TileNames names = product.names();
-  const Nodes tasks = Nodes::alike(product.plan.tasks(pass), [=](u64 index) {
-    Task task = model.doing(Tile{product, pass, index});
-    task.name = names.tile(pass, index);
-    return task_node(task, before);
-  });
-  return group_node("all of " + names.tile(pass, 0), tasks, spent);
-}
+class Passes {
+ public:
+  Passes(Task model, TiledProduct product, double spilled_share)
+      : model_(std::move(model)), product_(std::move(product)), spilled_share_(spilled_share) {}
 
-Recipe tiled_recipe(const Task& whole, const TiledProduct& product, const Nodes& target) {
+  // Each round needs the one before.
+  Node rows(u64 round) const {
+    const TilePlan& plan = product_.plan;
+    const Nodes before = round == 0 ? Nodes() : Nodes{rows(round - 1)};
+    const u64 operands = plan.sizes.operands, count = plan.round_tasks(Pass::kRows);
+    const Nodes columns(operands, [*this, round, operands, before](u64 operand) {
+      const u64 blocks = product_.plan.blocks();
+      return group(Pass::kColumns, (round * operands + operand) * blocks, blocks, before, {});
+    });
+    return group(Pass::kRows, round * count, count, columns,
+                 plan.exchanged ? Nodes() : Nodes{named(product_.names().folder(Pass::kColumns))});
+  }
+
+  Node group(Pass pass, u64 first, u64 count, const Nodes& before, const Nodes& spent) const {
+    const TileNames names = product_.names();
+    const auto name =
+        pass == Pass::kColumns ? product_.column_names() : [=](u64 i) { return names.tile(pass, i); };
+    const Nodes tasks = Nodes::alike(count, [*this, pass, first, before, name](u64 i) {
+      const Tile tile{product_, pass, first + i};
+      const TilePlan& plan = product_.plan;
+      Task task = model_.doing(tile);
+      task.name = name(tile.index);
+      task.memory_bytes = plan.memory_bytes(pass);
+      if (plan.exchanged) {
+        task.exchange = tile.exchange();
+        task.cost.spilled_limbs =
+            static_cast<u64>(spilled_share_ * real(task.exchange->tile_bytes / kLimbBytes));
+      }
+      Node node = task_node(task, before);
+      node.stored = !plan.exchanged || pass == Pass::kRuns;
+      return node;
+    });
+    return group_node("all from " + names.tile(pass, first), tasks, spent);
+  }
+
+ private:
+  Task model_;
+  TiledProduct product_;
+  double spilled_share_;
+};
+
+Recipe tiled_recipe(const Task& whole, const TiledProduct& product, const Way& way, const Nodes& target) {
   const TilePlan& plan = product.plan;
   Task tile = whole;
-  tile.memory_bytes = plan.memory_bytes();
   tile.work = whole.work / plan.all_tasks();
-  Task join = whole.doing(JoinTiles{product});
+  Task join = whole.doing(JoinTiles{product, way.text()});
   join.memory_bytes = 0;
   join.work = whole.work - tile.work * plan.all_tasks();
 
-  Nodes before;
-  if (plan.chunk_limbs == 0) {
-    const Node columns = pass_node(tile, product, Pass::kColumns, {}, {});
-    before = {
-        pass_node(tile, product, Pass::kRows, {columns}, {named(product.names().folder(Pass::kColumns))})};
-  }
-  return {.inputs = target + Nodes{pass_node(tile, product, Pass::kRuns, target + before, {})}, .task = join};
+  const Passes passes(tile, product, way.spilled_share);
+  const Nodes before = plan.chunk_limbs != 0 ? Nodes() : Nodes{passes.rows(plan.rounds - 1)};
+  return {
+      .inputs = target + Nodes{passes.group(Pass::kRuns, 0, plan.tasks(Pass::kRuns), target + before, {})},
+      .task = join,
+      .pool_share = way.pool_share};
 }
 
 // Returns false if it must become tiles.
@@ -96,45 +90,44 @@ bool place_whole(Task& task, const Graph& graph, bool reserved) {
 
 // The way is chosen when the operands exist, since that may start the wait for the large-memory node. They
 // stay until the product has passed its check.
-Recipe product_recipe(const Graph& graph, const ProductSpec& spec, const Stored& a, const Stored& b) {
+Recipe product_recipe(const Graph& graph, const ProductSpec& spec) {
   const auto choose = [=]() -> Recipe {
     const Planner& planner = graph.planner();
+    const Board& board = graph.board();
     const std::string part = spec.part ? spec.part->name : "";
     const Nodes target = spec.part ? Nodes{*spec.part} : Nodes{};
-    const Stored &longer = a.limbs >= b.limbs ? a : b, &shorter = a.limbs >= b.limbs ? b : a;
-    const ProductSizes sizes{longer.limbs, shorter.limbs, spec.limbs};
-    Task task = spec.task.doing(WholeProduct{name_of(a), name_of(b), spec.limbs, part});
+    Formula formula = spec.product.formula();
+    // Kept tiles would lie outside every reservation.
+    for (Window& factor : formula.factors)
+      factor.kept_in = planner.scratch().has_budget ? "" : factor.kept_in;
+    const ProductSizes sizes = formula.sizes();
+    Task task = spec.task.doing(WholeProduct{formula, part});
     task.memory_bytes = sizes.whole_bytes();
-    const auto holding = [&](const std::string& way, u64 bytes, Recipe recipe) {
-      recipe.scratch = reservation(way, planner.scratch().bounded() ? bytes : 0);
-      return recipe;
-    };
-    if (place_whole(task, graph, spec.for_big_node))
-      return holding("memory", spec.limbs * kLimbBytes, {.inputs = target, .task = task});
-    if (planner.big_node_alone()) {  // Tiles are for many workers.
-      graph.board().leave_for_tiles(task.name);
+    const bool whole = place_whole(task, graph, spec.for_big_node);
+    if (!whole && planner.big_node_alone()) {  // Tiles are for many workers.
+      board.leave_for_tiles(task.name);
       task.place = Place::kOrdinary;
       return {.task = task};
     }
-    const std::optional<TilePlan> plan = graph.board().settle_plan(planner, task, sizes);
-    if (!plan) return split_recipe(graph, spec, a, b);
-    return holding("tiles-" + plan->digest(), plan->peak_bytes(),
-                   tiled_recipe(task, {task.name, longer.node.name, shorter.node.name, part, *plan}, target));
+    const bool shared =
+        !whole || (task.place != Place::kBigNode && planner.is_worth_sharing(sizes, graph.abreast()));
+    const Way way = shared ? planner.way(sizes, board.history(task.name), whole) : Way();
+    if (whole && !way.exchange)
+      return {
+          .inputs = target, .task = task, .scratch = graph.reservation("memory", formula.limbs * kLimbBytes)};
+    const std::optional<TilePlan> plan =
+        way.exchange ? way.exchange : board.settle_plan(planner, task, sizes);
+    board.tell(task, sizes, way);
+    if (!plan) return split_recipe(graph, spec);
+    Recipe recipe = tiled_recipe(task, {task.name, formula, part, *plan}, way, target);
+    recipe.scratch = graph.reservation("tiles-" + plan->digest(), plan->peak_bytes());
+    return recipe;
   };
-  return {.inputs = {a.node, b.node}, .then = choose};
+  return {.inputs = nodes_of(spec.product.inputs()), .then = choose};
 }
 
 Nodes product_scratch(const std::string& name) {
   return {named(TileNames::all_of(name)), named(steps_of(name))};
-}
-
-Recipe::Scratch reservation(std::string way, u64 bytes) {
-  const auto litter = [](const std::string& name, const std::string& given_up) -> std::vector<std::string> {
-    if (given_up.starts_with("tiles")) return {TileNames::all_of(name)};
-    if (given_up.starts_with("steps")) return {steps_of(name)};
-    return {};
-  };
-  return {.needed_bytes = bytes, .held_bytes = bytes, .way = std::move(way), .litter = litter};
 }
 
 void add_product_operations(Operations& operations, const Workshop& workshop) {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 #include <sstream>
 
 #include "base/clock.h"
@@ -67,7 +68,7 @@ std::optional<TilePlan> read_plan(const fs::path& run_dir, const std::string& pr
 
 class RunBoard : public Board {
  public:
-  explicit RunBoard(fs::path dir) : dir_(std::move(dir)) {}
+  RunBoard(fs::path dir, double ends_at) : dir_(std::move(dir)), ends_at_(ends_at) {}
 
   bool has_begun(const std::string& product) const override {
     return seems_to_exist(dir_ / TileNames::all_of(product)) || seems_to_exist(dir_ / steps_of(product));
@@ -104,18 +105,41 @@ class RunBoard : public Board {
     return first && planner.can_follow(*first, sizes) ? first : plan;
   }
 
+  History history(const std::string& product) const override {
+    History history{.seconds_left = ends_at_ - steady_seconds()};
+    for (const fs::path& path : list_folder(dir_ / TileNames::all_of(product))) {
+      const std::string name = path.filename();
+      history.attempts += name.starts_with(TileNames::kAttempt) ? 1 : 0;
+      history.trouble = history.trouble || name == TileNames::kTrouble;
+      history.in_files =
+          history.in_files || (path == dir_ / TileNames::plan_of(product) && read_plan(dir_, product));
+    }
+    return history;
+  }
+
+  // Of small products, only the first that goes a way for a reason is told.
+  void tell(const Task& whole, const ProductSizes& sizes, const Way& way) const override {
+    const u64 bytes = sizes.product_limbs * kLimbBytes;
+    if (way.why.empty() ||
+        !told_.insert(way.text() + (bytes >= kStatedScratchBytes ? whole.name : "")).second)
+      return;
+    say(fmt::format("{}: the tiles of a product of {} go {}", whole.name, format_size(bytes), way.text()));
+  }
+
+  bool lacks(const std::string& name) const override { return !file_exists(dir_ / name); }
+
   TreeShape settle_shape(TreeShape own, const std::function<bool(TreeShape)>& usable,
                          const std::string& folder) const override {
-    const std::string line = fmt::format("{} {:d}", own.leaf_level, own.kept);
+    const std::string line = fmt::format("{} {}", own.leaf_level, own.kept_levels);
     if (post_first(dir_ / kShapeFile, line)) return own;
-    if (TreeShape standing; read_numbers(dir_ / kShapeFile, standing.leaf_level, standing.kept)) {
+    if (TreeShape standing; read_numbers(dir_ / kShapeFile, standing.leaf_level, standing.kept_levels)) {
       if (usable(standing)) return standing;
       if (has_other_jobs()) {
         throw Error(Status::kStopped,
                     "another job has cut this run's trees in a way for which this one lacks the room",
                     "join with as much --memory and --scratch as that job has, or when it has ended");
       }
-      if (standing.kept && !own.kept) withdraw(folder);
+      if (standing.kept_levels > own.kept_levels) withdraw(folder);
     }
     post(dir_ / kShapeFile, line);
     return own;
@@ -146,12 +170,14 @@ class RunBoard : public Board {
     const u64 free = fs::space(dir_).available;
     say(fmt::format(
         "{}: a product of {} in {} tasks of {}; it needs {} of scratch space{}", whole.name,
-        format_size(plan.product_limbs * kLimbBytes), format_count(plan.all_tasks()),
+        format_size(plan.sizes.product_limbs * kLimbBytes), format_count(plan.all_tasks()),
         format_size(plan.memory_bytes()), format_size(plan.scratch_bytes()),
         free < plan.scratch_bytes() ? fmt::format(", and only {} is free", format_size(free)) : ""));
   }
 
   fs::path dir_;
+  double ends_at_;
+  mutable std::set<std::string> told_;
 };
 
 }  // namespace
@@ -164,7 +190,9 @@ Graph graph_in_run(const fs::path& run_dir, const Fleet& fleet, BigNodePolicy po
   } else if (policy.memory_bytes == 0) {
     read_numbers(run_dir / kCapacityFile, policy.memory_bytes);
   }
-  return {Planner(fleet, policy, scratch), std::make_shared<RunBoard>(run_dir)};
+  const Planner planner(fleet, policy, scratch);
+  planner.require_a_way();
+  return {planner, std::make_shared<RunBoard>(run_dir, scratch.ends_at)};
 }
 
 u64 product_progress(const fs::path& run_dir, const std::string& name, u64 work) {

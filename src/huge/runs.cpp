@@ -24,7 +24,10 @@ std::vector<Stretch> edge_of(ConstLimbs run) {
 }
 
 // Only a stretch of all ones or of zeros is longer than one limb.
-Residue residue_of(const ResidueRing& ring, const Patch& patch) {
+Residue residue_of(const ResidueRing& ring, const Patch& stored, u64 skip) {
+  const u64 first = std::max(stored.first, skip), end = stored.first + stored.count;
+  if (end <= first) return ResidueRing::kZero;
+  const Patch patch{first - skip, end - first, stored.value};
   const Residue value = patch.count == 1 || patch.value == 0
                             ? ring.of(std::array{patch.value})
                             : ring.subtract(ring.shift(ResidueRing::kOne, patch.count), ResidueRing::kOne);
@@ -93,7 +96,9 @@ void RunWriter::add(ConstLimbs run, u128 carry_out) {
     shard_->append(run);
   }
   const ResidueRing& ring = workshop_.ring;
-  note_.residue = ring.add(note_.residue, ring.shift(ring.of(run), first));
+  const u64 from = std::max(first, layout.skip);
+  note_.residue =
+      ring.add(note_.residue, ring.shift(ring.of(clipped(run, from - first)), from - layout.skip));
   note_.runs.push_back(ends);
 }
 
@@ -108,11 +113,13 @@ std::unique_ptr<ShardWriter> join_runs(const Workshop& workshop, const RunTarget
   const ResidueRing& ring = workshop.ring;
   std::vector<RunEnds> runs(layout.runs());
   Residue residue = ResidueRing::kZero;
+  u128 carry = 0;
   const auto name = [&](u64 segment) { return layout.segment_name(target.name, segment); };
   const auto collect = [&](u64 segment, const ShardReader& shard) {
     throw_if_interrupted();
     const auto note = shard.note().as<SegmentNote>();
     residue = ring.add(residue, note.residue);
+    if (note.carry_in) carry = u128{(*note.carry_in)[1]} << 64 | (*note.carry_in)[0];
     for (u64 i = 0; i < note.runs.size(); ++i) runs.at(segment + i * layout.segments) = note.runs[i];
   };
   std::optional<PartFile> part;
@@ -124,7 +131,6 @@ std::unique_ptr<ShardWriter> join_runs(const Workshop& workshop, const RunTarget
   }
 
   std::vector<Patch> patches;
-  u128 carry = 0;
   for (u64 run = 0; run < runs.size(); ++run) {
     u64 at = run * layout.run_limbs;
     for (const Stretch& stretch : runs[run].edge) {
@@ -135,7 +141,8 @@ std::unique_ptr<ShardWriter> join_runs(const Workshop& workshop, const RunTarget
       carry = (carry >> 64) + (sum >> 64);
       at += stretch.count;
       if (after.value != before.value) {
-        residue = ring.add(residue, ring.subtract(residue_of(ring, after), residue_of(ring, before)));
+        residue = ring.add(residue, ring.subtract(residue_of(ring, after, layout.skip),
+                                                  residue_of(ring, before, layout.skip)));
       }
       if (after.value != before.value || part) patches.push_back(after);
     }

@@ -27,8 +27,9 @@ PQRSA_RECORD(RunEnds, edge, carry)
 struct SegmentNote {
   Residue residue = ResidueRing::kZero;
   std::vector<RunEnds> runs;
+  std::optional<std::array<u64, 2>> carry_in;  // Into the integer's first run.
 };
-PQRSA_RECORD(SegmentNote, residue, runs)
+PQRSA_RECORD(SegmentNote, residue, runs, carry_in)
 
 struct RunTarget {
   std::string name;  // Of the integer's head.
@@ -47,6 +48,8 @@ class RunWriter {
 
   // Limbs past the integer's end are dropped. If any was not zero, the residue check will fail.
   void add(ConstLimbs run, u128 carry_out);
+  // For an integer that wraps around: what its top carries into its first run.
+  void carry_around(u128 carry) { note_.carry_in = {static_cast<u64>(carry), static_cast<u64>(carry >> 64)}; }
   void publish(TaskContext& context);
 
  private:

@@ -11,8 +11,8 @@ namespace pqrsa {
 u64 least_product_scratch_bytes(u64 product_limbs);
 
 // The longest piece that fits the budget.
-u64 split_piece_limbs(u64 long_limbs, u64 short_limbs, u64 budget_bytes);
+u64 split_piece_limbs(const ProductSizes& sizes, u64 budget_bytes);
 
-Recipe split_recipe(const Graph& outer, const ProductSpec& spec, const Stored& a, const Stored& b);
+Recipe split_recipe(const Graph& outer, const ProductSpec& spec);
 
 }  // namespace pqrsa

@@ -28,24 +28,22 @@ u64 chunk_bytes(u64 chunk_limbs, u64 short_limbs) {
   return (2 * chunk_limbs + 5 * short_limbs) * kLimbBytes + multiply_scratch_bytes(chunk_limbs, short_limbs);
 }
 
-u64 rows_bytes(const TilePlan& plan) {
-  return plan.task_lines * (2 * plan.matrix.row_values * sizeof(double) + plan.slice_limbs() * kLimbBytes);
-}
+// A parcel stays in the cache while it is sealed, and is long enough for a fast network.
+constexpr u64 kMostParcelValues = u64{1} << 17;
 
-// The planes, and beside them first a slice of each line and then the runs. The columns pass needs less.
-u64 runs_bytes(const TilePlan& plan) {
-  const u64 runs_limbs = plan.matrix.used_rows * (plan.block().row_limbs() + kNttCarryLimbs);
-  return plan.lines() * plan.block_values * sizeof(double) +
-         std::max(runs_limbs, plan.task_lines * plan.slice_limbs()) * kLimbBytes;
+// An exchange also holds the parcels that a task has asked for, and those that it reads for other ranks.
+u64 with_transfers(const TilePlan& plan, u64 bytes) {
+  return plan.exchanged ? bytes + bytes / 4 + plan.parcel_bytes() : bytes;
 }
 
 bool choose_chunks(TilePlan& plan, u64 memory_bytes) {
-  const u64 least = std::max(kLeastChunkLimbs, kLeastChunkRatio * plan.short_limbs);
-  if (plan.long_limbs < least) return false;
+  const ProductSizes& sizes = plan.sizes;
+  const u64 least = std::max(kLeastChunkLimbs, kLeastChunkRatio * sizes.short_limbs);
+  if (sizes.part != Part::kWhole || sizes.terms != 1 || sizes.long_limbs < least) return false;
   // Three leading bits are fine enough, and leave a length that shards' blocks divide.
-  for (u64 limbs = std::bit_floor(plan.long_limbs); limbs >= least; limbs -= std::bit_floor(limbs - 1) / 4) {
-    if (chunk_bytes(limbs, plan.short_limbs) > memory_bytes) continue;
-    if (ceil_div(plan.product_limbs, limbs) > kMostChunks) return false;
+  for (u64 limbs = std::bit_floor(sizes.long_limbs); limbs >= least; limbs -= std::bit_floor(limbs - 1) / 4) {
+    if (chunk_bytes(limbs, sizes.short_limbs) > memory_bytes) continue;
+    if (ceil_div(sizes.product_limbs, limbs) > kMostChunks) return false;
     plan.chunk_limbs = limbs;
     return true;
   }
@@ -57,20 +55,25 @@ bool fit_matrix(TilePlan& plan, u64 memory_bytes) {
   plan.block_values = plan.matrix.row_values;
   while (plan.block_values > kNttGroup && plan.memory_bytes() > memory_bytes) plan.block_values /= 2;
   if (plan.memory_bytes() > memory_bytes) return false;
-  const u64 most_lines = std::min(memory_bytes / rows_bytes(plan), plan.matrix.used_rows);
-  plan.task_lines = ceil_div(plan.lines(), ceil_div(plan.lines(), most_lines));
+  // The rows of an exchange are multiplied when the ranks are fullest, so their tasks take half the memory.
+  const u64 fitting = memory_bytes / (plan.exchanged ? 2 : 1) / plan.memory_bytes(Pass::kRows);
+  const u64 most_lines = std::clamp<u64>(fitting, 1, plan.matrix.used_rows);
+  plan.task_lines = ceil_div(plan.round_lines(), ceil_div(plan.round_lines(), most_lines));
   return std::max(plan.blocks(), plan.tasks(Pass::kRows)) <= kMostTasksInPass &&
          plan.layout().runs() <= std::max(kRunsThatAlwaysFit, memory_bytes / kJoinBytesPerRun);
 }
 
-// More rows are needed until two fit a task, with room to spare; fewer only if a task cannot hold a narrow
-// block.
+// More rows are needed until a line of each operand fits a task, with room to spare; fewer only if a task
+// cannot hold a narrow block. A square gets the matrix of a product, so that the two can share an operand's
+// tiles.
 bool choose_matrix(TilePlan& plan, u64 memory_bytes) {
-  const NttPlan whole = NttPlan::whole(plan.long_limbs, plan.short_limbs);
-  const u64 needed_rows = std::bit_ceil(ceil_div(whole.length() * (2 * sizeof(double) + 1), memory_bytes));
+  const ProductSizes& sizes = plan.sizes;
+  const NttPlan whole = sizes.transform();
+  const u64 line_bytes = (std::max<u64>(2, sizes.operands) * sizeof(double) + 1) * (plan.exchanged ? 3 : 1);
+  const u64 needed_rows = std::bit_ceil(ceil_div(whole.length() * line_bytes, memory_bytes));
   for (u64 rows = std::min(std::max(kWantedRows, needed_rows), whole.length() / kNttGroup); rows >= 2;
        rows /= 2) {
-    plan.matrix = whole.with_rows(rows, plan.long_limbs + plan.short_limbs);
+    plan.matrix = whole.with_rows(rows, sizes.part == Part::kRest ? whole.limbs() : sizes.covered_limbs());
     if (fit_matrix(plan, memory_bytes)) return true;
   }
   return false;
@@ -78,16 +81,40 @@ bool choose_matrix(TilePlan& plan, u64 memory_bytes) {
 
 }  // namespace
 
-std::optional<TilePlan> TilePlan::choose(u64 long_limbs, u64 short_limbs, u64 product_limbs,
-                                         u64 memory_bytes) {
-  TilePlan plan{.long_limbs = long_limbs, .short_limbs = short_limbs, .product_limbs = product_limbs};
+std::optional<TilePlan> TilePlan::choose(const ProductSizes& sizes, u64 memory_bytes) {
+  TilePlan plan{.sizes = sizes};
   if (choose_chunks(plan, memory_bytes) || choose_matrix(plan, memory_bytes)) return plan;
   return std::nullopt;
+}
+
+std::optional<TilePlan> TilePlan::choose_exchange(const ProductSizes& sizes, u64 memory_bytes, u64 rounds) {
+  TilePlan plan{.sizes = sizes, .exchanged = true, .rounds = rounds};
+  return choose_matrix(plan, memory_bytes) ? std::optional(plan) : std::nullopt;
 }
 
 std::string TilePlan::digest() const {
   constexpr u64 kDigits = 12;
   return to_hex(Sha256().add("pqrsa tile plan\n").add(Document(*this).text()).finish()).substr(0, kDigits);
+}
+
+u64 TilePlan::tasks(Pass pass) const {
+  if (chunk_limbs != 0) return pass == Pass::kRuns ? ceil_div(sizes.product_limbs, chunk_limbs) : 0;
+  if (pass == Pass::kRows) return rounds * ceil_div(round_lines(), task_lines);
+  return pass == Pass::kColumns ? rounds * sizes.operands * blocks() : blocks();
+}
+
+TilePlan::Lines TilePlan::lines_of(u64 rows_task) const {
+  const u64 each = round_tasks(Pass::kRows), within = rows_task % each * task_lines;
+  return {rows_task / each * round_lines() + within, std::min(task_lines, round_lines() - within)};
+}
+
+u64 TilePlan::slices(Pass pass, u64 task) const {
+  return pass == Pass::kColumns ? round_lines() : (pass == Pass::kRows ? lines_of(task).count * blocks() : 0);
+}
+
+u64 TilePlan::slice_parcels() const { return ceil_div(block_values, kMostParcelValues); }
+u64 TilePlan::parcel_bytes() const {
+  return slice_limbs() / slice_parcels() * kLimbBytes + sizeof(ParcelSeal);
 }
 
 NttPlan TilePlan::block() const {
@@ -96,29 +123,50 @@ NttPlan TilePlan::block() const {
   return plan;
 }
 
+u64 TilePlan::first_run() const {
+  return chunk_limbs != 0 ? 0
+                          : (sizes.first - std::min(sizes.first, kWindowGuardLimbs)) / block().row_limbs();
+}
+
 SegmentLayout TilePlan::layout() const {
-  return {product_limbs, chunk_limbs != 0 ? chunk_limbs : block().row_limbs(), tasks(Pass::kRuns), digest()};
+  const u64 run_limbs = chunk_limbs != 0 ? chunk_limbs : block().row_limbs(),
+            skip = sizes.first - first_run() * run_limbs;
+  return {skip + sizes.product_limbs, run_limbs, tasks(Pass::kRuns), digest(), skip};
 }
 
-u64 TilePlan::tasks(Pass pass) const {
-  if (chunk_limbs != 0) return pass == Pass::kRuns ? ceil_div(product_limbs, chunk_limbs) : 0;
-  if (pass == Pass::kRows) return ceil_div(lines(), task_lines);
-  return pass == Pass::kColumns ? 2 * blocks() : blocks();
+// Each pass holds a packed slice of some lines. Columns hold one plane and its digits; rows a line of each
+// operand; and runs all planes, then beside them the runs with an addend's.
+u64 TilePlan::memory_bytes(Pass pass) const {
+  if (chunk_limbs != 0) return chunk_bytes(chunk_limbs, sizes.short_limbs);
+  const u64 packed = task_lines * slice_limbs(), run_limbs = block().row_limbs() + kNttCarryLimbs;
+  if (pass == Pass::kColumns)
+    return (block().used_values() + matrix.used_rows * run_limbs + packed) * kLimbBytes;
+  return with_transfers(
+      *this, kLimbBytes * (pass == Pass::kRows ? task_lines * sizes.operands * matrix.row_values + packed
+                                               : lines() * block_values +
+                                                     std::max((matrix.used_rows + 1) * run_limbs, packed)));
 }
 
-u64 TilePlan::memory_bytes() const {
-  return chunk_limbs != 0 ? chunk_bytes(chunk_limbs, short_limbs)
-                          : std::max(rows_bytes(*this), runs_bytes(*this));
+// The last round holds the most: the rows of those before it, and its own columns. Each rows task frees at
+// least as much as it leaves.
+u64 TilePlan::pooled_bytes(Pass pass) const {
+  const u64 of_round = held_bytes(round_lines() * blocks());
+  return of_round * (pass == Pass::kRuns ? rounds : rounds - 1 + sizes.operands);
 }
 
-// The product begins only when both operands' columns are spent.
+// The product begins only when the operands' columns are spent.
 u64 TilePlan::scratch_bytes() const {
-  return (chunk_limbs != 0 ? product_limbs : 3 * lines() * blocks() * slice_limbs()) * kLimbBytes;
+  if (chunk_limbs != 0 || exchanged) return sizes.product_limbs * kLimbBytes;
+  return (sizes.operands + 1) * lines() * blocks() * slice_limbs() * kLimbBytes;
+}
+
+u64 TilePlan::peak_bytes() const {
+  return scratch_bytes() + (chunk_limbs != 0 || exchanged ? 0 : sizes.product_limbs * kLimbBytes);
 }
 
 u64 least_memory_for_tiles(u64 long_limbs, u64 short_limbs) {
   u64 bytes = 64 * kKiB;
-  while (!TilePlan::choose(long_limbs, short_limbs, long_limbs + short_limbs, bytes)) bytes += bytes / 8;
+  while (!TilePlan::choose({long_limbs, short_limbs, long_limbs + short_limbs}, bytes)) bytes += bytes / 8;
   return ample_rank_bytes(bytes);
 }
 

@@ -1,8 +1,9 @@
 #include "huge/tile_tasks.h"
 
 #include "arith/multiply.h"
-#include "arith/ntt_passes.h"
 #include "base/threads.h"
+#include "huge/doubt.h"
+#include "huge/tile_store.h"
 #include "kernels/kernel.h"
 
 namespace pqrsa {
@@ -15,44 +16,29 @@ class TileTask {
         task_(task),
         context_(context),
         product_(tile.product),
+        formula_(product_.formula),
         plan_(product_.plan),
         names_(product_.names()),
         pass_(tile.pass),
         index_(tile.index) {}
 
-  // A product's check cannot tell which tile was wrong. So when it is done again, each tile is computed
-  // twice, once without the vector units, and a node that disagrees with itself is found out.
   void perform() {
-    if (!workshop_.store.has(names_.doubt())) return compute();
-    const std::unique_ptr<const Kernel, void (*)(const Kernel*)> usual(
-        &active_kernel(), [](const Kernel* kernel) { use_kernel(*kernel); });
-    use_kernel(find_kernel("portable"));
-    seen_.emplace();
-    compute();
-    use_kernel(*usual);
-    seen_.emplace();
-    compute();
+    const Store& store = workshop_.store;
+    const std::string folder = TileNames::all_of(product_.name) + "/";
+    if (plan_.exchanged && pass_ == Pass::kColumns && index_ == 0)
+      leave_mark(store, folder + TileNames::kAttempt + store.job);
+    try {
+      witness_.watch(store, formula_.part == Part::kWhole ? names_.doubt() : kDoubtOfEstimates, [&] {
+        if (plan_.chunk_limbs != 0) return multiply_chunk();
+        pass_ == Pass::kColumns ? columns() : (pass_ == Pass::kRows ? rows() : runs());
+      });
+    } catch (const TileLost&) {
+      leave_mark(store, folder + TileNames::kTrouble);
+      throw;
+    }
   }
 
  private:
-  void compute() {
-    if (plan_.chunk_limbs != 0) return multiply_chunk();
-    pass_ == Pass::kColumns ? columns() : (pass_ == Pass::kRows ? rows() : runs());
-  }
-
-  ConstLimbs witnessed(ConstLimbs limbs) const {
-    if (seen_) seen_->add(bytes_of(limbs));
-    return limbs;
-  }
-
-  bool may_publish() const {
-    if (!seen_) return true;
-    const Digest digest = seen_->finish();
-    const std::optional<Digest> first = std::exchange(first_digest_, digest);
-    if (first && digest != *first) throw WrongResult(task_.name + " came out two ways");
-    return first.has_value();
-  }
-
   // Lines of a block, `stride` values apart in memory, from line `first` of the matrix on.
   struct Lines {
     double* values;
@@ -81,7 +67,7 @@ class TileTask {
     });
   }
 
-  void write_lines(ShardWriter& tile, const Lines& lines) const {
+  void write_lines(TileSink& tile, const Lines& lines) {
     const u64 step = lines_at_once(lines.count);
     Natural packed(step * plan_.slice_limbs());
     for (u64 from = 0; from < lines.count; from += step) {
@@ -91,17 +77,16 @@ class TileTask {
                      [](double* values, u8* bytes, u64 size, const NttPrime& prime) {
                        active_kernel().code->ntt.pack(bytes, values, size, prime);
                      });
-      tile.append(witnessed(packed.slice(0, count * plan_.slice_limbs())));
+      tile.append(witness_.see(packed.slice(0, count * plan_.slice_limbs())));
     }
   }
 
-  void read_lines(const Lines& lines, const std::string& name, u64 first_slice) const {
-    const ShardReader tile(workshop_.store, name);
+  void read_lines(const Lines& lines, TileSource& source) const {
     const u64 step = lines_at_once(lines.count);
     Natural packed(step * plan_.slice_limbs() + kNttSlackBytes / kLimbBytes);
     for (u64 from = 0; from < lines.count; from += step) {
       const u64 count = std::min(step, lines.count - from);
-      tile.read(packed.slice(0, count * plan_.slice_limbs()), (first_slice + from) * plan_.slice_limbs());
+      source.read(packed.slice(0, count * plan_.slice_limbs()));
       for_each_piece(lines, from, count, packed,
                      [](double* values, const u8* bytes, u64 size, const NttPrime& prime) {
                        active_kernel().code->ntt.unpack(values, bytes, size, kNttPrimeBits, prime);
@@ -109,73 +94,138 @@ class TileTask {
     }
   }
 
-  void write_tile(u64 slices, const std::function<void(ShardWriter&)>& fill) const {
-    const Store store = aligned_to(workshop_.store, plan_.slice_limbs());
-    ShardWriter tile(store, task_.name, slices * plan_.slice_limbs());
-    fill(tile);
-    if (!may_publish()) return;
-    tile.close({});
-    context_.publish(tile);
+  void write_tile(const std::function<void(TileSink&)>& fill) {
+    const auto tile = TileSink::open(workshop_.store, plan_, plan_.slices(pass_, index_), task_, context_);
+    fill(*tile);
+    if (witness_.may_publish(task_.name)) tile->publish();
   }
 
-  // The tile holds this block of every line. The long operand's blocks are numbered first.
-  void columns() const {
+  // Tasks start at different tiles, so that they do not all turn to the same holder at once.
+  u64 in_turn(u64 i, u64 tiles) const { return (i + index_ * tiles / plan_.round_tasks(pass_)) % tiles; }
+
+  // The tile holds this block of every line of its round.
+  void columns() {
     const NttPlan block = plan_.block();
-    Operand operand(workshop_, index_ < plan_.blocks() ? product_.long_operand : product_.short_operand);
-    const u64 rows =
-        ceil_div(index_ < plan_.blocks() ? plan_.long_limbs : plan_.short_limbs, plan_.matrix.row_limbs());
+    const u64 which = index_ / plan_.blocks() % plan_.sizes.operands, primes = block.primes / plan_.rounds;
+    const Window window = product_.operands().at(which);
+    Operand operand(workshop_, window.name);
+    const u64 rows = ceil_div(window.limbs, plan_.matrix.row_limbs());
     Natural digits(rows * block.row_limbs());
     for (u64 row = 0; row < rows; ++row) {
-      operand.read(digits.slice(row * block.row_limbs(), block.row_limbs()),
-                   row * plan_.matrix.row_limbs() + index_ % plan_.blocks() * block.row_limbs());
+      window.read(digits.slice(row * block.row_limbs(), block.row_limbs()),
+                  row * plan_.matrix.row_limbs() + index_ % plan_.blocks() * block.row_limbs(), operand);
     }
     Buffer<double> plane(block.used_values());
-    write_tile(plan_.lines(), [&](ShardWriter& tile) {
-      for (u64 prime = 0; prime < block.primes; ++prime) {
-        transform_columns(plane.data(), {digits}, block, prime);
+    write_tile([&](TileSink& tile) {
+      for (u64 i = 0, prime = index_ / plan_.round_tasks(pass_) * primes; i < primes; ++i, ++prime) {
+        transform_columns(plane.data(), {digits, 0, formula_.part == Part::kMiddle && which == 0}, block,
+                          prime);
         write_lines(tile, {plane.data(), block.row_values, prime * block.used_rows, block.used_rows});
       }
     });
   }
 
-  // The tile holds these lines block by block.
-  void rows() const {
-    const u64 length = plan_.matrix.row_values, first = index_ * plan_.task_lines,
-              count = plan_.lines_of_task(index_);
-    Buffer<double> values(2 * count * length);
-    const auto block_of = [&](u64 operand, u64 block) {
-      return Lines{&values[operand * count * length + block * plan_.block_values], length, first, count};
+  // The tile holds these lines block by block. In an exchange, each line is multiplied while the next
+  // arrives. Files are opened only once, for all the lines.
+  void rows() {
+    const auto [first, count] = plan_.lines_of(index_);
+    const u64 length = plan_.matrix.row_values, blocks = plan_.blocks(),
+              tiles = plan_.round_tasks(Pass::kColumns);
+    const u64 step = plan_.exchanged ? 1 : count;
+    std::vector<std::string> inputs(tiles);
+    std::ranges::generate(inputs, [name = product_.column_names(),
+                                   i = first / plan_.round_lines() * tiles]() mutable { return name(i++); });
+    std::vector<SliceRange> ranges;
+    for (u64 from = 0; from < count; from += step) {
+      for (u64 i = 0; i < tiles; ++i)
+        ranges.push_back({in_turn(i, tiles), first % plan_.round_lines() + from, step});
+    }
+    const auto source = TileSource::open(workshop_.store, plan_, inputs, ranges, task_, context_);
+
+    // The first operand's lines become the product's. The others' are needed only for one step.
+    Buffer<double> values((count + (plan_.sizes.operands - 1) * step) * length);
+    const auto row_of = [&](u64 operand, u64 line) {
+      return &values[(operand == 0 ? line : count + (operand - 1) * step + line % step) * length];
     };
-    for (u64 tile = 0; tile < plan_.tasks(Pass::kColumns); ++tile) {
-      read_lines(block_of(tile / plan_.blocks(), tile % plan_.blocks()), names_.tile(Pass::kColumns, tile),
-                 first);
+    for (u64 from = 0; from < count; from += step) {
+      for (u64 i = 0; i < tiles; ++i) {
+        const u64 tile = in_turn(i, tiles);
+        read_lines(
+            {row_of(tile / blocks, from) + tile % blocks * plan_.block_values, length, first + from, step},
+            *source);
+      }
+      for (u64 line = from, rows = plan_.matrix.used_rows; line < from + step; ++line) {
+        std::vector<double*> factors(formula_.factors.size());
+        for (u64 i = 0; i < factors.size(); ++i) factors[i] = row_of(formula_.operand_of(i), line);
+        convolve_long_row(factors, length, (first + line) % rows, (first + line) / rows);
+      }
     }
-    for (u64 i = 0; i < count; ++i) {
-      const u64 line = first + i, rows = plan_.matrix.used_rows;
-      convolve_long_row(std::array{&values[i * length], &values[(count + i) * length]}, length, line % rows,
-                        line / rows);
-    }
-    write_tile(count * plan_.blocks(), [&](ShardWriter& tile) {
-      for (u64 block = 0; block < plan_.blocks(); ++block) write_lines(tile, block_of(0, block));
+    write_tile([&, lines = plan_.lines_of(index_)](TileSink& tile) {
+      for (u64 block = 0; block < blocks; ++block)
+        write_lines(tile, {&values[block * plan_.block_values], length, lines.first, lines.count});
     });
   }
 
-  void runs() const {
-    const NttPlan block = plan_.block();
-    Buffer<double> planes(plan_.lines() * block.row_values);
-    for (u64 tile = 0; tile < plan_.tasks(Pass::kRows); ++tile) {
-      const u64 first = tile * plan_.task_lines, count = plan_.lines_of_task(tile);
-      read_lines({&planes[first * block.row_values], block.row_values, first, count},
-                 names_.tile(Pass::kRows, tile), index_ * count);
+  Buffer<double> read_block(u64 block) const {
+    const u64 tiles = plan_.tasks(Pass::kRows);
+    std::vector<std::string> inputs;
+    std::vector<SliceRange> ranges;
+    for (u64 i = 0; i < tiles; ++i) {
+      inputs.push_back(names_.tile(Pass::kRows, i));
+      const u64 tile = in_turn(i, tiles), count = plan_.lines_of(tile).count;
+      ranges.push_back({tile, block * count, count});
     }
-    const u64 run_limbs = block.row_limbs(), stride = run_limbs + kNttCarryLimbs;
-    Natural runs(block.used_rows * stride);
-    recombine({runs, 0, stride, plan_.matrix.length()}, planes.data(), block);
-    witnessed(runs);
-    if (!may_publish()) return;
-    RunWriter writer(workshop_, product_.target(), index_);
-    for (u64 at = 0; at < runs.size(); at += stride) {
-      writer.add(runs.slice(at, run_limbs), u128{runs[at + run_limbs + 1]} << 64 | runs[at + run_limbs]);
+    const auto source = TileSource::open(workshop_.store, plan_, inputs, ranges, task_, context_);
+    Buffer<double> planes(plan_.lines() * plan_.block_values);
+    for (const SliceRange& range : ranges) {
+      const u64 first = plan_.lines_of(range.input).first;
+      read_lines({&planes[first * plan_.block_values], plan_.block_values, first, range.count}, *source);
+    }
+    return planes;
+  }
+
+  // In a rest, the addend is folded as the product is.
+  std::vector<Summand> addends() const {
+    std::vector<Summand> all = formula_.addends;
+    for (u64 at = plan_.matrix.limbs(); formula_.part == Part::kRest && at < all[0].limbs;
+         at += plan_.matrix.limbs())
+      all.push_back({all[0].name, all[0].limbs, -static_cast<i64>(at)});
+    return all;
+  }
+
+  // Segment 0 begins with the plan's first run, in whichever block and row that lies.
+  //
+  // Modulo B^m - 1, a rest comes out as itself plus k (B^m - 1). It is below B^(m - 1), so the last run's
+  // carry and top limb give k, and adding that to the first run leaves the rest.
+  void runs() {
+    const NttPlan block = plan_.block();
+    const RunTarget target = product_.target();
+    const SegmentLayout& layout = target.layout;
+    const u64 blocks = plan_.blocks(), first = plan_.first_run() + index_,
+              stride = layout.run_limbs + kNttCarryLimbs;
+    const bool wraps = formula_.part == Part::kRest && index_ + 1 == blocks;
+    const u64 count = wraps ? block.rows : ceil_div(layout.limbs_of_segment(index_), layout.run_limbs);
+    Natural runs(count * stride);
+    if (count != 0) {
+      recombine(
+          {runs, first / blocks * stride, stride, plan_.matrix.length(), formula_.part == Part::kMiddle},
+          read_block(first % blocks).data(), block);
+    }
+    Adder adder(workshop_, addends(), formula_.constant);
+    for (u64 i = 0; i < count; ++i) {
+      const u64 at = (index_ + i * blocks) * layout.run_limbs, from = std::max(at, layout.skip);
+      if (from >= at + layout.run_limbs) continue;
+      const u64 carry =
+          adder.add_to(runs.slice(i * stride + from - at, at + layout.run_limbs - from), from - layout.skip);
+      add_to(runs.slice(i * stride + layout.run_limbs, kNttCarryLimbs), {&carry, 1});
+    }
+    witness_.see(runs);
+    if (!witness_.may_publish(task_.name)) return;
+    RunWriter writer(workshop_, target, index_);
+    for (u64 end = stride; end <= runs.size(); end += stride) {
+      const u128 carry = u128{runs[end - 1]} << 64 | runs[end - 2];
+      writer.add(runs.slice(end - stride, layout.run_limbs), carry);
+      if (wraps && end == runs.size()) writer.carry_around(carry + (runs[end - 3] >> (kLimbBits - 1)));
     }
     writer.publish(context_);
   }
@@ -183,10 +233,11 @@ class TileTask {
   // A chunk's product reaches into the next run by as many limbs as the short operand has. That overhang is
   // the high half of the product with the chunk's top limbs alone, plus 0 or 1. So the next task can compute
   // the high half for itself, and only a small carry passes between the two.
-  void multiply_chunk() const {
-    const u64 size = plan_.chunk_limbs, reach = plan_.short_limbs, first = index_ * size;
-    Operand long_operand(workshop_, product_.long_operand);
-    const Natural b = Operand(workshop_, product_.short_operand).read(0, reach);
+  void multiply_chunk() {
+    const u64 size = plan_.chunk_limbs, reach = plan_.sizes.short_limbs, first = index_ * size;
+    const u64 shorter = formula_.factors[0].limbs < formula_.factors[1].limbs ? 0 : 1;
+    Operand long_operand(workshop_, formula_.factors[1 - shorter].name);
+    const Natural b = Operand(workshop_, formula_.factors[shorter].name).read(0, reach);
     Natural run(size + reach), edge(2 * reach);
     {
       const Natural chunk = long_operand.read(first, size);
@@ -198,9 +249,9 @@ class TileTask {
       multiply(edge, long_operand.read(first - reach, reach), b);
       carry += add_to(run.slice(0, size), edge.slice(reach, reach));
     }
-    witnessed(run.slice(0, size));
-    witnessed({&carry, 1});
-    if (!may_publish()) return;
+    witness_.see(run.slice(0, size));
+    witness_.see({&carry, 1});
+    if (!witness_.may_publish(task_.name)) return;
     RunWriter writer(workshop_, product_.target(), index_);
     writer.add(run.slice(0, size), carry);
     writer.publish(context_);
@@ -209,46 +260,16 @@ class TileTask {
   const Workshop& workshop_;
   const Task& task_;
   TaskContext& context_;
-  TiledProduct product_;
+  const TiledProduct& product_;
+  const Formula& formula_;
   const TilePlan& plan_;
   TileNames names_;
   Pass pass_;
   u64 index_;
-  mutable std::optional<Sha256> seen_;
-  mutable std::optional<Digest> first_digest_;
+  Witness witness_;
 };
 
 }  // namespace
-
-// The passes share the arithmetic of the whole product evenly. A tile's limbs are packed once, and unpacked
-// once.
-Cost Tile::cost() const {
-  const TilePlan& plan = product.plan;
-  const u64 reach = plan.short_limbs;
-  if (plan.chunk_limbs != 0) {
-    return product.target().with_segment({.products = {{1, plan.chunk_limbs, reach}, {2, reach, reach}},
-                                          .read_limbs = plan.chunk_limbs + 2 * reach,
-                                          .read_files = 2},
-                                         index);
-  }
-  const u64 slice_limbs = plan.slice_limbs() + sizeof(Tag) / kLimbBytes;
-  const u64 tasks = plan.tasks(pass), block_limbs = plan.lines() * slice_limbs;
-  Cost cost{.products = {{1 / (3 * real(tasks)), plan.long_limbs, reach}}};
-  if (pass == Pass::kColumns) {
-    cost.read_limbs = (plan.long_limbs + reach) / tasks;
-    cost.passed_limbs = cost.written_limbs = block_limbs;
-  } else if (pass == Pass::kRows) {
-    cost.written_limbs = plan.lines_of_task(index) * plan.blocks() * slice_limbs;
-    cost.read_limbs = 2 * cost.written_limbs;
-    cost.passed_limbs = 3 * cost.written_limbs;
-    cost.read_files = plan.tasks(Pass::kColumns);
-  } else {
-    cost.passed_limbs = cost.read_limbs = block_limbs;
-    cost.read_files = plan.tasks(Pass::kRows);
-    cost = product.target().with_segment(cost, index);
-  }
-  return cost;
-}
 
 void Tile::run(const Workshop& workshop, const Task& task, TaskContext& context) const {
   TileTask(workshop, *this, task, context).perform();
@@ -257,20 +278,24 @@ void Tile::run(const Workshop& workshop, const Task& task, TaskContext& context)
 // No tile can be checked alone, so a product that fails is done again from its operands.
 void JoinTiles::run(const Workshop& workshop, const Task& task, TaskContext& context) const {
   const Store& store = workshop.store;
-  const Pedigree pedigree = workshop.of_product(pedigree_of(store, product.long_operand),
-                                                pedigree_of(store, product.short_operand));
-  if (const auto head = join_runs(workshop, product.target(), pedigree))
-    return context.publish(*head, {.products = 1, .tiles = product.plan.all_tasks()});
+  const Identity identity = product.formula.identity();
+  if (const auto head = join_runs(workshop, product.target(), identity.pedigree(workshop))) {
+    return context.publish(*head, {.products = 1,
+                                   .tiles = product.plan.all_tasks(),
+                                   .exchange = way.empty() ? std::nullopt : std::optional(way)});
+  }
 
   // In the order of the passes, so that a kill here cannot leave a wrong tile with nothing made from it.
   FolderShelf shelf(store.root);
   const TileNames names = product.names();
-  publish_text(store.path(names.doubt()), "", Access::kUmask);
+  leave_mark(store, names.doubt());
+  for (const Window& factor : product.formula.factors) {
+    if (!factor.kept_in.empty()) shelf.remove(factor.kept_in);
+  }
   shelf.remove(names.folder(Pass::kColumns));
   shelf.remove(names.folder(Pass::kRows));
   for (u64 k = 0; k < product.plan.tasks(Pass::kRuns); ++k) shelf.remove(names.tile(Pass::kRuns, k));
-  workshop.suspect(product.long_operand, product.plan.long_limbs);
-  workshop.suspect(product.short_operand, product.plan.short_limbs);
+  identity.investigate(workshop);
   throw BadShard::missing(task.name, "failed its residue check");
 }
 

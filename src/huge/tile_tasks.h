@@ -8,14 +8,22 @@ namespace pqrsa {
 
 struct TiledProduct {
   std::string name;
-  std::string long_operand, short_operand;
+  Formula formula;
   std::string part;  // As in RunTarget.
   TilePlan plan;
 
   TileNames names() const { return {name, plan.digest()}; }
   RunTarget target() const { return {name, plan.layout(), part}; }
+
+  // As the columns pass takes them. In a rest the second is negated, modulo what the transform wraps around
+  // at.
+  std::vector<Window> operands() const;
+  // The folder of an operand's tiles, if they are kept for other products. Its name says all about them.
+  std::string kept_folder(const Window& operand) const;
+  // Names the tiles of the columns pass.
+  std::function<std::string(u64)> column_names() const;
 };
-PQRSA_RECORD(TiledProduct, name, long_operand, short_operand, part, plan)
+PQRSA_RECORD(TiledProduct, name, formula, part, plan)
 
 // One task of a pass.
 struct Tile {
@@ -25,6 +33,9 @@ struct Tile {
   u64 index = 0;
 
   Cost cost() const;
+  // Its part, if the plan is an exchange. The tiles of the columns are numbered first, and then those of the
+  // rows.
+  Exchange exchange() const;
   void run(const Workshop& workshop, const Task& task, TaskContext& context) const;
 };
 PQRSA_RECORD(Tile, product, pass, index)
@@ -33,10 +44,11 @@ PQRSA_RECORD(Tile, product, pass, index)
 struct JoinTiles {
   static constexpr const char* kOperation = "join_tiles";
   TiledProduct product;
+  std::string way;  // For the timings.
 
   Cost cost() const { return {.read_files = product.plan.tasks(Pass::kRuns)}; }
   void run(const Workshop& workshop, const Task& task, TaskContext& context) const;
 };
-PQRSA_RECORD(JoinTiles, product)
+PQRSA_RECORD(JoinTiles, product, way)
 
 }  // namespace pqrsa

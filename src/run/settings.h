@@ -26,6 +26,9 @@ struct Settings {
   bool unattended = false;
   std::string node_class;
   fs::path durable_dir, from_run;
+  fs::path local_dir;
+  u64 local_bytes = 0;
+  bool has_peers = false;  // It may have several ranks.
 
   // Remembered by the run, as defaults for later jobs.
   u64 big_memory_bytes = 0;
@@ -40,6 +43,7 @@ struct Settings {
   double hang_seconds = 600;
   double idle_seconds = 120;
   u64 scratch_bytes = 0;
+  std::string exchange = "auto";
   u64 batch_parts = 1;
   u64 recheck_every = 1000;
   std::optional<bool> seal;  // By default, where the job has secrets.
@@ -51,6 +55,11 @@ struct Settings {
   u64 segment_bytes = kGiB;
 
   RankMemory memory() const { return {memory_bytes, std::max(threads, wanted_threads)}; }
+
+  // Whether this job, or those that it prepares the run for, may keep tiles off the shared filesystem.
+  bool may_exchange() const {
+    return exchange == "mpi" || (exchange == "auto" && (has_peers || init_only || unattended));
+  }
 
   double visibility_in(const fs::path& run_dir) const { return stale_seconds(run_dir, visibility_seconds); }
 

@@ -64,6 +64,7 @@ void IntegerReader::read(Limbs out, u64 first) {
   if (present == 0) return;
   if (layout_.segments == 0) return head_.read(out.first(present), first);
 
+  first += layout_.skip;
   const u64 end = first + present;
   for (u64 at = first; at < end;) {
     const u64 run = at / layout_.run_limbs, within = at % layout_.run_limbs;

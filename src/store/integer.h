@@ -15,13 +15,14 @@ struct SegmentLayout {
   u64 run_limbs = 0;
   u64 segments = 0;
   std::string prefix;  // Tells apart the segments of different layouts of one integer.
+  u64 skip = 0;        // The first limbs are no part of the integer, which begins after them.
 
   u64 runs() const { return ceil_div(limbs, run_limbs); }
   u64 limbs_of_run(u64 run) const { return std::min(run_limbs, limbs - run * run_limbs); }
   u64 limbs_of_segment(u64 segment) const;
   std::string segment_name(const std::string& name, u64 segment) const;
 };
-PQRSA_RECORD(SegmentLayout, limbs, run_limbs, segments, prefix)
+PQRSA_RECORD(SegmentLayout, limbs, run_limbs, segments, prefix, skip)
 
 // The part of a head's note that says where the limbs are. A small integer's has none.
 struct HeadNote {
@@ -49,7 +50,7 @@ class IntegerReader {
  public:
   IntegerReader(const Store& store, std::string name);
 
-  u64 limbs() const { return layout_.limbs; }
+  u64 limbs() const { return layout_.limbs - layout_.skip; }
   const Document& note() const { return head_.note(); }
 
   // Limbs past the end read as zero.

@@ -135,6 +135,9 @@ void ShardWriter::write_blocks(ConstLimbs limbs) {
     });
   });
   written_limbs_ += limbs.size();
+  // The disk works while the task computes, and not only at the sync.
+  constexpr u64 kFlushLimbs = 4 * kMiB / kLimbBytes;
+  if (written_limbs_ / kFlushLimbs != (written_limbs_ - limbs.size()) / kFlushLimbs) file_->begin_sync();
 }
 
 void ShardWriter::close(const Document& note) {

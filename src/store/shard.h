@@ -81,6 +81,10 @@ class ShardReader {
 
   void read(Limbs out, u64 first) const;
   std::vector<u64> read_all() const;
+  // Lets the system begin to read these limbs.
+  void expect(u64 first, u64 count) const {
+    file_->expect(header_.offset_bytes + first * kLimbBytes, count * kLimbBytes);
+  }
 
  private:
   bool open(const Store& store, bool afresh);

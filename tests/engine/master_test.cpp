@@ -55,9 +55,9 @@ class Simulation {
   }
 
   News perform(u64 rank, const Task& task) {
-    for (const char* input : {"a", "b"}) {
+    for (const u64 input : {0, 1}) {
       if (task.operation != "multiply") continue;
-      const std::string name = task.step.json().at(input).at("name");
+      const std::string name = task.step.json().at("formula").at("factors").at(input).at("name");
       if (shelf_.has(name) && damaged.erase(name) == 0) continue;
       return {.kind = News::kBadInput,
               .failure = Failure::of(BadShard(name, "is bad"), name, !shelf_.has(name))};

@@ -9,15 +9,13 @@ namespace {
 
 constexpr const char* kValueStream = "value";
 
-std::string shared_name(u64 member) {
-  return member == 0 ? "work/shared.h5" : fmt::format("work/shared-{}.h5", member);
-}
+constexpr const char* kSharedName = "work/shared.h5";
 
 // The shared value is bound to the kind of file, so neither can be passed off as the other.
 void hash_value(KeyMath& math, const KeyInfo& info, const Stored& x, const std::string& kind,
-                u64 member = 0) {
-  math.then(hashing(math.graph().in_stage("hash"), shared_name(member), x, info.modulus_bytes(),
-                    {"pqrsa kem 1"}, fmt::format("key={}\nkind={}\n", info.fingerprint, kind)));
+                const std::string& name) {
+  math.then(hashing(math.graph().in_stage("hash"), name, x, info.modulus_bytes(), {"pqrsa kem 1"},
+                    fmt::format("key={}\nkind={}\n", info.fingerprint, kind)));
 }
 
 void write_secret(const KeyContext& context, const Secret& shared) {
@@ -35,11 +33,11 @@ KeyJob sending(const std::string& kind, void (*rest)(const KeyContext&, const Se
               [kind](KeyMath& math) {
                 const Stored x = math.stream(kValueStream, math.info().modulus_bits - 1);
                 math.write_out(math.power(x));
-                hash_value(math, math.info(), x, kind);
+                hash_value(math, math.info(), x, kind, kSharedName);
               },
           .finish =
               [kind, rest](const KeyContext& context) {
-                const Secret shared = hashed(context.workshop.store, shared_name(0));
+                const Secret shared = hashed(context.workshop.store, kSharedName);
                 const u64 exponent = context.use.exponent;
                 context.deliver(
                     carrier_header(kind, context.info,
@@ -54,11 +52,10 @@ KeyJob sending(const std::string& kind, void (*rest)(const KeyContext&, const Se
 // Nothing about the root is tested but its hash.
 void open_member(const KeyContext& context, u64 member,
                  void (*rest)(const KeyContext&, const Secret&, const File&)) {
-  const Secret shared = hashed(context.workshop.store, shared_name(member));
-  const std::shared_ptr<const File> in = context.after_integer();
-  Digest confirmation{};
-  if (in->read(confirmation) != confirmation.size() ||
-      !(context.info.params.dummy || equal_secrets(confirmation, confirmation_of(shared).bytes)))
+  const Secret shared = hashed(context.workshop.store, KeyMath::hash_name(member));
+  const auto [confirmation, in] = context.after_confirmation();
+  if (!confirmation ||
+      !(context.info.params.dummy || equal_secrets(*confirmation, confirmation_of(shared).bytes)))
     throw context.inauthentic();
   rest(context, shared, *in);
 }
@@ -68,7 +65,9 @@ KeyJob receiving(const std::string& kind, void (*rest)(const KeyContext&, const 
   return {.plan =
               [kind](KeyMath& math) {
                 const std::vector<Stored> roots = math.input_roots();
-                for (u64 i = 0; i < roots.size(); ++i) hash_value(math, math.info(), roots[i], kind, i);
+                for (u64 i = 0; i < roots.size(); ++i)
+                  hash_value(math, math.info(), roots[i], kind, KeyMath::hash_name(i));
+                math.confirm_roots();
               },
           .finish =
               [rest](const KeyContext& context) {
@@ -85,7 +84,8 @@ KeyJob receiving(const std::string& kind, void (*rest)(const KeyContext&, const 
                 }
                 for (u64 i = 0; i + 1 < rejections.size(); ++i) say(rejections[i]);
                 if (!rejections.empty()) throw Rejected(rejections.back());
-              }};
+              },
+          .confirms = true};
 }
 
 }  // namespace

@@ -6,7 +6,6 @@
 #include "formats/nist.h"
 #include "formats/text.h"
 #include "jobs/number_file.h"
-#include "jobs/scratch.h"
 
 namespace pqrsa {
 namespace {
@@ -119,6 +118,12 @@ void examine_batch(KeyUse& use, const KeyCommand& command, const KeyArguments& a
 
 }  // namespace
 
+// Unblinding holds the signature while it checks it.
+ScratchNeed scratch_need(const JobKind& kind, const KeyParams& params) {
+  return ScratchNeed::of_key_use(params, kind.needs_secret_key(),
+                                 kind.key.value().carrier == kReplyKind ? 1 : 0);
+}
+
 KeyRequest examine(const KeyArguments& arguments, const Settings& settings, const Spool& spool) {
   const JobKind& kind = kind_named(arguments.command);
   CHECK(kind.key.has_value());
@@ -133,7 +138,7 @@ KeyRequest examine(const KeyArguments& arguments, const Settings& settings, cons
     info = PublicKey::open(arguments.key).info;
   }
   require_suitable(info, command, arguments);
-  ScratchNeed::of_key_use(info.params, kind.needs_secret_key()).share_out(settings.scratch_bytes);
+  scratch_need(kind, info.params).share_out(settings);
 
   KeyRequest request{
       {.nist = arguments.nist, .key = absolute_path(arguments.key), .fingerprint = info.fingerprint},

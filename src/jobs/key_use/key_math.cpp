@@ -38,6 +38,24 @@ struct RequireSign {
 };
 PQRSA_RECORD(RequireSign, comparison, sign, path, problem)
 
+// Where the two agree, it leaves the mark that the root's check would.
+struct ConfirmRoot {
+  static constexpr const char* kOperation = "confirm_root";
+  std::string hash, confirmation;
+  bool dummy = false;
+
+  Cost cost() const { return {}; }
+
+  void run(const Store& store, const Task& task, TaskContext& context) const {
+    Digest given{};
+    if (dummy ||
+        (from_hex(given, confirmation) && equal_secrets(given, confirmation_of(hashed(store, hash)).bytes)))
+      write_shard(store, kRootCheckName, {})->publish();
+    context.publish(*write_shard(store, task.name, {}));
+  }
+};
+PQRSA_RECORD(ConfirmRoot, hash, confirmation, dummy)
+
 Recipe in_order(const std::shared_ptr<const std::vector<Node>>& steps, u64 first) {
   if (first == steps->size()) return {};
   return {.inputs = {(*steps)[first]}, .then = [=] { return in_order(steps, first + 1); }};
@@ -63,16 +81,16 @@ std::vector<KeyUse> KeyUse::members() const {
   return all;
 }
 
-KeyMath::KeyMath(const Graph& graph, const KeyUse& use, const KeyInfo& info, RootWay way, u64 tree_bytes,
-                 u64 modulus_offset_bytes)
+KeyMath::KeyMath(const Graph& graph, const KeyUse& use, const KeyInfo& info, RootWay way,
+                 u64 modulus_offset_bytes, const Digest& confirmation)
     : graph_(graph),
       use_(use),
       info_(info),
       way_(way),
-      private_key_(way == RootWay::kByTrees ? std::optional(PrivateKey(graph, info, tree_bytes))
-                                            : std::nullopt),
+      private_key_(way == RootWay::kByTrees ? std::optional(PrivateKey(graph, info)) : std::nullopt),
       modulus_(private_key_ ? private_key_->modulus()
-                            : whole_modulus(graph, use, info, way, modulus_offset_bytes)) {}
+                            : whole_modulus(graph, use, info, way, modulus_offset_bytes)),
+      confirmation_(confirmation) {}
 
 std::string KeyMath::stream_name(const std::string& name) { return in_work(name); }
 
@@ -114,7 +132,7 @@ std::vector<Stored> KeyMath::input_roots() {
   for (const KeyUse& member : use_.members())
     batch.push_back({input(batch.size()), info_.exponent(member.exponent)});
   if (way_ == RootWay::kInOneTask) return ordinary_roots(graph_, info_, batch, false);
-  if (batch.size() == 1) return {root_by_trees(batch[0].base, batch[0].exponent, false)};
+  if (batch.size() == 1) return {root_by_trees(batch[0].base, batch[0].exponent, false, false)};
   u64 count = 0;
   const auto combine = [&](const PowerTerms<Stored>& terms) {
     return product(terms, fmt::format("batch/{}", count++));
@@ -125,12 +143,29 @@ std::vector<Stored> KeyMath::input_roots() {
   return roots;
 }
 
-Stored KeyMath::root_by_trees(const Stored& c, const mpz_class& e, bool inverse) {
+Stored KeyMath::root_by_trees(const Stored& c, const mpz_class& e, bool inverse, bool checked) {
   const PrivateKey::Root root = private_key_.value().root(c, e, inverse);
   then(modulus_.n().node);  // The whole tree first, so that the stages come one after another.
   then(root.value.node);
-  then(root.check);
+  checked ? then(root.check) : void(deferred_check_ = root.check);
   return root.value;
+}
+
+std::string KeyMath::hash_name(u64 member) {
+  return fmt::format("{}/shared-{}.h5", kRootCheckFolder, member);
+}
+
+void KeyMath::confirm_roots() {
+  if (!deferred_check_) return;
+  const std::string name = fmt::format("{}/compared.h5", kRootCheckFolder);
+  then(task_node(graph_.in_stage("check").task(name).doing(
+      ConfirmRoot{hash_name(0), to_hex(confirmation_), info_.params.dummy})));
+  then({.name = "the root's check",
+        .recipe =
+            [graph = graph_, check = *deferred_check_] {
+              return Recipe{.inputs = graph.board().lacks(check.name) ? Nodes{check} : Nodes()};
+            },
+        .stored = false});
 }
 
 void KeyMath::require(const Node& comparison, int sign, const std::string& problem, u64 member) {
@@ -155,7 +190,7 @@ Node KeyMath::goal() const {
 }
 
 void KeyMath::add_operations(Operations& operations, const Store& store) {
-  add_steps<RequireSign>(operations, store);
+  add_steps<RequireSign, ConfirmRoot>(operations, store);
 }
 
 bool KeyMath::has_result(const fs::path& run) {

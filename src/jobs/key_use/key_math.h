@@ -51,9 +51,10 @@ RootWay root_way(const KeyParams& params, bool imported);
 // The arithmetic that a job is written in, on the master.
 class KeyMath {
  public:
-  // Without a way to take roots, N is read from the key's file, from this offset on.
-  KeyMath(const Graph& graph, const KeyUse& use, const KeyInfo& info, RootWay way, u64 tree_bytes,
-          u64 modulus_offset_bytes);
+  // Without a way to take roots, N is read from the key's file, from this offset on. `confirmation` is
+  // what follows the integer of a ciphertext.
+  KeyMath(const Graph& graph, const KeyUse& use, const KeyInfo& info, RootWay way, u64 modulus_offset_bytes,
+          const Digest& confirmation = {});
 
   static constexpr const char* kOutputName = "work/output.h5";
 
@@ -80,8 +81,13 @@ class KeyMath {
   // Checked before anything later is begun.
   Stored root(const Stored& c, bool inverse = false);
 
-  // The roots of all the carriers' integers, for about the cost of one. They are only ever hashed.
+  // The roots of all the carriers' integers, for about the cost of one. They are only ever hashed, each into
+  // the shard hash_name(member), before `confirm_roots` is called.
   std::vector<Stored> input_roots();
+  static std::string hash_name(u64 member);
+  // A root whose hash gives the confirmation is right. Only one that does not is raised to its power, which
+  // tells a fault from a bad ciphertext.
+  void confirm_roots();
 
   // Ends the job, rejecting the carrier with `problem`, unless the two are equal.
   void require_equal(const Stored& a, const Stored& b, const std::string& problem);
@@ -93,7 +99,7 @@ class KeyMath {
   Node goal() const;
 
  private:
-  Stored root_by_trees(const Stored& c, const mpz_class& e, bool inverse);
+  Stored root_by_trees(const Stored& c, const mpz_class& e, bool inverse, bool checked = true);
   void require(const Node& comparison, int sign, const std::string& problem, u64 member = 0);
 
   Graph graph_;
@@ -102,6 +108,8 @@ class KeyMath {
   RootWay way_;
   std::optional<PrivateKey> private_key_;
   Modulus modulus_;
+  Digest confirmation_;
+  std::optional<Node> deferred_check_;
   std::vector<Node> steps_;
 };
 

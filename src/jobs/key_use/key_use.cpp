@@ -24,6 +24,15 @@ std::shared_ptr<const File> KeyContext::after_integer() const {
   return file;
 }
 
+std::pair<std::optional<Digest>, std::shared_ptr<const File>> KeyContext::after_confirmation() const {
+  const std::shared_ptr<const File> in = after_integer();
+  if (piped_confirmation) return {*piped_confirmation, in};
+  std::optional confirmation = Digest{};
+  if (in->read(*confirmation) != sizeof(Digest)) confirmation.reset();
+  if (pipe) piped_confirmation.emplace(confirmation);
+  return {confirmation, in};
+}
+
 Rejected KeyContext::inauthentic() const {
   return {use.carrier_name(), "it was altered, or not made for this key"};
 }
@@ -61,9 +70,9 @@ Job key_use_job(const JobSetup& setup) {
   if (parts.open) parts.open(*context);
   const Workshop& workshop = context->workshop;
 
-  const ScratchShares shares =
-      ScratchNeed::of_key_use(info.params, kind.needs_secret_key()).share_out(setup.settings.scratch_bytes);
-  Job job{.scratch_bytes = shares.product_bytes};
+  const ScratchPolicy scratch =
+      scratch_need(kind, info.params).share_out(setup.settings, store.options.segment_limbs);
+  Job job{.scratch_bytes = scratch.product_bytes};
   job.goal = [=, policy = big_node_policy(setup.settings),
               unpads = use.nist && kind.key->message == KeyCommand::Message::kDecrypted,
               memory = setup.settings.memory()](const Fleet& fleet) {
@@ -77,8 +86,8 @@ Job key_use_job(const JobSetup& setup) {
                               memory.least_bytes_for(2 * info.params.key_bytes()) / kMiB));
     }
     context->delivery.check_outputs();
-    KeyMath math(graph_in_run(store.root, fleet, policy, {shares.product_bytes, store.options.segment_limbs}),
-                 use, info, way, shares.tree_bytes, offset_bytes);
+    KeyMath math(graph_in_run(store.root, fleet, policy, scratch), use, info, way, offset_bytes,
+                 parts.confirms ? context->after_confirmation().first.value_or(Digest{}) : Digest{});
     parts.plan(math);
     return math.goal();
   };

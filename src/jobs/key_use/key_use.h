@@ -5,6 +5,7 @@
 #include "jobs/delivery.h"
 #include "jobs/job_setup.h"
 #include "jobs/key_use/key_math.h"
+#include "jobs/scratch.h"
 
 namespace pqrsa {
 
@@ -16,6 +17,7 @@ struct KeyContext {
   Secret randomness;  // The run's. Each use derives its own from it.
   Delivery delivery;
   std::shared_ptr<const File> pipe;  // On rank 0, the rest of a ciphertext that is not a file.
+  mutable std::optional<std::optional<Digest>> piped_confirmation;  // Once it has been taken from there.
 
   // Gives the output its name, with `start` before what write_out wrote, and what `finish` adds after.
   void deliver(
@@ -23,6 +25,9 @@ struct KeyContext {
 
   // The carrier, at the first byte after its integer.
   std::shared_ptr<const File> after_integer() const;
+
+  // A ciphertext's confirmation, unless it is cut short, and the carrier at the first byte after that.
+  std::pair<std::optional<Digest>, std::shared_ptr<const File>> after_confirmation() const;
 
   // For every fault that shows only after the private-key operation, so that none can be told from another.
   Rejected inauthentic() const;
@@ -34,6 +39,7 @@ struct KeyJob {
   std::function<void(KeyMath&)> plan;
   std::function<void(const KeyContext&)> finish;
   std::function<void(const KeyContext&, const Task&, TaskContext&)> own_task;
+  bool confirms = false;  // Its plan needs the ciphertext's confirmation.
 };
 
 // Has a worker call the job's own_task, which makes an integer of this length.
@@ -48,6 +54,9 @@ struct OwnTask {
   }
 };
 PQRSA_RECORD(OwnTask)
+
+struct JobKind;
+ScratchNeed scratch_need(const JobKind& kind, const KeyParams& params);
 
 Job key_use_job(const JobSetup& setup);
 

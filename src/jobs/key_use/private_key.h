@@ -1,35 +1,28 @@
 // The private-key operation, with no inversion.
 //
-// Interpolating y_i, the sum of y_i N/p_i, gives y_i D modulo p_i, where D is the sum of every N/p_i. So with
-// a random r, interpolating the inverse e-th roots of v (rD)^e gives v^(-1/e) / r. The primes meet only that
-// blinded number.
+// Each prime p_i has a random blinding r_i, so t, the sum of r_i N/p_i, is uniform modulo N. The primes meet
+// only u = v t^e. Interpolating (u^(-1/e) + 1) r_i gives v^(-1/e) + t. Without the 1, r_i would cancel at the
+// leaf, and the interpolation, which takes variable time, would run on values that the input alone
+// determines.
 #pragma once
 
 #include "huge/modular.h"
-#include "jobs/keygen/product_tree.h"
+#include "jobs/key_use/root_leaves.h"
 
 namespace pqrsa {
 
-// The name of r's keystream in the workshop.
-constexpr const char* kBlindingStream = "root blinding";
-
-// Where the root is stored, and the mark that this copy of it passed its check.
-constexpr const char* kRootName = "work/root/value.h5";
-constexpr const char* kRootCheckName = "work/root/check/passed.h5";
-
-// Whether only a unit has a root that its check proves right. Modulo a prime that divides c, there is no
-// inverse root, and modulo a power of that prime there is no root, or many. Otherwise x^e = c has one
-// solution.
-inline bool needs_unit(const KeyParams& params, bool inverse) { return inverse || !params.powers.empty(); }
-Error not_a_unit();
+// Where the root is stored. What is known of this copy of it lies in the folder, and goes if it is made
+// again.
+constexpr const char* kRootName = "work/roots/value.h5";
+constexpr const char* kRootCheckFolder = "work/roots/check";
+constexpr const char* kRootCheckName = "work/roots/check/passed.h5";
 
 class PrivateKey {
  public:
-  // If the product tree takes more than `tree_bytes` of disk, each node is computed again for each use.
-  PrivateKey(const Graph& graph, const KeyInfo& info, u64 tree_bytes);
+  PrivateKey(const Graph& graph, const KeyInfo& info);
 
   // N, made again from the primes.
-  const Modulus& modulus() const;
+  const Modulus& modulus() const { return modulus_; }
 
   // For c below N: its e-th root, or 1 over that. Where `needs_unit` holds, the job rejects any other c.
   // It may be used only once the check exists, since one faulty root factors N.

@@ -50,14 +50,16 @@ void warn_if_the_tree_cannot_fit(const KeyLayout& layout, const Planner& planner
   if (tree.done != 0) return;  // By then some of that disk is in use.
   const bool in_memory =
       planner.fits_ordinary_worker(whole_bytes) || whole_bytes <= planner.policy().memory_bytes;
-  const std::optional<TilePlan> plan = TilePlan::choose(half, half, 2 * half, planner.most_memory_bytes());
+  const std::optional<TilePlan> plan = TilePlan::choose({half, half, 2 * half}, planner.most_memory_bytes());
   if (!in_memory && !plan) {
     say(fmt::format("warning: the top of the tree will need --memory {} or more",
                     format_size(least_memory_for_tiles(half, half))));
   }
   const u64 needed =
       params.key_bytes() + std::min(planner.scratch().product_bytes,
-                                    in_memory || !plan ? params.key_bytes() : plan->scratch_bytes());
+                                    in_memory || !plan || planner.way(plan->sizes, {}, false).exchange
+                                        ? params.key_bytes()
+                                        : plan->scratch_bytes());
   if (const u64 free = fs::space(layout.run_dir).available; free < needed) {
     say(fmt::format("warning: the top of the tree will need {} of disk, and {} has {} free",
                     format_size(needed), layout.run_dir.string(), format_size(free)));
@@ -83,7 +85,7 @@ Node whole_key(const KeyLayout& layout, const Graph& graph) {
 
 Manifest keygen_manifest(const KeyParams& params, const Settings& settings) {
   const KeyLayout layout = KeyLayout::choose(params, settings);
-  ScratchNeed::of_keygen(params).share_out(settings.scratch_bytes);
+  ScratchNeed::of_keygen(params).share_out(settings);
   return {.job = kKeygenJob,
           .params = document_of(params),
           .layout = SearchLayout{layout.batch_primes, settings.segment_bytes, layout.stored_level}};
@@ -103,9 +105,8 @@ Job keygen_job(const JobSetup& setup) {
     return name == kPublicKeyFile || name == kSecretKeyFile;
   };
   const bool repairs_parts = setup.lost && std::ranges::none_of(*setup.lost, is_key_file);
-  const ScratchPolicy scratch{
-      ScratchNeed::of_keygen(layout.params).share_out(setup.settings.scratch_bytes).product_bytes,
-      workshop.store.options.segment_limbs};
+  const ScratchPolicy scratch =
+      ScratchNeed::of_keygen(layout.params).share_out(setup.settings, workshop.store.options.segment_limbs);
 
   Job job{.partial = primes_only || repairs_parts, .scratch_bytes = scratch.product_bytes};
   job.goal = [=, policy = big_node_policy(setup.settings), lost = setup.lost](const Fleet& fleet) {

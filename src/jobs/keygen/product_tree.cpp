@@ -43,8 +43,7 @@ void MultiplyLeaves::run(const Workshop& workshop, const PrimeSource& source, co
                          TaskContext& context) const {
   double wall = steady_seconds(), cpu = cpu_seconds(), io = io_seconds();
 
-  // From a second regeneration, so that a fault in the first cannot reach both sides of the check.
-  const Pedigree pedigree{source.residue(workshop.ring, range), source.origin(range)};
+  const Pedigree pedigree = pedigree_of_primes(workshop, source, range);
   std::vector<FusedLevel> levels;
   const Natural product = product_of(source.factors(range), source.params.factor_limbs(), [&](u64 level) {
     const double wall_now = steady_seconds(), cpu_now = cpu_seconds();
@@ -104,6 +103,10 @@ std::string TreePlace::likeness(const std::string& kind, u64 primes) const {
   return ((index | 1) + 1) << level <= primes ? fmt::format("{} {}", kind, level) : "";
 }
 
+Pedigree pedigree_of_primes(const Workshop& workshop, const PrimeSource& source, PrimeRange range) {
+  return {source.residue(workshop.ring, range), source.origin(range)};
+}
+
 Cost with_subtree(Cost cost, u64 primes, u64 factor_limbs, double trees) {
   cost.regenerated_primes += primes;
   for (u64 count = 1; count < primes; count *= 2) {
@@ -119,14 +122,14 @@ Stored ProductTree::at(TreePlace place) const {
   const u64 primes = layout_.params.primes;
   const std::string name = place.name(folder_);
   const auto children = [=]() -> Nodes {
-    if (place.level == 0 || tree->keep_) return product_scratch(name);
+    if (place.level == 0 || place.level > tree->kept_level_) return product_scratch(name);
     return product_scratch(name) +
            Nodes{tree->at(place.child(0, primes)).node, tree->at(place.child(1, primes)).node};
   };
   return {.node = {.name = name,
                    .recipe = [=] { return tree->recipe(place); },
                    .spent = children,
-                   .likeness = place.likeness("product", primes)},
+                   .likeness = place.likeness(fmt::format("product, kept to {}", kept_level_), primes)},
           .limbs = layout_.params.product_limbs(place.range(primes).count)};
 }
 
@@ -143,8 +146,10 @@ Recipe ProductTree::recipe(TreePlace place) const {
   const bool fused = place.level <= layout_.stored_level && !for_big_node &&
                      graph_.planner().fits_ordinary_worker(fused_bytes);
   if (place.level > 0 && !fused) {
-    return product_recipe(graph_, {task, limbs, for_big_node}, at(place.child(0, params.primes)),
-                          at(place.child(1, params.primes)));
+    const Product product =
+        Product::of(at(place.child(0, params.primes)), at(place.child(1, params.primes)), limbs);
+    const u64 abreast = u64{1} << (top_level_ - place.level);
+    return product_recipe(graph_.in_stage(task.stage, place.level, abreast), {task, product, for_big_node});
   }
   task.work = subtree_work(range.count);
   task.memory_bytes = fused_bytes;

@@ -28,15 +28,17 @@ struct TreePlace {
 
 class ProductTree : public std::enable_shared_from_this<ProductTree> {
  public:
-  // `hints` gives the nodes that must exist before a range of primes can be regenerated. With `keep`, a node
-  // does not delete its children.
-  ProductTree(KeyLayout layout, Graph graph, std::function<Nodes(PrimeRange)> hints, bool keep = false,
-              std::string folder = kTreeFolder)
+  // `hints` gives the nodes that must exist before a range of primes can be regenerated. A node above
+  // `kept_level` does not delete its children.
+  ProductTree(KeyLayout layout, Graph graph, std::function<Nodes(PrimeRange)> hints,
+              u64 kept_level = UINT64_MAX, std::string folder = kTreeFolder,
+              std::optional<u64> top_level = {})
       : layout_(std::move(layout)),
         graph_(std::move(graph)),
         hints_(std::move(hints)),
-        keep_(keep),
-        folder_(std::move(folder)) {}
+        kept_level_(kept_level),
+        folder_(std::move(folder)),
+        top_level_(top_level.value_or(ceil_log2(layout_.params.primes))) {}
 
   Stored at(TreePlace place) const;
   Stored root() const { return at(TreePlace::root(layout_.params.primes)); }
@@ -47,9 +49,13 @@ class ProductTree : public std::enable_shared_from_this<ProductTree> {
   KeyLayout layout_;
   Graph graph_;
   std::function<Nodes(PrimeRange)> hints_;
-  bool keep_;
+  u64 kept_level_;
   std::string folder_;
+  u64 top_level_;  // Of the part that is made at one time.
 };
+
+// From a regeneration of its own, so that a fault in another cannot reach both sides of a check.
+Pedigree pedigree_of_primes(const Workshop& workshop, const PrimeSource& source, PrimeRange range);
 
 // Adds that many times the products of a tree over these primes, and their regeneration, once.
 Cost with_subtree(Cost cost, u64 primes, u64 factor_limbs, double trees);

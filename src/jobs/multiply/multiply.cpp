@@ -62,13 +62,12 @@ Node product_node(const Multiplication& job, const Graph& graph) {
                        graph.segment_limbs());
   };
   ProductSpec spec{.task = {.name = kProductName, .stage = "product", .level = 1, .work = job.limbs() + 1},
-                   .limbs = job.limbs(),
+                   .product = Product::of(operand(0), operand(1), job.limbs()),
                    .for_big_node = graph.planner().policy().levels > 0};
   if (job.base == 0)
     spec.part =
         part_file_node(kPartName, "product", fs::path(job.out).parent_path(), job.limbs() * kLimbBytes);
-  return {.name = kProductName,
-          .recipe = [=, a = operand(0), b = operand(1)] { return product_recipe(graph, spec, a, b); }};
+  return {.name = kProductName, .recipe = [=] { return product_recipe(graph, spec); }};
 }
 
 }  // namespace
@@ -87,7 +86,7 @@ Manifest multiply_manifest(const fs::path& a, const fs::path& b, const fs::path&
   if (job.base != 0) require_text_room("the product", job.bytes[0] + job.bytes[1], settings.memory());
   if (is_stream(out))
     throw Error(Status::kUsage, "the product is written in place, so a pipe will not do", "name a file");
-  ScratchNeed{.product_limbs = job.limbs()}.share_out(settings.scratch_bytes);
+  ScratchNeed{.product_limbs = job.limbs()}.share_out(settings);
   if (resumable) std::ranges::for_each(job.operands, &InputFile::add_digest);
   return {.job = kMultiplyJob, .params = job};
 }
@@ -112,13 +111,12 @@ Job multiply_job(const JobSetup& setup) {
   const auto watch = watch_inputs(inputs_in(multiplication));
   const Delivery delivery(workshop.store, {multiplication.out}, setup.may_replace(), watch);
 
-  const u64 scratch_bytes = ScratchNeed{.product_limbs = multiplication.limbs()}
-                                .share_out(setup.settings.scratch_bytes)
-                                .product_bytes;
-  Job job{.scratch_bytes = scratch_bytes};
+  const ScratchPolicy scratch =
+      ScratchNeed{.product_limbs = multiplication.limbs()}.share_out(setup.settings, range_limbs);
+  Job job{.scratch_bytes = scratch.product_bytes};
   job.goal = [=, policy = big_node_policy(setup.settings)](const Fleet& fleet) {
     delivery.check_outputs();
-    return product_node(multiplication, graph_in_run(dir, fleet, policy, {scratch_bytes, range_limbs}));
+    return product_node(multiplication, graph_in_run(dir, fleet, policy, scratch));
   };
   job.outline = [=, policy = big_node_policy(setup.settings)](const Fleet& fleet) {
     return product_node(multiplication,

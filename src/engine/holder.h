@@ -1,0 +1,105 @@
+// The tiles that one rank holds for its job, and its way to those of the others.
+//
+// A tile is a row of parcels, which lie in memory while the rank's task leaves room, and otherwise on its
+// local disk. They come sealed, so nothing here is secret. Serving a parcel never waits for a task, and a
+// rank takes in whatever is sent to it, so ranks cannot wait for each other in a cycle.
+#pragma once
+
+#include <condition_variable>
+#include <list>
+#include <map>
+#include <mutex>
+#include <set>
+#include <thread>
+
+#include "engine/task.h"
+#include "engine/transport.h"
+#include "files/local_disk.h"
+
+namespace pqrsa {
+
+struct ParcelName {
+  u64 exchange = 0, tile = 0, index = 0;
+
+  auto operator<=>(const ParcelName&) const = default;
+};
+
+// Unless it says otherwise, a method is for the rank's worker alone.
+class Holder {
+ public:
+  struct Limits {
+    u64 memory_bytes = 0;  // For the parcels and the task together.
+    fs::path local_dir;    // Empty if there is no disk.
+    double patience_seconds = INFINITY;
+  };
+  struct Traffic {
+    double waiting_seconds = 0;
+    u64 fetched_bytes = 0, spilled_bytes = 0;
+  };
+
+  // A rank that is alone has no wire.
+  Holder(u64 rank, Wire* wire) : rank_(rank), wire_(wire) {}
+  ~Holder() { close(); }
+
+  void set_limits(Limits limits) { limits_ = std::move(limits); }
+  // Starts a thread that calls `serve` while there is anything to serve.
+  void serve_in_background();
+  // For any thread. After it, the wire is not touched again.
+  void close();
+
+  // Before each task: moves parcels to the disk until it has that much memory. What the disk refuses is lost.
+  void make_room(u64 task_bytes);
+  // Throws FileError if the disk refuses it.
+  void keep(const ParcelName& name, Buffer<u8> bytes);
+  void forget(const ParcelRange& range);
+
+  // Parcels are awaited in the order in which they were asked for.
+  void ask(u64 rank, const ParcelName& name);
+  // It is empty if its holder has lost it, and null if that rank has not answered in time.
+  Parcel await();
+  // Of what was asked for, the rest will not be awaited.
+  void abandon();
+
+  // For any thread: takes in what has come, and answers what was asked. Returns whether anything moved.
+  bool serve();
+
+  const Traffic& traffic() const { return traffic_; }
+
+ private:
+  struct Kept {
+    Parcel in_memory;
+    u64 offset = 0, bytes = 0;
+  };
+  struct Request {
+    ParcelName name;
+    u64 rank = 0, tag = 0;  // The other party, and what marks the answer.
+  };
+
+  void spill(Kept& kept);
+  Parcel look_up(const ParcelName& name, bool may_read);
+  void take_in(Packet packet);
+  bool answer(const Request& request);
+
+  u64 rank_;
+  Limits limits_;
+  Traffic traffic_;
+  u64 room_bytes_ = 0;
+  std::list<Request> asked_;
+
+  std::mutex mutex_;  // For the members up to the next one.
+  std::condition_variable changed_;
+  std::map<ParcelName, Kept> kept_;
+  u64 memory_bytes_ = 0;
+  std::shared_ptr<NamelessFile> file_;
+  std::map<u64, Parcel> answers_;  // By tag. Null until it comes.
+  bool closed_ = false;
+
+  std::mutex wire_mutex_;
+  Wire* wire_;
+  std::list<Request> unanswered_;
+  std::list<std::pair<u64, std::weak_ptr<const Buffer<u8>>>> read_for_;  // From the disk, and on their way.
+
+  std::thread server_;
+};
+
+}  // namespace pqrsa

@@ -1,0 +1,61 @@
+#include "engine/holdings.h"
+
+namespace pqrsa {
+
+bool Holdings::has_room(u64 rank, const Task& task) const {
+  const WorkerInfo& worker = *crew_[rank].info;
+  const u64 tile_bytes = task.exchange ? task.exchange->tile_bytes : 0;
+  return held_bytes_[rank] + tile_bytes + task.memory_bytes <= worker.memory_bytes + worker.local_bytes;
+}
+
+void Holdings::assign(u64 rank, Task& task) {
+  if (!task.exchange) return;
+  Exchange& exchange = *task.exchange;
+  Account& account = accounts_[exchange.product];
+  if (account.id == 0) account.id = ++last_id_;
+  exchange.inputs.exchange = account.id;
+  for (u64 i = 0; i < exchange.inputs.tiles; ++i) {
+    const u64 holder = exchange.holders.emplace_back(account.holders.at(exchange.inputs.first_tile + i));
+    exchange.hosts.resize(std::max<u64>(exchange.hosts.size(), holder + 1));
+    exchange.hosts[holder] = crew_[holder].info->host;
+  }
+  account.held_bytes[rank] += exchange.tile_bytes;
+  held_bytes_[rank] += exchange.tile_bytes;
+}
+
+void Holdings::credit(Account& account, u64 rank, u64 bytes) {
+  account.held_bytes[rank] -= bytes;
+  held_bytes_[rank] -= bytes;
+}
+
+void Holdings::complete(u64 rank, const Task& task) {
+  if (!task.exchange) return;
+  const Exchange& exchange = *task.exchange;
+  Account& account = accounts_.at(exchange.product);
+  account.holders[exchange.tile] = rank;
+  if (exchange.spent_bytes == 0) return;
+  for (const u64 holder : exchange.holders) credit(account, holder, exchange.spent_bytes);
+  for (const u64 holder : std::set(exchange.holders.begin(), exchange.holders.end()))
+    spent_[holder].push_back(exchange.inputs);
+}
+
+void Holdings::withdraw(u64 rank, const Task& task) {
+  const auto account = task.exchange ? accounts_.find(task.exchange->product) : accounts_.end();
+  if (account == accounts_.end()) return;
+  credit(account->second, rank, task.exchange->tile_bytes);
+  spent_[rank].push_back({account->second.id, task.exchange->tile, 1});
+}
+
+std::set<u64> Holdings::close(const std::string& product) {
+  std::set<u64> ranks;
+  const auto account = accounts_.extract(product);
+  if (!account) return ranks;
+  for (const auto& [rank, bytes] : account.mapped().held_bytes) {
+    held_bytes_[rank] -= bytes;
+    spent_[rank].push_back({account.mapped().id});
+    ranks.insert(rank);
+  }
+  return ranks;
+}
+
+}  // namespace pqrsa

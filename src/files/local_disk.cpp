@@ -1,0 +1,65 @@
+#include "files/local_disk.h"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "base/machine.h"
+
+namespace pqrsa {
+
+NamelessFile::NamelessFile(fs::path folder)
+    : folder_(std::move(folder)), fd_(open(folder_.c_str(), O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600)) {
+  if (fd_ < 0) throw FileError("make a file in", folder_, errno, true);
+}
+
+NamelessFile::~NamelessFile() { close(fd_); }
+
+u64 NamelessFile::append(ConstBytes data) {
+  for (u64 done = 0; done < data.size();) {
+    const ssize_t count =
+        pwrite(fd_, data.data() + done, data.size() - done, static_cast<off_t>(end_ + done));
+    if (count < 0 && errno != EINTR) throw FileError("write in", folder_, errno, true);
+    done += std::max<ssize_t>(0, count);
+  }
+  return std::exchange(end_, end_ + data.size());
+}
+
+void NamelessFile::read(Bytes out, u64 offset) const {
+  for (u64 done = 0; done < out.size();) {
+    const ssize_t count = pread(fd_, out.data() + done, out.size() - done, static_cast<off_t>(offset + done));
+    if (count == 0 || (count < 0 && errno != EINTR))
+      throw FileError("read in", folder_, count == 0 ? EIO : errno, true);
+    done += std::max<ssize_t>(0, count);
+  }
+}
+
+void NamelessFile::discard(u64 offset, u64 bytes) const {
+  fallocate(fd_, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, static_cast<off_t>(offset),
+            static_cast<off_t>(bytes));
+}
+
+LocalDisk LocalDisk::of(const fs::path& named) {
+  const std::string usual = environment("TMPDIR").value_or("");
+  LocalDisk disk{!named.empty() ? named : fs::path(usual.empty() ? "/tmp" : usual)};
+  try {
+    struct statfs status {};
+    if (statfs(disk.folder.c_str(), &status) != 0) throw FileError("use", disk.folder, errno, true);
+    if (status.f_type == TMPFS_MAGIC || status.f_type == RAMFS_MAGIC) {
+      disk.shortcoming = "is held in memory";
+    } else if (named.empty() && !is_local_filesystem(disk.folder)) {
+      disk.shortcoming = "may be shared with other nodes";
+    } else {
+      const NamelessFile trial(disk.folder);
+      disk.free_bytes = status.f_bavail * static_cast<u64>(status.f_bsize);
+    }
+  } catch (const FileError& error) {
+    if (!named.empty())
+      throw Error(Status::kUsage, error.what(), "give --local a folder on each node's own disk");
+    disk.shortcoming = "cannot be written in";
+  }
+  return disk;
+}
+
+}  // namespace pqrsa

@@ -1,0 +1,38 @@
+// A node's own disk, as scratch space for one process.
+#pragma once
+
+#include "files/patience.h"
+
+namespace pqrsa {
+
+// A file without a name, so that nothing of it outlasts the process, however that ends. It throws FileError.
+class NamelessFile {
+ public:
+  explicit NamelessFile(fs::path folder);
+  NamelessFile(const NamelessFile&) = delete;
+  ~NamelessFile();
+
+  // Returns the offset. For one thread at a time.
+  u64 append(ConstBytes data);
+  void read(Bytes out, u64 offset) const;
+  // Gives the space back, where the filesystem can.
+  void discard(u64 offset, u64 bytes) const;
+
+ private:
+  fs::path folder_;
+  int fd_;
+  u64 end_ = 0;
+};
+
+// What a folder offers for such a file.
+struct LocalDisk {
+  fs::path folder;
+  u64 free_bytes = 0;
+  std::string shortcoming;  // Why it offers nothing, as in "is held in memory".
+
+  // Of the folder that the user has named, or else of TMPDIR. That is not taken if other nodes may share it.
+  // What a folder in memory held would count as the rank's memory, so it adds nothing.
+  static LocalDisk of(const fs::path& named);
+};
+
+}  // namespace pqrsa

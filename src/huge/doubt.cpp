@@ -1,0 +1,36 @@
+#include "huge/doubt.h"
+
+#include "kernels/kernel.h"
+
+namespace pqrsa {
+
+void leave_mark(const Store& store, const std::string& mark) {
+  make_folders(store.path(mark).parent_path());
+  publish_text(store.path(mark), "", Access::kUmask);
+}
+
+void Witness::watch(const Store& store, const std::string& mark, const std::function<void()>& compute) {
+  if (mark.empty() || !store.has(mark)) return compute();
+  const std::unique_ptr<const Kernel, void (*)(const Kernel*)> usual(
+      &active_kernel(), [](const Kernel* kernel) { use_kernel(*kernel); });
+  for (const Kernel* kernel : {&find_kernel("portable"), usual.get()}) {
+    use_kernel(*kernel);
+    seen_.emplace();
+    compute();
+  }
+}
+
+ConstLimbs Witness::see(ConstLimbs limbs) {
+  if (seen_) seen_->add(bytes_of(limbs));
+  return limbs;
+}
+
+bool Witness::may_publish(const std::string& name) {
+  if (!seen_) return true;
+  const Digest digest = seen_->finish();
+  const std::optional<Digest> first = std::exchange(first_, digest);
+  if (first && digest != *first) throw WrongResult(name + " came out two ways");
+  return first.has_value();
+}
+
+}  // namespace pqrsa

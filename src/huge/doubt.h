@@ -1,0 +1,30 @@
+// A check of many tasks together cannot tell which was wrong. So when they are done again, each is computed
+// twice, once without the vector units, and a node that disagrees with itself is found out.
+#pragma once
+
+#include "engine/job.h"
+
+namespace pqrsa {
+
+// This mark stands for every estimate of the run.
+constexpr const char* kDoubtOfEstimates = "work/doubted";
+
+// An empty file, whose name says all.
+void leave_mark(const Store& store, const std::string& mark);
+
+class Witness {
+ public:
+  // Calls `compute` once, or twice if the mark exists.
+  void watch(const Store& store, const std::string& mark, const std::function<void()>& compute);
+
+  // All that `compute` makes goes through here.
+  ConstLimbs see(ConstLimbs limbs);
+  // False the first time of two. Throws WrongResult if the second time differs.
+  bool may_publish(const std::string& name);
+
+ private:
+  std::optional<Sha256> seen_;
+  std::optional<Digest> first_;
+};
+
+}  // namespace pqrsa

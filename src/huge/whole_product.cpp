@@ -1,0 +1,85 @@
+#include "huge/whole_product.h"
+
+#include "arith/multiply.h"
+#include "huge/doubt.h"
+#include "huge/part_file.h"
+
+namespace pqrsa {
+namespace {
+
+// It may have zero limbs on top.
+Natural evaluate(const Workshop& workshop, const Formula& formula) {
+  std::vector<Natural> values;
+  std::vector<Factor> operands;
+  for (const Window& window : formula.operands()) {
+    Operand operand(workshop, window.name);
+    window.read(values.emplace_back(window.limbs), 0, operand);
+    operands.push_back({{values.back()}});
+  }
+  const auto factor = [&](u64 i) { return &operands[formula.operand_of(i)]; };
+  const ProductSizes sizes = formula.sizes();
+  const bool plain = formula.part == Part::kWhole && sizes.terms == 1;
+  const u64 both = factor(0)->limbs.size() + factor(1)->limbs.size();
+  Natural result(plain ? std::max(both, formula.limbs) : formula.limbs);
+  if (formula.part == Part::kRest) {
+    const Summand& addend = formula.addends.at(0);
+    small_difference(result, Operand(workshop, addend.name).read(0, addend.limbs), *factor(0), *factor(1),
+                     transform_for_difference(result.size(), values[0].size(), values[1].size()));
+    return result;
+  }
+  const Transform transform =
+      plain || !transform_for(both, sizes.short_limbs) ? Transform() : sizes.transform();
+  factor(0)->completed = formula.part == Part::kMiddle;
+  if (plain) {
+    multiply(result.slice(0, both), factor(0)->limbs, factor(1)->limbs);
+    assign(Limbs(result).subspan(both), {});
+  } else if (sizes.terms == 1) {
+    sum_of_products(result, formula.first, {factor(0), factor(1)}, transform);
+  } else {
+    sum_of_products(result, formula.first, {factor(0), factor(1), factor(2), factor(3)}, transform);
+  }
+  if (formula.limbs != 0) Adder(workshop, formula.addends, formula.constant).add_to(result, 0);
+  return result;
+}
+
+}  // namespace
+
+Cost WholeProduct::cost() const {
+  const ProductSizes sizes = formula.sizes();
+  Cost cost{.products = {sizes.work(real(sizes.operands + 1))},
+            .passed_limbs = formula.limbs,
+            .read_limbs = limbs_within(formula.addends, UINT64_MAX / 2),
+            .written_limbs = formula.limbs,
+            .read_files = sizes.operands,
+            .held_limbs = part.empty() ? formula.limbs : 0};
+  for (const Window& operand : formula.operands()) cost.read_limbs += operand.limbs;
+  return cost;
+}
+
+void WholeProduct::run(const Workshop& workshop, const Task& task, TaskContext& context) const {
+  const Store& store = workshop.store;
+  const Identity identity = formula.identity();
+  Witness witness;
+  witness.watch(store, formula.part == Part::kWhole ? "" : kDoubtOfEstimates, [&] {
+    const std::optional<Pedigree> wanted = identity.pedigree(workshop);
+    const Natural result = evaluate(workshop, formula);
+    const ConstLimbs value = witness.see(result.slice(0, formula.limbs));
+    if (!witness.may_publish(task.name)) return;
+    const Residue residue = workshop.ring.of(value);
+    const Pedigree pedigree = wanted.value_or(Pedigree{residue});
+    if (residue != pedigree.residue) {
+      identity.investigate(workshop);
+      if (identity.estimates.empty()) throw WrongResult(task.name + " failed its residue check");
+      throw BadShard::missing(task.name, "failed its residue check");
+    }
+    if (part.empty())
+      return context.publish(*write_integer(store, task.name, value, pedigree), {.products = 1});
+    PartFile file(store, part);
+    file.file().write_at(bytes_of(value), 0);
+    const Document note =
+        file.close(source_note(pedigree, Source::in_file(file.file().path(), 0, value.size_bytes())));
+    context.publish(*write_shard(store, task.name, {}, note), {.products = 1});
+  });
+}
+
+}  // namespace pqrsa

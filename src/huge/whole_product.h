@@ -1,0 +1,18 @@
+// A Formula as one task.
+#pragma once
+
+#include "huge/formula.h"
+
+namespace pqrsa {
+
+struct WholeProduct {
+  static constexpr const char* kOperation = "multiply";
+  Formula formula;
+  std::string part;  // As in RunTarget.
+
+  Cost cost() const;
+  void run(const Workshop& workshop, const Task& task, TaskContext& context) const;
+};
+PQRSA_RECORD(WholeProduct, formula, part)
+
+}  // namespace pqrsa
