@@ -8,6 +8,7 @@
 #include <functional>
 
 #include "base/json.h"
+#include "forecast/link_rates.h"
 #include "formats/table.h"
 #include "kernels/kernel.h"
 #include "primes/stream.h"
@@ -24,6 +25,7 @@ struct BenchOptions {
   u64 size_bytes = 0;  // Of an operand, in place of the usual sizes.
   u64 primes = 0;      // In place of the usual count, for the suites that search one batch.
   double seconds = 5;
+  LinkRates links;  // Measured beforehand, by all ranks.
   std::filesystem::path key, seed_file, fft_small, crypto_mb;
 
   // Those to list. One that this CPU cannot run is reported as not measured.

@@ -9,8 +9,9 @@ namespace pqrsa {
 
 BenchResult bench_rates(const BenchOptions& options) {
   use_kernel(find_kernel(options.kernel));
-  const Rates rates =
-      Rates::measure(options.prime_bits, options.threads, options.memory_bytes, options.seconds);
+  Rates rates = Rates::measure(options.prime_bits, options.threads, options.memory_bytes, options.seconds);
+  rates.network_per_byte = options.links.network_per_byte;
+  rates.local_per_byte = options.links.local_per_byte;
   BenchResult result{rates,
                      {.title = fmt::format("Rates for `pqrsa plan`, on each of {} threads, with {}",
                                            rates.threads, rates.kernel),
@@ -25,6 +26,8 @@ BenchResult bench_rates(const BenchOptions& options) {
       rates.limb_products.back() * real(u64{1} << log2));
   row("An empty shard, written and read", rates.empty_shard);
   row("1 MiB written or read", rates.disk_per_byte * real(kMiB));
+  if (rates.network_per_byte != 0) row("1 MiB from another rank", rates.network_per_byte * real(kMiB));
+  if (rates.local_per_byte != 0) row("1 MiB to or from the local disk", rates.local_per_byte * real(kMiB));
   return result;
 }
 

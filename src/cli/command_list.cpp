@@ -91,7 +91,8 @@ void add_cluster_commands(const Commands& command) {
                              "exponent",    "exponents",    "powers",       "sampler",
                              "threads",     "memory",       "scratch",      "kernel",
                              "big_memory",  "big_levels",   "task_time",    "checkpoint_interval",
-                             "batch_parts", "batch_primes", "stored_level", "segment_size"});
+                             "batch_parts", "batch_primes", "stored_level", "segment_size",
+                             "exchange",    "local_size"});
 
   command("submit", "Have Slurm work on a run until it is done",
           "  pqrsa submit /scratch/me/run --config cluster.toml --dry-run\n"
@@ -109,7 +110,8 @@ void add_cluster_commands(const Commands& command) {
       command("doctor", "Look for the usual mistakes, inside an allocation",
               "  srun --nodes=2 --cpus-per-task=8 --mpi=pmix pqrsa doctor /scratch/me --config cluster.toml");
   doctor.value("DIR", "", "The run, or the directory that it will be in [.]");
-  doctor.json().only_settings({"threads", "memory", "kernel", "durable", "seed_file", "visibility_delay"});
+  doctor.json().only_settings(
+      {"threads", "memory", "kernel", "durable", "seed_file", "visibility_delay", "local"});
 }
 
 void add_security_commands(const Commands& command) {
@@ -249,7 +251,7 @@ void add_number_commands(const Commands& command) {
   bench.value("--key", "FILE", "For the suite paper: key.pub times encryption, key.sec decryption");
   bench.value("--fft-small", "LIBRARY", "For the suite peers: a shared FLINT 3 that was built with AVX2");
   bench.value("--crypto-mb", "LIBRARY", "For the suite peers: Intel's libcrypto_mb.so");
-  bench.json().only_settings({"kernel", "prime_bits", "memory", "threads", "seed_file", "primes"});
+  bench.json().only_settings({"kernel", "prime_bits", "memory", "threads", "local", "seed_file", "primes"});
 }
 
 void add_hidden_commands(const Commands& command) {

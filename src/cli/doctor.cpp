@@ -14,6 +14,7 @@
 #include "cluster/admission.h"
 #include "cluster/diagnosis.h"
 #include "cluster/stale_probe.h"
+#include "forecast/link_rates.h"
 #include "formats/table.h"
 #include "mpi/transport.h"
 #include "run/provenance.h"
@@ -63,21 +64,59 @@ class Probe {
   fs::path path_;
 };
 
+// The classes that this allocation may be of.
+std::vector<NodeClass> classes_here(const Invocation& invocation) {
+  std::vector<NodeClass> classes = invocation.classes;
+  std::erase_if(classes, [&](const NodeClass& nodes) {
+    const std::string& partition =
+        nodes.words.partition.empty() ? invocation.cluster.words.partition : nodes.words.partition;
+    return !partition.empty() && partition != environment("SLURM_JOB_PARTITION");
+  });
+  return classes;
+}
+
+// The class's folder wins, as in its jobs.
+fs::path named_local_dir(const Invocation& invocation) {
+  for (const NodeClass& nodes : classes_here(invocation)) {
+    if (!nodes.local.empty()) return nodes.local;
+  }
+  return invocation.settings.local_dir;
+}
+
+// Every rank calls this at once.
+std::vector<Finding> examine_links(const Invocation& invocation, Transport& transport) {
+  constexpr double kSeconds = 0.5;
+  const std::vector<NodeClass> classes = classes_here(invocation);
+  fs::path usable;
+  std::vector findings{probe_local_disk(usable, named_local_dir(invocation), classes)};
+  if (std::ranges::all_of(classes, [](const NodeClass& nodes) {
+        return nodes.network_bytes + nodes.local_bandwidth_bytes == 0;
+      }))
+    return findings;
+  const LinkRates rates = LinkRates::measure(transport, usable, kSeconds);
+  for (const NodeClass& nodes : classes) {
+    for (const auto& [key, described, per_byte] :
+         {std::tuple("network", nodes.network_bytes, rates.network_per_byte),
+          {"local_bandwidth", nodes.local_bandwidth_bytes, rates.local_per_byte}}) {
+      if (described != 0 && per_byte != 0)
+        findings.push_back(judge_rate(nodes, key, described, real(ranks_on_this_node()) / per_byte));
+    }
+  }
+  return findings;
+}
+
 // The probes that show here are `watched`.
 std::vector<Finding> examine_node(const Invocation& invocation, const Briefing& briefing, u64 rank,
-                                  std::map<std::string, StaleProbe>& watched) {
-  const Choices& choices = invocation;
-  const Settings& given = choices.settings;
+                                  std::map<std::string, StaleProbe>& watched,
+                                  const std::vector<Finding>& of_links) {
+  const Settings& given = invocation.settings;
   const Settings settings = with_resources(given);
   const double skew = std::abs(unix_seconds() - briefing.time);
   std::vector<Finding> findings{
       probe_memory(settings.memory_bytes, ranks_on_this_node(), granted_memory_bytes()),
       probe_kernel(settings.kernel)};
   const auto installed = static_cast<u64>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
-  for (const NodeClass& nodes : invocation.classes) {
-    const std::string& partition =
-        nodes.words.partition.empty() ? choices.cluster.words.partition : nodes.words.partition;
-    if (!partition.empty() && partition != environment("SLURM_JOB_PARTITION")) continue;
+  for (const NodeClass& nodes : classes_here(invocation)) {
     if (nodes.memory_bytes <= installed && nodes.cores <= online_cpus()) continue;
     findings.push_back({"class", false,
                         fmt::format("[nodes.{}] asks for more than this node's {} cores and {}", nodes.name,
@@ -115,6 +154,7 @@ std::vector<Finding> examine_node(const Invocation& invocation, const Briefing& 
                           "choose a directory that every node mounts at the same path, and can write"});
     }
   }
+  findings.insert(findings.end(), of_links.begin(), of_links.end());
   if (!briefing.seed.empty() && !file_exists(briefing.seed)) {
     findings.push_back({"seed", false, briefing.seed + " does not show",
                         "keep it where every node can read it, such as in the durable directory"});
@@ -206,10 +246,12 @@ Status doctor_command(const Invocation& invocation) {
     chart.add({"launcher", false, error.what(), error.hint()}, host_name());
     return chart.conclude(invocation.has("--json"));
   }
+  const std::vector<Finding> of_links = examine_links(invocation, *transport);
   std::map<std::string, StaleProbe> watched;
   if (transport->rank() != 0) {
     const auto briefing = transport->await().body.as<Briefing>();
-    transport->send(0, Answer{host_name(), examine_node(invocation, briefing, transport->rank(), watched)});
+    transport->send(
+        0, Answer{host_name(), examine_node(invocation, briefing, transport->rank(), watched, of_links)});
     // A cache would begin to forget the names while it waits for the slowest rank.
     transport->await();
     for (const auto& entry : watched) entry.second.look();
@@ -249,7 +291,7 @@ Status doctor_command(const Invocation& invocation) {
   }
   briefing.time = unix_seconds();
   transport->send_to_others(briefing);
-  for (const Finding& finding : examine_node(invocation, briefing, 0, watched))
+  for (const Finding& finding : examine_node(invocation, briefing, 0, watched, of_links))
     chart.add(finding, host_name());
   for (const Answer& answer : hear_all(*transport)) {
     for (const Finding& finding : answer.findings) chart.add(finding, answer.host);

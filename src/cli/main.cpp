@@ -97,6 +97,12 @@ Status bench_command(const Invocation& invocation) {
   if (invocation.has("--size"))
     options.size_bytes = std::clamp(parse_size(invocation.argument("--size")), kKiB, 4 * kGiB);
   if (invocation.has("--seconds")) options.seconds = std::stod(invocation.argument("--seconds"));
+  if (invocation.argument("SUITE") == "rates") {
+    const LocalDisk disk = LocalDisk::of(invocation.settings.local_dir);
+    options.links =
+        LinkRates::measure(*connect_ranks(), disk.free_bytes == 0 ? "" : disk.folder, options.seconds / 5);
+    if (launched_rank().value_or(0) != 0) return Status::kDone;
+  }
   fmt::print("{}", run_benchmarks(invocation.argument("SUITE"), options, invocation.has("--json")));
   return Status::kDone;
 }

@@ -38,6 +38,18 @@ double time_limit(Text text) {
                                        : (std::regex_match(text, kDaysAndMinutes) ? ":00" : "")));
 }
 
+// Networks are sold in bits, so here a small b means those.
+u64 network_rate(Text text) {
+  static const std::regex kBits(R"((.*[kKMGT])b/s)");
+  return bytes_a_second(text.size() > 64 ? text : std::regex_replace(text, kBits, "$1bit/s"));
+}
+
+std::string node_folder(Text text) {
+  if (one_line(text).starts_with('/')) return text;
+  throw Error(Status::kUsage, "'" + text + "' is not a full path",
+              "begin it with /, or leave it out for each job's TMPDIR");
+}
+
 double speed(Text text) {
   char* end = nullptr;
   const double value = std::strtod(text.c_str(), &end);
@@ -60,6 +72,10 @@ std::span<const ClassKey> all_class_keys() {
       {"stages", set_stages},
       {"preemptible", [](NodeClass& n, Text t) { n.preemptible = truth(t); }},
       {"array", [](NodeClass& n, Text t) { n.array = truth(t); }},
+      {"network", [](NodeClass& n, Text t) { n.network_bytes = network_rate(t); }},
+      {"local", [](NodeClass& n, Text t) { n.local = node_folder(t); }},
+      {"local_size", [](NodeClass& n, Text t) { n.local_bytes = size_in(t, kKiB); }},
+      {"local_bandwidth", [](NodeClass& n, Text t) { n.local_bandwidth_bytes = bytes_a_second(t); }},
       {"binary", [](NodeClass& n, Text t) { n.binary = not_empty(t); }},
       {"bench", [](NodeClass& n, Text t) { n.bench = not_empty(t); }},
       {"speed", [](NodeClass& n, Text t) { n.speed = speed(t); }},

@@ -19,6 +19,8 @@ bool overrides(const NodeClass& nodes, const std::string& name) {
                                         {"constraint", !words.constraint.empty()},
                                         {"modules", !words.modules.empty()},
                                         {"launcher", !words.launcher.empty()},
+                                        {"local", !nodes.local.empty()},
+                                        {"local_size", nodes.local_bytes != 0},
                                         {"task_time", nodes.task_seconds.has_value()}};
   return own.contains(name) && (own.at(name) || !value_of(words.options, name).empty());
 }
@@ -38,6 +40,9 @@ std::pair<std::string, std::string> objection(const Invocation& invocation, cons
     return {"is set by submit, for each job", R"(give a class stages = ["primes"], or use `pqrsa stop`)"};
   if (name == "node_class" && !classes.empty())
     return {"is set by submit, for each job", "rename the [nodes.NAME] section"};
+  if (name == "local" && !value.text.starts_with('/'))
+    return {"is a folder on other nodes, so it needs a full path",
+            "begin it with /, or leave it out for each job's TMPDIR"};
   if (value.origin != option.flag()) return {};
   if (name == "bandwidth" || name == "node_bandwidth")
     return {"only informs a forecast", "give it to `pqrsa plan`"};

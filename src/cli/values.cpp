@@ -46,6 +46,9 @@ std::string not_empty(Text text) {
 }
 
 u64 bytes_a_second(Text text) {
+  for (const std::string_view bits : {"bit/s", "bps"}) {
+    if (text.ends_with(bits)) return size_in(text.substr(0, text.size() - bits.size()) + "B", 8 * kKiB) / 8;
+  }
   return size_in(text.ends_with("/s") ? text.substr(0, text.size() - 2) : text, kKiB);
 }
 

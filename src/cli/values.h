@@ -13,7 +13,7 @@ using Text = const std::string&;
 
 u64 count_in(Text text, u64 least, u64 most);
 u64 size_in(Text text, u64 least, u64 most = UINT64_MAX);
-// A size, which may end in "/s".
+// A size, which may end in "/s", or bits, as in "100Gbit/s" or "100Gbps".
 u64 bytes_a_second(Text text);
 double positive_duration(Text text);
 std::string one_of(Text text, const std::vector<std::string>& allowed);

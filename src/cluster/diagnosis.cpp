@@ -8,6 +8,7 @@
 
 #include "arith/multiply.h"
 #include "base/units.h"
+#include "files/local_disk.h"
 #include "kernels/kernel.h"
 #include "primes/primality.h"
 #include "store/shard.h"
@@ -77,6 +78,36 @@ Finding probe_memory(u64 rank_bytes, u64 ranks, u64 limit_bytes) {
   if (rank_bytes <= limit_bytes / ranks) return {"memory", true, message};
   return {"memory", false, message,
           "lower --memory or leave it out, or ask Slurm for more with --mem; the job would be killed"};
+}
+
+Finding probe_local_disk(fs::path& usable, const fs::path& named, const std::vector<NodeClass>& classes) {
+  try {
+    const LocalDisk disk = LocalDisk::of(named);
+    if (disk.free_bytes != 0) usable = disk.folder;
+    const std::string folder = disk.folder.string(), lack = disk.shortcoming;
+    for (const NodeClass& nodes : classes) {
+      if (nodes.local_bytes <= disk.free_bytes) continue;
+      return {"local disk", false,
+              fmt::format("[nodes.{}] counts on {}, and {} {}", nodes.name, format_size(nodes.local_bytes),
+                          folder, lack.empty() ? "has less free" : lack),
+              "lower its local_size, or set local to a folder on each node's own disk"};
+    }
+    return {"local disk", true,
+            lack.empty() ? folder + " can take tiles"
+                         : fmt::format("{} {}, so tiles stay within --memory", folder, lack)};
+  } catch (const Error& error) {
+    return {"local disk", false, error.what(), error.hint()};
+  }
+}
+
+Finding judge_rate(const NodeClass& nodes, const std::string& key, u64 described_bytes,
+                   double measured_bytes) {
+  const bool near = 2 * measured_bytes >= real(described_bytes);
+  return {
+      key == "network" ? "network" : "local disk", near,
+      fmt::format("{}/s on the slowest node, and [nodes.{}] says {}/s",
+                  format_size(static_cast<u64>(measured_bytes)), nodes.name, format_size(described_bytes)),
+      near ? "" : fmt::format("lower its {}, or the forecast is too hopeful", key)};
 }
 
 Finding probe_kernel(const std::string& kernel) {

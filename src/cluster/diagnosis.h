@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/record.h"
+#include "cluster/description.h"
 #include "files/files.h"
 
 namespace pqrsa {
@@ -21,5 +22,11 @@ Finding probe_striping(const fs::path& folder);
 // `ranks` share this node.
 Finding probe_memory(u64 rank_bytes, u64 ranks, u64 limit_bytes);
 Finding probe_kernel(const std::string& kernel);
+
+// Sets `usable` to the folder, if it can take tiles.
+Finding probe_local_disk(fs::path& usable, const fs::path& named, const std::vector<NodeClass>& classes);
+// For one of a class's rates, in bytes a second.
+Finding judge_rate(const NodeClass& nodes, const std::string& key, u64 described_bytes,
+                   double measured_bytes);
 
 }  // namespace pqrsa

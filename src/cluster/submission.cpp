@@ -48,6 +48,8 @@ Words arguments_for(const Submission& submission, const NodeClass& nodes) {
   flags["--durable"] = submission.durable_dir;
   flags.emplace("--node-class", nodes.name);
   if (nodes.task_seconds) flags["--task-time"] = fmt::format("{:.3f}s", *nodes.task_seconds);
+  if (!nodes.local.empty()) flags["--local"] = nodes.local;
+  if (nodes.local_bytes != 0) flags["--local-size"] = std::to_string(nodes.local_bytes);
   if (nodes.preemptible)
     flags.insert({{"--task-time", kPreemptibleTask}, {"--checkpoint-interval", kPreemptibleCheckpoint}});
   if (const NodeClass* big = submission.cluster.big_class())

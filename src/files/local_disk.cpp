@@ -5,6 +5,8 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include <utility>
+
 #include "base/machine.h"
 
 namespace pqrsa {
@@ -33,6 +35,11 @@ void NamelessFile::read(Bytes out, u64 offset) const {
       throw FileError("read in", folder_, count == 0 ? EIO : errno, true);
     done += std::max<ssize_t>(0, count);
   }
+}
+
+void NamelessFile::evict() const {
+  fdatasync(fd_);
+  posix_fadvise(fd_, 0, 0, POSIX_FADV_DONTNEED);
 }
 
 void NamelessFile::discard(u64 offset, u64 bytes) const {

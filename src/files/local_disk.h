@@ -15,6 +15,8 @@ class NamelessFile {
   // Returns the offset. For one thread at a time.
   u64 append(ConstBytes data);
   void read(Bytes out, u64 offset) const;
+  // Writes it out and drops it from the system's cache, so that reading can be timed.
+  void evict() const;
   // Gives the space back, where the filesystem can.
   void discard(u64 offset, u64 bytes) const;
 

@@ -33,16 +33,16 @@ void require_memory(const Proposal& proposal) {
 
 void require_disk(const Proposal& proposal, u64 bytes, u64 files) {
   const Cluster& cluster = proposal.cluster;
-  const ScratchNeed need = proposal.scratch_need();
   if (cluster.quota_bytes != 0 && bytes > cluster.quota_bytes) {
+    const u64 least = proposal.least_scratch_bytes();
     throw cannot_fit(
         fmt::format("it needs {} of scratch space, and the quota is {}", format_size(bytes),
                     format_size(cluster.quota_bytes)),
-        need.least_bytes() <= cluster.quota_bytes
+        least <= cluster.quota_bytes
             ? fmt::format("set scratch to at most the quota; from {} up it works, at the cost of time",
-                          format_size(need.least_bytes()))
+                          format_size(least))
             : fmt::format("even with scratch set it needs {}: raise the quota, or choose a smaller key",
-                          format_size(std::min(bytes, need.least_bytes()))));
+                          format_size(std::min(bytes, least))));
   }
   if (files > cluster.max_files) {
     throw cannot_fit(fmt::format("it holds up to {} files, and max_files is {}", format_count(files),
@@ -69,7 +69,7 @@ Price price_graph(const Proposal& proposal, const CostModel& model) {
 // Under a budget, products wait for room instead.
 Price require_fit(const Proposal& proposal, const std::vector<Rates>& rates) {
   const Settings& settings = proposal.settings;
-  proposal.scratch_need().share_out(settings.scratch_bytes);
+  proposal.scratch();
   require_memory(proposal);
   const CostModel model(proposal, rates);
   Price price = price_graph(proposal, model);

@@ -16,10 +16,11 @@ namespace {
 Price price_level(const Graph& graph, const CostModel& model, u64 count, u64 operand_limbs,
                   bool for_big_node) {
   const Nodes products(count, [=](u64 i) {
-    const ProductSpec spec{graph.task(std::to_string(i)), 2 * operand_limbs, for_big_node};
-    const Stored operand{named("operand"), operand_limbs};
+    const Product product =
+        Product::of({named("a"), operand_limbs}, {named("b"), operand_limbs}, 2 * operand_limbs);
+    const ProductSpec spec{graph.task(std::to_string(i)), product, for_big_node};
     return Node{.name = spec.task.name,
-                .recipe = [=] { return product_recipe(graph, spec, operand, operand); },
+                .recipe = [=] { return product_recipe(graph.in_stage("", 0, count), spec); },
                 .likeness = "product"};
   });
   return price_of(group_node("level", products), model, graph.segment_limbs());

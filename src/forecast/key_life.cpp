@@ -55,8 +55,7 @@ std::vector<KeyLife::Budget> budgets_for(const Proposal& proposal, const std::ve
   const std::optional<Forecast::Stage> ample = total_without_quotas(with_scratch(proposal, 0), rates);
   if (!ample) return {};
   std::vector<KeyLife::Budget> budgets{{0, ample->scratch_bytes, ample->seconds, ample->core_hours}};
-  const u64 least =
-      proposal.scratch_need().least_bytes() * 101 / 100;  // So that it holds when it is rounded.
+  const u64 least = proposal.least_scratch_bytes() * 101 / 100;  // So that it holds when it is rounded.
   const auto between = static_cast<u64>(std::sqrt(real(least) * real(ample->scratch_bytes)));
   for (const u64 bytes : std::set<u64, std::greater<>>{least, between, proposal.cluster.quota_bytes,
                                                        proposal.settings.scratch_bytes}) {
@@ -96,7 +95,7 @@ std::optional<u64> largest_key_bytes(const Proposal& keygen, const std::vector<R
   const auto too_large = [&](u64 bytes) { return !can_be_made_and_used(sized(bytes), rates); };
   // The answer is usually the largest that the least budget allows, and trying that first saves time.
   const auto guess = std::ranges::partition_point(sizes, [&](u64 bytes) {
-    return doing(sized(bytes), JobWork::kPrivate).scratch_need().least_bytes() > room;
+    return doing(sized(bytes), JobWork::kPrivate).scratch_need().least_bytes(true) > room;
   });
   const auto found = guess == sizes.end() || !too_large(*guess)
                          ? std::partition_point(sizes.begin(), guess, too_large)
@@ -123,7 +122,7 @@ KeyLife KeyLife::of(const Proposal& keygen, const std::vector<Rates>& rates) {
                         .problem = error ? std::optional<std::string>(error->what()) : std::nullopt,
                         .hint = error ? std::optional(error->hint()) : std::nullopt,
                         .total = total_without_quotas(proposal, rates),
-                        .least_scratch_bytes = proposal.scratch_need().least_bytes(),
+                        .least_scratch_bytes = proposal.least_scratch_bytes(),
                         .budgets = budgets_for(proposal, rates)});
   }
   return all;

@@ -42,6 +42,17 @@ ScratchNeed Proposal::scratch_need() const {
                                   : ScratchNeed::of_key_use(params, work == JobWork::kPrivate);
 }
 
+u64 Proposal::least_scratch_bytes() const {
+  Proposal tight = *this;
+  tight.settings.scratch_bytes = scratch_need().least_bytes(true);
+  try {
+    tight.graph(UINT64_MAX);
+  } catch (const Error&) {
+    return scratch_need().least_bytes();
+  }
+  return tight.settings.scratch_bytes;
+}
+
 ScratchPolicy Proposal::scratch() const {
   Settings of_job = settings;
   of_job.unattended = true;
@@ -54,7 +65,7 @@ Graph Proposal::graph(u64 slice_bytes) const {
                     {.memory_bytes = memory(nodes).bytes == 0 ? kAmpleBytes : task_bytes(nodes),
                      .slice_bytes = slice_bytes,
                      .holds_tiles = true,
-                     .local_bytes = nodes.local_bytes});
+                     .local_bytes = nodes.local_bytes != 0 ? nodes.local_bytes : settings.local_bytes});
   const BigNodePolicy policy{cluster.big_class() != nullptr, big_task_bytes(), settings.big_levels};
   const Planner planner(fleet, policy, scratch());
   planner.require_a_way();

@@ -26,8 +26,8 @@ struct Proposal {
   // The first class that multiplies. Its jobs are taken to plan the products.
   const NodeClass& planning_class() const;
   ScratchNeed scratch_need() const;
-  // Whether they keep tiles off the shared filesystem, if the budget asks for that.
-  bool may_exchange() const { return settings.exchange != "files"; }
+  // The least budget: that of an exchange if their ranks can hold its tiles, or else that of files.
+  u64 least_scratch_bytes() const;
   // Throws if the budget is too small.
   ScratchPolicy scratch() const;
 

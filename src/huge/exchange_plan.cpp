@@ -12,7 +12,7 @@ namespace {
 constexpr u64 kMostAttempts = 2;
 
 // A task takes at most this share of a rank's memory, and tiles the rest.
-constexpr u64 kTaskShare = 3;
+constexpr u64 kTileTaskShare = 3;
 
 // A product that fits one rank is shared only from this memory up, and where half the ranks would be idle.
 constexpr u64 kLeastSharedProductBytes = kGiB;
@@ -62,11 +62,11 @@ std::string Way::text() const {
 // where that leaves room, and larger where the smallest rank has too little for any.
 std::optional<TilePlan> Planner::fit_exchange(const ProductSizes& sizes) const {
   if (pool_->empty()) return std::nullopt;
-  const u64 usual = std::min(share_bytes(sizes.whole_bytes()), least_memory_bytes_ / kTaskShare);
+  const u64 usual = std::min(share_bytes(sizes.whole_bytes()), least_memory_bytes_ / kTileTaskShare);
   const u64 primes = sizes.transform().primes, two = primes % 2 == 0 ? 2 : 1;
   for (const auto& [rounds, with_disks] : std::initializer_list<std::pair<u64, bool>>{
            {1, false}, {two, false}, {1, true}, {two, true}, {primes, true}}) {
-    for (const u64 bytes : {usual, usual / 2, usual / 4, 2 * usual, most_memory_bytes_ / kTaskShare}) {
+    for (const u64 bytes : {usual, usual / 2, usual / 4, 2 * usual, most_memory_bytes_ / kTileTaskShare}) {
       const std::optional<TilePlan> plan = TilePlan::choose_exchange(sizes, bytes, rounds);
       if (plan && excess_bytes(*plan, *pool_, with_disks) == 0) return plan;
     }

@@ -80,25 +80,27 @@ void Identity::investigate(const Workshop& workshop) const {
 }
 
 u64 ProductSizes::covered_limbs() const {
-  return part == Part::kMiddle ? first + product_limbs : long_limbs + short_limbs + terms - 1;
+  return part == ProductPart::kMiddle ? first + product_limbs : long_limbs + short_limbs + terms - 1;
 }
 
 NttPlan ProductSizes::transform() const {
-  if (part == Part::kRest) return NttPlan::wrapped(std::max(product_limbs + 1, long_limbs), short_limbs);
+  if (part == ProductPart::kRest)
+    return NttPlan::wrapped(std::max(product_limbs + 1, long_limbs), short_limbs);
   return NttPlan::covering(covered_limbs(), terms * short_limbs);
 }
 
 // A second term takes two more planes, beside five. A rest also holds its addend, and a copy of its product.
 u64 ProductSizes::whole_bytes() const {
   const u64 both = long_limbs + short_limbs;
-  if (part == Part::kWhole && terms == 1)
+  if (part == ProductPart::kWhole && terms == 1)
     return 2 * both * kLimbBytes + multiply_scratch_bytes(long_limbs, short_limbs);
-  return ((terms + (part == Part::kRest ? 2 : 0)) * both + 2 * product_limbs) * kLimbBytes +
+  return ((terms + (part == ProductPart::kRest ? 2 : 0)) * both + 2 * product_limbs) * kLimbBytes +
          multiply_scratch_bytes(both / 2, both - both / 2) / 5 * (3 + 2 * terms);
 }
 
 Cost::Products ProductSizes::work(double transforms) const {
-  if (part == Part::kWhole || part == Part::kWindow) return {transforms / 3, long_limbs, short_limbs};
+  if (part == ProductPart::kWhole || part == ProductPart::kWindow)
+    return {transforms / 3, long_limbs, short_limbs};
   const NttPlan plan = transform();
   const u64 limbs = NttPlan::covering(plan.limbs(), short_limbs).limbs_of(plan.cost() / kNttMostPrimes);
   return {transforms / 3, limbs / 2, limbs / 2};
@@ -124,16 +126,16 @@ ProductSizes Formula::sizes() const {
   for (u64 i = 0; i < factors.size(); i += 2) {
     const u64 a = factors[i].limbs, b = factors[i + 1].limbs;
     sizes.long_limbs = std::max({sizes.long_limbs, a, b});
-    sizes.short_limbs = std::max(sizes.short_limbs, part == Part::kRest ? a : std::min(a, b));
+    sizes.short_limbs = std::max(sizes.short_limbs, part == ProductPart::kRest ? a : std::min(a, b));
   }
   return sizes;
 }
 
 Identity Formula::identity() const {
-  if (part == Part::kWindow || part == Part::kMiddle) return {};
+  if (part == ProductPart::kWindow || part == ProductPart::kMiddle) return {};
   Identity identity{.terms = addends, .estimates = estimates};
   for (const Window& factor : factors)
-    identity.factors.push_back({factor.name, factor.limbs, 0, part == Part::kRest});
+    identity.factors.push_back({factor.name, factor.limbs, 0, part == ProductPart::kRest});
   return identity;
 }
 

@@ -61,7 +61,7 @@ struct Identity {
 PQRSA_RECORD(Identity, factors, terms, estimates)
 
 // Which part of a product a step gives.
-enum class Part {
+enum class ProductPart {
   kWhole,
   // These two are estimates: a window, whose check is left to the step that uses it. Before it is rounded
   // down, the first is up to 2^-62 too small, and the second off by that much either way.
@@ -73,7 +73,7 @@ enum class Part {
 
 struct ProductSizes {
   u64 long_limbs = 0, short_limbs = 0, product_limbs = 0;
-  Part part = Part::kWhole;
+  ProductPart part = ProductPart::kWhole;
   u64 first = 0;                // Of a window.
   u64 terms = 1, operands = 2;  // The products that are added, and their distinct factors.
 
@@ -87,7 +87,7 @@ struct ProductSizes {
 
 // A part of a * b or of a * b + c * d, with addends, modulo B^limbs.
 struct Formula {
-  Part part = Part::kWhole;
+  ProductPart part = ProductPart::kWhole;
   std::vector<Window> factors;  // Those of a checked part are whole integers.
   u64 first = 0, limbs = 0;
   std::vector<Summand> addends;

@@ -6,7 +6,7 @@ namespace pqrsa {
 
 Product Product::middle(const Stored& x, const View& factor, i64 first, u64 limbs) {
   const u64 start = factor.limbs + kWindowGuardLimbs;
-  return {Part::kMiddle, {{x, first - static_cast<i64>(start), start + limbs}, factor}, start, limbs};
+  return {ProductPart::kMiddle, {{x, first - static_cast<i64>(start), start + limbs}, factor}, start, limbs};
 }
 
 Formula Product::formula() const {

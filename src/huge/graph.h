@@ -34,7 +34,7 @@ struct Term {
 
 // As a Formula.
 struct Product {
-  Part part = Part::kWhole;
+  ProductPart part = ProductPart::kWhole;
   std::vector<View> factors;
   u64 first = 0, limbs = 0;
   std::vector<Term> addends;

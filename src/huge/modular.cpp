@@ -165,7 +165,7 @@ Stored stored_reciprocal(const Graph& graph, const std::string& last, const std:
   const Stored excess = graph.product(
       step_name(name, "excess"),
       Product::middle(n, by_y, as_shift(n.limbs + half) - as_shift(precision + 2), precision - half + 3));
-  return graph.product(name, {.part = Part::kWindow,
+  return graph.product(name, {.part = ProductPart::kWindow,
                               .factors = {{.value = excess, .complement = true}, by_y},
                               .first = half + 2,
                               .limbs = precision + 2,
@@ -201,13 +201,13 @@ Stored Modulus::reduced(const Graph& graph, const std::string& name, const Store
       unused == 0 ? reciprocal_ : View{reciprocal_.value, as_shift(unused), reciprocal_.limbs - unused};
   const Stored quotient =
       graph.product(step_name(rest_name, "estimate"),
-                    {.part = Part::kWindow,
+                    {.part = ProductPart::kWindow,
                      .factors = {{kept(x), as_shift(n.limbs - 2), limbs + 1}, by_reciprocal},
                      .first = precision_limbs_ - unused + 2,
                      .limbs = limbs});
   std::vector<std::string> doubtful = estimates();
   doubtful.push_back(quotient.node.name);
-  const Stored rest = graph.product(rest_name, {.part = Part::kRest,
+  const Stored rest = graph.product(rest_name, {.part = ProductPart::kRest,
                                                 .factors = {{quotient}, n_},
                                                 .limbs = n.limbs + 1,
                                                 .addends = {{x}},
@@ -264,7 +264,7 @@ Stored Modulus::product(const Graph& graph, const std::string& name, const Power
 
 Stored Modulus::fraction(const Graph& graph, const std::string& name, const Stored& x, u64 limbs) const {
   CHECK(limbs + kReciprocalGuardLimbs <= precision_limbs_);
-  return graph.product(name, {.part = Part::kWindow,
+  return graph.product(name, {.part = ProductPart::kWindow,
                               .factors = {{x}, reciprocal_},
                               .first = n_.limbs + precision_limbs_ - limbs,
                               .limbs = limbs});

@@ -93,7 +93,7 @@ Recipe split_recipe(const Graph& outer, const ProductSpec& spec) {
       low = graph.slice(step_name(spec.task.name, fmt::format("{}-digit-{}", piece, digit)), kept(low), 0,
                         piece);
     whole.terms.push_back({low, static_cast<i64>(digit * piece) - static_cast<i64>(formula.first),
-                           formula.part == Part::kRest});
+                           formula.part == ProductPart::kRest});
     before = {low.node};
   }
   Recipe recipe = taking(graph, rest, graph.sum(spec.task.name, whole, spec.task.work).node.recipe());

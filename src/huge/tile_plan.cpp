@@ -39,7 +39,7 @@ u64 with_transfers(const TilePlan& plan, u64 bytes) {
 bool choose_chunks(TilePlan& plan, u64 memory_bytes) {
   const ProductSizes& sizes = plan.sizes;
   const u64 least = std::max(kLeastChunkLimbs, kLeastChunkRatio * sizes.short_limbs);
-  if (sizes.part != Part::kWhole || sizes.terms != 1 || sizes.long_limbs < least) return false;
+  if (sizes.part != ProductPart::kWhole || sizes.terms != 1 || sizes.long_limbs < least) return false;
   // Three leading bits are fine enough, and leave a length that shards' blocks divide.
   for (u64 limbs = std::bit_floor(sizes.long_limbs); limbs >= least; limbs -= std::bit_floor(limbs - 1) / 4) {
     if (chunk_bytes(limbs, sizes.short_limbs) > memory_bytes) continue;
@@ -73,7 +73,8 @@ bool choose_matrix(TilePlan& plan, u64 memory_bytes) {
   const u64 needed_rows = std::bit_ceil(ceil_div(whole.length() * line_bytes, memory_bytes));
   for (u64 rows = std::min(std::max(kWantedRows, needed_rows), whole.length() / kNttGroup); rows >= 2;
        rows /= 2) {
-    plan.matrix = whole.with_rows(rows, sizes.part == Part::kRest ? whole.limbs() : sizes.covered_limbs());
+    plan.matrix =
+        whole.with_rows(rows, sizes.part == ProductPart::kRest ? whole.limbs() : sizes.covered_limbs());
     if (fit_matrix(plan, memory_bytes)) return true;
   }
   return false;

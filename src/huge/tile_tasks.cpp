@@ -28,7 +28,7 @@ class TileTask {
     if (plan_.exchanged && pass_ == Pass::kColumns && index_ == 0)
       leave_mark(store, folder + TileNames::kAttempt + store.job);
     try {
-      witness_.watch(store, formula_.part == Part::kWhole ? names_.doubt() : kDoubtOfEstimates, [&] {
+      witness_.watch(store, formula_.part == ProductPart::kWhole ? names_.doubt() : kDoubtOfEstimates, [&] {
         if (plan_.chunk_limbs != 0) return multiply_chunk();
         pass_ == Pass::kColumns ? columns() : (pass_ == Pass::kRows ? rows() : runs());
       });
@@ -118,8 +118,8 @@ class TileTask {
     Buffer<double> plane(block.used_values());
     write_tile([&](TileSink& tile) {
       for (u64 i = 0, prime = index_ / plan_.round_tasks(pass_) * primes; i < primes; ++i, ++prime) {
-        transform_columns(plane.data(), {digits, 0, formula_.part == Part::kMiddle && which == 0}, block,
-                          prime);
+        transform_columns(plane.data(), {digits, 0, formula_.part == ProductPart::kMiddle && which == 0},
+                          block, prime);
         write_lines(tile, {plane.data(), block.row_values, prime * block.used_rows, block.used_rows});
       }
     });
@@ -187,7 +187,7 @@ class TileTask {
   // In a rest, the addend is folded as the product is.
   std::vector<Summand> addends() const {
     std::vector<Summand> all = formula_.addends;
-    for (u64 at = plan_.matrix.limbs(); formula_.part == Part::kRest && at < all[0].limbs;
+    for (u64 at = plan_.matrix.limbs(); formula_.part == ProductPart::kRest && at < all[0].limbs;
          at += plan_.matrix.limbs())
       all.push_back({all[0].name, all[0].limbs, -static_cast<i64>(at)});
     return all;
@@ -203,13 +203,13 @@ class TileTask {
     const SegmentLayout& layout = target.layout;
     const u64 blocks = plan_.blocks(), first = plan_.first_run() + index_,
               stride = layout.run_limbs + kNttCarryLimbs;
-    const bool wraps = formula_.part == Part::kRest && index_ + 1 == blocks;
+    const bool wraps = formula_.part == ProductPart::kRest && index_ + 1 == blocks;
     const u64 count = wraps ? block.rows : ceil_div(layout.limbs_of_segment(index_), layout.run_limbs);
     Natural runs(count * stride);
     if (count != 0) {
-      recombine(
-          {runs, first / blocks * stride, stride, plan_.matrix.length(), formula_.part == Part::kMiddle},
-          read_block(first % blocks).data(), block);
+      recombine({runs, first / blocks * stride, stride, plan_.matrix.length(),
+                 formula_.part == ProductPart::kMiddle},
+                read_block(first % blocks).data(), block);
     }
     Adder adder(workshop_, addends(), formula_.constant);
     for (u64 i = 0; i < count; ++i) {

@@ -23,7 +23,7 @@ PQRSA_RECORD(KeptTiles, scheme, operand, completed, matrix, block_values)
 
 std::vector<Window> TiledProduct::operands() const {
   std::vector<Window> all = formula.operands();
-  if (formula.part == Part::kRest) {
+  if (formula.part == ProductPart::kRest) {
     all.at(1).limbs = plan.matrix.limbs();
     all.at(1).complement = true;
   }
@@ -32,7 +32,7 @@ std::vector<Window> TiledProduct::operands() const {
 
 std::string TiledProduct::kept_folder(const Window& operand) const {
   if (operand.kept_in.empty() || plan.exchanged) return "";
-  const bool completed = formula.part == Part::kMiddle && operand == formula.factors[0];
+  const bool completed = formula.part == ProductPart::kMiddle && operand == formula.factors[0];
   const Document all = KeptTiles{plan.scheme, operand, completed, plan.matrix, plan.block_values};
   return operand.kept_in + "/" + short_digest(all.text());
 }

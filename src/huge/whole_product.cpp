@@ -18,10 +18,10 @@ Natural evaluate(const Workshop& workshop, const Formula& formula) {
   }
   const auto factor = [&](u64 i) { return &operands[formula.operand_of(i)]; };
   const ProductSizes sizes = formula.sizes();
-  const bool plain = formula.part == Part::kWhole && sizes.terms == 1;
+  const bool plain = formula.part == ProductPart::kWhole && sizes.terms == 1;
   const u64 both = factor(0)->limbs.size() + factor(1)->limbs.size();
   Natural result(plain ? std::max(both, formula.limbs) : formula.limbs);
-  if (formula.part == Part::kRest) {
+  if (formula.part == ProductPart::kRest) {
     const Summand& addend = formula.addends.at(0);
     small_difference(result, Operand(workshop, addend.name).read(0, addend.limbs), *factor(0), *factor(1),
                      transform_for_difference(result.size(), values[0].size(), values[1].size()));
@@ -29,7 +29,7 @@ Natural evaluate(const Workshop& workshop, const Formula& formula) {
   }
   const Transform transform =
       plain || !transform_for(both, sizes.short_limbs) ? Transform() : sizes.transform();
-  factor(0)->completed = formula.part == Part::kMiddle;
+  factor(0)->completed = formula.part == ProductPart::kMiddle;
   if (plain) {
     multiply(result.slice(0, both), factor(0)->limbs, factor(1)->limbs);
     assign(Limbs(result).subspan(both), {});
@@ -60,7 +60,7 @@ void WholeProduct::run(const Workshop& workshop, const Task& task, TaskContext& 
   const Store& store = workshop.store;
   const Identity identity = formula.identity();
   Witness witness;
-  witness.watch(store, formula.part == Part::kWhole ? "" : kDoubtOfEstimates, [&] {
+  witness.watch(store, formula.part == ProductPart::kWhole ? "" : kDoubtOfEstimates, [&] {
     const std::optional<Pedigree> wanted = identity.pedigree(workshop);
     const Natural result = evaluate(workshop, formula);
     const ConstLimbs value = witness.see(result.slice(0, formula.limbs));

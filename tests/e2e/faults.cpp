@@ -19,6 +19,10 @@
 //                       O_APPEND.
 //   FAULT_PEAK_OF       No fault: the most that the files below this folder come to is kept in the file
 //                       FAULT_PEAK_TO. Each counts 4 KiB less, or in whole blocks with FAULT_PEAK_IN_BLOCKS.
+//   FAULT_LOCAL_FULL_AT That write to a file without a name, and every later one, finds the disk full.
+//   FAULT_LOCAL_READ_AT That read from such a file has a wrong bit.
+//   FAULT_LOCAL_HANG_AT The thread stands still at that write to such a file, and leaves its process ID in
+//                       the file `hanging`.
 //   FAULT_HOST          Only a rank with this PQRSA_HOST has any fault.
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -88,6 +92,11 @@ bool is_status_file(int fd) {
   return std::filesystem::read_symlink("/proc/self/fd/" + std::to_string(fd), ignored)
              .parent_path()
              .filename() == "jobs";
+}
+
+bool is_nameless(int fd) {
+  struct stat status {};
+  return fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && status.st_nlink == 0;
 }
 
 bool server_is_away() {
@@ -190,6 +199,15 @@ ssize_t write(int fd, const void* data, size_t size) {
 }
 
 ssize_t pwrite(int fd, const void* data, size_t size, off_t offset) {
+  static Trigger local_full("FAULT_LOCAL_FULL_AT"), local_hang("FAULT_LOCAL_HANG_AT");
+  if (is_nameless(fd) && local_hang.now()) {
+    std::ofstream("hanging") << getpid() << std::flush;
+    while (true) pause();
+  }
+  if (is_nameless(fd) && local_full.from_now()) {
+    errno = ENOSPC;
+    return -1;
+  }
   if (const char* mark = setting("FAULT_FULL_WHILE");
       mark != nullptr && access(mark, F_OK) == 0 && !is_status_file(fd)) {
     errno = ENOSPC;
@@ -206,7 +224,9 @@ ssize_t pread(int fd, void* data, size_t size, off_t offset) {
   }, operand{};
   const bool is_operand =
       fstat(fd, &status) == 0 && stat("a.bin", &operand) == 0 && status.st_ino == operand.st_ino;
-  if (done > 0 && is_operand && wrong.now()) *static_cast<char*>(data) ^= 1;
+  static Trigger local_wrong("FAULT_LOCAL_READ_AT");
+  if (done > 0 && (is_operand ? wrong.now() : is_nameless(fd) && local_wrong.now()))
+    *static_cast<char*>(data) ^= 1;
   return done;
 }
 

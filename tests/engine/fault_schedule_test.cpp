@@ -17,6 +17,7 @@
 #include "jobs/scratch.h"
 #include "tests/support/folder.h"
 #include "tests/support/simulated_hosts.h"
+#include "tests/support/simulated_wires.h"
 
 namespace pqrsa {
 namespace {
@@ -60,6 +61,18 @@ class WatchedShelf : public FolderShelf {
 
 struct Killed {};
 
+// Of unequal ranks, some with a local disk.
+Fleet fleet_for(World& world, const std::string& id, u64 memory_bytes) {
+  Fleet fleet(1 + world.random() % 3);
+  for (u64 rank = 0; rank < fleet.size(); ++rank) {
+    fleet[rank] = {.host = host_of(id, rank),
+                   .memory_bytes = memory_bytes + rank * memory_bytes / 4,
+                   .holds_tiles = true,
+                   .local_bytes = world.chance(0.5) ? kGiB : 0};
+  }
+  return fleet;
+}
+
 // A job of a few workers, on a host each. Each performs its task at the moment when that is due to end.
 class SimulatedJob : public TaskContext {
  public:
@@ -69,7 +82,9 @@ class SimulatedJob : public TaskContext {
         id_(id),
         shelf_(world),
         leases_(world.dir, id, kOptions.lease_seconds),
-        workers_(1 + world.random() % 3),
+        fleet_(fleet_for(world, id, memory_bytes)),
+        wires_(fleet_, world.happens("failing local disks", 0.2) ? world.dir / "none" : world.dir),
+        workers_(fleet_.size()),
         started_(world.now),
         skew_(world.happens("skewed clocks", 0.4) ? world.up_to(2e5) - 1e5 : 0),
         master_(job, shelf_, workers_.size(), kOptions,
@@ -77,9 +92,12 @@ class SimulatedJob : public TaskContext {
                  .record = [](const TimingRecord&) {},
                  .leases = &leases_}) {
     make_folders(world.dir / kJobsFolder);
-    for (u64 rank = 0; rank < workers_.size(); ++rank) {
-      tell(rank, {News::kHello, WorkerInfo{.host = host_of(id, rank), .memory_bytes = memory_bytes}});
-    }
+    wires_.passes = [this](Packet& packet) {
+      if (stormy_ && packet.bytes.size() != 0 && world_.happens("damaged parcels", 0.002))
+        packet.bytes[0] ^= 1;
+      return !stormy_ || !world_.happens("lost parcels", 0.002);
+    };
+    for (u64 rank = 0; rank < workers_.size(); ++rank) tell(rank, {News::kHello, fleet_[rank]});
   }
 
   void freeze() { frozen_until_ = world_.now + world_.up_to(5 * kOptions.lease_seconds); }
@@ -99,6 +117,7 @@ class SimulatedJob : public TaskContext {
     return master_.ending()->status;
   }
 
+  Holder* holder() override { return holder_; }
   void progress(u64) override {}
   void account(const Details&) override {
     if (stormy_ && world_.happens("kills before publishing", 0.02)) throw Killed();
@@ -125,6 +144,7 @@ class SimulatedJob : public TaskContext {
 
   // A cancelled task runs on, as one that is past its last look at the flag does.
   void deliver(u64 rank, const Order& order) {
+    wires_.obey(rank, order);
     if (!order.task) return;
     workers_[rank] = {order.task, world_.now + world_.up_to(20)};
     if (stormy_ && world_.happens("hung workers", 0.02))
@@ -137,6 +157,8 @@ class SimulatedJob : public TaskContext {
     if (world_.now < worker.due) return tell(rank, {News::kPulse});
     const Task task = *std::exchange(worker.task, std::nullopt);
     world_.hosts.move_to(host_of(id_, rank));
+    holder_ = &wires_[rank];
+    if (task.operation == "tile") ++world_.counts[task.exchange ? "exchanged tiles" : "tiles in files"];
     const News outcome = outcome_of(job_.operations, world_.dir, task, *this);
     world_.hosts.move_to(host_of(id_, 0));
     tell(rank, outcome);
@@ -147,6 +169,9 @@ class SimulatedJob : public TaskContext {
   std::string id_;
   WatchedShelf shelf_;
   Leases leases_;
+  Fleet fleet_;
+  SimulatedWires wires_;
+  Holder* holder_ = nullptr;
   std::vector<Worker> workers_;
   double started_, skew_, frozen_until_ = 0;
   bool stormy_ = false;
@@ -186,7 +211,7 @@ void run_schedule(u64 number, Counts& counts) {
   const TestFolder folder;
   SimulatedHosts hosts(folder.path(), number, kOptions.visibility_seconds);
   World world{std::mt19937_64(number), counts, folder.path(), hosts};
-  const bool tiled = number % 8 == 0 || number % 8 == 5, bounded = number % 4 == 1;
+  const bool tiled = number % 4 == 0 || number % 8 == 5, bounded = number % 4 == 1;
   const KeyParams params{.primes = (tiled ? 300 : 9) + world.random() % 20, .prime_bits = 256};
   const Settings settings{
       .memory_bytes = kMiB,
@@ -254,7 +279,8 @@ TEST(FaultSchedules, EachEndsInTheRightKey) {
   }
   for (const char* fault : {"kills", "torn writes", "names that seem missing", "names that seem present",
                             "stale listings", "outages", "false failures", "links across folders",
-                            "skewed clocks", "duplicate masters", "frozen jobs", "hung workers"})
+                            "skewed clocks", "duplicate masters", "frozen jobs", "hung workers",
+                            "exchanged tiles", "tiles in files", "damaged parcels", "lost parcels"})
     EXPECT_TRUE(one || counts[fault] > 0) << fault;
   fmt::print("{}\n", to_text(counts));
 }

@@ -17,8 +17,8 @@ namespace {
 
 constexpr double kLeaseSeconds = 90;
 
-struct Holder {
-  Holder(const fs::path& dir, const std::string& id, u64 budget_bytes = 100)
+struct Reserver {
+  Reserver(const fs::path& dir, const std::string& id, u64 budget_bytes = 100)
       : run_dir(dir), leases(dir, id, kLeaseSeconds), ledger(leases, budget_bytes) {
     make_folders(dir / kJobsFolder);
     beat(true);
@@ -38,7 +38,7 @@ struct Holder {
 
 TEST(ScratchLedger, JobsShareOneWayAndOneBudget) {
   const TestFolder folder;
-  Holder a(folder.path(), "a"), b(folder.path(), "b");
+  Reserver a(folder.path(), "a"), b(folder.path(), "b");
   EXPECT_TRUE(a.reserve("work/x", "tiles-1", 60));
   EXPECT_FALSE(b.reserve("work/x", "memory", 10));
   EXPECT_FALSE(b.reserve("work/y", "memory", 41));
@@ -55,7 +55,7 @@ TEST(ScratchLedger, WhatADeadJobLeftCountsUntilItIsCleared) {
   const fs::path tiles = folder.path() / "work/x.tiles", outside = folder.path() / "mine.tiles";
   make_folders(tiles);
   make_folders(outside);
-  Holder first(folder.path(), "first", 200), later(folder.path(), "later");
+  Reserver first(folder.path(), "first", 200), later(folder.path(), "later");
   EXPECT_TRUE(first.reserve("work/x", "tiles-1", 150));
   EXPECT_TRUE(first.reserve("work/../mine", "tiles-1", 1));
   EXPECT_FALSE(later.reserve("work/x", "tiles-1", 150));
@@ -73,7 +73,7 @@ TEST(ScratchLedger, StaleListingsNeverGrantTooMuch) {
   const TestFolder folder;
   SimulatedHosts hosts(folder.path(), 1, 60);
   hosts.habits = {.most_cache_seconds = 60, .caches_listings = true};
-  std::list<Holder> jobs;
+  std::list<Reserver> jobs;
   for (const char* id : {"a", "b", "c", "d"}) {
     hosts.move_to(id);
     jobs.emplace_back(folder.path(), id);
@@ -82,7 +82,7 @@ TEST(ScratchLedger, StaleListingsNeverGrantTooMuch) {
   std::mt19937_64 random(1);
   u64 grants = 0;
   for (int step = 0; step < 2000; ++step, hosts.seconds += 1) {
-    Holder& job = *std::next(jobs.begin(), static_cast<i64>(random() % jobs.size()));
+    Reserver& job = *std::next(jobs.begin(), static_cast<i64>(random() % jobs.size()));
     const std::string id = job.leases.job_id();
     hosts.move_to(id);
     job.ledger.look(hosts.seconds);

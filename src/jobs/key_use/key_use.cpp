@@ -92,8 +92,7 @@ Job key_use_job(const JobSetup& setup) {
     return math.goal();
   };
   job.outline = [=, policy = big_node_policy(setup.settings)](const Fleet& fleet) {
-    const Planner planner(fleet, policy, {shares.product_bytes, store.options.segment_limbs});
-    KeyMath math({planner, std::make_shared<Board>()}, use, info, way, shares.tree_bytes, offset_bytes);
+    KeyMath math({Planner(fleet, policy, scratch), std::make_shared<Board>()}, use, info, way, offset_bytes);
     parts.plan(math);
     return math.goal();
   };
