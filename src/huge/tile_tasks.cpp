@@ -128,7 +128,7 @@ class TileTask {
   // The tile holds these lines block by block. In an exchange, each line is multiplied while the next
   // arrives. Files are opened only once, for all the lines.
   void rows() {
-    const auto [first, count] = plan_.lines_of(index_);
+    const u64 first = plan_.lines_of(index_).first, count = plan_.lines_of(index_).count;
     const u64 length = plan_.matrix.row_values, blocks = plan_.blocks(),
               tiles = plan_.round_tasks(Pass::kColumns);
     const u64 step = plan_.exchanged ? 1 : count;
@@ -160,9 +160,9 @@ class TileTask {
         convolve_long_row(factors, length, (first + line) % rows, (first + line) / rows);
       }
     }
-    write_tile([&, lines = plan_.lines_of(index_)](TileSink& tile) {
+    write_tile([&](TileSink& tile) {
       for (u64 block = 0; block < blocks; ++block)
-        write_lines(tile, {&values[block * plan_.block_values], length, lines.first, lines.count});
+        write_lines(tile, {&values[block * plan_.block_values], length, first, count});
     });
   }
 

@@ -2,7 +2,7 @@
 
 namespace pqrsa {
 
-Lead::Lead(Window window, std::atomic<u64>& state)
+Lead::Lead(SieveWindow window, std::atomic<u64>& state)
     : window_(std::move(window)),
       state_(state),
       verdicts_(window_.positions.size()),

@@ -23,7 +23,7 @@ struct StreamState {
 // state moves only over candidates that are known to be composite, so its prime is always its first.
 class Lead {
  public:
-  Lead(Window window, std::atomic<u64>& state);
+  Lead(SieveWindow window, std::atomic<u64>& state);
 
   const std::atomic<u64>& state() const { return state_; }
   bool has_more() const { return has_more_; }
@@ -40,7 +40,7 @@ class Lead {
   void write_state();
 
   std::mutex mutex_;
-  Window window_;
+  SieveWindow window_;
   std::atomic<u64>& state_;
   std::vector<Verdict> verdicts_;
   u64 taken_ = 0, settled_ = 0;

@@ -20,11 +20,11 @@ void halve(Limbs number) { mpn_rshift(number.data(), number.data(), mp_size(numb
 
 class Round {
  public:
-  Round(std::span<Window> windows, const PrimeFinder& finder)
+  Round(std::span<SieveWindow> windows, const PrimeFinder& finder)
       : finder_(finder), width_(finder.streams().prime_limbs()) {
     // With few streams, a window is cut into pieces.
     const u64 each = ceil_div(parts_for_threads(), windows.size());
-    for (const Window& window : windows) {
+    for (const SieveWindow& window : windows) {
       const u64 step = std::max<u64>(ceil_div(window.count, each), 64);
       for (u64 at = 0; at < window.count; at += step)
         pieces_.push_back({window.stream, window.first + at, std::min(step, window.count - at)});
@@ -39,7 +39,7 @@ class Round {
       const TrialDivision& trial = finder_.trial();
       Natural number(width_), half(width_);
       std::vector<u64> numbers;  // So that each piece's are allocated once, and no longer than they are.
-      for (Window& piece : std::span(pieces_).subspan(first, last - first)) {
+      for (SieveWindow& piece : std::span(pieces_).subspan(first, last - first)) {
         numbers.clear();
         for (u64 position = piece.first; position < piece.first + piece.count; ++position) {
           throw_if_interrupted();
@@ -60,7 +60,7 @@ class Round {
 
   SieveSeconds batch_sieve(u64 bound_log2, bool halves) {
     starts_.assign(1, 0);
-    for (const Window& piece : pieces_) starts_.push_back(starts_.back() + piece.positions.size());
+    for (const SieveWindow& piece : pieces_) starts_.push_back(starts_.back() + piece.positions.size());
     const u64 count = starts_.back(), memory_bytes = finder_.limits().round_bytes();
     if (count == 0) return {};
     const Natural& product = primorial(bound_log2);
@@ -87,11 +87,11 @@ class Round {
     return seconds[0];
   }
 
-  void join_pieces(std::span<Window> windows) {
+  void join_pieces(std::span<SieveWindow> windows) {
     in_parts(windows.size(), [&](u64 first, u64 last) {
       for (u64 i = first; i < last; ++i) {
         for (u64 k = i == 0 ? 0 : ends_[i - 1]; k < ends_[i]; ++k) {
-          const Window piece = std::move(pieces_[k]);
+          const SieveWindow piece = std::move(pieces_[k]);
           windows[i].positions.insert(windows[i].positions.end(), piece.positions.begin(),
                                       piece.positions.end());
           windows[i].numbers.insert(windows[i].numbers.end(), piece.numbers.begin(), piece.numbers.end());
@@ -130,7 +130,7 @@ class Round {
     return seconds;
   }
 
-  void keep(Window& piece, std::span<const u8> survives) const {
+  void keep(SieveWindow& piece, std::span<const u8> survives) const {
     u64 kept = 0;
     for (u64 i = 0; i < piece.positions.size(); ++i) {
       if (survives[i] == 0 || kept++ == i) continue;
@@ -143,14 +143,14 @@ class Round {
 
   const PrimeFinder& finder_;
   u64 width_;
-  std::vector<Window> pieces_;
+  std::vector<SieveWindow> pieces_;
   std::vector<u64> ends_;    // Of each window's pieces.
   std::vector<u64> starts_;  // The survivors before each piece.
 };
 
 }  // namespace
 
-SieveSeconds sieve_round(std::span<Window> windows, const PrimeFinder& finder, const SievePlan& plan) {
+SieveSeconds sieve_round(std::span<SieveWindow> windows, const PrimeFinder& finder, const SievePlan& plan) {
   Round round(windows, finder);
   SieveSeconds seconds{.trial = seconds_of([&] { round.trial_divide(plan.trial_log2); })};
   for (const u64 bound : plan.batch_log2) {

@@ -6,7 +6,7 @@
 
 namespace pqrsa {
 
-struct Window {
+struct SieveWindow {
   u64 stream = 0, first = 0, count = 0;
 
   // The survivors, in order. The numbers lie side by side. They are secret.
@@ -21,6 +21,6 @@ struct SieveSeconds {
 };
 
 // Fills in each window's survivors, on the caller's threads.
-SieveSeconds sieve_round(std::span<Window> windows, const PrimeFinder& finder, const SievePlan& plan);
+SieveSeconds sieve_round(std::span<SieveWindow> windows, const PrimeFinder& finder, const SievePlan& plan);
 
 }  // namespace pqrsa

@@ -68,7 +68,7 @@ class Search::Team {
 
   struct Round {
     SievePlan plan;
-    std::vector<Window> windows;
+    std::vector<SieveWindow> windows;
     std::vector<std::atomic<u64>*> states;
   };
 

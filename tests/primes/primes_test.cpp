@@ -72,11 +72,11 @@ TEST(Sieve, RemovesExactlyTheNumbersWithASmallFactor) {
            {SievePlan{.trial_log2 = kMostTrialLog2}, {.trial_log2 = 8, .batch_log2 = {16, 18}}}) {
         mpz_class all;
         mpz_primorial_ui(all.get_mpz_t(), u64{1} << plan.bounds_log2().back());
-        std::vector<Window> windows{{7, 100, 140}, {2, 0, 1}, {3, 5, 20}};
+        std::vector<SieveWindow> windows{{7, 100, 140}, {2, 0, 1}, {3, 5, 20}};
         sieve_round(windows, finder, plan);
         ASSERT_TRUE(to_mpz(primorial(plan.bounds_log2().back())) * 6 == all);
-        for (const Window& window : windows) {
-          Window expected;
+        for (const SieveWindow& window : windows) {
+          SieveWindow expected;
           for (u64 position = window.first; position < window.first + window.count; ++position) {
             const mpz_class x = reader.read(window.stream, position);
             if (gcd(x, all) != 1) continue;

@@ -119,8 +119,7 @@ Job multiply_job(const JobSetup& setup) {
     return product_node(multiplication, graph_in_run(dir, fleet, policy, scratch));
   };
   job.outline = [=, policy = big_node_policy(setup.settings)](const Fleet& fleet) {
-    return product_node(multiplication,
-                        {Planner(fleet, policy, {scratch_bytes, range_limbs}), std::make_shared<Board>()});
+    return product_node(multiplication, {Planner(fleet, policy, scratch), std::make_shared<Board>()});
   };
   job.survey = [=] {
     const u64 limbs = multiplication.limbs();
