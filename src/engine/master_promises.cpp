@@ -7,9 +7,10 @@ namespace pqrsa {
 std::optional<Document> Master::promise(u64 rank, const Task& task) {
   if (!task.looks_ahead) return std::nullopt;
   if (!promises_.contains(rank) && crew_.idle().size() == 1) {
-    if (std::optional<Task> next = scheduler_->take([&](const Task& ready) {
-          return ready.looks_ahead && !troubles_.contains(ready.name) && crew_[rank].info->may_take(ready);
-        }))
+    const auto may_follow = [&](const Task& ready) {
+      return ready.looks_ahead && !troubles_.contains(ready.name) && crew_[rank].info->may_take(ready);
+    };
+    if (std::optional<Task> next = scheduler_->take(may_follow, false))
       promises_.emplace(rank, Promise{std::move(*next)});
   }
   return promises_.contains(rank) ? std::optional(promises_.at(rank).task.step) : std::nullopt;

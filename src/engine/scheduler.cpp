@@ -252,12 +252,13 @@ void Scheduler::note_existing(const Node& node) {
   settling_.emplace_back(now_ + options_.visibility_seconds, Node{node.name, {}, node.spent, node.stored});
 }
 
-std::optional<Task> Scheduler::take(const std::function<bool(const Task&)>& acceptable) {
+std::optional<Task> Scheduler::take(const std::function<bool(const Task&)>& acceptable, bool search) {
+  const u64 most_ready = search ? kMostReady : ready_.size() - ready_reserved_ + 1;
   for (auto found = std::ranges::find_if(ready_, acceptable); !done_;) {
     if (found == ready_.end()) {
       // Tiles may be what keeps the ready tasks out, so an exchange must get to its end.
       const bool urgent = !exchanges_.empty() && running_.empty();
-      if (walked() || (ready_.size() - ready_reserved_ >= kMostReady && !urgent)) break;
+      if (walked() || (ready_.size() - ready_reserved_ >= most_ready && !urgent)) break;
       const u64 before = ready_.size();
       walk_one_step();
       const auto added = static_cast<std::ptrdiff_t>(ready_.size() - before);

@@ -28,7 +28,8 @@ class Scheduler {
   Scheduler(Shelf& shelf, Node goal, const SchedulerOptions& options);
 
   // The oldest ready task that `acceptable` allows and no other job holds, which then counts as running.
-  std::optional<Task> take(const std::function<bool(const Task&)>& acceptable);
+  // Unless it may `search`, the walk goes on only until one more is ready.
+  std::optional<Task> take(const std::function<bool(const Task&)>& acceptable, bool search = true);
 
   // Either ends a task that was taken: its shard exists, or it is ready again.
   void complete(const std::string& name);

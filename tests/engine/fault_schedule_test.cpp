@@ -39,7 +39,7 @@ struct World {
   fs::path dir;
   SimulatedHosts& hosts;
   double& now = hosts.seconds;
-  bool torn = false;
+  bool torn = false, exchanges = false;
 
   bool chance(double share) { return std::uniform_real_distribution()(random) < share; }
   double up_to(double most) { return most * std::uniform_real_distribution()(random); }
@@ -63,12 +63,12 @@ struct Killed {};
 
 // Of unequal ranks, some with a local disk.
 Fleet fleet_for(World& world, const std::string& id, u64 memory_bytes) {
-  Fleet fleet(1 + world.random() % 3);
+  Fleet fleet(world.exchanges ? 2 + world.random() % 2 : 1 + world.random() % 3);
   for (u64 rank = 0; rank < fleet.size(); ++rank) {
     fleet[rank] = {.host = host_of(id, rank),
                    .memory_bytes = memory_bytes + rank * memory_bytes / 4,
                    .holds_tiles = true,
-                   .local_bytes = world.chance(0.5) ? kGiB : 0};
+                   .local_bytes = world.chance(world.exchanges ? 0.9 : 0.5) ? kGiB : 0};
   }
   return fleet;
 }
@@ -93,9 +93,9 @@ class SimulatedJob : public TaskContext {
                  .leases = &leases_}) {
     make_folders(world.dir / kJobsFolder);
     wires_.passes = [this](Packet& packet) {
-      if (stormy_ && packet.bytes.size() != 0 && world_.happens("damaged parcels", 0.002))
+      if (stormy_ && packet.bytes.size() != 0 && world_.happens("damaged parcels", 0.004))
         packet.bytes[0] ^= 1;
-      return !stormy_ || !world_.happens("lost parcels", 0.002);
+      return !stormy_ || !world_.happens("lost parcels", 0.004);
     };
     for (u64 rank = 0; rank < workers_.size(); ++rank) tell(rank, {News::kHello, fleet_[rank]});
   }
@@ -211,7 +211,8 @@ void run_schedule(u64 number, Counts& counts) {
   const TestFolder folder;
   SimulatedHosts hosts(folder.path(), number, kOptions.visibility_seconds);
   World world{std::mt19937_64(number), counts, folder.path(), hosts};
-  const bool tiled = number % 4 == 0 || number % 8 == 5, bounded = number % 4 == 1;
+  world.exchanges = number % 4 == 2;
+  const bool tiled = number % 2 == 0 || number % 8 == 5, bounded = number % 4 == 1;
   const KeyParams params{.primes = (tiled ? 300 : 9) + world.random() % 20, .prime_bits = 256};
   const Settings settings{
       .memory_bytes = kMiB,
@@ -227,7 +228,7 @@ void run_schedule(u64 number, Counts& counts) {
   const Job job = keygen_job({run, settings, "simulated"});
 
   std::list<SimulatedJob> jobs;
-  const double storm_ends = world.up_to(tiled ? 1500 : 600);
+  const double storm_ends = world.exchanges ? 3000 : world.up_to(tiled ? 1500 : 600);
   const bool tearing = number % 3 != 1;
   hosts.habits = {.most_cache_seconds = kOptions.visibility_seconds,
                   .caches_listings = world.happens("stale listings", 0.3),
@@ -242,7 +243,8 @@ void run_schedule(u64 number, Counts& counts) {
     if (jobs.empty() || (stormy && !done && jobs.size() < 4 && world.happens("duplicate masters", 0.08))) {
       const std::string id = fmt::format("job{}", started++);
       hosts.move_to(host_of(id, 0));
-      jobs.emplace_back(world, job, id, tiled ? 48 * kKiB << world.random() % 2 : kGiB);
+      const u64 tight_bytes = world.exchanges ? 32 * kKiB : 48 * kKiB << world.random() % 2;
+      jobs.emplace_back(world, job, id, tiled ? tight_bytes : kGiB);
     }
     hosts.habits.outage_share = stormy ? 0.002 : 0;
     if (stormy && tearing && world.chance(0.04)) tear_a_shard(world);

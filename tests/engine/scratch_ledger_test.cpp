@@ -7,7 +7,7 @@
 
 #include "base/clock.h"
 #include "engine/job_status.h"
-#include "huge/product.h"
+#include "huge/graph.h"
 #include "run/manifest.h"
 #include "tests/support/folder.h"
 #include "tests/support/simulated_hosts.h"
@@ -16,6 +16,11 @@ namespace pqrsa {
 namespace {
 
 constexpr double kLeaseSeconds = 90;
+
+Recipe::Scratch reservation(const std::string& way, u64 bytes) {
+  const Planner planner({{.memory_bytes = kGiB}}, {}, {.product_bytes = kGiB});
+  return Graph(planner, std::make_shared<Board>()).reservation(way, bytes);
+}
 
 struct Reserver {
   Reserver(const fs::path& dir, const std::string& id, u64 budget_bytes = 100)

@@ -138,15 +138,15 @@ class StoredRoot : public testing::Test, public TaskContext {
   Holder* holder_ = nullptr;
 };
 
-// A sum of products, a middle product, a window with an addend, a product, a quotient, a rest, a square, a
+// A sum of products, a product, a middle product, a window with an addend, a square, a quotient, a rest, a
 // fraction, and both ways through the trees.
 const std::deque<std::string> kEveryOperation{"cofactors/09/0000.h5",
+                                              "blinded.h5.1.h5.steps/product.h5",
                                               "reciprocal.h5.steps/excess.h5",
                                               "reciprocal.h5",
-                                              "blinded.h5.1.h5.steps/product.h5",
-                                              "blinded.h5.1.h5.steps/estimate.h5",
-                                              "blinded.h5.1.h5",
                                               "blinded.h5.2.h5.steps/product.h5",
+                                              "blinded.h5.2.h5.steps/estimate.h5",
+                                              "blinded.h5.2.h5",
                                               "fractions/09/0000.h5",
                                               "fractions/08/0000.h5",
                                               "interpolated/09/0000.h5",
