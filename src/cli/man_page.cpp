@@ -27,8 +27,9 @@ std::string roff_examples(const std::string& examples) {
 }
 
 std::string usage_of(const Manual::Argument& argument) {
-  const std::string value =
-      argument.value_name.empty() ? fmt::format("{}", fmt::join(argument.choices, "|")) : argument.value_name;
+  const std::string value = argument.value_name.empty()
+                                ? fmt::format("{}", fmt::join(argument.choices, " | "))
+                                : argument.value_name;
   return value.empty() ? argument.spelling : argument.spelling + " " + value;
 }
 

@@ -19,7 +19,7 @@ struct Cost {
   u64 searched_primes = 0, confirmed_primes = 0, regenerated_primes = 0, roots = 0;
 
   u64 read_limbs = 0, written_limbs = 0;
-  u64 read_files = 1;
+  u64 read_files = 1, checkpoints = 0;
   u64 fetched_limbs = 0, spilled_limbs = 0;  // From the ranks that hold tiles, and to a local disk.
   std::optional<u64> held_limbs;             // What its result holds on disk, if that is not what it writes.
 };

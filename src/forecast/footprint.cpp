@@ -69,7 +69,11 @@ Price price_graph(const Proposal& proposal, const CostModel& model) {
 // Under a budget, products wait for room instead.
 Price require_fit(const Proposal& proposal, const std::vector<Rates>& rates) {
   const Settings& settings = proposal.settings;
-  proposal.scratch();
+  if (const ScratchNeed need = proposal.scratch_need(); settings.scratch_bytes != 0) {
+    Settings of_job = settings;  // Its complaint names the least that these nodes can do with.
+    of_job.has_peers = proposal.least_scratch_bytes() < need.least_bytes();
+    need.share_out(of_job);
+  }
   require_memory(proposal);
   const CostModel model(proposal, rates);
   Price price = price_graph(proposal, model);

@@ -137,7 +137,8 @@ class Walk {
     const bool on_ranks = first.exchange && first.exchange->tile_bytes != 0;
     const double files =
         on_ranks ? 0 : real(count + (count == 1 ? held_limbs(first.cost) / segment_limbs_ : 0));
-    const double written = kLimbBytes * total(std::mem_fn(&Cost::written_limbs)) + kFileWrittenBytes * files;
+    const double written = kLimbBytes * total(std::mem_fn(&Cost::written_limbs)) +
+                           kFileWrittenBytes * (files + total(std::mem_fn(&Cost::checkpoints)));
     held_[first.name] = {kLimbBytes * total(held_limbs) + kFileHeldBytes * files, files};
     const Holding held = held_[first.name] + Holding{kTaskHeldBytes * real(count)};
     return {.stages = {{first.stage, model_.timing(first, last, count),

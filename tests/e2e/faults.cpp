@@ -5,10 +5,11 @@
 //   FAULT_FULL_AT       That write to a file, and every later one, finds the disk full.
 //   FAULT_MULTIPLY_AT   That product from GMP is wrong.
 //   FAULT_READ_AT       That read from a file named a.bin has a wrong bit.
-//   FAULT_ACCEPT_AT     That modular power from GMP comes out as 1.
+//   FAULT_ACCEPT_AT     Of the modular powers from GMP that are not 1, that one comes out as 1.
 //   FAULT_MULTIPLY_FROM That product from GMP, and every later one, is wrong in a way of its own.
 //   FAULT_HANG_BEFORE   The thread stands still for ever before it publishes a file whose name contains this.
-//   FAULT_PAUSE_WHILE   No shard is published for as long as this file exists.
+//   FAULT_PAUSE_WHILE   No shard is published for as long as this file exists. With FAULT_PAUSE_ONLY, none
+//                       whose name contains that text.
 //   FAULT_FULL_WHILE    Shards find the disk full for as long as this file exists.
 //   FAULT_HIDE          A file whose name contains this text seems missing, the first FAULT_HIDE_TIMES times.
 //   FAULT_NO_LINKS      The filesystem has no hard links.
@@ -128,7 +129,9 @@ int publish(const char* function, const char* from, const char* to) {
   if (names("FAULT_KILL_BEFORE", to)) raise(SIGKILL);
   while (names("FAULT_HANG_BEFORE", to)) pause();
   if (std::strstr(to, ".h5") != nullptr) {
-    for (const char* mark = setting("FAULT_PAUSE_WHILE"); mark != nullptr && access(mark, F_OK) == 0;)
+    const bool pauses = setting("FAULT_PAUSE_ONLY") == nullptr || names("FAULT_PAUSE_ONLY", to);
+    for (const char* mark = setting("FAULT_PAUSE_WHILE");
+         pauses && mark != nullptr && access(mark, F_OK) == 0;)
       usleep(1000);
     measure_peak();
   }
@@ -257,7 +260,8 @@ unsigned long __gmpn_mul(unsigned long* out, const unsigned long* a, long a_size
 void __gmpz_powm(void* out, const void* base, const void* exponent, const void* modulus) {
   static Trigger accept("FAULT_ACCEPT_AT");
   call_real<void>("__gmpz_powm", out, base, exponent, modulus);
-  if (accept.now()) call_real<void>("__gmpz_set_ui", out, 1UL);
+  if (call_real<int>("__gmpz_cmp_ui", out, 1UL) != 0 && accept.now())
+    call_real<void>("__gmpz_set_ui", out, 1UL);
 }
 }
 // NOLINTEND(bugprone-reserved-identifier)

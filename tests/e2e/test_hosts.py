@@ -179,6 +179,47 @@ def test_a_host_loses_the_filesystem_for_a_while(hosts, host):
     assert hosts.has_key(run, PRIMES)
 
 
+def exchange_until_its_last_pass(hosts, run):
+    """Starts a product whose tiles go over MPI. It publishes nothing while the file `pause` exists."""
+    a, b = (random.Random(size).randbytes(size) for size in (400_000, 350_001))
+    hosts.path(f"{run}.a").write_bytes(a)
+    hosts.path(f"{run}.b").write_bytes(b)
+    args = ["multiply", f"{run}.a", f"{run}.b", "--out", f"{run}.c", "--run", run, "--lease-time", "3s"]
+    args += ["--memory", "3MiB", "--threads", 1]
+    pause = Path("pause").resolve()
+    pause.touch()
+    job = hosts.start(HOSTS, *args, env=faults(pause_while=pause, pause_only=".h5.d/"))
+    wait_for(lambda: any("-rows/" in each.read_text() for each in hosts.path(run).glob("timings/*")), job)
+    return job, args, int.from_bytes(a, "little") * int.from_bytes(b, "little")
+
+
+def test_an_exchange_outlasts_a_cut_link(hosts):
+    before = json.loads(hosts.call("traffic"))["mpi"]
+    job, _, product = exchange_until_its_last_pass(hosts, "link")
+    hosts.call("link", "h3", "mpi", "down")
+    try:
+        os.remove("pause")
+        time.sleep(2)
+        assert job.poll() is None
+    finally:
+        hosts.call("link", "h3", "mpi", "up")
+    code, errors = finish(job)
+    assert code == 0 and "over MPI" in errors, errors
+    assert int.from_bytes(hosts.path("link.c").read_bytes(), "little") == product
+    assert json.loads(hosts.call("traffic"))["mpi"] - before > 2_000_000
+
+
+@pytest.mark.parametrize(("survivors", "way"), [(HOSTS[::-1], "over MPI"), (["h2"], "of scratch space")])
+def test_an_exchange_dies_with_a_rank_and_is_done_again(hosts, survivors, way):
+    run = f"lost{len(survivors)}"
+    job, args, product = exchange_until_its_last_pass(hosts, run)
+    os.kill(hosts.rank_on("h3"), signal.SIGKILL)
+    assert finish(job)[0] != 0
+    code, errors = finish(hosts.start(survivors, *args))
+    assert code == 0 and way in errors, errors
+    assert int.from_bytes(hosts.path(f"{run}.c", survivors[0]).read_bytes(), "little") == product
+
+
 def test_doctor_compares_stale_names_with_the_delay(hosts):
     def stale_names(*flags, status):
         findings = json.loads(hosts.on_all("doctor", "new", "--json", *flags, status=status))

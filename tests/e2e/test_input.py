@@ -179,15 +179,3 @@ def test_export_keeps_secrets_and_existing_files():
     flip("run/key.sec", -1)
     assert "damaged" in refused(*args, "run/key.sec")
     assert sorted(os.listdir()) == ["run", "test.seed"]
-
-
-def test_every_command_has_examples():
-    text = pqrsa("--help").stdout
-    commands = [
-        line.split()[0]
-        for line in text.lower().split("subcommands:")[1].split("examples:")[0].splitlines()
-        if line[2:3].strip()
-    ]
-    assert "keygen" in commands
-    for name in commands:
-        assert f"pqrsa {name}" in pqrsa(name, "--help").stdout.split("Examples:")[1]

@@ -11,7 +11,7 @@ from types import SimpleNamespace
 import pytest
 
 from . import forge, reader
-from .program import FIXTURES, SEED, faults, flip, pqrsa, refused, report
+from .program import FIXTURES, SEED, faults, flip, pqrsa, refused, report, tasks_done
 
 MESSAGE = random.Random(1).randbytes(200_000)
 SMALL = ["--memory", "64KiB", "--segment-size", "1KiB"]  # Nothing fits one task.
@@ -225,9 +225,32 @@ def test_a_piped_run_is_not_resumed_from_another_stdin(key):
 def test_a_root_that_is_made_again_is_checked_again(key):
     args = ["sign", "--key", key.sec, "--in", "m", "--out", "sig", "--run", "run", "--threads", 1]
     run(*args, env=faults(kill_before="output.h5"), status=-9)
-    os.remove("run/work/root/value.h5")
+    os.remove("run/work/roots/value.h5")
     assert "is not the root" in run(*args, env=faults(multiply_at=100)).stderr
     assert reader.verify("sig", key.info, MESSAGE)
+
+
+def test_a_root_is_cubed_unless_a_confirmation_shows_it_right(key):
+    def cubes(*args, **options):
+        shutil.rmtree("run", ignore_errors=True)
+        run(*args, "--key", key.sec, "--run", "run", "--force", **options)
+        return any("check/again" in task for task in tasks_done("run"))
+
+    run("encap", "--key", key.pub, "--out", "kem", "--secret", "sent")
+    assert not cubes("decap", "--in", "kem", "--secret", "got")
+    assert Path("got").read_bytes() == Path("sent").read_bytes()
+    assert cubes("sign", "--in", "m", "--out", "sig")
+    flip("kem", -1)
+    assert cubes("decap", "--in", "kem", "--secret", "got", status=1)
+
+
+def test_a_wrong_root_is_not_taken_for_a_bad_ciphertext(key):
+    run("encap", "--key", key.pub, "--out", "kem", "--secret", "sent")
+    args = ["decap", "--key", key.sec, "--in", "kem", "--secret", "got", "--run", "run", "--threads", 1]
+    run(*args, env=faults(kill_before="shared-0"), status=-9)
+    os.remove("run/work/roots/value.h5")
+    assert "is not the root" in run(*args, env=faults(multiply_at=100)).stderr
+    assert Path("got").read_bytes() == Path("sent").read_bytes()
 
 
 @pytest.mark.parametrize("command", ["encap", "decrypt"])
@@ -257,8 +280,8 @@ def test_a_kill_at_every_step(key, command):
 def test_a_run_survives_a_kill_in_each_stage_and_reports_them(key):
     args = ["sign", "--key", key.sec, "--in", "m", "--out", "sig", "--run", "run", *SMALL]
     for name in (
-        "tree/08",
         "cofactors/07",
+        "tree/08",
         "reciprocal.h5",
         "blinded.h5",
         "fractions/06",
@@ -288,7 +311,7 @@ def test_a_run_survives_a_kill_in_each_stage_and_reports_them(key):
     assert top == {"tree", "cofactors", "remainders", "interpolation"}
 
 
-@pytest.mark.parametrize("product", [100, 200, 350, 500, 700])
+@pytest.mark.parametrize("product", [100, 200, 350, 500, 600])
 def test_a_faulty_product_never_reaches_a_signature(key, product):
     args = ["sign", "--key", key.sec, "--in", "m", "--out", "sig", "--threads", 1]
     assert "computing it again" in run(*args, env=faults(multiply_at=product)).stderr

@@ -119,7 +119,7 @@ def test_encryption_and_decryption_are_priced_by_their_work(describe, rates):
     slower["rates"]["root"] += 1
     Path("rates.json").write_text(json.dumps(slower))
     added = planned(*plan, "--job", "decrypt")[1]["roots"]["core_hours"] - opening["roots"]["core_hours"]
-    assert added == pytest.approx(2**31 / 3600, rel=0.05)
+    assert 1 <= added / (2**31 / 3600) < 1.15  # Nodes also wait for the last leaf.
 
 
 @pytest.mark.parametrize(

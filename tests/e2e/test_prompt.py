@@ -36,6 +36,11 @@ def test_the_help_groups_commands_and_puts_common_flags_first():
     assert len(commands()) > 25 and set(commands()) <= documented
 
 
+def test_every_command_has_examples():
+    for name in commands():
+        assert f"pqrsa {name}" in pqrsa(name, "--help").stdout.split("Examples:")[1]
+
+
 def test_the_man_page_has_every_command_and_flag(prefix):
     page = (prefix / "share/man/man1/pqrsa.1").read_text().replace("\\-", "-").replace("\\&", "")
     sections = {section.split()[1]: section for section in page.split("\n.SS ")[1:]}

@@ -115,7 +115,7 @@ def test_check_and_repair_of_a_decryption():
         "got",
         "--run",
         "run",
-        env=faults(kill_before="root/value"),
+        env=faults(kill_before="roots/value"),
         status=-9,
     )
     assert "shards are whole" in pqrsa("check", "run").stdout

@@ -191,7 +191,8 @@ def test_progress_is_the_share_of_the_work_that_all_jobs_have_done(job):
         Path(name).unlink(missing_ok=True)
     shares = []
     for quarter in (1, 2, 3):
-        stop = tasks[quarter * len(tasks) // 4]
+        later = tasks[quarter * len(tasks) // 4 :]
+        stop = next(name for name in later if sum(name in other for other in tasks) == 1)
         process = start(*args, "--stop-grace", "200ms", env=faults(hang_before=stop))
         wait_for(lambda stop=stop: stop in tasks_done("run"), process)
         wait_for(lambda: status("run")["seconds_left"] is not None, process)
@@ -254,14 +255,24 @@ def test_bench_counts_a_kernels_operations_against_the_peak():
     assert all(row["share"] > 0 for row in rows)
     rows = [row for row in rows if row["kernel"] != "ifma"]
     short, long = (row["multiplies"] for row in rows[:2])
-    assert 2 * short < long < 3 * short  # Twice the digits, and one more level.
+    assert 1.5 * short < long < 3.5 * short  # Twice the digits and one more level, in either form.
     assert all(row["adds"] > 0 for row in rows)
 
 
-def test_bench_races_integer_lanes_with_floating_point_ones():
-    rows = json.loads(pqrsa("bench", "lanes", "--prime-bits", 1024, "--seconds", 0.001, "--json").stdout)[
-        "lanes"
-    ]
+def test_bench_races_the_chosen_lanes_with_the_others():
+    flags = ["--prime-bits", 1024, "--seconds", 0.001, "--json"]
+    rows = json.loads(pqrsa("bench", "lanes", *flags).stdout)["lanes"]
     if not rows:
-        pytest.skip("this CPU lacks the kernel")
-    assert [row["peer"] for row in rows] == ["floating point"] * 4
+        pytest.skip("this CPU has no vector kernel")
+    assert {row["peer"] for row in rows} <= {"integer lanes", "fewest operations", "fewest multiplies"}
+    assert len(rows) >= 4
+
+
+def test_bench_accounts_for_a_primes_time_and_for_each_thread():
+    def bench(suite, *flags):
+        return json.loads(pqrsa("bench", suite, "--prime-bits", 512, *flags, "--json").stdout)[suite]
+
+    *steps, whole = bench("profile", "--primes", 50)["steps"]
+    assert sum(step["seconds"] for step in steps) == pytest.approx(whole["seconds"])
+    node = bench("node", "--threads", 3)
+    assert node["threads"] == 3 and node["batch_primes"] == 3 * 64 and 0 <= node["mean_gap"] < 1

@@ -39,8 +39,15 @@ struct SearchBatch {
   u64 unfound = 0;  // None are left for the task that joins a batch's parts.
   bool whole = true;
 
+  bool looks_ahead() const { return unfound >= Search::kOverlapDivisor; }
+
+  // What it does of the next search, it leaves as a checkpoint.
   Cost cost() const {
-    return {.searched_primes = unfound, .written_limbs = whole ? hint_limbs(part.count) : part.count};
+    const u64 result = whole ? hint_limbs(part.count) : part.count, checkpoints = looks_ahead() ? 1 : 0;
+    return {.searched_primes = unfound,
+            .written_limbs = result + checkpoints * part.count,
+            .checkpoints = checkpoints,
+            .held_limbs = result};
   }
   void run(const std::shared_ptr<BatchWorker>& worker, const Task& task, TaskContext& context) const;
 };
@@ -72,8 +79,9 @@ PQRSA_RECORD(HintsNote, found_by, confirmed_by)
 Node search_node(const KeyLayout& layout, u64 batch) {
   const u64 count = layout.batch(batch).count, step = ceil_div(count, layout.batch_parts);
   const auto task = [=](const std::string& name, PrimeRange part, u64 work) {
-    return Task{.name = name, .stage = "primes", .work = work, .looks_ahead = work >= Search::kOverlapDivisor}
-        .doing(SearchBatch{batch, part, work, part.count == count});
+    const SearchBatch search{batch, part, work, part.count == count};
+    return Task{.name = name, .stage = "primes", .work = work, .looks_ahead = search.looks_ahead()}.doing(
+        search);
   };
   const Nodes parts = Nodes::alike(step == count ? 0 : ceil_div(count, step), [=](u64 i) {
     const PrimeRange part{i * step, std::min(step, count - i * step)};
