@@ -160,7 +160,7 @@ void convolve_long_row(std::span<double* const> factors, u64 length, u64 node, u
   double* row = factors[0];
   const NttPrime& modulus = ntt_prime(prime);
   // One thread does better on the row as it lies, for as long as the last cache holds it.
-  constexpr u64 kRowsInLastCache = 32;
+  constexpr u64 kRowsInLastCache = 64;
   if (length <= tuning.row_values * (thread_count() == 1 ? kRowsInLastCache : 1))
     return convolve_row(row, factors, fresh, 0, length, node, modulus);
   const u64 rows = rows_in_memory(length);
@@ -201,7 +201,7 @@ void recombine(const Recombination& target, const double* planes, const NttPlan&
   std::mutex mutex;
   share_out(strips.count(), plan.length(), plan.primes * strips.values(), [&](u64 first, u64 last) {
     Buffer<double> buffer(plan.primes * strips.values());
-    Natural piece(strip_limbs + kNttSlackBytes / kLimbBytes);
+    Natural piece(strip_limbs);
     std::vector<Carry> own(end_row);
     for (u64 strip = first; strip < last; ++strip) {
       throw_if_interrupted();
@@ -217,9 +217,10 @@ void recombine(const Recombination& target, const double* planes, const NttPlan&
         const u64 at = row * stride + strip * strip_limbs;
         const auto [to, from] = overlap(target.out, target.first, piece.slice(0, strip_limbs), at);
         prefetch(to.data(), from.size_bytes());
-        code().recombine(writable_bytes_of(piece).data(), own[row].limbs.data(), residues.data(), width,
-                         plan.digit_bits, crt);
-        std::copy_n(from.data(), from.size(), to.data());
+        const bool whole = from.size() == strip_limbs;
+        code().recombine(writable_bytes_of(whole ? to : piece).data(), own[row].limbs.data(), residues.data(),
+                         width, plan.digit_bits, crt);
+        if (!whole) std::copy_n(from.data(), from.size(), to.data());
         own[row].at = at + strip_limbs;
       }
     }

@@ -1,15 +1,9 @@
 // The transform's primes, what they can hold, and their tables.
 #pragma once
 
-#include <array>
-
 #include "kernels/ntt.h"
 
 namespace pqrsa {
-
-// Prime k is kNttMultipliers[k] * 2^40 + 1: the four largest such primes below 2^48. At 48 bits a residue
-// packs into six bytes, and a butterfly needs one reduction where 50 bits would need three.
-constexpr std::array<u64, kNttMostPrimes> kNttMultipliers{240, 232, 205, 198};
 
 constexpr u64 ntt_prime_value(u64 k) { return kNttMultipliers[k] << kNttMostLog2 | 1; }
 

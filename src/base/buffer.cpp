@@ -15,6 +15,7 @@ namespace {
 
 constexpr u64 kHugePageBytes = 2 * kMiB;
 constexpr u64 kPooledFromBytes = 2 * kMiB;
+constexpr u64 kReservedFromBytes = 32 * kMiB;
 constexpr std::align_val_t kAlignment{64};
 
 // Left to itself, glibc raises these with the largest block ever freed, until each thread's arena may keep
@@ -37,6 +38,7 @@ class Pool {
     if (memory == nullptr) {
       unmap_down_to(peak - live_bytes_ - bytes);
       memory = map_aligned(bytes);
+      if (memory == nullptr) throw std::bad_alloc();
     }
     peak_bytes_ = peak;
     live_bytes_ += bytes;
@@ -53,10 +55,20 @@ class Pool {
     if (block != kept_.begin()) merge_with_next(std::prev(block));
   }
 
-  void trim(u64 bytes) {
+  void expect(u64 bytes) {
+    const u64 domain = numa_domain();
     const std::lock_guard lock(mutex_);
     peak_bytes_ = std::max(live_bytes_, std::min(peak_bytes_, bytes));
     unmap_down_to(peak_bytes_ - live_bytes_);
+    // An eighth is left for small buffers, which come from elsewhere.
+    const u64 wanted = (bytes - std::min(bytes, live_bytes_ + bytes / 8)) / kHugePageBytes * kHugePageBytes;
+    // What is kept has been zeroed already, so it stays unless it is far too little.
+    if (wanted < kReservedFromBytes || 3 * kept_bytes_ >= 2 * wanted) return;
+    char* memory = map_aligned(wanted);
+    if (memory == nullptr) return;
+    unmap_down_to(0);
+    kept_.emplace(memory, Block{kept_bytes_ = wanted, domain});
+    peak_bytes_ = std::max(peak_bytes_, live_bytes_ + wanted);
   }
 
  private:
@@ -101,7 +113,7 @@ class Pool {
   static char* map_aligned(u64 bytes) {
     void* mapping =
         mmap(nullptr, bytes + kHugePageBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (mapping == MAP_FAILED) throw std::bad_alloc();
+    if (mapping == MAP_FAILED) return nullptr;
     const u64 lead = -reinterpret_cast<u64>(mapping) % kHugePageBytes;
     char* memory = static_cast<char*>(mapping) + lead;
     if (lead != 0) munmap(mapping, lead);
@@ -138,8 +150,8 @@ void release_memory(void* memory, u64 bytes) {
   }
 }
 
-void trim_kept_memory(u64 bytes) {
-  pool().trim(bytes);
+void expect_memory(u64 bytes) {
+  pool().expect(bytes);
 #ifdef __GLIBC__
   malloc_trim(0);
 #endif

@@ -13,9 +13,10 @@ namespace pqrsa {
 void* acquire_memory(u64 bytes);  // Aligned to 64 bytes. Throws std::bad_alloc.
 void release_memory(void* memory, u64 bytes);
 
-// Released memory is kept only while live and kept memory together stay within the most that was ever
-// live, so reuse never raises the peak. This lowers that mark to `bytes`.
-void trim_kept_memory(u64 bytes);
+// Released memory is kept only while live and kept memory together stay within the most that was ever live,
+// or that is expected. This lowers that mark to `bytes`, and maps them as one block, still untouched. Buffers
+// that are cut from it merge when they are released, so longer ones can follow in the same pages.
+void expect_memory(u64 bytes);
 
 template <class T>
 class Buffer {

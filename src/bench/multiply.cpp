@@ -45,7 +45,7 @@ class ProductContest {
   // The most memory that `work` holds, with the operands and the result, for each byte of product.
   template <class Work>
   double peak_share(Work work) {
-    trim_kept_memory(0);
+    expect_memory(0);
     malloc_trim(0);
     reset_peak_resident();
     const u64 before = peak_resident_bytes();

@@ -132,7 +132,7 @@ Ending lead_session(Transport& transport, const Job& job, const SessionOptions& 
       deadline = std::min(deadline, now() + options.patience.stop_grace_seconds + kAnswerSeconds);
   }
   own.reset();
-  trim_kept_memory(0);  // Delivering may need it.
+  expect_memory(0);  // Delivering may need it.
 
   Ending ending = master.ending().value();
   try {

@@ -140,7 +140,7 @@ class Worker::Thread : public TaskContext {
     task_ = task;
     since_ = Usage{holder_->traffic()};
     holder_->make_room(task.memory_bytes);
-    trim_kept_memory(task.memory_bytes);
+    expect_memory(task.memory_bytes);
     begin_task_peak();
     next_progress_ = 0;
     post(outcome_of(setup.operations, setup.run_dir, task, *this));

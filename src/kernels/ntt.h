@@ -24,12 +24,16 @@ constexpr u64 kNttPrimeBits = 48;
 constexpr u64 kNttMostLog2 = 40;  // Each prime is 1 modulo 2^40.
 constexpr u64 kNttMostPrimes = 4;
 
+// Prime k is kNttMultipliers[k] * 2^40 + 1: the four largest such primes below 2^48. At 48 bits a residue
+// packs into six bytes, and a butterfly needs one reduction where 50 bits would need three.
+constexpr u64 kNttMultipliers[kNttMostPrimes]{240, 232, 205, 198};
+
 // Digits go in and come out in groups that end on a limb. Rows and strips are multiples of this.
 constexpr u64 kNttGroup = 64;
 constexpr u64 kNttLeastDigitBits = 64;
 constexpr u64 kNttMostDigitBits = 2 * kNttPrimeBits;
 
-// How far unpack may read past its last byte, and recombine write past its own.
+// How far unpack may read past its last byte.
 constexpr u64 kNttSlackBytes = 16;
 
 constexpr u64 kLowRootsLog2 = 12;

@@ -5,6 +5,16 @@
 
 namespace pqrsa {
 
+// One integer to a lane. The compiler splits it up where the CPU's vectors are narrower.
+template <u64 Width>
+struct WordsOf {
+  using Type = u64 __attribute__((vector_size(32)));
+};
+template <>
+struct WordsOf<8> {
+  using Type = u64 __attribute__((vector_size(64)));
+};
+
 template <class Lanes>
 class NttDigits {
  public:
@@ -40,10 +50,10 @@ class NttDigits {
                         const NttCrt& crt) {
     if (crt.count == 3) {
       garner<3>(residues, count, crt);
-      add_up<3>(out, carry, residues, count, digit_bits, crt);
+      add_up<3>(out, carry, residues, count, digit_bits);
     } else {
       garner<4>(residues, count, crt);
-      add_up<4>(out, carry, residues, count, digit_bits, crt);
+      add_up<4>(out, carry, residues, count, digit_bits);
     }
   }
 
@@ -51,20 +61,11 @@ class NttDigits {
   using Vector = typename Lanes::Vector;
   using Field = NttField<Lanes>;
   static constexpr u64 kWidth = Lanes::kWidth;
+  using Words = typename WordsOf<kWidth>::Type;
+  static constexpr u64 kPlace = kNttMostLog2, kPlaceMask = (u64{1} << kPlace) - 1;
 
   // An integer below 2^52, plus 2^52, has itself in the low bits of its double.
   LANE_INLINE static void store_word(double* to, Vector x) { Lanes::store(to, x + Lanes::all(0x1p52)); }
-  LANE_INLINE static u64 load_word(const double* from) {
-    return __builtin_bit_cast(u64, *from) & ((u64{1} << 52) - 1);
-  }
-
-  // Returns the low word of x * y + carry, and leaves the high word in `carry`.
-  LANE_INLINE static u64 multiply_add(u64 x, u64 y, u64& carry) {
-    const u128 product = u128{x} * y;
-    const u64 low = static_cast<u64>(product) + carry;
-    carry = static_cast<u64>(product >> 64) + (low < carry ? 1 : 0);
-    return low;
-  }
 
   // One prime at a time, so that no step waits for the one before.
   template <u64 Primes>
@@ -88,41 +89,74 @@ class NttDigits {
     }
   }
 
-  // A coefficient is below the product of the primes, under 2^191.1, and a carry is below 2^127.2: they fit
-  // three limbs.
+  // Each prime is m 2^40 + 1 with m below 256. So in base 2^40, Horner's rule takes only small multiples, and
+  // one round of carries keeps them within a word. The coefficient is below 2^191.1. It comes out in four
+  // limbs, kNttGroup apart, and shifted up.
   template <u64 Primes>
-  LANE_PASS static void add_up(u8* out, u64* carry, double* const* digits, u64 count, u64 digit_bits,
-                               const NttCrt& crt) {
-    const auto p0 = static_cast<u64>(crt.primes[0]->p), p1 = static_cast<u64>(crt.primes[1]->p),
-               p2 = static_cast<u64>(crt.primes[2]->p);
-    const double *v0 = digits[0], *v1 = digits[1], *v2 = digits[2], *v3 = digits[Primes - 1];
-    const u64 extra_bits = digit_bits - 64;
-    u64 carry_low = carry[0], carry_high = carry[1];
-    u64 pending = 0, pending_bits = 0;  // Less than a byte.
-    for (u64 i = 0; i < count; ++i) {
-      // Horner's rule, and then the carry.
-      u64 top1 = load_word(v2 + i), a2 = load_word(v1 + i), x2 = load_word(v0 + i);
-      const u64 top0 = Primes == 4 ? multiply_add(load_word(v3 + i), p2, top1) : top1;
-      const u64 a0 = multiply_add(top0, p1, a2), a1 = Primes == 4 ? multiply_add(top1, p1, a2) : a2;
-      const u64 x0 = multiply_add(a0, p0, x2) + carry_low;
-      carry_high += x0 < carry_low ? 1 : 0;
-      const u64 x1 = multiply_add(a1, p0, x2) + carry_high;
-      x2 += (Primes == 4 ? a2 * p0 : 0) + (x1 < carry_high ? 1 : 0);
-
-      // Two shifts in place of one, since the whole distance may be 64.
-      carry_low = x1 >> extra_bits | x2 << 1 << (63 - extra_bits);
-      carry_high = x2 >> extra_bits;
-      const u64 first = pending | x0 << pending_bits;
-      const u64 second = x0 >> 1 >> (63 - pending_bits) | (x1 & ((u64{1} << extra_bits) - 1)) << pending_bits;
-      __builtin_memcpy(out, &first, 8);
-      __builtin_memcpy(out + 8, &second, 8);
-      const u64 bits = pending_bits + extra_bits;
-      out += 8 + bits / 8;
-      pending = second >> (bits & ~u64{7});
-      pending_bits = bits % 8;
+  LANE_INLINE static void coefficients(u64* limbs, double* const* digits, u64 i, const Words& shift) {
+    constexpr u64 kM0 = kNttMultipliers[0], kM1 = kNttMultipliers[1], kM2 = kNttMultipliers[2];
+    Words v[kNttMostPrimes]{};
+    LANE_UNROLL for (u64 k = 0; k < Primes; ++k) {
+      __builtin_memcpy(&v[k], digits[k] + i, sizeof(Words));
+      v[k] &= (u64{1} << 52) - 1;
     }
-    carry[0] = carry_low;
-    carry[1] = carry_high;
+    const Words t0 = v[2] + v[3], t1 = kM2 * v[3];
+    Words u[]{v[1] + t0, t1 + kM1 * t0, kM1 * t1, Words{}};
+    LANE_UNROLL for (u64 k = 0; k < 3; ++k) {
+      u[k + 1] += u[k] >> kPlace;
+      u[k] &= kPlaceMask;
+    }
+    Words w[]{v[0] + u[0], u[1] + kM0 * u[0], u[2] + kM0 * u[1], u[3] + kM0 * u[2], kM0 * u[3]};
+    LANE_UNROLL for (u64 k = 0; k < 4; ++k) {
+      w[k + 1] += w[k] >> kPlace;
+      w[k] &= kPlaceMask;
+    }
+    const Words x0 = w[0] | w[1] << 40, x1 = w[1] >> 24 | w[2] << 16 | w[3] << 56,
+                x2 = w[3] >> 8 | w[4] << 32;
+    const Words back = 63 - shift;  // Two shifts in place of one, since the whole distance may be 64.
+    const Words shifted[]{x0 << shift, x1 << shift | x0 >> 1 >> back, x2 << shift | x1 >> 1 >> back,
+                          x2 >> 1 >> back};
+    LANE_UNROLL for (u64 k = 0; k < 4; ++k)
+        __builtin_memcpy(limbs + k * kNttGroup, &shifted[k], sizeof(Words));
+  }
+
+  LANE_INLINE static u64 add(u64 a, u64 b, u64& carry) {
+    const u64 both = a + b, all = both + carry;
+    carry = (both < a ? 1 : 0) + (all < both ? 1 : 0);
+    return all;
+  }
+
+  // The sum so far is held in three limbs, and moves on by one or two for each coefficient.
+  template <u64 Primes>
+  LANE_PASS static void add_up(u8* out, u64* carry, double* const* digits, u64 count, u64 digit_bits) {
+    const u64 extra_bits = digit_bits - 64;
+    Words shift;
+    for (u64 lane = 0; lane < kWidth; ++lane) shift[lane] = lane * extra_bits % 64;
+    const auto put = [&](u64 limb) LANE_LAMBDA {
+      __builtin_memcpy(out, &limb, sizeof(limb));
+      out += sizeof(limb);
+    };
+    u64 sum[]{carry[0], carry[1], 0};
+    for (u64 first = 0, bits = 0; first < count; first += kNttGroup) {
+      alignas(64) u64 limbs[4 * kNttGroup];
+      for (u64 i = 0; i < kNttGroup; i += kWidth, shift = (shift + kWidth * extra_bits) % 64)
+        coefficients<Primes>(limbs + i, digits, first + i, shift);
+      for (const u64* x = limbs; x < limbs + kNttGroup; ++x) {
+        u64 over = 0;
+        put(add(sum[0], x[0], over));
+        sum[0] = add(sum[1], x[kNttGroup], over);
+        sum[1] = add(sum[2], x[2 * kNttGroup], over);
+        sum[2] = x[3 * kNttGroup] + over;
+        if ((bits += extra_bits) < 64) continue;
+        bits -= 64;
+        put(sum[0]);
+        sum[0] = sum[1];
+        sum[1] = sum[2];
+        sum[2] = 0;
+      }
+    }
+    carry[0] = sum[0];
+    carry[1] = sum[1];
   }
 };
 

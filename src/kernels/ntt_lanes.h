@@ -24,15 +24,17 @@ class NttLanes {
   }
 
   static void forward_row(double* row, u64 length, u64 node, const NttPrime& prime) {
-    forward(row, length, node, kWidth, prime,
-            [&](double* block, u64 size, u64 at) { forward_leaves(block, size, at, prime); });
+    forward(
+        row, length, node, kWidth, prime,
+        [&](double* block, u64 size, u64 at) { forward_leaves(block, size, at, prime); }, row + length);
   }
 
   static void convolve_row(double* out, const double* const* factors, u64 count, u64 length, u64 node,
                            const NttPrime& prime) {
-    inverse(out, length, node, kWidth, prime, [&](double* block, u64 size, u64 at) {
+    const auto leaves = [&](double* block, u64 size, u64 at) {
       (count == 2 ? inverse_leaves<2> : inverse_leaves<4>)(block, factors, block - out, size, at, prime);
-    });
+    };
+    inverse(out, length, node, kWidth, prime, leaves, factors[count - 1] + length);
   }
 
  private:
@@ -77,9 +79,11 @@ class NttLanes {
     }
   }
 
-  // Two levels of `count` neighbouring nodes of `size` values each.
+  // Two levels of `count` neighbouring nodes of `size` values each. Meanwhile a quarter as many values, from
+  // `ahead` on, are fetched into the L2 cache.
   template <bool Forward>
-  LANE_PASS static void pass4(double* x, u64 size, u64 node, u64 count, const NttPrime& prime) {
+  LANE_PASS static void pass4(double* x, u64 size, u64 node, u64 count, const NttPrime& prime,
+                              const double* ahead) {
     const Field f(prime);
     const NttRoots& roots = Forward ? prime.forward : prime.backward;
     alignas(64) double scratch[3 * kBlock / (4 * kWidth)];
@@ -89,7 +93,8 @@ class NttLanes {
     for (u64 j = 0; j < count; ++j, x += size) {
       const auto w = f.scaled(Lanes::all(own[j])), w0 = f.scaled(Lanes::all(below[2 * j])),
                  w1 = f.scaled(Lanes::all(below[2 * j + 1]));
-      for (double* at = x; at < x + quarter; at += kWidth) {
+      for (double* at = x; at < x + quarter; at += kWidth, ahead += kWidth) {
+        __builtin_prefetch(ahead, 0, 2);
         Vector a = load(at), b = load(at + quarter), c = load(at + 2 * quarter), d = load(at + 3 * quarter);
         Forward ? f.forward4(a, b, c, d, w, w0, w1) : f.inverse4(a, b, c, d, w, w0, w1);
         store(at, a);
@@ -101,38 +106,38 @@ class NttLanes {
   }
 
   // Splits a node down to nodes of `stop` values, depth first, and calls `leaves` on each block of those.
+  // While a block is in the L1 cache, memory has nothing to do, so its passes fetch the like block of `next`.
   template <class Leaves>
-  static void forward(double* x, u64 size, u64 node, u64 stop, const NttPrime& prime, const Leaves& leaves) {
-    if (odd_levels(size, stop)) {
-      pass2<true>(x, size, node, prime);
-      if (size > kBlock) {
-        for (u64 k = 0; k < 2; ++k) forward(x + k * (size / 2), size / 2, 2 * node + k, stop, prime, leaves);
-        return;
-      }
-    } else if (size > kBlock && size > stop) {
-      pass4<true>(x, size, node, 1, prime);
-      for (u64 k = 0; k < 4; ++k) forward(x + k * (size / 4), size / 4, 4 * node + k, stop, prime, leaves);
+  static void forward(double* x, u64 size, u64 node, u64 stop, const NttPrime& prime, const Leaves& leaves,
+                      const double* next) {
+    const bool odd = odd_levels(size, stop);
+    if (odd) pass2<true>(x, size, node, prime);
+    if (size > kBlock && size > stop) {
+      const u64 parts = odd ? 2 : 4, part = size / parts;
+      if (!odd) pass4<true>(x, size, node, 1, prime, x);
+      for (u64 k = 0; k < parts; ++k)
+        forward(x + k * part, part, parts * node + k, stop, prime, leaves, next + k * part);
       return;
     }
-    u64 count = odd_levels(size, stop) ? 2 : 1;
-    for (u64 each = size / count; each > stop; each /= 4, count *= 4)
-      pass4<true>(x, each, node * count, count, prime);
+    for (u64 count = odd ? 2 : 1, each = size / count; each > stop; each /= 4, count *= 4, next += size / 4)
+      pass4<true>(x, each, node * count, count, prime, next);
     leaves(x, size, node);
   }
 
   template <class Leaves>
-  static void inverse(double* x, u64 size, u64 node, u64 stop, const NttPrime& prime, const Leaves& leaves) {
+  static void inverse(double* x, u64 size, u64 node, u64 stop, const NttPrime& prime, const Leaves& leaves,
+                      const double* next) {
     const bool odd = odd_levels(size, stop);
     if (size > kBlock && size > stop) {
-      const u64 parts = odd ? 2 : 4;
+      const u64 parts = odd ? 2 : 4, part = size / parts;
       for (u64 k = 0; k < parts; ++k)
-        inverse(x + k * (size / parts), size / parts, parts * node + k, stop, prime, leaves);
-      if (!odd) pass4<false>(x, size, node, 1, prime);
+        inverse(x + k * part, part, parts * node + k, stop, prime, leaves, next + k * part);
+      if (!odd) pass4<false>(x, size, node, 1, prime, x);
     } else {
       leaves(x, size, node);
-      for (u64 each = 4 * stop, count = size >> __builtin_ctzll(each); each <= size; each *= 4, count /= 4) {
-        pass4<false>(x, each, node * count, count, prime);
-      }
+      for (u64 each = 4 * stop, count = size >> __builtin_ctzll(each); each <= size;
+           each *= 4, count /= 4, next += size / 4)
+        pass4<false>(x, each, node * count, count, prime, next);
     }
     if (odd) pass2<false>(x, size, node, prime);
   }
@@ -221,7 +226,7 @@ class NttLanes {
     const u64 half = size / 2;
     if (size == stop || (out == size && in > half)) {
       zero(x + in, size - in);
-      return forward(x, size, node, stop, prime, NoLeaves{});
+      return forward(x, size, node, stop, prime, NoLeaves{}, x);
     }
     const Field f(prime);
     const Vector w = f.root(prime.forward, node);
@@ -243,7 +248,7 @@ class NttLanes {
   // coefficients for which it is zero from there on. With the node a + b x^half, its children are a + w b and
   // a - w b.
   static void forward_completed(double* x, u64 size, u64 node, u64 known, u64 stop, const NttPrime& prime) {
-    if (known == size) return forward(x, size, node, stop, prime, NoLeaves{});
+    if (known == size) return forward(x, size, node, stop, prime, NoLeaves{}, x);
     const Field f(prime);
     const Vector w = f.root(prime.forward, node), w_inverse = f.root(prime.backward, node);
     const u64 half = size / 2;
@@ -273,7 +278,7 @@ class NttLanes {
       store(x + i, f.reduce(a + wb));
       store(high + i, f.mul(wb, w_inverse));
     }
-    forward(x, half, 2 * node, stop, prime, NoLeaves{});
+    forward(x, half, 2 * node, stop, prime, NoLeaves{}, x);
   }
 
   // The truncated transform's inverse, after van der Hoeven. The first `known` values are transformed, and
@@ -281,7 +286,7 @@ class NttLanes {
   // and v = a - w b.
   static void inverse_truncated(double* x, u64 size, u64 node, u64 known, u64 stop, const NttPrime& prime) {
     if (known == 0) return;
-    if (known == size) return inverse(x, size, node, stop, prime, NoLeaves{});
+    if (known == size) return inverse(x, size, node, stop, prime, NoLeaves{}, x);
     const Field f(prime);
     const Vector w = f.root(prime.forward, node);
     const u64 half = size / 2;
@@ -295,7 +300,7 @@ class NttLanes {
         store(x + i, f.reduce(load(x + i) + load(x + i) - f.mul(load(high + i), w)));
       return;
     }
-    inverse(x, half, 2 * node, stop, prime, NoLeaves{});
+    inverse(x, half, 2 * node, stop, prime, NoLeaves{}, x);
     for (u64 i = known - half; i < half; i += kWidth) {
       const Vector u = f.reduce(load(x + i)), v = u - f.mul(load(high + i), w);
       store(x + i, u + v);

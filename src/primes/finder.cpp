@@ -1,5 +1,6 @@
 #include "primes/finder.h"
 
+#include <bit>
 #include <numeric>
 
 #include "arith/power.h"
@@ -25,6 +26,7 @@ PrimeFinder::PrimeFinder(const Streams& streams, const SearchBudget& budget)
       plan(1024).seconds_per_prime * budget.horizon_primes > kWorthTimingSeconds * real(limits_.threads)) {
     limits_.threads =
         threads_that_pay(limits_.threads, allowed_cores(), std::bind_front(test_rate, streams.prime_bits));
+    plans_.clear();
   }
 }
 
@@ -35,6 +37,20 @@ SieveLimits PrimeFinder::limits() const {
   now.round_seconds =
       std::min(now.round_seconds, std::max(kFirstRoundSeconds, kShareOfAge * (steady_seconds() - started_)));
   return now;
+}
+
+// With short primes, planning a round would take as long as sieving it. So counts are rounded to three bits,
+// and a plan serves for a while.
+SievePlan PrimeFinder::plan(u64 open_streams) const {
+  constexpr double kLifeSeconds = 1;
+  const u64 unit = std::max<u64>(1, std::bit_floor(open_streams) / 4), streams = open_streams / unit * unit;
+  const std::lock_guard lock(plans_mutex_);
+  if (steady_seconds() >= plans_expire_) {
+    plans_.clear();
+    plans_expire_ = steady_seconds() + kLifeSeconds;
+  }
+  if (!plans_.contains(streams)) plans_[streams] = plan_sieve(streams_, costs_, limits(), streams);
+  return plans_[streams];
 }
 
 // Only tests are timed. The sieve waits more for memory, and so gains more from a second thread.

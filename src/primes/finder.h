@@ -1,6 +1,9 @@
 // What a rank prepares once for all its searches of one key.
 #pragma once
 
+#include <map>
+#include <mutex>
+
 #include "base/topology.h"
 #include "primes/candidates.h"
 #include "primes/sieve_plan.h"
@@ -27,7 +30,7 @@ class PrimeFinder {
   // Rounds start short and grow with the rank's age, so that primes come at once and a short job keeps most
   // of its work. The threads are those that pay.
   SieveLimits limits() const;
-  SievePlan plan(u64 open_streams) const { return plan_sieve(streams_, costs_, limits(), open_streams); }
+  SievePlan plan(u64 open_streams) const;
 
  private:
   Streams streams_;
@@ -36,6 +39,10 @@ class PrimeFinder {
   SieveCosts costs_;
   SieveLimits limits_;
   double mean_candidates_, started_;
+
+  mutable std::mutex plans_mutex_;
+  mutable std::map<u64, SievePlan> plans_;  // By streams.
+  mutable double plans_expire_ = 0;
 };
 
 // Where there are more threads than cores, one for each core if that is clearly faster, and otherwise all.

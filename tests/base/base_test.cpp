@@ -1,5 +1,7 @@
 #include <gtest/gtest.h>
 
+#include <set>
+
 #include "base/buffer.h"
 #include "base/crypto.h"
 #include "base/machine.h"
@@ -54,7 +56,7 @@ TEST(BlockSeal, OpensOnlyWhatWasSealedAtThatIndex) {
 }
 
 TEST(Buffer, ReuseDoesNotRaiseThePeak) {
-  trim_kept_memory(0);
+  expect_memory(0);
   reset_peak_resident();
   const u64 before = peak_resident_bytes();
   for (const u64 mib : {8, 24, 16, 40, 12, 64, 30}) {
@@ -63,6 +65,15 @@ TEST(Buffer, ReuseDoesNotRaiseThePeak) {
   }
   EXPECT_GE(peak_resident_bytes() - before, 60 * kMiB);
   EXPECT_LE(peak_resident_bytes() - before, 70 * kMiB);
+}
+
+TEST(Buffer, LongerOnesFollowInThePagesThatWereExpected) {
+  expect_memory(0);
+  expect_memory(80 * kMiB);
+  std::set<const u8*> ends;
+  for (const u64 mib : {8, 24, 64}) ends.insert(Buffer<u8>(mib * kMiB).end());
+  EXPECT_EQ(ends.size(), 1U);
+  expect_memory(0);
 }
 
 TEST(Threads, AnExceptionLeavesTheLoop) {

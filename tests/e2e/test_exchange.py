@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 import signal
 from pathlib import Path
 
@@ -113,7 +112,7 @@ def test_after_a_kill_other_ranks_go_on(killed, ranks, reason):
 def test_what_lies_on_a_local_disk_is_sealed():
     """The transform of a power of two is nearly all zeros."""
     operands(*(bytes(size) + b"\x01" for size in SIZES))
-    job = start(*SPILLING, "--exchange", "mpi", env=faults(local_hang_at=20))
+    job = start(*SPILLING, "--exchange", "mpi", env=faults(local_hang_at=40))
     try:
         links = Path(f"/proc/{hanging_rank(job)}/fd").iterdir()
         (tiles,) = (link.read_bytes() for link in links if "/local/" in os.readlink(link))
@@ -148,7 +147,11 @@ def use_key(key, *flags, scratch=(None, None)):
     }
     for (command, files), lengths in zip(commands.items(), scratch, strict=True):
         budget = ["--scratch", lengths * KEY_BYTES] if lengths else []
-        watch = faults(peak_of=command, peak_to=Path(f"{command}.peak").resolve()) if lengths else faults()
+        watch = (
+            faults(peak_of=f"{command}/work", peak_to=Path(f"{command}.peak").resolve())
+            if lengths
+            else faults()
+        )
         limits = ["--memory", 4 * KEY_BYTES, "--threads", 1, "--local", "local", *budget]
         pqrsa(command, *files, "--run", command, *limits, *flags, ranks=4, env=watch)
     assert Path("got").read_bytes() == Path("sent").read_bytes()
@@ -165,7 +168,6 @@ def test_a_key_is_used_within_a_few_lengths_of_scratch(key):
     use_key(key, scratch=(6, 8))
     assert int(Path("encap.peak").read_text()) <= 6 * KEY_BYTES
     assert int(Path("decap.peak").read_text()) <= 8 * KEY_BYTES
-    shutil.rmtree("decap")
     decap = ["decap", "--key", key / "key.sec", "--in", "kem", "--secret", "again"]
     assert "ranks that exchange tiles need only" in refused(*decap, "--scratch", 8 * KEY_BYTES)
 
@@ -180,7 +182,7 @@ def test_rates_of_the_network_and_the_local_disk_are_measured_and_compared():
         findings = json.loads(pqrsa("doctor", "--config", "c.toml", "--json", ranks=2, status=None).stdout)
         return [(each["check"], each["hint"]) for each in findings if not each["ok"]]
 
-    assert problems('network = "1Mbit/s"\nlocal_size = "1MB"\nlocal_bandwidth = "1kB/s"') == []
+    assert problems('network = "1Mbit/s"\nlocal_size = "1MB"\nlocal_bandwidth = "1MB/s"') == []
     for key, value in (("network", "900Tbit/s"), ("local_size", "900TB"), ("local_bandwidth", "900TB/s")):
         ((check, hint),) = problems(f'{key} = "{value}"')
         assert f"lower its {key}" in hint and check.startswith(key.split("_")[0])

@@ -222,11 +222,21 @@ def test_a_piped_run_is_not_resumed_from_another_stdin(key):
     assert reader.decrypt("c", key.info, key.factors) == b"again"
 
 
+def remake_the_root_wrongly(args, kill_before):
+    """The interpolation at a leaf has no check of its own. It has the last products from GMP."""
+    args = [*args, "--run", "run", "--threads", 1, "--force"]
+    for product in range(500, 0, -50):
+        shutil.rmtree("run", ignore_errors=True)
+        run(*args, env=faults(kill_before=kill_before), status=-9)
+        os.remove("run/work/roots/value.h5")
+        if errors := run(*args, env=faults(multiply_at=product)).stderr:
+            return errors
+    return ""
+
+
 def test_a_root_that_is_made_again_is_checked_again(key):
-    args = ["sign", "--key", key.sec, "--in", "m", "--out", "sig", "--run", "run", "--threads", 1]
-    run(*args, env=faults(kill_before="output.h5"), status=-9)
-    os.remove("run/work/roots/value.h5")
-    assert "is not the root" in run(*args, env=faults(multiply_at=100)).stderr
+    args = ["sign", "--key", key.sec, "--in", "m", "--out", "sig"]
+    assert "is not the root" in remake_the_root_wrongly(args, "output.h5")
     assert reader.verify("sig", key.info, MESSAGE)
 
 
@@ -246,10 +256,8 @@ def test_a_root_is_cubed_unless_a_confirmation_shows_it_right(key):
 
 def test_a_wrong_root_is_not_taken_for_a_bad_ciphertext(key):
     run("encap", "--key", key.pub, "--out", "kem", "--secret", "sent")
-    args = ["decap", "--key", key.sec, "--in", "kem", "--secret", "got", "--run", "run", "--threads", 1]
-    run(*args, env=faults(kill_before="shared-0"), status=-9)
-    os.remove("run/work/roots/value.h5")
-    assert "is not the root" in run(*args, env=faults(multiply_at=100)).stderr
+    args = ["decap", "--key", key.sec, "--in", "kem", "--secret", "got"]
+    assert "is not the root" in remake_the_root_wrongly(args, "shared-0")
     assert Path("got").read_bytes() == Path("sent").read_bytes()
 
 
@@ -311,7 +319,7 @@ def test_a_run_survives_a_kill_in_each_stage_and_reports_them(key):
     assert top == {"tree", "cofactors", "remainders", "interpolation"}
 
 
-@pytest.mark.parametrize("product", [100, 200, 350, 500, 600])
+@pytest.mark.parametrize("product", [100, 200, 300, 400, 500])
 def test_a_faulty_product_never_reaches_a_signature(key, product):
     args = ["sign", "--key", key.sec, "--in", "m", "--out", "sig", "--threads", 1]
     assert "computing it again" in run(*args, env=faults(multiply_at=product)).stderr

@@ -235,7 +235,7 @@ TEST(Finder, LeavesOutSecondThreadsOnlyIfTheyClearlyLose) {
 
 TEST(Numa, EachDomainKeepsItsOwnTablesAndBuffers) {
   const PrimeFinder finder(streams_of(256), kBudget);
-  trim_kept_memory(0);
+  expect_memory(0);
   std::array<const TrialDivision*, 2> tables{};
   std::array<Natural, 2> buffers{Natural(kMiB), Natural(kMiB)};
   const std::array memory{buffers[0].data(), buffers[1].data()};
