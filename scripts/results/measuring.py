@@ -65,6 +65,10 @@ def simulated(test: str) -> Any:
     return next(json.loads(line) for line in output(command).splitlines() if line.startswith("{"))
 
 
+def first_release() -> str:
+    return shlex.quote(os.environ["PQRSA_FIRST"])
+
+
 def real_key(mib: int, bits: int) -> None:
     """Fills `key` with a key of that shape. PQRSA_KEYS may name a folder that keeps such keys."""
     keys = Path(os.environ.get("PQRSA_KEYS", ".")).resolve()
@@ -157,3 +161,14 @@ def test_cluster() -> Iterator[Path]:
             yield cluster
         finally:
             subprocess.run([SCRIPTS / "test-cluster", "down", cluster], check=True)
+
+
+@contextlib.contextmanager
+def test_hosts(count: int) -> Iterator[str]:
+    """The folder of that many separate hosts."""
+    with tempfile.TemporaryDirectory(prefix="pqrsa-hosts-") as folder:
+        try:
+            output(f"{SCRIPTS}/test-hosts up {folder} {count}")
+            yield folder
+        finally:
+            output(f"{SCRIPTS}/test-hosts down {folder}")

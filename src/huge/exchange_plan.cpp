@@ -59,19 +59,24 @@ std::string Way::text() const {
 }
 
 // A second round in memory is taken before the local disks, and a fourth after them. Tasks are made smaller
-// where that leaves room, and larger where the smallest rank has too little for any.
+// where that leaves room, and larger where the smallest rank has too little for any. Smaller tasks send
+// smaller parcels, so those that would spend their time on messages come last.
 std::optional<TilePlan> Planner::fit_exchange(const ProductSizes& sizes) const {
+  constexpr u64 kCheapParcelBytes = 64 * kKiB;
   if (pool_->empty()) return std::nullopt;
   const u64 usual = std::min(share_bytes(sizes.whole_bytes()), least_memory_bytes_ / kTileTaskShare);
   const u64 primes = sizes.transform().primes, two = primes % 2 == 0 ? 2 : 1;
+  std::optional<TilePlan> fallback;
   for (const auto& [rounds, with_disks] : std::initializer_list<std::pair<u64, bool>>{
            {1, false}, {two, false}, {1, true}, {two, true}, {primes, true}}) {
     for (const u64 bytes : {usual, usual / 2, usual / 4, 2 * usual, most_memory_bytes_ / kTileTaskShare}) {
       const std::optional<TilePlan> plan = TilePlan::choose_exchange(sizes, bytes, rounds);
-      if (plan && excess_bytes(*plan, *pool_, with_disks) == 0) return plan;
+      if (!plan || excess_bytes(*plan, *pool_, with_disks) != 0) continue;
+      if (bytes >= usual || plan->parcel_bytes() >= kCheapParcelBytes) return plan;
+      if (!fallback || plan->parcel_bytes() > fallback->parcel_bytes()) fallback = plan;
     }
   }
-  return std::nullopt;
+  return fallback;
 }
 
 bool Planner::is_worth_sharing(const ProductSizes& sizes, u64 abreast) const {
