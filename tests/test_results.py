@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from e2e.program import ROOT
 
-from results.__main__ import SECTIONS, chosen_sections
+from results.__main__ import OTHER_BUILDS, SECTIONS, chosen_sections
 from results.pages import Column, Table, sections_by_page, update
 
 PAGE = """# Title
@@ -90,7 +90,7 @@ def test_the_pages_their_index_and_the_programs_name_the_same_sections():
 
 
 def test_pages_and_sections_can_be_named():
-    assert chosen_sections(["key-use", "arm", "pqrsa20"]) == ["arm", "key-speed", "key-table", "pqrsa20"]
-    assert set(SECTIONS) - set(chosen_sections([])) == {"arm", "survival-conda"}
+    assert chosen_sections(["attacks", "arm", "audit"]) == ["arm", "attack-costs", "geecm", "audit"]
+    assert set(SECTIONS) - set(chosen_sections([])) == OTHER_BUILDS > {"arm"}
     with pytest.raises(SystemExit, match="key-use: key-speed"):
         chosen_sections(["misspelt"])

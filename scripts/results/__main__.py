@@ -10,13 +10,27 @@ import sys
 import tempfile
 from collections.abc import Callable
 
-from . import attacks, audit, faults, forecast, key_use, keygen, primes, products, survival, variants
+from . import (
+    attacks,
+    audit,
+    exchange,
+    faults,
+    forecast,
+    key_use,
+    keygen,
+    primes,
+    products,
+    survival,
+    variants,
+)
 from .measuring import CPU_INFO, GIB, RESULTS, json_output
 from .pages import Tables, sections_by_page, update
 
 SECTIONS: dict[str, tuple[Callable[[], Tables], int]] = {  # With the GiB of disk that each needs.
     "search": (primes.search, 0),
     "search-long": (primes.long_search, 0),
+    "profile": (primes.profile, 0),
+    "node": (primes.node, 0),
     "peers": (primes.peers, 0),
     "lanes": (primes.lanes, 0),
     "peak": (primes.peak, 0),
@@ -31,6 +45,10 @@ SECTIONS: dict[str, tuple[Callable[[], Tables], int]] = {  # With the GiB of dis
     "many-workers": (keygen.many_workers, 0),
     "arm": (keygen.arm, 0),
     "key-speed": (key_use.key_speed, 1),
+    "key-first": (key_use.against_first, 2),
+    "hosts": (exchange.hosts, 8),
+    "many-ranks": (exchange.many_ranks, 2),
+    "large-key": (exchange.large_key, 20),
     "key-table": (key_use.key_table, 2),
     "pqrsa20": (key_use.pqrsa20, 0),
     "survival": (survival.survival, 0),
@@ -49,9 +67,10 @@ SECTIONS: dict[str, tuple[Callable[[], Tables], int]] = {  # With the GiB of dis
     "forecast-terabyte": (forecast.terabyte, 0),
 }
 # These need another build, so they are measured only when named.
-OTHER_BUILDS = {"survival-conda", "arm"}
+OTHER_BUILDS = {"survival-conda", "arm", "search-long", "key-first", "hosts"}
 # The columns' headings, which results/README.md explains. Any other CPU goes by its full name.
 SHORT_NAMES = {
+    "Intel(R) Xeon(R) Processor @ 2.60GHz (family 6, model 106), a virtual machine": "Ice Lake",
     "AMD EPYC (family 25, model 1), a virtual machine": "Zen 3",
     "AMD EPYC (family 25, model 17), a virtual machine": "Zen 4",
     "AMD EPYC (family 26, model 2), a virtual machine": "Zen 5",

@@ -9,21 +9,19 @@ from .measuring import MIB, MPIRUN, SEED, found, kill_when, output, random_file,
 from .pages import Tables, figures
 
 # Each path shows that a step has begun.
-ENCRYPTION_KILLS = """cube.h5.1.h5.steps/*.tiles reciprocal*.steps cube.h5.steps/quotient.h5
-    output.h5.ranges"""
-DECRYPTION_KILLS = """tree/19/*.h5 root/cofactors/19/*.h5 root/reciprocal*.steps root/blinded.h5.steps
-    root/fractions/19/*.h5 root/interpolated/18/*.h5 root/interpolated/21/*.steps root/value.h5.steps
-    root/check/again.h5.steps"""
+ENCRYPTION_KILLS = "cube.h5.1.h5.steps/*.tiles reciprocal*.steps cube.h5.steps/lazy.h5.tiles"
+DECRYPTION_KILLS = """roots/cofactors/18/*.h5 roots/blinded.h5.1.h5.steps roots/reciprocal*.steps
+    roots/fractions/18/*.h5 roots/interpolated/17/*.h5 roots/value.h5.steps"""
 
 
 def round_trip() -> Tables:
-    real_key(64, 256)
+    real_key(32, 256)
     random_file("message", 10 * MIB)
     for run, job, kills in (
         ("e", "encrypt --key key/key.pub --in message --out sealed", ENCRYPTION_KILLS),
         ("d", "decrypt --key key/key.sec --in sealed --out opened", DECRYPTION_KILLS),
     ):
-        command = f"{MPIRUN} pqrsa {job} --run {run} --threads 1 --memory 64MiB"
+        command = f"{MPIRUN} pqrsa {job} --run {run} --threads 1 --memory 128MiB"
         for pattern in kills.split():
             kill_when(command, run, found(run, f"work/{pattern}"))
         output(command)

@@ -1,5 +1,6 @@
 """For results/forecast.md: `pqrsa plan` beside measured runs, and its forecasts for 1 TiB."""
 
+import re
 import shutil
 from dataclasses import astuple, dataclass
 from pathlib import Path
@@ -7,17 +8,9 @@ from statistics import median
 from typing import Any
 
 from .cells import duration, size
-from .measuring import MIB, SEED, bench, json_output, measure, output, real_key, report
+from .measuring import MIB, SCRIPTS, SEED, bench, json_output, measure, output, real_key, report
 from .pages import Column, Table, Tables
 
-# The paper's Table A.2: each class's count, cores and memory. lattice0 is the large-memory node.
-PAPER_NODES = {
-    "raminator": (1, 48, "1TB"),
-    "siv-1": (8, 24, "512GB"),
-    "lattice": (6, 36, "256GB"),
-    "siv-2-3": (16, 44, "512GB"),
-    "utah": (4, 44, "512GB"),
-}
 PAPER_COSTS = {
     "keygen": "1,975,000 core-hours for the primes, in four months; then about four days for the tree",
     "encrypt": "3,584 core-hours, in 4 hours on 896 cores (the slides)",
@@ -67,6 +60,7 @@ def trial(case: Case) -> Trial:
         output(f"pqrsa keygen big {key} {SEED}")
 
     bits, flags = key.partition("--prime-bits ")[2] or "4096", f"--threads {threads} --memory {memory}"
+    flags += " --exchange files"
     rates = output(f"pqrsa bench rates --prime-bits {bits} --threads {ranks * threads} --json")
     Path("rates.json").write_text(rates)
     here = nodes("here", ranks, threads, "16GB", f"nodes_per_job = {ranks}")
@@ -131,10 +125,10 @@ def check() -> Tables:
 def trials() -> Tables:
     times, disk = [], []
     cases = [
-        Case("keygen", "--primes 320 --prime-bits 4096", "1GiB"),
+        Case("keygen", "--primes 128 --prime-bits 4096", "1GiB"),
         Case("keygen", "--primes 16384 --prime-bits 1024", "1GiB", ranks=2),
-        Case("keygen", "--key-size 256MiB --dummy", "4GiB", threads=2),
-        Case("keygen", "--key-size 256MiB --dummy", "128MiB", ranks=2),
+        Case("keygen", "--key-size 128MiB --dummy", "4GiB", threads=2),
+        Case("keygen", "--key-size 128MiB --dummy", "128MiB", ranks=2),
         Case("decrypt", ciphertext(4, 512), "1GiB"),
     ]
     for case, run in zip(cases, median_trials(cases), strict=True):
@@ -170,26 +164,35 @@ def terabyte() -> Tables:
     Path("rates.json").write_text(output("pqrsa bench rates --seconds 20 --threads 1 --json"))
     # The paper's cores found 1,087 primes an hour by its method, which sets their speed against this one.
     baseline = bench("primes", "--kernel portable --seconds 3")["baseline"]["primes_per_core_hour"]["median"]
-    top, speed = 'key_size = "1TiB"\nmax_jobs = 200\n', f"speed = {2**31 / 1_975_000 / baseline:.2f}"
-    Path("paper.toml").write_text(
-        f'{top}bandwidth = "10GB/s"\nnode_bandwidth = "1GB/s"\n'
-        + "".join(nodes(name, *shape, speed) for name, shape in PAPER_NODES.items())
-        + nodes("lattice0", 1, 24, "3TB", f'{speed}\nstages = ["big"]')
-    )
-    Path("current.toml").write_text(
-        f'{top}bandwidth = "50GB/s"\nnode_bandwidth = "3GB/s"\n' + nodes("current", 32, 128, "512GB")
-    )
+    speed = f"speed = {2**31 / 1_975_000 / baseline:.2f}"
+    for name, rest in (("paper", speed), ("current", "")):
+        shipped = (SCRIPTS.parent / f"config/{name}.toml").read_text()
+        measured = re.sub(r"(?m)^\[nodes.*", f'\\g<0>\nbench = "rates.json"\n{rest}', shipped)
+        Path(f"{name}.toml").write_text(measured)
     rows, plans = [], {}
     for job, theirs in PAPER_COSTS.items():
         plans[job] = [
             json_output(f"pqrsa plan --config {c}.toml --job {job} --json") for c in ("paper", "current")
         ]
         totals = [plan["total"] for plan in plans[job]]
-        cells = [f"{total['core_hours']:,.0f} core-hours, {total['days']:.2f} days" for total in totals]
-        rows.append([job, *cells, f"{totals[0]['scratch_bytes'] / 2**40:.0f} TiB", theirs])
+        cells = [
+            f"{row['core_hours']:,.0f} core-hours, {duration(row['seconds'])}, {size(row['scratch_bytes'])}"
+            for row in totals
+        ]
+        rows.append([job, *cells, theirs])
     clusters = [f"Forecast: the paper's cluster, {speed}", "Forecast: 32 current nodes"]
+    life = json_output("pqrsa plan --config current.toml --json")["life"]
+    budgets = [
+        [
+            size(each["scratch"]) if each["scratch"] else "none",
+            size(each["scratch_bytes"]),
+            duration(each["seconds"]),
+        ]
+        for each in life[-1]["budgets"]
+    ]
     return {
-        "totals": Table(["Job", *clusters, "Forecast scratch", "The paper"], rows),
+        "totals": Table(["Job", *clusters, "The paper"], rows),
+        "budgets": Table(["Budget", "Forecast scratch", "Forecast time"], budgets),
         **plan_tables("keygen", plans["keygen"][0]),
         **plan_tables("decrypt", plans["decrypt"][1]),
     }

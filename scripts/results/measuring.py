@@ -115,6 +115,28 @@ def measure(command: str, status: int = 0) -> Usage:
     )
 
 
+def cpu_seconds_side_by_side(commands: list[str]) -> list[float]:
+    """Each two share one CPU, so that its changes of speed fall on both alike."""
+    cpus, pairs = sorted(os.sched_getaffinity(0)), len(commands) // 2
+    seconds = []
+    for first in range(0, pairs, len(cpus)):
+        with contextlib.ExitStack() as stack:
+            processes = [
+                stack.enter_context(
+                    subprocess.Popen(
+                        shlex.split(f"taskset -c {cpus[i // 2]} {command}"), stdout=subprocess.DEVNULL
+                    )
+                )
+                for i, command in enumerate(commands[2 * first : 2 * (first + len(cpus))])
+            ]
+            for process in processes:
+                _, status, usage = os.wait4(process.pid, 0)
+                if status != 0:
+                    raise subprocess.CalledProcessError(status, process.args)
+                seconds.append(usage.ru_utime + usage.ru_stime)
+    return seconds
+
+
 def kill_when(command: str, run: str, condition: Callable[[], object]) -> None:
     """Starts a job, and sends its master SIGKILL once the condition holds."""
     with subprocess.Popen(

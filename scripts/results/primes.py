@@ -4,8 +4,8 @@ import os
 import shlex
 
 from .cells import powers_of_two, races, spread
-from .measuring import CPU_KERNELS, KERNEL_FLAGS, bench
-from .pages import Column, Tables
+from .measuring import CPU_KERNELS, KERNEL_FLAGS, SEED, bench, cpu_seconds_side_by_side, first_release, output
+from .pages import Column, Table, Tables
 
 
 def rates(flags: str) -> Column:
@@ -27,7 +27,52 @@ def search() -> Tables:
 
 
 def long_search() -> Tables:
-    return {"rates": rates(f"--seconds 150 --kernel {[*CPU_KERNELS, 'portable'][0]}")}
+    primes, kernels = 768, [kernel for kernel in CPU_KERNELS if kernel in (CPU_KERNELS[0], "avx2")]
+    output(f"pqrsa keygen seeding --primes 2 --prime-bits 256 {SEED}")
+    shape = f"--primes {primes} --batch-primes {primes} --threads 1 --memory 4GiB {SEED}"
+    seconds = cpu_seconds_side_by_side(
+        [
+            f"{program} keygen {kernel}-{i} {shape} --kernel {kernel}"
+            for kernel in kernels
+            for i, program in enumerate((first_release(), "pqrsa"))
+        ]
+    )
+    rows = []
+    for kernel, before, now in zip(kernels, seconds[::2], seconds[1::2], strict=True):
+        output(f"cmp {kernel}-0/key.pub {kernel}-1/key.pub")
+        rows.append(
+            [kernel, f"{before / now:.2f}×, {3600 * primes / now:,.0f} against {3600 * primes / before:,.0f}"]
+        )
+    return {"rates": Column(["Kernel"], rows)}
+
+
+def profile() -> Tables:
+    found = bench("profile", "--primes 384")
+    rows = [
+        [row["step"], f"{1000 * row['seconds']:.1f}", f"{row['share']:.1%}"]
+        + [f"{1000 * row['least_seconds']:.1f}" if row["least_seconds"] else ""]
+        for row in found["steps"]
+    ]
+    way = f"{found['kernel']}, {found['way']}, sieve {powers_of_two(found['sieve_bounds_log2'])}"
+    step = f"Step ({way}, {found['tests_per_prime']:.0f} tests a prime)"
+    return {"steps": Table([step, "Milliseconds", "Share", "At the peak"], rows)}
+
+
+def node() -> Tables:
+    rows = []
+    for threads, bits in ((48, 2048), (256, 1024)):
+        found = bench("node", f"--threads {threads} --prime-bits {bits} --memory 16GiB")
+        shares = [f"{found[field]:.1%}" for field in ("mean_gap", "empty_lanes")]
+        rows.append(
+            [
+                found["threads"],
+                bits,
+                *shares,
+                f"{found['alone_share']:.2%}",
+                f"{found['locks_per_cpu_second']:.0f}",
+            ]
+        )
+    return {"shares": Table(["Threads", "Prime bits", "Gap", "Empty lanes", "Alone", "Locks"], rows)}
 
 
 def peers() -> Tables:
@@ -46,7 +91,8 @@ def peers() -> Tables:
 
 
 def lanes() -> Tables:
-    return {"powers": races(bench("lanes"), "floating point")}
+    found = [row for row in bench("lanes") if "Fermat" in row["work"]]
+    return {"powers": races(found, "integer lanes", "fewest operations", "fewest multiplies")}
 
 
 def peak() -> Tables:

@@ -47,3 +47,25 @@ def test_the_forecast_has_the_bytes_that_a_run_writes_and_holds(folder, job, way
     peak = int(Path("peak").read_text())
     assert forecast["written_bytes"] == pytest.approx(written, rel=0.05)
     assert peak <= forecast["scratch_bytes"] <= 2 * peak
+
+
+@pytest.mark.parametrize("budget", [[], ["--scratch", 9 * 2**18]])
+def test_the_forecast_has_each_stage_of_an_exchange(folder, budget):
+    """All subtrees are alike, so the forecast walks only one path."""
+    shape, flags = ["--primes", 8192, *SHAPE[2:]], ["--memory", "1MiB", "--threads", 1, *budget]
+    pqrsa(*seeded("keygen", "key", *shape))
+    pqrsa("encap", "--key", "key/key.pub", "--out", "kem", "--secret", "sent")
+    decap = ["decap", "--key", "key/key.sec", "--in", "kem", "--secret", "got", "--run", "run"]
+    pqrsa(*decap, *flags, "--local", ".", ranks=2, env=faults())
+    described = f'count = 2\nnodes_per_job = 2\ncores = 1\nlocal_size = "1GB"\nbench = "{folder}/rates.json"'
+    Path("c.toml").write_text(f"[nodes.here]\n{described}\n")
+    plan = json.loads(
+        pqrsa("plan", "--config", "c.toml", "--job", "decrypt", *shape, *flags, "--json").stdout
+    )
+    forecast, written = (
+        {stage["stage"]: stage["written_bytes"] for stage in stages}
+        for stages in (plan["stages"], report("run")["stages"])
+    )
+    assert sum(forecast.values()) == pytest.approx(sum(written.values()), rel=0.05)
+    trees = ("tree", "cofactors")  # One task makes a leaf of both.
+    assert sum(map(forecast.get, trees)) == pytest.approx(sum(map(written.get, trees)), rel=0.05)

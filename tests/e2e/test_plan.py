@@ -144,6 +144,12 @@ def test_without_a_cluster_it_measures_this_machine():
     assert plan["nodes"][0]["class"] == "here" and plan["total"]["seconds"] > 0
 
 
+@pytest.mark.parametrize("name", sorted(os.listdir(ROOT / "config")))
+def test_every_shipped_config_makes_a_key_that_can_be_used(name):
+    plan = json.loads(pqrsa("plan", "--config", ROOT / "config" / name, "--seconds", 0.01, "--json").stdout)
+    assert [work["fits"] for work in plan["life"]] == [True] * 3
+
+
 def test_the_shipped_description_can_be_submitted():
     assert "#SBATCH" in pqrsa("submit", "run", "--config", ROOT / "config/cluster.toml", "--dry-run").stdout
 

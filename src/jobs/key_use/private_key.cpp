@@ -75,7 +75,8 @@ PQRSA_RECORD(CheckRoot, comparison, dummy)
 
 }  // namespace
 
-// The trees above the leaves. Each node's steps are made only when the scheduler comes to it.
+// The trees above the leaves. Each node's steps are made only when the scheduler comes to it. A left
+// product is always named before the right one, since a forecast knows only the nodes below the first.
 class PrivateKey::Trees : public std::enable_shared_from_this<Trees> {
  public:
   // The products below a node, from `top_level` down to `lowest_level`, which are computed together and stay
@@ -152,12 +153,15 @@ class PrivateKey::Trees : public std::enable_shared_from_this<Trees> {
                     ->at(place));
   }
 
-  // A generation takes one length of N, or half of that if the budget had no room to keep a level. It has at
-  // least one level.
+  // How many levels below a node make one length of N, or half of that if the budget had no room to keep a
+  // level. No generation takes more.
+  u64 fitting_levels(TreePlace place) const {
+    return (u64{1} << (top().level - place.level)) / (shape_.kept_levels == 0 ? 2 : 1);
+  }
+
   Generation generation_at(const std::string& name, TreePlace place, const Generation& above) const {
     if (place.level > above.lowest_level) return above;
-    const u64 levels =
-        std::max<u64>(1, (u64{1} << (top().level - place.level)) / (shape_.kept_levels == 0 ? 2 : 1));
+    const u64 levels = std::max<u64>(1, fitting_levels(place));
     return {steps_of(name) + "/tree", place.level,
             place.level - std::min(levels, place.level - shape_.leaf_level)};
   }
@@ -193,8 +197,8 @@ class PrivateKey::Trees : public std::enable_shared_from_this<Trees> {
       const Product scaled =
           Product::middle(kept(fraction), {products.at(1 - side)},
                           static_cast<i64>(width(children.at(1 - side))), fraction_limbs(children.at(side)));
-      fractions.at(side) =
-          after({fraction.node}, descent.product(children.at(side).name(kFractionFolder), scaled));
+      fractions.at(side) = after({fraction.node, products[0].node},
+                                 descent.product(children.at(side).name(kFractionFolder), scaled));
       sums.at(side) = roots(children.at(side), fractions.at(side), generation, model);
     }
     const Node descended =
@@ -202,17 +206,18 @@ class PrivateKey::Trees : public std::enable_shared_from_this<Trees> {
                   {fractions[0].node, fractions[1].node}, {fraction.node});
     Stored sum = after({sums[0].node, sums[1].node},
                        combine(graph_at("interpolation", place, generation), name, place, sums, generation));
-    if (generation.lowest_level > shape_.leaf_level) sum = after({sums[0].node}, sum);
+    // The children take turns unless all their later generations fit at once.
+    if (generation.lowest_level > shape_.leaf_level + fitting_levels(place)) sum = after({sums[0].node}, sum);
     return also_spending(after({descended}, sum), {descended, products[0].node, products[1].node});
   }
 
   // Each child's sum, times the other child's product.
   Stored combine(const Graph& graph, const std::string& name, TreePlace place,
                  const std::array<Stored, 2>& sums, const Generation& generation) const {
-    return graph.product(name, {.factors = {{sums[0]},
-                                            {product(child(place, 1), generation)},
-                                            {sums[1]},
-                                            {product(child(place, 0), generation)}},
+    return graph.product(name, {.factors = {{sums[1]},
+                                            {product(child(place, 0), generation)},
+                                            {sums[0]},
+                                            {product(child(place, 1), generation)}},
                                 .limbs = product_limbs(place) + 1});
   }
 
