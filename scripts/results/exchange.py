@@ -61,7 +61,7 @@ def hosts() -> Tables:
     return {"costs": Table(["Way", "Job", "Wall (s)", "Written by tasks", *wires], rows)}
 
 
-def on_one_host(mib: int, ranks: int, memory: int) -> list[list[object]]:
+def on_one_host(mib: int, ranks: int, memory: int) -> list[list[str]]:
     """The forecast is for as many cores as the ranks really share."""
     real_key(mib, 256)
     os.mkdir("local")
@@ -74,7 +74,7 @@ def on_one_host(mib: int, ranks: int, memory: int) -> list[list[object]]:
     Path("rates.json").write_text(json.dumps(rates))
     rest = f'nodes_per_job = {ranks}\nspeed = {cpus / ranks}\nlocal_size = "10GB"'
     Path("here.toml").write_text('visibility_delay = "0s"\n' + nodes("here", ranks, 1, "16GB", rest))
-    rows: list[list[object]] = []
+    rows: list[list[str]] = []
     for job, command in JOBS.items():
         shape = f"--job {PLANNED[job]} --key-size {mib}MiB --prime-bits 256"
         forecast = json_output(f"pqrsa plan --config here.toml {shape} {flags} --json")["total"]
@@ -95,8 +95,18 @@ def on_one_host(mib: int, ranks: int, memory: int) -> list[list[object]]:
     return rows
 
 
-def costs(rows: list[list[object]]) -> Tables:
-    headings = ["Key", "Ranks", "Job", "Wall (s)", "Resident", "Written", "Network", "Local disk", "Peak disk"]
+def costs(rows: list[list[str]]) -> Tables:
+    headings = [
+        "Key",
+        "Ranks",
+        "Job",
+        "Wall (s)",
+        "Resident",
+        "Written",
+        "Network",
+        "Local disk",
+        "Peak disk",
+    ]
     return {"costs": Table(headings, rows)}
 
 

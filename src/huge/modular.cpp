@@ -207,11 +207,11 @@ Stored Modulus::reduced(const Graph& graph, const std::string& name, const Store
                      .limbs = limbs});
   std::vector<std::string> doubtful = estimates();
   doubtful.push_back(quotient.node.name);
-  const Stored rest = graph.product(rest_name, {.part = ProductPart::kRest,
-                                                .factors = {{quotient}, n_},
-                                                .limbs = n.limbs + 1,
-                                                .addends = {{x}},
-                                                .estimates = doubtful});
+  Stored rest = graph.product(rest_name, {.part = ProductPart::kRest,
+                                          .factors = {{quotient}, n_},
+                                          .limbs = n.limbs + 1,
+                                          .addends = {{x}},
+                                          .estimates = doubtful});
   if (!exact) return rest;
   const Node order = comparison(graph, step_name(name, "order"), rest, n);
   doubtful.push_back(rest_name);

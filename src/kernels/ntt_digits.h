@@ -147,7 +147,8 @@ class NttDigits {
         sum[0] = add(sum[1], x[kNttGroup], over);
         sum[1] = add(sum[2], x[2 * kNttGroup], over);
         sum[2] = x[3 * kNttGroup] + over;
-        if ((bits += extra_bits) < 64) continue;
+        bits += extra_bits;
+        if (bits < 64) continue;
         bits -= 64;
         put(sum[0]);
         sum[0] = sum[1];
