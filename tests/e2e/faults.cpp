@@ -61,6 +61,7 @@ class Trigger {
     const char* text = setting(name);
     at_ = text == nullptr ? 0 : std::atol(text);
   }
+  bool is_set() const { return at_ != 0; }
   bool now() { return ++calls_ == at_; }
   bool from_now() { return at_ != 0 && ++calls_ >= at_; }
   bool for_a_while() { return from_now() && calls_ < at_ + 3; }
@@ -245,15 +246,16 @@ ssize_t pwrite64(int fd, const void* data, size_t size, off64_t offset) {
 
 unsigned long __gmpn_mul(unsigned long* out, const unsigned long* a, long a_size, const unsigned long* b,
                          long b_size) {
-  static Trigger wrong("FAULT_MULTIPLY_AT");
-  const auto top = call_real<unsigned long>("__gmpn_mul", out, a, a_size, b, b_size);
+  static Trigger wrong("FAULT_MULTIPLY_AT"), faulty("FAULT_MULTIPLY_FROM");
+  static const auto real = reinterpret_cast<decltype(&__gmpn_mul)>(dlsym(RTLD_NEXT, "__gmpn_mul"));
+  const auto top = real(out, a, a_size, b, b_size);
+  if (!wrong.is_set() && !faulty.is_set()) return top;  // Finding the caller is slow.
   Dl_info caller{};
-  const bool from_gmp =
-      dladdr(__builtin_return_address(0), &caller) != 0 && std::strstr(caller.dli_fname, "libgmp") != nullptr;
-  if (!from_gmp && wrong.now()) out[a_size / 2] ^= 16;
-  static Trigger faulty("FAULT_MULTIPLY_FROM");
+  if (dladdr(__builtin_return_address(0), &caller) != 0 && std::strstr(caller.dli_fname, "libgmp") != nullptr)
+    return top;
   static std::atomic<unsigned long> mistake{0};
-  if (!from_gmp && faulty.from_now()) out[a_size / 2] ^= ++mistake;
+  if (wrong.now()) out[a_size / 2] ^= 16;
+  if (faulty.from_now()) out[a_size / 2] ^= ++mistake;
   return top;
 }
 

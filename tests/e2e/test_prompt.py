@@ -72,9 +72,8 @@ def test_bash_completes_commands_flags_choices_and_paths(prefix):
     assert {"--key", "--partition", "--dry-run"} <= set(offers("submit", "decrypt", "--"))
 
 
-def test_zsh_gets_each_commands_arguments(prefix):
-    if not shutil.which("zsh"):
-        pytest.skip("zsh is not installed")
+def test_zsh_gets_each_commands_arguments(prefix, require):
+    require(shutil.which("zsh"), "zsh is not installed")
     script = (
         """_arguments() { print -rl -- "$@" }; fpath=($0); autoload _pqrsa; words=("$@") CURRENT=$#; _pqrsa"""
     )
