@@ -83,8 +83,8 @@ def real_key(mib: int, bits: int) -> None:
 def random_file(name: str, size: int) -> None:
     key = os.urandom(32)
     with open(name, "wb") as file:
-        for at in range(0, size, 16 * MIB):
-            file.write(keystream(key, at // 16, min(16 * MIB, size - at)))
+        for at in range(0, size, MIB):
+            file.write(keystream(key, at // 16, min(MIB, size - at)))
         os.fsync(file.fileno())
 
 

@@ -47,7 +47,7 @@ def long_search() -> Tables:
 
 
 def profile() -> Tables:
-    found = bench("profile", "--primes 384")
+    found = bench("profile", "--primes 256")
     rows = [
         [row["step"], f"{1000 * row['seconds']:.1f}", f"{row['share']:.1%}"]
         + [f"{1000 * row['least_seconds']:.1f}" if row["least_seconds"] else ""]

@@ -34,10 +34,10 @@ def tiles() -> Tables:
     size = 256 * MIB
     random_file("a.bin", size // 2)
     random_file("b.bin", size // 2)
-    ways = ["--memory 2GiB", "--memory 256MiB", "--memory 64MiB", "--memory 256MiB --seal true"]
+    ways = ["--memory 2GiB", "--memory 256MiB", "--memory 256MiB --seal true"]
     samples: dict[str, list[Usage]] = {way: [] for way in ways}
     moved, tasks, digests = {}, {}, set()
-    for _ in range(5):
+    for _ in range(3):
         for way in ways:
             samples[way].append(measure(f"{MULTIPLY} {way}"))
             moved[way], tasks[way] = moved_bytes("run"), report("run")["levels"][0]["tile_tasks"]
@@ -54,8 +54,6 @@ def tiles() -> Tables:
             + [f"{max(turn.resident_bytes for turn in turns) / MIB:.0f}", f"{moved[way] / size:.1f}"]
             + [f"{max(turn.disk_bytes for turn in turns) / size:.1f}"]
         )
-    gmp = bench("multiply", "--size 128MiB")[0]["mpz_mul"]["seconds"]["median"]
-    rows.append(["`mpz_mul` alone", "", "", "", f"{gmp:.1f}", "", "", ""])
     headings = ["Flags", "Tile tasks", "User CPU (s)", "Ratio", "Wall (s)", "Resident (MiB)"]
     return {"costs": Table([*headings, "Moved", "Peak disk"], rows)}
 

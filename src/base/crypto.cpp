@@ -21,6 +21,15 @@ int int_size(u64 size) {
   return static_cast<int>(size);
 }
 
+enum class Mode { kGcm, kCtr };
+
+// OpenSSL would otherwise look it up for each context, under a lock that all threads share.
+const EVP_CIPHER* cipher_for(Mode mode) {
+  static const EVP_CIPHER *const gcm = EVP_CIPHER_fetch(nullptr, "AES-256-GCM", nullptr),
+                                 *const ctr = EVP_CIPHER_fetch(nullptr, "AES-256-CTR", nullptr);
+  return mode == Mode::kGcm ? gcm : ctr;
+}
+
 CipherContext new_cipher(const EVP_CIPHER* cipher, const Secret& key) {
   CipherContext context(EVP_CIPHER_CTX_new(), EVP_CIPHER_CTX_free);
   if (!context) throw std::bad_alloc();
@@ -98,7 +107,7 @@ bool equal_secrets(ConstBytes a, ConstBytes b) {
   return a.size() == b.size() && CRYPTO_memcmp(a.data(), b.data(), a.size()) == 0;
 }
 
-Keystream::Keystream(const Secret& key) : context_(new_cipher(EVP_aes_256_ctr(), key)) {}
+Keystream::Keystream(const Secret& key) : context_(new_cipher(cipher_for(Mode::kCtr), key)) {}
 
 void Keystream::read(Bytes out, u64 high, u64 low) {
   const std::array<u64, 2> counter{__builtin_bswap64(high), __builtin_bswap64(low)};
@@ -122,7 +131,7 @@ void Keystream::read_limbs(Limbs out, u64 high, u64 first) {
   }
 }
 
-BlockSeal::BlockSeal(const Secret& key) : context_(new_cipher(EVP_aes_256_gcm(), key)) {}
+BlockSeal::BlockSeal(const Secret& key) : context_(new_cipher(cipher_for(Mode::kGcm), key)) {}
 
 void BlockSeal::process(u8* out, ConstBytes in, u64 index, bool encrypt) {
   const std::array<u64, 2> nonce{index, 0};  // GCM reads the first 12 bytes.

@@ -25,6 +25,7 @@ class NttDigits {
     typename Lanes::DigitReader readers[8 / kWidth];
     for (u64 k = 0; k < 8 / kWidth; ++k) readers[k] = {k * kWidth * digit_bits, digit_bits};
     for (const double* end = out + count; out < end; bytes += digit_bits) {
+      __builtin_prefetch(out + kAhead);
       LANE_UNROLL for (u64 k = 0; k < 8 / kWidth; ++k, out += kWidth) {
         Vector low, high;  // Each below 2^48, which is under 1.3p, so the sum is below 1.9p.
         readers[k].read(low, high, bytes);
@@ -37,6 +38,7 @@ class NttDigits {
     const Field f(prime);
     for (const double* end = values + count; values < end; values += kNttGroup) {
       alignas(64) double words[kNttGroup];
+      LANE_UNROLL for (u64 i = 0; i < kNttGroup; i += 8) __builtin_prefetch(values + kAhead + i);
       LANE_UNROLL for (u64 i = 0; i < kNttGroup; i += kWidth)
           store_word(words + i, f.canonical(Lanes::load(values + i)));
       // Each store's last two bytes are overwritten by the next.
@@ -62,6 +64,7 @@ class NttDigits {
   using Field = NttField<Lanes>;
   static constexpr u64 kWidth = Lanes::kWidth;
   using Words = typename WordsOf<kWidth>::Type;
+  static constexpr u64 kAhead = 256;  // A tile's values lie in memory, and are fetched this far ahead.
   static constexpr u64 kPlace = kNttMostLog2, kPlaceMask = (u64{1} << kPlace) - 1;
 
   // An integer below 2^52, plus 2^52, has itself in the low bits of its double.
