@@ -63,7 +63,6 @@ SECTIONS: dict[str, tuple[Callable[[], Tables], int]] = {  # With the GiB of dis
     "geecm": (attacks.geecm, 0),
     "audit": (audit.audit, 0),
     "forecast-check": (forecast.check, 1),
-    "forecast-trials": (forecast.trials, 4),
     "forecast-terabyte": (forecast.terabyte, 0),
 }
 # These need another build, so they are measured only when named.

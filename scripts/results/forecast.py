@@ -31,8 +31,6 @@ class Case:
     job: str
     key: str
     memory: str
-    threads: int = 1
-    ranks: int = 1
 
 
 @dataclass
@@ -55,19 +53,17 @@ def nodes(name: str, count: int, cores: int, memory: str, rest: str = "") -> str
 
 def trial(case: Case) -> Trial:
     """Calibrates, forecasts and then runs, in that order."""
-    job, key, memory, threads, ranks = astuple(case)
+    job, key, memory = astuple(case)
     if job == "encrypt":
         output(f"pqrsa keygen big {key} {SEED}")
 
-    bits, flags = key.partition("--prime-bits ")[2] or "4096", f"--threads {threads} --memory {memory}"
-    flags += " --exchange files"
-    rates = output(f"pqrsa bench rates --prime-bits {bits} --threads {ranks * threads} --json")
+    bits, flags = key.partition("--prime-bits ")[2] or "4096", f"--threads 1 --memory {memory}"
+    rates = output(f"pqrsa bench rates --prime-bits {bits} --threads 1 --json")
     Path("rates.json").write_text(rates)
-    here = nodes("here", ranks, threads, "16GB", f"nodes_per_job = {ranks}")
+    here = nodes("here", 1, 1, "16GB")
     Path("here.toml").write_text(f'visibility_delay = "0s"\n{here}')
     forecast = json_output(f"pqrsa plan --config here.toml --job {job} {key} {flags} --json")["total"]
-    launcher = f"mpirun -n {ranks} --bind-to none " if ranks > 1 else ""
-    usage = measure(f"{launcher}pqrsa {COMMANDS[job].format(key=key)} {flags}")
+    usage = measure(f"pqrsa {COMMANDS[job].format(key=key)} {flags}")
     stages = report("run")["stages"]
     shutil.rmtree("run")
     if job == "decrypt":
@@ -107,6 +103,7 @@ def check() -> Tables:
     cases = {
         "keygen, in memory": Case("keygen", "--key-size 64MiB --dummy", "1GiB"),
         "keygen, with tiles": Case("keygen", "--key-size 32MiB --dummy", "72MiB"),
+        "keygen, with a search": Case("keygen", "--primes 4096 --prime-bits 1024", "1GiB"),
         "encap, in memory": Case("encrypt", "--key-size 32MiB --dummy", "2GiB"),
         "encap, with tiles": Case("encrypt", "--key-size 8MiB --dummy", "16MiB"),
         "decap, in memory": Case("decrypt", small, "1GiB"),
@@ -120,24 +117,6 @@ def check() -> Tables:
             [name, "Peak disk (MiB)", run.against("scratch_bytes", MIB)],
         ]
     return {"errors": Column(["Job", "Figure"], rows)}
-
-
-def trials() -> Tables:
-    times, disk = [], []
-    cases = [
-        Case("keygen", "--primes 128 --prime-bits 4096", "1GiB"),
-        Case("keygen", "--primes 16384 --prime-bits 1024", "1GiB", ranks=2),
-        Case("keygen", "--key-size 128MiB --dummy", "4GiB", threads=2),
-        Case("keygen", "--key-size 128MiB --dummy", "128MiB", ranks=2),
-        Case("decrypt", ciphertext(4, 512), "1GiB"),
-    ]
-    for case, run in zip(cases, median_trials(cases), strict=True):
-        flags = f"{case.key} --threads {case.threads} --memory {case.memory}"
-        shape = f"{case.job}, {case.ranks} rank{'s' * (case.ranks > 1)}: `{flags}`"
-        times.append([shape, run.against("seconds")])
-        peaks = [f"{figures['scratch_bytes'] / MIB:.0f}" for figures in (run.forecast, run.measured)]
-        disk.append([shape, " against ".join(peaks)])
-    return {"times": Column(["Run"], times), "disk": Column(["Run"], disk)}
 
 
 def plan_tables(name: str, plan: Any) -> Tables:

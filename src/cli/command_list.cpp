@@ -245,7 +245,7 @@ void add_number_commands(const Commands& command) {
   Command bench = command("bench", "Time this machine beside the paper's method on GMP",
                           "  pqrsa bench\n  pqrsa bench primes --kernel avx2 --seconds 60\n  srun "
                           "--cpus-per-task=64 pqrsa bench rates --json > standard.json");
-  bench.value("SUITE", "", "Only this benchmark [all]").one_of(bench_suites());
+  bench.value("SUITE", "", "Only this benchmark [the common ones]").one_of(bench_suites());
   bench.seconds("About how long each measurement takes [5]");
   bench.value("--size", "SIZE", "Time only operands of this size, from 1KiB to 4GiB");
   bench.value("--key", "FILE", "For the suite paper: key.pub times encryption, key.sec decryption");

@@ -14,6 +14,11 @@ constexpr u64 kRequestTag = 0;
 // Parcels that are read from the disk take memory until they have gone. One silent rank cannot take it all.
 constexpr u64 kMostRead = 8, kMostReadForOne = 2;
 
+constexpr u64 kIndexBytes = 128;  // For each parcel, wherever it lies.
+
+// Tags come round again, so a late answer from one rank must not pass for another's.
+u64 answer_key(u64 rank, u64 tag) { return rank * Wire::kTags + tag; }
+
 // MPI moves a message only while both ends look at it, so they look often after a sign of life.
 void pause_after(double quiet_seconds) {
   constexpr double kShortest = 50e-6, kLongest = 5e-3, kShare = 0.125;
@@ -44,6 +49,8 @@ void Holder::close() {
   if (server_.joinable()) server_.join();
 }
 
+bool Holder::is_overfull() const { return memory_bytes_ + kIndexBytes * kept_.size() > room_bytes_; }
+
 // Only the worker changes what is kept, so it may read that without the lock.
 void Holder::spill(Kept& kept) {
   const auto file = file_ ? file_ : std::make_shared<NamelessFile>(limits_.local_dir);
@@ -58,7 +65,7 @@ void Holder::spill(Kept& kept) {
 void Holder::make_room(u64 task_bytes) {
   room_bytes_ = limits_.local_dir.empty() ? UINT64_MAX
                                           : limits_.memory_bytes - std::min(limits_.memory_bytes, task_bytes);
-  for (auto entry = kept_.rbegin(); memory_bytes_ > room_bytes_; ++entry) {
+  for (auto entry = kept_.rbegin(); entry != kept_.rend() && is_overfull(); ++entry) {
     Kept& kept = entry->second;
     try {
       if (kept.in_memory) spill(kept);
@@ -77,7 +84,7 @@ void Holder::keep(const ParcelName& name, Buffer<u8> bytes) {
   memory_bytes_ += size;
   if (kept_.size() == 1) changed_.notify_all();
   lock.unlock();
-  if (memory_bytes_ > room_bytes_) spill(kept);
+  if (is_overfull()) spill(kept);
 }
 
 void Holder::forget(const ParcelRange& range) {
@@ -126,7 +133,7 @@ void Holder::ask(u64 rank, const ParcelName& name) {
   if (wire_ == nullptr) throw Interrupted();
   {
     const std::lock_guard inner(mutex_);
-    answers_[request.tag] = nullptr;
+    answers_[answer_key(rank, request.tag)] = nullptr;
     if (answers_.size() == 1) changed_.notify_all();
   }
   wire_->send(rank, kRequestTag, bytes);
@@ -136,13 +143,14 @@ Parcel Holder::await() {
   const Request request = asked_.front();
   asked_.pop_front();
   if (request.rank == rank_) return look_up(request.name, true);
+  const u64 key = answer_key(request.rank, request.tag);
   const double start = steady_seconds();
   for (double moved = start, now = start; now - start <= limits_.patience_seconds; now = steady_seconds()) {
     throw_if_interrupted();
     if (serve()) moved = now;
     std::unique_lock lock(mutex_);
-    if (answers_.at(request.tag)) {
-      Parcel parcel = std::move(answers_.extract(request.tag).mapped());
+    if (answers_.at(key)) {
+      Parcel parcel = std::move(answers_.extract(key).mapped());
       traffic_.waiting_seconds += steady_seconds() - start;
       traffic_.fetched_bytes += parcel->size();
       return parcel;
@@ -162,7 +170,7 @@ void Holder::abandon() {
 void Holder::take_in(Packet packet) {
   if (packet.tag != kRequestTag) {
     const std::lock_guard lock(mutex_);
-    if (const auto awaited = answers_.find(packet.tag); awaited != answers_.end())
+    if (const auto awaited = answers_.find(answer_key(packet.from, packet.tag)); awaited != answers_.end())
       awaited->second = std::make_shared<Buffer<u8>>(std::move(packet.bytes));
   } else if (Request request; packet.bytes.size() == sizeof(request)) {
     std::memcpy(&request, packet.bytes.data(), sizeof(request));

@@ -75,6 +75,7 @@ class Holder {
     u64 rank = 0, tag = 0;  // The other party, and what marks the answer.
   };
 
+  bool is_overfull() const;
   void spill(Kept& kept);
   Parcel look_up(const ParcelName& name, bool may_read);
   void take_in(Packet packet);
@@ -91,7 +92,7 @@ class Holder {
   std::map<ParcelName, Kept> kept_;
   u64 memory_bytes_ = 0;
   std::shared_ptr<NamelessFile> file_;
-  std::map<u64, Parcel> answers_;  // By tag. Null until it comes.
+  std::map<u64, Parcel> answers_;  // By rank and tag. Null until it comes.
   bool closed_ = false;
 
   std::mutex wire_mutex_;

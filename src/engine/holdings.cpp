@@ -4,6 +4,7 @@ namespace pqrsa {
 
 bool Holdings::has_room(u64 rank, const Task& task) const {
   const WorkerInfo& worker = *crew_[rank].info;
+  if (task.cost.searched_primes + task.cost.confirmed_primes != 0) return held_bytes_[rank] == 0;
   const u64 tile_bytes = task.exchange ? task.exchange->tile_bytes : 0;
   return held_bytes_[rank] + tile_bytes + task.memory_bytes <= worker.memory_bytes + worker.local_bytes;
 }

@@ -13,7 +13,8 @@ class Holdings {
  public:
   explicit Holdings(const Crew& crew) : crew_(crew), held_bytes_(crew.size()), spent_(crew.size()) {}
 
-  // For the task and its tile, beside what the rank holds. So ranks take tiles in step with their size.
+  // For the task and its tile, beside what the rank holds. So ranks take tiles in step with their size. A
+  // search for primes fills whatever memory the rank has.
   bool has_room(u64 rank, const Task& task) const;
 
   // Tells the task where its inputs are.

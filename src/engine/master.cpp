@@ -74,7 +74,9 @@ void Master::record(u64 rank, TaskRecord timing) {
   timing.idle_core_seconds = idle_core_seconds_;
   try {
     hooks_.record(std::move(timing));
-    ++records_;
+    // A tile that a rank holds ends with the job, so it is no progress.
+    const std::optional<Task>& task = crew_[rank].task;
+    if (!task || !task->exchange || task->exchange->tile_bytes == 0) ++records_;
   } catch (const Error& error) {  // The shard is worth more than its timing.
     end(Ending::of(error));
   }

@@ -20,8 +20,8 @@ std::optional<Document> Master::promise(u64 rank, const Task& task) {
 void Master::keep_promises() {
   for (auto rank = crew_.idle().begin(); rank != crew_.idle().end() && !promises_.empty();) {
     const auto own = promises_.find(*rank);
-    const bool due =
-        own != promises_.end() && (std::exchange(own->second.due, true) || scheduler_->ready().empty());
+    const bool due = own != promises_.end() && holdings_.has_room(*rank, own->second.task) &&
+                     (std::exchange(own->second.due, true) || scheduler_->ready().empty());
     rank = due ? assign(rank, std::move(promises_.extract(own).mapped().task)) : std::next(rank);
   }
 }

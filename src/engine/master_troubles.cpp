@@ -17,7 +17,10 @@ constexpr double kStragglerFactor = 3;  // Times the mean of its kind.
 void Master::after_failure(u64 rank, const Task& task, const News& outcome) {
   const Failure& failure = outcome.failure.value();
   const std::string host = crew_[rank].info->host;
-  if (++troubles_[task.name].failures[failure.message] == kMostFailures) return fail(rank, host, failure);
+  // An exchange starts again as a whole, and a lasting fault then meets another of its tasks.
+  u64& failures = task.exchange ? troubles_[task.exchange->product].failures["in its exchange"]
+                                : troubles_[task.name].failures[failure.message];
+  if (++failures >= kMostFailures) return fail(rank, host, failure);
   say(fmt::format("{} (rank {}): {}; computing it again", host, rank, failure.message));
   if (outcome.kind == News::kWrong) return blame(host, failure.message);
   if (!head_of(failure.shard).empty()) shelf_.set_aside(head_of(failure.shard));

@@ -114,6 +114,9 @@ void Scheduler::end_exchange(const std::string& name) {
   ended_exchanges_.push_back(name);
   // Like a task's, the lease stays until the product shows everywhere.
   if (known_.contains(name)) return note_existing({.name = exchange_lease(name), .stored = false});
+  // It may be begun again, so the groups of its tiles are no longer complete. They are named after those.
+  std::erase_if(known_,
+                [&](const std::string& other) { return other.find(name + ".tiles/") != std::string::npos; });
   if (options_.leases != nullptr) options_.leases->release(exchange_lease(name));
 }
 

@@ -42,9 +42,19 @@ void NamelessFile::evict() const {
   posix_fadvise(fd_, 0, 0, POSIX_FADV_DONTNEED);
 }
 
-void NamelessFile::discard(u64 offset, u64 bytes) const {
-  fallocate(fd_, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, static_cast<off_t>(offset),
-            static_cast<off_t>(bytes));
+// A block is freed only by a hole that covers it whole, so each new one reaches into its neighbours.
+void NamelessFile::discard(u64 offset, u64 bytes) {
+  constexpr u64 kMostBlockBytes = 64 * kKiB;
+  auto hole = holes_.emplace(offset, offset + bytes).first;
+  if (const auto next = holes_.extract(hole->second)) hole->second = next.mapped();
+  if (hole != holes_.begin() && std::prev(hole)->second == offset) {
+    std::prev(hole)->second = hole->second;
+    hole = std::prev(holes_.erase(hole));
+  }
+  const u64 from = std::max(hole->first, offset - std::min(offset, kMostBlockBytes)),
+            to = std::min(hole->second, offset + bytes + kMostBlockBytes);
+  fallocate(fd_, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, static_cast<off_t>(from),
+            static_cast<off_t>(to - from));
 }
 
 LocalDisk LocalDisk::of(const fs::path& named) {

@@ -1,6 +1,8 @@
 // A node's own disk, as scratch space for one process.
 #pragma once
 
+#include <map>
+
 #include "files/patience.h"
 
 namespace pqrsa {
@@ -17,13 +19,14 @@ class NamelessFile {
   void read(Bytes out, u64 offset) const;
   // Writes it out and drops it from the system's cache, so that reading can be timed.
   void evict() const;
-  // Gives the space back, where the filesystem can.
-  void discard(u64 offset, u64 bytes) const;
+  // Gives the space back, where the filesystem can. For the thread that appends.
+  void discard(u64 offset, u64 bytes);
 
  private:
   fs::path folder_;
   int fd_;
   u64 end_ = 0;
+  std::map<u64, u64> holes_;  // From where to where.
 };
 
 // What a folder offers for such a file.

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from .products import PLAIN, operands
-from .program import faults, finish, pqrsa, refused, report, seeded, start, wait_for
+from .program import faults, finish, pqrsa, refused, report, seeded, start, tasks_done, wait_for
 
 KEY_BYTES = 2**20
 HOSTS = ["a", "b", "c"]
@@ -77,6 +77,16 @@ def test_a_fault_of_one_hosts_disk_is_named_and_sends_the_product_through_files(
     errors = pqrsa(*SPILLING, hosts=HOSTS, env=faults(host="b", **fault)).stderr
     assert re.search(problem, errors) and "through files, since an exchange of them has failed" in errors
     assert Path("c.bin").read_bytes() == expected
+
+
+def test_an_exchange_that_has_no_other_way_gives_up_on_a_lasting_fault():
+    operands(*SIZES)
+    full = faults(host="b", local_full_at=3)
+    errors = pqrsa(*SPILLING, "--exchange", "mpi", hosts=HOSTS, env=full, status=74).stderr
+    assert errors.count("has no room on the local disk") == 4
+    (job,) = Path("run/jobs").glob("*.json")
+    kept = [task for task in tasks_done("run") if ".tiles/" not in task]
+    assert json.loads(job.read_text())["records"] == len(kept) < len(tasks_done("run"))
 
 
 def hanging_rank(job):

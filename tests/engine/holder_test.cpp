@@ -1,0 +1,70 @@
+#include "engine/holder.h"
+
+#include <gtest/gtest.h>
+#include <sys/stat.h>
+
+#include "engine/holdings.h"
+#include "tests/support/folder.h"
+#include "tests/support/simulated_wires.h"
+
+namespace pqrsa {
+namespace {
+
+Buffer<u8> parcel_of(u64 bytes) {
+  Buffer<u8> parcel(bytes);
+  std::ranges::fill(parcel, 1);
+  return parcel;
+}
+
+u64 bytes_open_in(const fs::path& folder) {
+  u64 bytes = 0;
+  for (const auto& entry : fs::directory_iterator("/proc/self/fd")) {
+    std::error_code ignored;
+    struct stat status {};
+    if (fs::read_symlink(entry, ignored).parent_path() == fs::canonical(folder) &&
+        stat(entry.path().c_str(), &status) == 0)
+      bytes += 512 * static_cast<u64>(status.st_blocks);
+  }
+  return bytes;
+}
+
+TEST(Holder, ParcelsThatShareBlocksGiveThemBack) {
+  constexpr u64 kParcels = 1000, kBytes = 3000;
+  const TestFolder folder;
+  SimulatedWires wires({{.local_bytes = kGiB}}, folder.path());
+  wires[0].make_room(0);
+  for (u64 i = 0; i <= kParcels; ++i) wires[0].keep({1, i % 3, i}, parcel_of(kBytes));
+  EXPECT_GE(bytes_open_in(folder.path()), kParcels * kBytes);
+  for (const u64 tile : {2, 0, 1}) wires[0].forget({1, tile, 1, 0, kParcels});
+  EXPECT_LT(bytes_open_in(folder.path()), kParcels * kBytes / 10);
+}
+
+TEST(Holder, AnAnswerCountsOnlyFromTheRankThatWasAsked) {
+  SimulatedWires wires(Fleet(3, {.memory_bytes = kGiB}), "");
+  wires[1].make_room(0);
+  wires[1].keep({}, parcel_of(8));
+  for (const u64 sender : {1, 2}) {
+    wires.passes = [sender](Packet& packet) {
+      if (packet.from == 1) packet.from = sender;
+      return true;
+    };
+    wires[0].ask(1, {});
+    EXPECT_EQ(wires[0].await() != nullptr, sender == 1);
+  }
+}
+
+TEST(Holdings, ARankThatHoldsTilesDoesNotSearchForPrimes) {
+  Crew crew(2);
+  for (const u64 rank : {0, 1}) crew.join(rank, {.memory_bytes = kGiB});
+  Holdings holdings(crew);
+  Task tile{.exchange = Exchange{"product", 0, kMiB}};
+  const Task search{.cost = {.searched_primes = 1}};
+  holdings.assign(0, tile);
+  EXPECT_FALSE(holdings.has_room(0, search));
+  EXPECT_TRUE(holdings.has_room(1, search));
+  holdings.close("product");
+  EXPECT_TRUE(holdings.has_room(0, search));
+}
+
+}  // namespace
+}  // namespace pqrsa
