@@ -5,6 +5,7 @@
 // rank takes in whatever is sent to it, so ranks cannot wait for each other in a cycle.
 #pragma once
 
+#include <cmath>
 #include <condition_variable>
 #include <list>
 #include <map>
