@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <atomic>
 #include <map>
 #include <mutex>
 #include <new>
@@ -14,9 +15,10 @@ namespace pqrsa {
 namespace {
 
 constexpr u64 kHugePageBytes = 2 * kMiB;
+constexpr u64 kGrainBytes = 64 * kKiB;  // A multiple of every size of page but the huge one.
 constexpr u64 kPooledFromBytes = 2 * kMiB;
 constexpr u64 kReservedFromBytes = 32 * kMiB;
-constexpr std::align_val_t kAlignment{64};
+constexpr u64 kAlignment = 64;
 
 // Left to itself, glibc raises these with the largest block ever freed, until each thread's arena may keep
 // 64 MiB. Buffers below the pool's size still stay in the arenas, where reusing them is cheap.
@@ -58,8 +60,8 @@ class Pool {
   void expect(u64 bytes) {
     const u64 domain = numa_domain();
     const std::lock_guard lock(mutex_);
-    peak_bytes_ = std::max(live_bytes_, std::min(peak_bytes_, bytes));
-    unmap_down_to(peak_bytes_ - live_bytes_);
+    most_small_bytes_ = small_bytes_.load();
+    keep_within(bytes);
     // An eighth is left for small buffers, which come from elsewhere.
     const u64 wanted = (bytes - std::min(bytes, live_bytes_ + bytes / 8)) / kHugePageBytes * kHugePageBytes;
     // What is kept has been zeroed already, so it stays unless it is far too little.
@@ -71,11 +73,28 @@ class Pool {
     peak_bytes_ = std::max(peak_bytes_, live_bytes_ + wanted);
   }
 
+  // The arenas keep what they once held, so the pool gives way to the most that small buffers have taken.
+  void add_small(u64 bytes) {
+    const u64 now = small_bytes_ += bytes;
+    if (now <= most_small_bytes_) return;
+    const std::lock_guard lock(mutex_);
+    most_small_bytes_ = std::max(most_small_bytes_.load(), now);
+    keep_within(limit_bytes_ - std::min(limit_bytes_.load(), now));
+  }
+
+  void remove_small(u64 bytes) { small_bytes_ -= bytes; }
+  void limit(u64 bytes) { limit_bytes_ = bytes; }
+
  private:
   struct Block {
     u64 bytes, domain;
   };
   using Blocks = std::map<char*, Block>;
+
+  void keep_within(u64 bytes) {
+    peak_bytes_ = std::max(live_bytes_, std::min(peak_bytes_, bytes));
+    unmap_down_to(peak_bytes_ - live_bytes_);
+  }
 
   void merge_with_next(Blocks::iterator block) {
     const auto next = std::next(block);
@@ -127,6 +146,7 @@ class Pool {
   u64 live_bytes_ = 0;
   u64 kept_bytes_ = 0;
   u64 peak_bytes_ = 0;
+  std::atomic<u64> limit_bytes_ = UINT64_MAX, small_bytes_ = 0, most_small_bytes_ = 0;
 };
 
 // Never destroyed: static buffers and abandoned tasks may outlive any destructor.
@@ -138,17 +158,26 @@ Pool& pool() {
 }  // namespace
 
 void* acquire_memory(u64 bytes) {
-  if (bytes < kPooledFromBytes) return operator new(bytes, kAlignment);
-  return pool().acquire(round_up(bytes, kHugePageBytes));
+  if (bytes >= kPooledFromBytes) return pool().acquire(round_up(bytes, kGrainBytes));
+  // glibc's aligned allocation passes over a hole of just the right size, and so creeps through its arena.
+  u8* block = static_cast<u8*>(operator new(bytes + kAlignment));
+  const u64 lead = kAlignment - reinterpret_cast<u64>(block) % kAlignment;
+  block[lead - 1] = static_cast<u8>(lead);
+  if (bytes >= kGrainBytes) pool().add_small(bytes);
+  return block + lead;
 }
 
 void release_memory(void* memory, u64 bytes) {
   if (bytes < kPooledFromBytes) {
-    operator delete(memory, kAlignment);
+    if (bytes >= kGrainBytes) pool().remove_small(bytes);
+    u8* start = static_cast<u8*>(memory);
+    if (start != nullptr) operator delete(start - start[-1]);
   } else {
-    pool().release(static_cast<char*>(memory), round_up(bytes, kHugePageBytes));
+    pool().release(static_cast<char*>(memory), round_up(bytes, kGrainBytes));
   }
 }
+
+void limit_memory(u64 bytes) { pool().limit(bytes); }
 
 void expect_memory(u64 bytes) {
   pool().expect(bytes);

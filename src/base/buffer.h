@@ -18,6 +18,9 @@ void release_memory(void* memory, u64 bytes);
 // that are cut from it merge when they are released, so longer ones can follow in the same pages.
 void expect_memory(u64 bytes);
 
+// Nor is released memory kept where it would take the buffers of all sizes, together, past this.
+void limit_memory(u64 bytes);
+
 template <class T>
 class Buffer {
  public:

@@ -51,6 +51,7 @@ class Worker::Thread : public TaskContext {
       setup.info.holds_tiles = holds_tiles;
       holder_->set_limits(
           {setup.info.memory_bytes, setup.info.local_bytes == 0 ? "" : setup.local_dir, hang_seconds});
+      limit_memory(setup.info.memory_bytes);
       set_thread_count(setup.info.threads);
       post({News::kHello, setup.info});
       while (const std::optional<Order> order = await(false)) perform(setup, order->task.value());

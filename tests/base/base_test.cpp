@@ -76,6 +76,37 @@ TEST(Buffer, LongerOnesFollowInThePagesThatWereExpected) {
   expect_memory(0);
 }
 
+TEST(Buffer, JustOverAHugePageDoesNotTakeTwo) {
+  expect_memory(0);
+  reset_peak_resident();
+  const u64 before = peak_resident_bytes();
+  std::vector<Buffer<u8>> buffers;
+  for (u64 i = 0; i < 20; ++i) std::ranges::fill(buffers.emplace_back(2 * kMiB + 1), 1);
+  EXPECT_LE(peak_resident_bytes() - before, 48 * kMiB);
+}
+
+TEST(Buffer, ASmallOneFillsTheHoleThatItsLikeLeft) {
+  std::vector<Buffer<u8>> buffers;
+  for (u64 i = 0; i < 40; ++i) std::ranges::fill(buffers.emplace_back(kMiB), 1);
+  reset_peak_resident();
+  const u64 before = peak_resident_bytes();
+  for (u64 i = 0; i < 40; i += 2) buffers[i] = {};
+  for (u64 i = 0; i < 40; i += 2) std::ranges::fill(buffers[i] = Buffer<u8>(kMiB), 1);
+  EXPECT_LE(peak_resident_bytes() - before, 4 * kMiB);
+}
+
+TEST(Buffer, KeptMemoryGivesWayToSmallBuffers) {
+  expect_memory(0);
+  limit_memory(64 * kMiB);
+  reset_peak_resident();
+  const u64 before = peak_resident_bytes();
+  std::ranges::fill(Buffer<u8>(60 * kMiB), 1);
+  std::vector<Buffer<u8>> small;
+  for (u64 i = 0; i < 40; ++i) std::ranges::fill(small.emplace_back(kMiB), 1);
+  limit_memory(UINT64_MAX);
+  EXPECT_LE(peak_resident_bytes() - before, 70 * kMiB);
+}
+
 TEST(Threads, AnExceptionLeavesTheLoop) {
   set_thread_count(3);
   const auto fail_at_seven = [](u64 i) {
