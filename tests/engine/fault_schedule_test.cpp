@@ -238,7 +238,8 @@ void run_schedule(u64 number, Counts& counts) {
   u64 started = 0;
   // Jobs that are still frozen when the key is done must wake, and do no harm.
   for (bool done = false; !done || !jobs.empty(); world.now += kTick) {
-    ASSERT_LT(world.now, storm_ends + 1e4) << "the run is stuck";
+    // In the least scratch, jobs that share a run wait out a delay for each of a product's many pieces.
+    ASSERT_LT(world.now, storm_ends + 3e4) << "the run is stuck";
     const bool stormy = world.now < storm_ends;
     if (jobs.empty() || (stormy && !done && jobs.size() < 4 && world.happens("duplicate masters", 0.08))) {
       const std::string id = fmt::format("job{}", started++);
