@@ -23,7 +23,9 @@ void Master::after_failure(u64 rank, const Task& task, const News& outcome) {
   if (++failures >= kMostFailures) return fail(rank, host, failure);
   say(fmt::format("{} (rank {}): {}; computing it again", host, rank, failure.message));
   if (outcome.kind == News::kWrong) return blame(host, failure.message);
-  if (!head_of(failure.shard).empty()) shelf_.set_aside(head_of(failure.shard));
+  // If the integer that this task was making exists, it is another job's, which the failure does not touch.
+  const std::string head = head_of(failure.shard);
+  if (!head.empty() && head != task.name && head != head_of(task.name)) shelf_.set_aside(head);
   if (!failure.absent) shelf_.set_aside(failure.shard);
   replan();
   if (!failure.culprit.empty()) blame(failure.culprit, failure.message);

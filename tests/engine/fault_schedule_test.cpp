@@ -1,6 +1,6 @@
 // Seeded schedules of faults. The masters, leases, tasks and files are the real ones; the clock and the order
-// of events are simulated, so a seed replays. PQRSA_SIMULATE=full runs 1,000, and PQRSA_SIMULATE=N only seed
-// N.
+// of events are simulated, so a seed replays if TMPDIR never reuses an inode's number, as /dev/shm does not.
+// PQRSA_SIMULATE=full runs 1,000, and PQRSA_SIMULATE=N only seed N.
 #include <fmt/format.h>
 #include <gtest/gtest.h>
 
@@ -16,6 +16,7 @@
 #include "jobs/keygen/prime_source.h"
 #include "jobs/scratch.h"
 #include "tests/support/folder.h"
+#include "tests/support/seeded_randomness.h"
 #include "tests/support/simulated_hosts.h"
 #include "tests/support/simulated_wires.h"
 
@@ -209,6 +210,7 @@ void expect_right_key(const fs::path& dir, const KeyParams& params, const Secret
 
 void run_schedule(u64 number, Counts& counts) {
   const TestFolder folder;
+  const SeededRandomness randomness(number);
   SimulatedHosts hosts(folder.path(), number, kOptions.visibility_seconds);
   World world{std::mt19937_64(number), counts, folder.path(), hosts};
   world.exchanges = number % 4 == 2;

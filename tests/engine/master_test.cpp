@@ -102,6 +102,29 @@ KeyLayout small_key(bool dummy = false) {
 }
 std::string root_name(const KeyLayout& layout) { return TreePlace::root(layout.params.primes).name(); }
 
+// Whether the integer work/x.h5 is left, if it appears while the task runs and then misses one of its
+// segments.
+bool outlives_a_missing_segment(const std::string& task_name) {
+  const std::string head = "work/x.h5", segment = parts_of(head) + "/a-00000.h5";
+  Job job;
+  job.survey = [] { return std::vector<Meter>{{}}; };
+  job.goal = [&](const Fleet&) { return task_node({.name = task_name}, {}, {}); };
+  MemoryShelf shelf;
+  Master master(job, shelf, 1, {}, {[](u64, const Order&) {}, [](const TimingRecord&) {}});
+  master.receive(0, {News::kHello, fleet_of(1)[0]}, 0);
+  master.step(0);
+  shelf.add(head);
+  const Failure failure = Failure::of(BadShard::missing(segment, "is gone"), segment, true);
+  master.receive(0, {.kind = News::kBadInput, .failure = failure}, 1);
+  return shelf.has(head);
+}
+
+TEST(Master, ATaskThatFailsLateLeavesAnotherJobsProductAlone) {
+  EXPECT_TRUE(outlives_a_missing_segment("work/x.h5"));
+  EXPECT_TRUE(outlives_a_missing_segment("work/x.h5.d/a-00000.h5"));
+  EXPECT_FALSE(outlives_a_missing_segment("work/reader.h5"));
+}
+
 TEST(Master, AWholeTerabyteRunKeepsASmallFrontierAndFewFiles) {
   const KeyLayout layout = KeyLayout::choose({.primes = u64{1} << 31}, {});
   ASSERT_EQ(layout.batches(), kMostBatches);
