@@ -4,7 +4,16 @@ import os
 import shlex
 
 from .cells import powers_of_two, races, spread
-from .measuring import CPU_KERNELS, KERNEL_FLAGS, SEED, bench, cpu_seconds_side_by_side, first_release, output
+from .measuring import (
+    CPU_KERNELS,
+    KERNEL_FLAGS,
+    SEED,
+    bench,
+    cpu_seconds_side_by_side,
+    first_release,
+    json_output,
+    output,
+)
 from .pages import Column, Table, Tables
 
 
@@ -60,8 +69,9 @@ def profile() -> Tables:
 
 def node() -> Tables:
     rows = []
-    for threads, bits in ((48, 2048), (256, 1024)):
-        found = bench("node", f"--threads {threads} --prime-bits {bits} --memory 16GiB")
+    pinned = f"taskset -c {min(os.sched_getaffinity(0))} pqrsa bench node --memory 16GiB --json"
+    for threads, bits in ((256, 1024), (48, 4096)):
+        found = json_output(f"{pinned} --threads {threads} --prime-bits {bits}")["node"]
         shares = [f"{found[field]:.1%}" for field in ("mean_gap", "empty_lanes")]
         rows.append(
             [

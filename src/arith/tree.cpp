@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "arith/divide.h"
+#include "arith/tuning.h"
 #include "base/threads.h"
 
 namespace pqrsa {
@@ -10,15 +11,16 @@ namespace {
 
 constexpr u64 kGuardLimbs = kFractionGuardLimbs;
 
-// Threads take whole nodes while there are enough of them, and otherwise share each product.
-void for_each_node(u64 count, const std::function<void(u64)>& body) {
+// Threads take whole nodes, unless more of them can share each product.
+void for_each_node(u64 count, u64 node_limbs, const std::function<void(u64)>& body) {
   const auto some = [&](u64 first, u64 last) {
     for (u64 j = first; j < last; ++j) {
       throw_if_interrupted();
       body(j);
     }
   };
-  count < thread_count() ? some(0, count) : parallel_ranges(count, some);
+  const u64 sharing = std::min(thread_count(), node_limbs / tuning.threaded_values);
+  count < sharing ? some(0, count) : parallel_ranges(count, some);
 }
 
 // One transform serves all that is done with two neighbours: their product, the descent and the sums.
@@ -47,7 +49,7 @@ template <class Body>
 void for_each_pair(ConstLimbs level, u64 width, std::span<double> kept, bool transformed, const Body& body) {
   const u64 values = kept.empty() ? 0 : kept_values(level.size(), width);
   const Transform usual = transform_of_pair(width, width);
-  for_each_node(ceil_div(level.size(), 2 * width), [&](u64 j) {
+  for_each_node(ceil_div(level.size(), 2 * width), 2 * width, [&](u64 j) {
     const auto node = [&](u64 i) {
       return Factor{{clipped(level, i * width, width)},
                     values == 0 ? nullptr : kept.data() + i * values,

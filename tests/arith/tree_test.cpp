@@ -19,6 +19,23 @@ TEST(Tree, ProductOfAnyCountOnAnyThreads) {
   }
 }
 
+TEST(Tree, AFewShortNodesStillGoToSeveralThreads) {
+  struct LargeNode : LoopRunner {
+    std::vector<u64> loops;
+    u64 threads() const override { return 256; }
+    void run(u64 count, const std::function<void(u64)>& body) override {
+      loops.push_back(count);
+      for (u64 i = 0; i < count; ++i) body(i);
+    }
+  } node;
+  set_thread_count(1);
+  Natural level(u64{16} * 100), products(level.size());
+  std::ranges::fill(level, 1);
+  const LoopsOn shared(&node);
+  multiply_pairs(products, level, 100);
+  EXPECT_EQ(node.loops, std::vector<u64>{8});
+}
+
 TEST(Tree, RemaindersOfShortLongAndDivisibleNumbers) {
   for (const u64 count : {1, 2, 7, 64, 300}) {
     Natural leaves = random_limbs(8 * count, count);
