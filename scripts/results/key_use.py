@@ -71,7 +71,8 @@ def key_table() -> Tables:
         opening = measure("pqrsa decap --key key/key.sec --in kem --secret got --run d --threads 1")
         output("cmp sent got")
         wall = {stage["stage"]: stage["wall_seconds"] for stage in report("d")["stages"]}
-        parts = [wall["tree"] + wall["remainders"], wall["roots"], wall["cofactors"] + wall["interpolation"]]
+        tree = wall.get("tree", 0)  # A key that is one task's work has none.
+        parts = [tree + wall["remainders"], wall["roots"], wall["cofactors"] + wall["interpolation"]]
         seconds = [sending.wall, *parts, opening.wall - sum(parts), opening.wall]
         times.append([f"{mib} MiB", bits, *(f"{each:.1f}" for each in seconds)])
         counts = [moved_bytes("e"), sending.disk_bytes, moved_bytes("d"), opening.disk_bytes]
