@@ -42,7 +42,7 @@ void fill_with_noise(Limbs out, u64 at) { Keystream(Secret{}).read_limbs(out, 0,
 
 SampleRank::SampleRank() : workshop({.root = make_temporary_folder(), .job = "sample"}) {
   holder_.set_limits({.memory_bytes = UINT64_MAX});
-  holder_.make_room({});
+  holder_.make_room();
 }
 
 TilePlan plan_at_level(u64 level) {
@@ -68,16 +68,15 @@ SampleTile::SampleTile(const TilePlan& whole, Pass pass, u64 memory_bytes)
   product.formula = {.factors = {{"work/a.h5", 0, half}, {"work/b.h5", 0, half}}, .limbs = 2 * half};
   task_ = {.name = product.names().tile(pass, tile_.index), .memory_bytes = plan().memory_bytes(pass)};
   Exchange& exchange = task_.exchange.emplace(tile_.exchange());
-  exchange.holders.resize(exchange.inputs.tiles);
-  exchange.hosts = {"here"};
+  exchange.holders.resize(exchange.inputs.values);
   if (pass == Pass::kColumns) {
     Natural operand(half);
     fill_with_noise(operand, 0);
     write_integer(store, "work/b.h5", operand, Pedigree{})->publish();
   }
-  for (u64 i = 0; i < exchange.inputs.tiles; ++i) {
+  for (u64 i = 0; i < exchange.inputs.values; ++i) {
     const Task maker{.name = product.names().tile(pass == Pass::kRows ? Pass::kColumns : Pass::kRows, i),
-                     .exchange = Exchange{.tile = exchange.inputs.first_tile + i}};
+                     .exchange = Exchange{.tile = exchange.inputs.first_value + i}};
     const u64 slices = input_slices(plan(), pass, i);
     TileSink::open(store, plan(), slices, maker, rank_)->append(slices, [](Limbs out, u64 at) {
       for (u64& limb : out) limb = 0x9e3779b97f4a7c15 * ++at;
@@ -89,8 +88,8 @@ void SampleTile::run() { tile_.run(rank_.workshop, task_, rank_); }
 
 void SampleTile::clear() {
   remove_tree(rank_.workshop.store.path(task_.name));
-  rank_.holder()->forget({0, task_.exchange.value().tile, 1});
-  rank_.holder()->make_room(task_);
+  rank_.holder().forget({0, task_.exchange.value().tile, 1});
+  rank_.holder().make_room(task_.memory_bytes, tile_bytes());
 }
 
 }  // namespace pqrsa

@@ -1,8 +1,8 @@
 // Real tasks, done by this process alone, in a temporary folder.
 #pragma once
 
-#include "engine/holder.h"
 #include "huge/tile_tasks.h"
+#include "store/holder.h"
 
 namespace pqrsa {
 
@@ -15,7 +15,7 @@ class SampleRank : public TaskContext {
 
   void progress(u64 /*work_done*/) override {}
   void account(const Details& /*details*/) override {}
-  Holder* holder() override { return &holder_; }
+  Holder& holder() override { return holder_; }
 
  private:
   Holder holder_{0, nullptr};

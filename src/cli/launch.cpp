@@ -26,6 +26,7 @@ namespace {
 
 // Launchers kill the other ranks when one exits with a failure, and would then report that kill.
 constexpr double kLastToLeaveSeconds = 0.2;
+constexpr double kSavingShareOfGrace = 0.9;
 
 // Half of --max-time lets a job finish a task that it takes early. The large-memory node is meant for long
 // ones.
@@ -86,6 +87,7 @@ WorkerSetup set_up_worker(const Invitation& invitation, const Choices& choices, 
                    .big = on_big_node(settings),
                    .big_only = settings.as_big_node,
                    .local_bytes = local_share_bytes(disk, settings),
+                   .disk_is_scratch = disk.is_that_of(invitation.run),
                    .bytes_per_second = speed},
           .operations = std::move(operations),
           .run_dir = invitation.run,
@@ -109,21 +111,24 @@ Ending lead(Transport& transport, const PreparedRun& prepared, const Choices& ch
   const double lease_seconds = settings.lease_in(run.dir());
   BuildVersions versions = build_provenance();
   versions.mpi = mpi_version();
-  SessionOptions options{.run_dir = run.dir(),
-                         .durable_dir = durable_of(run.dir()),
-                         .job_id = setup.job_id,
-                         .provenance = Document(versions).as<Provenance>(),
-                         .started = started,
-                         .max_seconds = settings.max_seconds,
-                         .patience = {settings.stop_grace_seconds, settings.hang_seconds},
-                         .master = {.visibility_seconds = settings.visibility_in(run.dir()),
-                                    .straggler_seconds = settings.straggler_seconds,
-                                    .task_seconds = settings.task_seconds,
-                                    .hang_seconds = settings.hang_seconds,
-                                    .lease_seconds = lease_seconds,
-                                    // Long enough to see whether the other jobs are alive.
-                                    .idle_seconds = std::max(settings.idle_seconds, 1.5 * lease_seconds),
-                                    .unattended = settings.unattended}};
+  SessionOptions options{
+      .run_dir = run.dir(),
+      .durable_dir = durable_of(run.dir()),
+      .job_id = setup.job_id,
+      .provenance = Document(versions).as<Provenance>(),
+      .started = started,
+      .patience = {settings.stop_grace_seconds, settings.hang_seconds},
+      .master = {.visibility_seconds = settings.visibility_in(run.dir()),
+                 .straggler_seconds = settings.straggler_seconds,
+                 .task_seconds = settings.task_seconds,
+                 .hang_seconds = settings.hang_seconds,
+                 .lease_seconds = lease_seconds,
+                 // Long enough to see whether the other jobs are alive.
+                 .idle_seconds = std::max(settings.idle_seconds, 1.5 * lease_seconds),
+                 .checkpoint_seconds = settings.checkpoint_seconds,
+                 .grace_seconds = kSavingShareOfGrace * task_grace_seconds(settings.stop_grace_seconds),
+                 .max_seconds = settings.max_seconds > 0 ? settings.max_seconds : INFINITY,
+                 .unattended = settings.unattended}};
   Invitation invitation{fs::absolute(run.dir()).lexically_normal(),
                         run.manifest().id,
                         setup.job_id,

@@ -22,7 +22,7 @@ void require_memory_for(JobWork work, const KeyInfo& key, const Settings& settin
   try {
     effort_of_graph(proposal.goal(proposal.graph(UINT64_MAX)), {});
   } catch (const NoRoomForTiles& error) {
-    throw error.before_any_work();
+    throw NoRoomForTiles(error.sizes, true);
   }
 }
 

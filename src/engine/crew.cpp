@@ -21,7 +21,7 @@ Fleet Crew::fleet() const {
 
 void Crew::join(u64 rank, WorkerInfo info) {
   cores_ += info.threads;
-  if (!info.big_only) most_task_bytes_ = std::max(most_task_bytes_, info.memory_bytes);
+  seats_[rank].planned = info;
   seats_[rank].info = std::move(info);
   idle_.push_back(rank);
 }
@@ -34,7 +34,7 @@ std::list<u64>::const_iterator Crew::begin_task(std::list<u64>::const_iterator r
   Seat& seat = seats_[*rank];
   busy_cores_ += seat.info->threads;
   seat.task = std::move(task);
-  seat.started = seat.heard = now;
+  seat.started = seat.heard = seat.looked = now;
   seat.recorded_seconds = 0;
   seat.work_at_start.reset();
   seat.work_done = 0;

@@ -10,12 +10,15 @@ namespace pqrsa {
 
 struct Seat {
   std::optional<WorkerInfo> info;
+  WorkerInfo planned;  // The same, less its share for integers.
   std::optional<Task> task;
   double started = 0, recorded_seconds = 0;
-  double heard = 0;  // When its worker last showed that it runs.
+  double looked = 0;  // When the master last looked whether another job has overtaken its task.
+  double heard = 0;   // When its worker last showed that it runs.
   std::optional<u64> work_at_start;
   u64 work_done = 0;
   bool answered = false, hung = false, barred = false, left = false;
+  bool loses_shards = false;
 
   bool fit() const { return info && !hung && !barred; }
 };
@@ -43,7 +46,6 @@ class Crew {
   void bar(u64 rank);
 
   u64 cores() const { return cores_; }
-  u64 most_task_bytes() const { return most_task_bytes_; }
   u64 busy_cores() const { return busy_cores_; }
   // Whether some task may be expected to end.
   bool working() const { return busy_cores_ > hung_cores_; }
@@ -51,7 +53,7 @@ class Crew {
  private:
   std::vector<Seat> seats_;
   std::list<u64> idle_;
-  u64 cores_ = 0, busy_cores_ = 0, hung_cores_ = 0, most_task_bytes_ = 0;
+  u64 cores_ = 0, busy_cores_ = 0, hung_cores_ = 0;
 };
 
 }  // namespace pqrsa

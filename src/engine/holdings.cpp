@@ -2,13 +2,15 @@
 
 namespace pqrsa {
 
-bool Holdings::has_room(u64 rank, const Task& task) const {
-  const WorkerInfo& worker = *crew_[rank].info;
-  if (task.cost.searched_primes + task.cost.confirmed_primes != 0) return held_bytes_[rank] == 0;
-  const u64 tile_bytes = task.exchange ? task.exchange->tile_bytes : 0;
+bool Holdings::has_room(u64 rank, const Task& task, u64 shard_bytes) const {
+  const WorkerInfo &worker = *crew_[rank].info, &planned = crew_[rank].planned;
+  if (task.fills_rank) return held_bytes_[rank] == 0;
+  const u64 bytes = held_bytes_[rank] + (task.exchange ? task.exchange->tile_bytes : 0) + task.memory_bytes;
   // Else a quick rank would fill its disk while the others have memory to spare.
-  const u64 disk_bytes = task.exchange && !task.exchange->may_spill ? 0 : worker.local_bytes;
-  return held_bytes_[rank] + tile_bytes + task.memory_bytes <= worker.memory_bytes + disk_bytes;
+  if (task.exchange && !task.exchange->may_spill && bytes > worker.memory_bytes) return false;
+  const u64 disk_bytes = worker.disk_is_scratch ? planned.local_bytes : worker.local_bytes;
+  return bytes + (task.exchange ? std::max(shard_bytes, planned.store_bytes) : shard_bytes) <=
+         worker.memory_bytes + disk_bytes;
 }
 
 void Holdings::assign(u64 rank, Task& task) {
@@ -16,12 +18,9 @@ void Holdings::assign(u64 rank, Task& task) {
   Exchange& exchange = *task.exchange;
   Account& account = accounts_[exchange.product];
   if (account.id == 0) account.id = ++last_id_;
-  exchange.inputs.exchange = account.id;
-  for (u64 i = 0; i < exchange.inputs.tiles; ++i) {
-    const u64 holder = exchange.holders.emplace_back(account.holders.at(exchange.inputs.first_tile + i));
-    exchange.hosts.resize(std::max<u64>(exchange.hosts.size(), holder + 1));
-    exchange.hosts[holder] = crew_[holder].info->host;
-  }
+  exchange.inputs.group = account.id;
+  for (u64 i = 0; i < exchange.inputs.values; ++i)
+    exchange.holders.push_back(account.holders.at(exchange.inputs.first_value + i));
   account.held_bytes[rank] += exchange.tile_bytes;
   held_bytes_[rank] += exchange.tile_bytes;
 }

@@ -13,9 +13,10 @@ class Holdings {
  public:
   explicit Holdings(const Crew& crew) : crew_(crew), held_bytes_(crew.size()), spent_(crew.size()) {}
 
-  // For the task and its tile, beside what the rank holds. So ranks take tiles in step with their size. A
-  // search for primes fills whatever memory the rank has.
-  bool has_room(u64 rank, const Task& task) const;
+  // For the task and its tile, beside the rank's tiles and that many bytes of shards. So ranks take tiles in
+  // step with their size.
+  bool has_room(u64 rank, const Task& task, u64 shard_bytes) const;
+  void forget(u64 rank, const ParcelRange& range) { spent_[rank].push_back(range); }
 
   // Tells the task where its inputs are.
   void assign(u64 rank, Task& task);

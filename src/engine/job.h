@@ -41,8 +41,8 @@ class TaskContext {
   // those of the same task that start at or after its "from".
   virtual void account(const Details& details) = 0;
 
-  // The rank's tiles.
-  virtual Holder* holder() { return nullptr; }
+  // What the rank holds.
+  virtual Holder& holder() = 0;
 
   void publish(ShardWriter& shard, const Details& details = {}) {
     account(details);
@@ -56,19 +56,22 @@ class BetterElsewhere : public Error {
   BetterElsewhere() : Error(Status::kStopped, "better done on another host") {}
 };
 
-// A shard that holds a wrong result, and the host that is known to have computed it.
-class WrongShard : public BadShard {
- public:
-  WrongShard(const std::string& shard, const std::string& problem, std::string host)
-      : BadShard(shard, problem), host_(std::move(host)) {}
-  const std::string& host() const { return host_; }
-
- private:
-  std::string host_;
-};
-
 using Operation = std::function<void(const Task&, TaskContext&)>;
 using Operations = std::map<std::string, Operation>;
+
+// Copies a shard that a rank holds to the shared filesystem.
+struct SaveShard {
+  static constexpr const char* kOperation = "save";
+  std::string name;
+  u64 limbs = 0;
+
+  Cost cost() const { return {.read_limbs = limbs, .written_limbs = limbs}; }
+  std::vector<std::string> operands() const { return {name}; }
+  void run(const Store& store, const Task& /*task*/, TaskContext& context) const {
+    context.publish(*copy_shard(store, name));
+  }
+};
+PQRSA_RECORD(SaveShard, name)
 
 // Lets workers do these kinds of step. Each one's run() is given the tools, the task and its context.
 template <class... Steps, class... Tools>
@@ -98,11 +101,19 @@ struct Job {
   // On the master. None of these may read a shard, except `finish`.
   std::function<Node(const Fleet&)> goal;
   std::function<std::vector<Meter>()> survey;
-  bool survey_often = false;       // For a job whose tasks do not add up to its meters.
-  std::function<void()> finish;    // After the goal exists and the workers have stopped.
-  bool delivers = false;           // `finish` is real work, so jobs take turns at it.
-  bool partial = false;            // The goal is only part of the run, whose work folder stays.
-  u64 scratch_bytes = UINT64_MAX;  // What the recipes may hold on disk at once.
+  bool survey_often = false;          // For a job whose tasks do not add up to its meters.
+  std::function<void()> finish;       // After the goal exists and the workers have stopped.
+  bool delivers = false;              // `finish` is real work, so jobs take turns at it.
+  bool partial = false;               // The goal is only part of the run, whose work folder stays.
+  bool leaves_only = false;           // It never takes the top.
+  std::function<bool()> is_finished;  // By another job, which has then removed all that the goal is made of.
+
+  // For a job that multiplies. The first is asked until the ranks hold something, and told whether the jobs
+  // before have kept dying. `goal`, `outline` and the second get the fleet without those shares.
+  std::function<StoreShares(const Fleet&, bool dying)> shares = [](const Fleet&, bool) {
+    return StoreShares();
+  };
+  std::function<StoreLimits(const Fleet&)> limits = [](const Fleet&) { return StoreLimits(); };
 
   // For progress: the whole run's graph, made without looking at the run or changing it. A job with none is
   // as far as its meters, which weigh what they count.

@@ -105,9 +105,9 @@ void sort_by_last_sign(std::vector<JobStatus>& jobs) {
   std::ranges::sort(jobs, {}, [](const JobStatus& job) { return std::pair(job.run_time, job.updated); });
 }
 
-void file_away_dead_jobs(const fs::path& run_dir) {
+void file_away_dead_jobs(const fs::path& run_dir, std::vector<JobStatus> recent) {
   std::error_code ignored;
-  std::vector<JobStatus> dead = read_recent_statuses(run_dir);
+  std::vector<JobStatus> dead = std::move(recent);
   std::erase_if(dead, std::mem_fn(&JobStatus::seems_alive));
   sort_by_last_sign(dead);
   std::ranges::reverse(dead);

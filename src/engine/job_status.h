@@ -28,9 +28,9 @@ struct JobStatus {
   std::string error;
   Status status = Status::kDone;
   u64 ranks = 0, cores = 0;
-  u64 task_bytes = 0;  // The memory of the largest tile that it can take.
-  u64 records = 0;     // Of useful work.
-  u64 disk_bytes = 0;  // Of the whole run, if this job has measured it.
+  std::optional<double> saved_seconds;  // The work of its first so many is on the shared filesystem.
+  u64 records = 0;                      // Of work that is saved.
+  u64 disk_bytes = 0;                   // Of the whole run, if this job has measured it.
   double disk_measured = 0;
   double idle_core_seconds = 0;
   std::vector<Meter> meters;
@@ -58,7 +58,7 @@ struct JobStatus {
 };
 PQRSA_RECORD(JobStatus, format, id, host, process_namespace, pid, started, updated, seconds, beat_seconds,
              running, next, waits_until, error, ranks, cores, idle_core_seconds, meters, rate, seconds_left,
-             slurm_attempt, lease_seconds, idle, status, records, task_bytes, disk_bytes, disk_measured,
+             slurm_attempt, lease_seconds, idle, status, records, saved_seconds, disk_bytes, disk_measured,
              share_done, share_rate, busy_stage, run_time)
 
 // Sorts by starting time. Slurm's job ID would not do, since a requeued job keeps it.
@@ -79,6 +79,6 @@ double latest_run_time(const std::vector<JobStatus>& jobs);
 void sort_by_last_sign(std::vector<JobStatus>& jobs);
 
 // Of the jobs that do not seem alive, all but the last few.
-void file_away_dead_jobs(const fs::path& run_dir);
+void file_away_dead_jobs(const fs::path& run_dir, std::vector<JobStatus> recent);
 
 }  // namespace pqrsa

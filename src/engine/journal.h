@@ -34,7 +34,7 @@ struct TaskRecord {
   u64 level = 0, from = 0, work = 0;
   double wall_seconds = 0, cpu_seconds = 0, io_seconds = 0;
   u64 read_bytes = 0, written_bytes = 0, peak_bytes = 0;
-  // Of tiles that ranks hold: the wait for them, what came from other ranks, and what went to the local disk.
+  // Of what ranks hold: the wait for them, what came from other ranks, and what went to the local disk.
   double network_seconds = 0;
   u64 network_bytes = 0, local_bytes = 0;
   std::optional<u64> products, tiles;
@@ -42,13 +42,15 @@ struct TaskRecord {
   std::optional<std::vector<u64>> sieve_bounds_log2;
   std::optional<std::string> exchange;
 
+  std::optional<bool> held;  // Its result was not yet on the shared filesystem.
+
   // The master sets these. The last two count from the job's start.
   u64 rank = 0;
   double at = 0, idle_core_seconds = 0;
 };
 PQRSA_RECORD(TaskRecord, task, stage, level, from, work, wall_seconds, cpu_seconds, io_seconds, read_bytes,
              written_bytes, peak_bytes, network_seconds, network_bytes, local_bytes, products, tiles, fused,
-             sieve_bounds_log2, exchange, rank, at, idle_core_seconds)
+             sieve_bounds_log2, exchange, held, rank, at, idle_core_seconds)
 
 using TimingRecord = std::variant<JobRecord, WorkerRecord, TaskRecord>;
 

@@ -15,8 +15,15 @@ namespace {
 // A review looks at every rank, so a large job has fewer.
 constexpr double kReviewSeconds = 0.25;
 constexpr double kReviewedRanksPerSecond = 2000;
+constexpr double kSavingMargin = 1.5;     // Before the time limit, in the time that saving should take.
 constexpr double kLateRankPatience = 10;  // In hang times, for ranks that the job cannot do without.
 constexpr double kLingerSeconds = 60;     // A reservation that ends this soon is waited out.
+constexpr double kLeastTopLookSeconds = 0.05, kTopLooksPerVisibility = 4;
+
+// The second says that another job would take leaves, and the third that the large-memory node has the top.
+constexpr const char* kTopLease = "the top";
+constexpr const char* kHelpLease = "help";
+constexpr const char* kBigNodeLease = "the large-memory node";
 
 }  // namespace
 
@@ -26,6 +33,8 @@ Master::Master(const Job& job, Shelf& shelf, u64 ranks, MasterOptions options, M
       options_(options),
       hooks_(std::move(hooks)),
       crew_(ranks),
+      values_(shelf, options.visibility_seconds, std::bind_front(&Holdings::forget, &holdings_)),
+      scheduler_(values_, hooks_.leases, options.visibility_seconds),
       meters_(job.survey()) {}
 
 void Master::set_time(double now) {
@@ -35,6 +44,7 @@ void Master::set_time(double now) {
   // The master itself was frozen. Its workers are not at fault, and other jobs may have moved on.
   for (u64 rank = 0; rank < crew_.size(); ++rank) crew_[rank].heard = now;
   last_busy_ = now;
+  next_top_look_ = 0;
   if (gap >= options_.lease_seconds) replan();
 }
 
@@ -75,9 +85,9 @@ void Master::record(u64 rank, TaskRecord timing) {
   timing.idle_core_seconds = idle_core_seconds_;
   try {
     hooks_.record(std::move(timing));
-    // A tile that a rank holds ends with the job, so it is no progress.
+    // What ends with the job is no progress, and nor is a part of a checkpoint.
     const std::optional<Task>& task = crew_[rank].task;
-    if (!task || !task->exchange || task->exchange->tile_bytes == 0) ++records_;
+    if (!task || (!task->is_volatile() && task->operation != SaveShard::kOperation)) ++records_;
   } catch (const Error& error) {  // The shard is worth more than its timing.
     end(Ending::of(error));
   }
@@ -119,21 +129,51 @@ void Master::begin() {
   if (fleet.empty())
     return end({Status::kStorage, Next::kWork, "no rank passed its self-test",
                 "try --kernel portable, or other nodes"});
-  if (scheduler_) {
-    scheduler_->replan(job_.goal(fleet));
-  } else {
-    scheduler_.emplace(shelf_, job_.goal(fleet),
-                       SchedulerOptions{options_.visibility_seconds, job_.scratch_bytes, hooks_.leases});
+  if (!has_held_) {
+    deaths_ = std::strtoull(shelf_.note(kDeathsNote).c_str(), nullptr, 10);
+    shares_ = job_.shares(fleet, deaths_ >= kDeathsBeforeFiles);
   }
-  if (hooks_.tally != nullptr) hooks_.tally->weigh(fleet);
+  for (u64 rank = 0; rank < crew_.size(); ++rank) {
+    if (crew_[rank].info) crew_[rank].planned = shares_.applied_to(*crew_[rank].info);
+  }
+  const Fleet planned = shares_.applied_to(fleet);
+  limits_ = job_.limits(planned);
+  Node goal = job_.goal(planned);
+  if (!std::exchange(begun_, true))
+    has_top_ = !job_.leaves_only && (hooks_.leases == nullptr || hooks_.leases->claim(kTopLease, now_));
+  if (has_top_) values_.set_limits(limits_, shares_.memory + shares_.disk != 0);
+  if (has_top_ && is_big_job() && hooks_.leases != nullptr) hooks_.leases->claim(kBigNodeLease, now_);
+  if (!has_top_ && !job_.leaves_only) scheduler_.meet_another_job();
+  scheduler_.replan(std::move(goal), limits_.product_bytes, has_top_);
+  if (hooks_.tally != nullptr) hooks_.tally->weigh(planned);
   crew_.put_big_node_last();
   last_busy_ = now_;
   changed_ = true;
 }
 
+// A job loses the top only if it was frozen for so long that another took it for dead.
+void Master::look_at_top() {
+  if (hooks_.leases == nullptr || job_.leaves_only || now_ < next_top_look_) return;
+  next_top_look_ =
+      now_ + std::max(kLeastTopLookSeconds, options_.visibility_seconds / kTopLooksPerVisibility);
+  const bool had_top = std::exchange(has_top_, hooks_.leases->claim(kTopLease, now_));
+  if (!has_top_ && !is_big_job()) hooks_.leases->claim(kHelpLease, now_);
+  others_wait_ = has_top_ && hooks_.leases->held_by_another(kHelpLease, now_);
+  if (others_wait_) scheduler_.meet_another_job();
+  if (has_top_ == had_top) return;
+  hooks_.leases->release(kHelpLease);
+  if (job_.is_finished && job_.is_finished())
+    return end({Status::kStopped, Next::kWork, "another job has finished the run", ""});
+  for (u64 rank = 0; rank < crew_.size() && had_top; ++rank) {
+    cancel(rank);
+    values_.lose_rank(rank);
+  }
+  begin();
+}
+
 void Master::replan() {
-  if (!scheduler_ || ending_) return;
-  scheduler_->replan();
+  if (!begun_ || ending_) return;
+  scheduler_.replan();
   meters_ = job_.survey();
   changed_ = true;
 }
@@ -148,7 +188,11 @@ void Master::conclude(u64 rank, const News& outcome) {
     idle_core_seconds_ += real(seat.info->threads) * (now_ - seat.started - seat.recorded_seconds);
   }
   const auto running = running_.find(task.name);
-  if (running == running_.end() || !running->second.contains(rank)) return;  // A duplicate that lost.
+  if (running == running_.end() || !running->second.contains(rank)) {  // A duplicate that lost.
+    for (const HeldShard& shard : outcome.made.value_or(std::vector<HeldShard>()))
+      holdings_.forget(rank, {kShardGroup, shard.id, 1});
+    return;
+  }
   if (outcome.kind == News::kDone) {
     for (const u64 other : running->second) {
       if (other != rank) hooks_.send(other, {Order::kCancel});
@@ -161,7 +205,7 @@ void Master::conclude(u64 rank, const News& outcome) {
     work_added_[task.stage] += task.work - std::min(task.work, seat.work_done);
     for (Meter& meter : meters_) meter.done += meter.stage == task.stage ? task.work : 0;
     holdings_.complete(rank, task);
-    return scheduler_->complete(task.name);
+    return take_results(task, outcome);
   }
   withdraw(rank, task);
   if (outcome.kind == News::kInterrupted) {  // Its checkpoint holds what it did.
@@ -182,8 +226,8 @@ bool Master::is_big_job() const {
 
 // A job that is stopped in the large-memory node's work leaves the run waiting for that node.
 void Master::stop(const std::string& cause) {
-  if (!ending_)
-    end({Status::kStopped, is_big_job() ? Next::kBigNode : Next::kWork, "stopped by " + cause, ""});
+  leave_by_ = std::min(leave_by_, now_ + options_.grace_seconds);
+  end({Status::kStopped, is_big_job() ? Next::kBigNode : Next::kWork, "stopped by " + cause, ""});
 }
 
 void Master::end(Ending ending) {
@@ -191,6 +235,9 @@ void Master::end(Ending ending) {
     if (ending_->status == Status::kStopped && ending.status != Status::kStopped) ending_ = std::move(ending);
     return;
   }
+  if (ending.status == Status::kStopped && (leaving_ || begin_leaving(ending))) return;
+  if (has_held_ && (ending.status == Status::kDone || values_.unsaved_count() == 0))
+    shelf_.set_note(kDeathsNote, "");
   ending_ = std::move(ending);
   for (u64 rank = 0; rank < crew_.size(); ++rank) hooks_.send(rank, {Order::kEnd});
 }
@@ -201,7 +248,10 @@ void Master::step(double now) {
   try {
     plan_and_dispatch();
   } catch (const Error& error) {
-    if (error.status() != Status::kUsage || !waits_for_late_ranks(error.what())) throw;
+    if (error.status() != Status::kUsage) throw;
+    if (waits_for_late_ranks(error.what())) return;
+    if (!crew_.any(std::mem_fn(&Seat::hung))) throw;
+    end({Status::kStopped, Next::kWork, std::string("without the ranks that are hung, ") + error.what(), ""});
   }
 }
 
@@ -213,40 +263,50 @@ bool Master::waits_for_late_ranks(const std::string& problem) {
   return stalled_;
 }
 
+bool Master::is_time_to_begin() const {
+  const double waited = now_ - invited_.value();
+  if (stalled_ && waited >= kLateRankPatience * options_.hang_seconds) return true;
+  return has_newcomers_ &&
+         (answered_ == crew_.size() || (waited > options_.hang_seconds && (begun_ || !crew_.idle().empty())));
+}
+
 void Master::plan_and_dispatch() {
-  const double now = now_, waited = now - invited_.value();
-  const bool is_time =
-      answered_ == crew_.size() || (waited > options_.hang_seconds && (scheduler_ || !crew_.idle().empty()));
-  if (!ending_ &&
-      ((has_newcomers_ && is_time) || (stalled_ && waited >= kLateRankPatience * options_.hang_seconds))) {
+  const double now = now_;
+  if (now + kSavingMargin * seconds_to_save() >= options_.max_seconds && !leaving_ && !ending_) {
+    stop("--max-time");
+    leave_by_ = std::max(leave_by_, options_.max_seconds + options_.grace_seconds);
+  }
+  if (!ending_ && !leaving_ && is_time_to_begin()) {
     if (answered_ < crew_.size())
       say(fmt::format("going on with {} of {} ranks; the others join when they are ready", answered_,
                       crew_.size()));
     begin();
   }
   // What is spent would otherwise wait out its delay in every job that a full disk ends early.
-  if (ending_ && ending_->status == Status::kStorage && scheduler_) scheduler_->settle_all();
-  if (ending_ || !scheduler_ || stalled_) return;
-  if (scheduler_->advance_time(now)) changed_ = true;
+  if (ending_ && ending_->status == Status::kStorage) values_.delete_spent();
+  if (ending_ || !begun_ || stalled_) return;
+  if (!leaving_) look_at_top();
+  if (scheduler_.advance_time(now)) changed_ = true;
   const bool review = now >= next_review_;
   if (!std::exchange(changed_, false) && !review) return;
   if (review) {
     next_review_ = now + std::max(kReviewSeconds, real(crew_.size()) / kReviewedRanksPerSecond);
-    cancel_overtaken(std::exchange(last_review_, now));
+    cancel_overtaken();
     give_up_on_silent();
   }
-  if ((job_.survey_often || scheduler_->shared()) && now >= next_survey_) {
+  save();
+  if (leaving_ || ending_) return;
+  if ((job_.survey_often || scheduler_.shared()) && now >= next_survey_) {
     next_survey_ = now + std::max(kReviewSeconds, options_.visibility_seconds / 2);
     meters_ = job_.survey();
   }
   if (review && end_of_reservations() <= unix_seconds()) {
     say("the large-memory node has not come within big_node_wait; going on without it");
-    scheduler_->replan();
+    scheduler_.replan();
   }
   dispatch_with_promises();
-  // Looking for tasks may have shown that another job has made a product, whose tiles were in the way.
-  if (!crew_.working()) dispatch();
-  if (scheduler_->done()) return end({});
+  values_.advance_time(now);
+  if (scheduler_.done()) return end({});
   if (!crew_.working()) return wait_or_leave();
   last_busy_ = now;
   if (review) duplicate_stragglers();
@@ -254,7 +314,7 @@ void Master::plan_and_dispatch() {
 
 double Master::end_of_reservations() const {
   double first = INFINITY;
-  for (const Task& task : scheduler_->ready()) {
+  for (const Task& task : scheduler_.ready()) {
     if (task.reserved_until != 0) first = std::min(first, task.reserved_until);
   }
   return first;
@@ -262,11 +322,10 @@ double Master::end_of_reservations() const {
 
 // What is still running for such a product is of no use, and how it ends is of no account.
 void Master::close_exchanges() {
-  for (const std::string& product : scheduler_->take_ended_exchanges()) {
+  for (const std::string& product : scheduler_.take_ended_exchanges()) {
     for (const u64 rank : holdings_.close(product)) {
       const std::optional<Task>& task = crew_[rank].task;
-      if (task && task->exchange && task->exchange->product == product && withdraw(rank, *task))
-        hooks_.send(rank, {Order::kCancel});
+      if (task && task->exchange && task->exchange->product == product) cancel(rank);
       send_spent(rank);
     }
   }
@@ -277,16 +336,48 @@ void Master::send_spent(u64 rank) {
     hooks_.send(rank, {.kind = Order::kForget, .spent = std::move(spent)});
 }
 
+bool Master::suits(u64 rank, const Task& task) const {
+  const WorkerInfo& worker = *crew_[rank].info;
+  return worker.may_take(task) && has_store_room(rank, task) && !avoids(task, worker);
+}
+
+void Master::dispatch_by(const std::function<std::optional<Task>(u64)>& take) {
+  for (auto rank = crew_.idle().begin(); rank != crew_.idle().end();) {
+    if (scheduler_.ready().empty() && scheduler_.walked() && scheduler_.foreign().empty()) return;
+    std::optional<Task> task = take(*rank);
+    if (!task) {
+      ++rank;
+      continue;
+    }
+    const std::optional<u64> home = task->exchange ? std::nullopt : values_.home_of(*task);
+    const auto better = home ? std::ranges::find(crew_.idle(), *home) : rank;
+    if (better == rank || better == crew_.idle().end() || !suits(*better, *task)) {
+      rank = assign(rank, std::move(*task));
+    } else {
+      assign(better, std::move(*task));
+    }
+  }
+}
+
+// A task goes to the rank that holds most of its input. While other jobs wait for leaves, the top comes
+// first. The job that has the top waits for no other, and repeats their leaves sooner than idle.
 void Master::dispatch() {
   close_exchanges();
-  for (auto rank = crew_.idle().begin(); rank != crew_.idle().end();) {
-    if (scheduler_->ready().empty() && scheduler_->walked()) return;
-    const WorkerInfo& worker = *crew_[*rank].info;
-    std::optional<Task> task = scheduler_->take([&](const Task& ready) {
-      return worker.may_take(ready) && holdings_.has_room(*rank, ready) && !avoids(ready, worker);
+  const auto take_if = [&](Scheduler::Search search, const std::function<bool(u64, const Task&)>& wanted) {
+    dispatch_by([&](u64 rank) {
+      return scheduler_.take([&](const Task& task) { return wanted(rank, task) && suits(rank, task); },
+                             search);
     });
-    rank = task ? assign(rank, std::move(*task)) : std::next(rank);
+  };
+  if (others_wait_ && has_held_)
+    take_if(Scheduler::Search::kFar, [](u64, const Task& task) { return !task.is_leaf; });
+  if (values_.holds_any()) {
+    take_if(Scheduler::Search::kNone,
+            [&](u64 rank, const Task& task) { return task.exchange || values_.home_of(task) == rank; });
   }
+  take_if(Scheduler::Search::kFar, [](u64, const Task&) { return true; });
+  if (!has_top_ || !scheduler_.walked()) return;
+  dispatch_by([&](u64 rank) { return scheduler_.take_foreign(std::bind_front(&Master::suits, this, rank)); });
 }
 
 Master::IdleRank Master::assign(IdleRank rank, Task task) {
@@ -294,6 +385,7 @@ Master::IdleRank Master::assign(IdleRank rank, Task task) {
   if (troubles_.contains(task.name) || !has_other_host(task, crew_[*rank].info->host)) task.stays = true;
   if (needs_patience(task)) task.patient = true;
   holdings_.assign(*rank, task);
+  place_results(*rank, task);
   send_spent(*rank);
   hooks_.send(*rank, {Order::kTask, task});
   running_[task.name].insert(*rank);
@@ -302,19 +394,17 @@ Master::IdleRank Master::assign(IdleRank rank, Task task) {
 
 // No task is running, and none can be handed out.
 void Master::wait_or_leave() {
-  if (scheduler_->awaits_scratch() || end_of_reservations() <= unix_seconds() + kLingerSeconds) return;
-  if (crew_.any(std::mem_fn(&Seat::hung)) && (crew_.idle().empty() || !scheduler_->ready().empty())) {
+  if (!scheduler_.walked() && !crew_.idle().empty() && scheduler_.ready().empty())
+    return void(changed_ = true);
+  if (end_of_reservations() <= unix_seconds() + kLingerSeconds) return;
+  if (crew_.any(std::mem_fn(&Seat::hung)) && (crew_.idle().empty() || !scheduler_.ready().empty())) {
     return end({Status::kStopped, Next::kWork, "the ranks that could do the work that is left are hung", ""});
   }
-  const std::list<Task>& foreign = scheduler_->foreign();
-  if (foreign.empty() && !scheduler_->awaits_reservations()) {
-    changed_ = scheduler_->skip_all_made();  // The large-memory node may have been at work meanwhile.
-    return changed_ ? void() : end_for_want_of_workers();
-  }
-  // The large-memory node waits only to see whether its own task's holder is dead.
-  const bool reserved = std::ranges::count(foreign, Place::kBigNode, &Task::place) != 0;
-  const bool may_wait = !is_big_job() || reserved || scheduler_->awaits_reservations();
-  if (may_wait && now_ - last_busy_ < options_.idle_seconds) return;
+  const std::list<Task>& foreign = scheduler_.foreign();
+  const bool awaits_top = std::ranges::count(foreign, false, &Task::is_leaf) != 0;
+  if (foreign.empty() || (is_big_job() && !awaits_top)) return end_for_want_of_workers();
+  const bool reserved = awaits_top && hooks_.leases->held_by_another(kBigNodeLease, now_);
+  if (now_ - last_busy_ < options_.idle_seconds) return;
   end({.status = Status::kStopped,
        .next = reserved ? Next::kBigNode : Next::kWork,
        .message = "other jobs hold all the work that can be done now",
@@ -322,13 +412,18 @@ void Master::wait_or_leave() {
 }
 
 void Master::end_for_want_of_workers() {
-  const std::list<Task>& ready = scheduler_->ready();
-  CHECK(!ready.empty());
-  if (waits_for_late_ranks("no rank can take " + ready.front().name)) return;
+  const std::list<Task>& ready = scheduler_.ready();
   const bool big_job = is_big_job();
+  CHECK(big_job || !ready.empty());
+  if (!ready.empty() && waits_for_late_ranks("no rank can take " + ready.front().name)) return;
   const bool has_big = crew_.any([](const Seat& seat) { return seat.fit() && seat.info->big; });
   for (const Task& task : ready) {
     if (task.place == Place::kBigNode ? !has_big : task.place == Place::kOrdinary && big_job) continue;
+    if (crew_.any([&](const Seat& seat) { return seat.fit() && seat.info->may_take(task); })) {
+      return end({Status::kStopped, Next::kWork,
+                  "neither the ranks nor the scratch space have room for " + task.name,
+                  "resume with more ranks, --memory, --local or --scratch; finished work is kept"});
+    }
     return end({Status::kStorage, Next::kWork,
                 fmt::format("{} needs {} of memory, more than any worker has", task.name,
                             format_size(task.memory_bytes)),

@@ -10,7 +10,7 @@ std::optional<Document> Master::promise(u64 rank, const Task& task) {
     const auto may_follow = [&](const Task& ready) {
       return ready.looks_ahead && !troubles_.contains(ready.name) && crew_[rank].info->may_take(ready);
     };
-    if (std::optional<Task> next = scheduler_->take(may_follow, false))
+    if (std::optional<Task> next = scheduler_.take(may_follow, Scheduler::Search::kOneMore))
       promises_.emplace(rank, Promise{std::move(*next)});
   }
   return promises_.contains(rank) ? std::optional(promises_.at(rank).task.step) : std::nullopt;
@@ -20,8 +20,8 @@ std::optional<Document> Master::promise(u64 rank, const Task& task) {
 void Master::keep_promises() {
   for (auto rank = crew_.idle().begin(); rank != crew_.idle().end() && !promises_.empty();) {
     const auto own = promises_.find(*rank);
-    const bool due = own != promises_.end() && holdings_.has_room(*rank, own->second.task) &&
-                     (std::exchange(own->second.due, true) || scheduler_->ready().empty());
+    const bool due = own != promises_.end() && has_store_room(*rank, own->second.task) &&
+                     (std::exchange(own->second.due, true) || scheduler_.ready().empty());
     rank = due ? assign(rank, std::move(promises_.extract(own).mapped().task)) : std::next(rank);
   }
 }
@@ -33,7 +33,7 @@ void Master::dispatch_with_promises() {
   keep_promises();
   if (promises_.empty() || crew_.idle().empty()) return;
   for (u64 idle = crew_.idle().size(); idle > 0 && !promises_.empty(); --idle)
-    scheduler_->give_back(promises_.extract(promises_.begin()).mapped().task.name);
+    scheduler_.give_back(promises_.extract(promises_.begin()).mapped().task.name);
   dispatch();
 }
 

@@ -2,7 +2,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <bit>
 
 #include "base/units.h"
 #include "engine/master.h"
@@ -18,27 +17,42 @@ constexpr double kStragglerFactor = 3;  // Times the mean of its kind.
 void Master::after_failure(u64 rank, const Task& task, const News& outcome) {
   const Failure& failure = outcome.failure.value();
   const std::string host = crew_[rank].info->host;
+  const FaultScope& scope = failure.scope;
+  for (const std::string& name : scope.suspects) values_.remove(name);
   // An exchange starts again as a whole, and a lasting fault then meets another of its tasks.
   u64& failures = task.exchange ? troubles_[task.exchange->product].failures["in its exchange"]
                                 : troubles_[task.name].failures[failure.message];
   if (++failures >= kMostFailures) return fail(rank, host, failure);
   say(fmt::format("{} (rank {}): {}; computing it again", host, rank, failure.message));
   if (outcome.kind == News::kWrong) return blame(host, failure.message);
-  // If the integer that this task was making exists, it is another job's, which the failure does not touch.
-  const std::string head = head_of(failure.shard);
-  if (!head.empty() && head != task.name && head != head_of(task.name)) shelf_.set_aside(head);
-  if (!failure.absent) shelf_.set_aside(failure.shard);
+  if (scope.rank) {
+    crew_[*scope.rank].loses_shards = true;
+    scope.silent ? lose_rank(*scope.rank) : values_.lose(failure.shard);
+  } else {
+    // If the integer that this task was making exists, it is another job's, which the failure does not touch.
+    const std::string head = head_of(failure.shard);
+    if (!head.empty() && head != task.name && head != head_of(task.name)) values_.set_aside(head);
+    if (!failure.absent) values_.set_aside(failure.shard);
+  }
   replan();
-  if (!failure.culprit.empty()) blame(failure.culprit, failure.message);
+  if (!scope.culprit.empty()) blame(scope.culprit, failure.message);
+}
+
+// Tasks that read from it would only wait.
+void Master::lose_rank(u64 rank) {
+  values_.lose_rank(rank);
+  for (u64 other = 0; other < crew_.size(); ++other) {
+    if (crew_[other].task && crew_[other].task->hosts.contains(std::to_string(rank))) cancel(other);
+  }
 }
 
 // Looking also brings this host's view of the shard up to date, for the new plan if it is really gone.
 bool Master::was_hasty(const Task& task, const Failure& failure) {
   const std::string& name = failure.shard;
-  if (options_.visibility_seconds == 0 || !failure.absent || name.empty()) return false;
+  if (options_.visibility_seconds == 0 || !failure.absent || name.empty() || failure.scope.rank) return false;
   const bool exists = shelf_.surely_has(name);
   if (failure.message != BadShard::missing(name).what() || task.patient ||
-      !(exists || scheduler_->has_just_made(name)))
+      !(exists || values_.has_just_made(name)))
     return false;
   return listings_lag_ = true;
 }
@@ -72,9 +86,10 @@ void Master::dismiss(const std::string& host, const std::string& reason) {
     if (!seat.info || seat.info->host != host) continue;
     ours = true;
     crew_.bar(rank);
-    if (seat.task && withdraw(rank, *seat.task)) hooks_.send(rank, {Order::kCancel});
+    cancel(rank);
+    lose_rank(rank);
   }
-  if (ours && scheduler_ && !ending_) begin();
+  if (ours && begun_ && !ending_) begin();
 }
 
 // The task is ready again, unless another rank is at it. Returns whether it was this rank's.
@@ -84,17 +99,23 @@ bool Master::withdraw(u64 rank, const Task& task) {
   holdings_.withdraw(rank, task);
   if (running->second.empty()) {
     running_.erase(running);
-    scheduler_->give_back(task.name);
+    if (!task.is_volatile()) values_.end_file(file_of(task), false);
+    task.operation == SaveShard::kOperation ? values_.end_saving(file_of(task), false)
+                                            : scheduler_.give_back(task.name);
   }
   changed_ = true;
   return true;
+}
+
+void Master::cancel(u64 rank) {
+  if (crew_[rank].task && withdraw(rank, *crew_[rank].task)) hooks_.send(rank, {Order::kCancel});
 }
 
 // Another host is preferred, but a slow one is not waited for when there is nothing else to do.
 bool Master::avoids(const Task& task, const WorkerInfo& worker) const {
   const auto trouble = troubles_.find(task.name);
   if (trouble == troubles_.end() || trouble->second.avoid_host != worker.host) return false;
-  const bool overdue = scheduler_->walked() && now_ - trouble->second.since > options_.straggler_seconds;
+  const bool overdue = scheduler_.walked() && now_ - trouble->second.since > options_.straggler_seconds;
   return !overdue && has_other_host(task, worker.host);
 }
 
@@ -103,45 +124,50 @@ bool Master::has_other_host(const Task& task, const std::string& host) const {
       [&](const Seat& seat) { return seat.fit() && seat.info->host != host && seat.info->may_take(task); });
 }
 
-// The task goes to the next free worker, of this job or another. If the rank wakes, it gets work again.
+// The task goes to the next free worker, of this job or another, and the plans are made again without the
+// rank. If it wakes, it gets work again.
 void Master::give_up_on_silent() {
   for (u64 rank = 0; rank < crew_.size(); ++rank) {
     const Seat& seat = crew_[rank];
     if (!seat.task || seat.hung || now_ - seat.heard < options_.hang_seconds) continue;
     crew_.mark_hung(rank);
-    if (!withdraw(rank, *seat.task)) continue;
+    const bool was_its_own = withdraw(rank, *seat.task);
+    lose_rank(rank);
+    has_newcomers_ = has_newcomers_ || (has_top_ && crew_.any(std::mem_fn(&Seat::fit)));
+    replan();
+    if (!was_its_own) continue;
     say(fmt::format("{} (rank {}) has hung for {}; {} goes to another worker", seat.info->host, rank,
                     format_duration(now_ - seat.heard), seat.task->name));
   }
 }
 
-// An idle worker repeats a task that is taking far longer than its kind, or than any should if it is the
-// first of its kind. The first to publish wins. A tile that a rank holds has no such race.
-// A patient task may be waiting for an input that another job has used and deleted. It is looked at each time
-// that its age doubles.
-void Master::cancel_overtaken(double since) {
-  for (u64 rank = 0; rank < crew_.size() && scheduler_->shared(); ++rank) {
-    const Seat& seat = crew_[rank];
-    const auto doublings = [&](double time) {
-      return std::bit_width(static_cast<u64>(std::max(0.0, time - seat.started)));
-    };
-    if (!seat.task || !seat.task->patient || seat.task->exchange || doublings(now_) == doublings(since))
+// Another job may be at the same leaf, or have used and deleted the input that a patient one waits for.
+void Master::cancel_overtaken() {
+  for (u64 rank = 0; rank < crew_.size() && scheduler_.shared(); ++rank) {
+    Seat& seat = crew_[rank];
+    if (!seat.task || !(seat.task->is_foreign || (seat.task->patient && seat.task->is_leaf)) ||
+        now_ - seat.looked < std::min(seat.looked - seat.started, options_.visibility_seconds / 4))
       continue;
-    if (scheduler_->skip_if_made(seat.task->name)) hooks_.send(rank, {Order::kCancel});
+    seat.looked = now_;
+    if (scheduler_.skip_if_made(seat.task->name)) cancel(rank);
   }
 }
 
+// An idle worker repeats a task that is taking far longer than its kind, or than any should if it is the
+// first of its kind. The first to end wins. A tile that a rank holds has no such race.
 void Master::duplicate_stragglers() {
   for (const auto& [name, ranks] : running_) {
     if (crew_.idle().empty()) return;
     const Seat& slow = crew_[*ranks.begin()];
-    if (ranks.size() > 1 || slow.task->exchange || now_ - slow.started < options_.straggler_seconds) continue;
+    if (ranks.size() > 1 || slow.task->exchange || slow.task->is_foreign ||
+        now_ - slow.started < options_.straggler_seconds)
+      continue;
     const auto kind = durations_.find({slow.task->stage, slow.task->level});
     const double usual =
         kind == durations_.end() ? options_.task_seconds : kind->second.sum / kind->second.count;
     if (now_ - slow.started < kStragglerFactor * usual) continue;
     const auto helper = std::ranges::find_if(crew_.idle(), [&](u64 rank) {
-      return crew_[rank].info->may_take(*slow.task) && holdings_.has_room(rank, *slow.task);
+      return crew_[rank].info->may_take(*slow.task) && has_store_room(rank, *slow.task);
     });
     if (helper == crew_.idle().end()) continue;
     Task task = *slow.task;

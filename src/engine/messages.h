@@ -31,15 +31,17 @@ struct Failure {
   Status status = Status::kDone;
   std::string message, hint;
 
-  // For a bad input: its name and the host that computed it, if they are known.
-  std::string shard, culprit;
+  // For a bad input, as BadShard has them.
+  std::string shard;
   bool absent = false;
+  FaultScope scope;
 
-  static Failure of(const Error& error, std::string name = "", bool missing = false, std::string host = "") {
-    return {error.status(), error.what(), error.hint(), std::move(name), std::move(host), missing};
+  static Failure of(const Error& error) { return {error.status(), error.what(), error.hint()}; }
+  static Failure of(const BadShard& bad) {
+    return {bad.status(), bad.what(), bad.hint(), bad.name(), bad.absent(), bad.scope};
   }
 };
-PQRSA_RECORD(Failure, status, message, hint, shard, culprit, absent)
+PQRSA_RECORD(Failure, status, message, hint, shard, absent, scope)
 
 // From a worker, or from its rank on its behalf.
 struct News {
@@ -53,7 +55,7 @@ struct News {
     kSignal,  // With `signal`.
     kBye,
     // How a task went.
-    kDone,
+    kDone,  // With `made`, if its rank holds its results.
     kInterrupted,
     kElsewhere,
     kWrong,     // With `failure`.
@@ -65,7 +67,8 @@ struct News {
   std::optional<Failure> failure;
   std::optional<u64> work;
   std::optional<TaskRecord> record;
+  std::optional<std::vector<HeldShard>> made;
 };
-PQRSA_RECORD(News, kind, worker, host, signal, failure, work, record)
+PQRSA_RECORD(News, kind, worker, host, signal, failure, work, record, made)
 
 }  // namespace pqrsa

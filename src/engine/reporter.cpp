@@ -42,12 +42,7 @@ bool Reporter::step(double now) {
   if (now < next_beat_) return false;
   tally_.share_with_others(now, status_.meters);
   beat(now);
-  if (now >= next_sweep_) {
-    // The first sweep only begins to watch the jobs of other nodes.
-    next_sweep_ =
-        now + (next_sweep_ == 0 ? std::min(kSweepSeconds, 1.5 * status_.lease_seconds) : kSweepSeconds);
-    sweep(now);
-  }
+  if (now >= next_sweep_) sweep(now);
   return true;
 }
 
@@ -67,10 +62,11 @@ void Reporter::stamp(double now) {
 // A large run is too much for `status` to measure in its second. So the oldest living job does, on the side.
 void Reporter::sweep(double now) {
   watch_.remove_files_of_dead_jobs(now);
-  file_away_dead_jobs(run_dir_);
   const std::vector<JobStatus> jobs = read_recent_statuses(run_dir_);
-  if (next_sweep_ >= now + kSweepSeconds)
-    next_sweep_ = now + std::max(kSweepSeconds, kSweepSecondsPerJob * real(jobs.size()));
+  file_away_dead_jobs(run_dir_, jobs);
+  // The first sweep only begins to watch the jobs of other nodes.
+  next_sweep_ = now + (next_sweep_ == 0 ? std::min(kSweepSeconds, 1.5 * status_.lease_seconds)
+                                        : std::max(kSweepSeconds, kSweepSecondsPerJob * real(jobs.size())));
   others_rate_ = 0;
   for (const JobStatus& job : jobs)
     others_rate_ += job.seems_alive() && job.id != status_.id ? job.share_rate : 0;
@@ -101,7 +97,7 @@ void Reporter::finish(double now, const Ending& ending) {
 void Reporter::refresh(double now) {
   stamp(now);
   status_.cores = master_.cores();
-  status_.task_bytes = master_.most_task_bytes();
+  status_.saved_seconds = master_.saved_seconds();
   status_.records = master_.records();
   status_.idle_core_seconds = master_.idle_core_seconds();
   status_.meters = master_.meters();

@@ -11,64 +11,49 @@
 #include <unordered_set>
 
 #include "engine/leases.h"
-#include "engine/scratch_ledger.h"
-#include "engine/task.h"
-#include "store/shelf.h"
+#include "engine/value_table.h"
 
 namespace pqrsa {
 
-struct SchedulerOptions {
-  double visibility_seconds = 0;   // Spent shards are deleted this long after what was made from them exists.
-  u64 scratch_bytes = UINT64_MAX;  // What the recipes of all jobs may hold at once.
-  Leases* leases = nullptr;
-};
-
 class Scheduler {
  public:
-  Scheduler(Shelf& shelf, Node goal, const SchedulerOptions& options);
+  using Filter = std::function<bool(const Task&)>;
+  // How far `take` walks on, if no task that is ready will do.
+  enum class Search { kNone, kOneMore, kFar };
+
+  // Without leases, the job is alone.
+  Scheduler(ValueTable& values, Leases* leases, double visibility_seconds)
+      : values_(values), leases_(leases), visibility_seconds_(visibility_seconds) {}
+
+  // Forgets the frontier, as after a shard turned out bad or missing. Running tasks go on.
+  void replan(Node goal, u64 product_bytes, bool has_top);
+  void replan();
 
   // The oldest ready task that `acceptable` allows and no other job holds, which then counts as running.
-  // Unless it may `search`, the walk goes on only until one more is ready.
-  std::optional<Task> take(const std::function<bool(const Task&)>& acceptable, bool search = true);
+  std::optional<Task> take(const Filter& acceptable, Search search = Search::kFar);
+  // The same of the leaves that other jobs hold.
+  std::optional<Task> take_foreign(const Filter& acceptable);
 
   // Either ends a task that was taken: its shard exists, or it is ready again.
   void complete(const std::string& name);
   void give_back(const std::string& name);
 
-  // Forgets the frontier, after a shard turned out bad or missing. Running tasks go on.
-  void replan();
-  void replan(Node goal);
-
   // The products whose exchanges have ended since the last call: they exist, or a replan has given them up.
   std::vector<std::string> take_ended_exchanges() { return std::exchange(ended_exchanges_, {}); }
 
-  // Deletes what is due, and looks at what other jobs hold. Times are in seconds, on any one clock.
-  // Returns whether that may have made a task ready.
+  // Looks at what other jobs hold. Times are in seconds, on any one clock. Returns whether that may have made
+  // a task ready.
   bool advance_time(double now);
-  // Passes over the ready tasks that another job has done. Returns whether there were any.
-  bool skip_all_made();
   // Whether another job has made this node, or one that it leads to. The walk then goes on from there.
   bool skip_if_made(const std::string& name);
-  // Deletes all that is spent, without waiting.
-  void settle_all();
+  void meet_another_job();
 
   bool done() const { return done_; }
   const std::list<Task>& ready() const { return ready_; }
-  // Ready, but leased to other jobs.
+  // Ready, but for another job: leaves that are leased, and all of the top if this job lacks that.
   const std::list<Task>& foreign() const { return foreign_; }
-  // Whether this job made the shard so lately that some hosts may not see it.
-  bool has_just_made(const std::string& name) const { return known_.contains(name); }
   // Whether another job has been met on this run.
   bool shared() const { return shared_; }
-  // Whether a recipe waits for scratch space that time alone will free.
-  bool awaits_scratch() const {
-    return options_.scratch_bytes != UINT64_MAX && !unadmitted_.empty() && !settling_.empty();
-  }
-  // Whether a recipe waits for space or for an exchange that other jobs hold, or have left behind.
-  bool awaits_reservations() const {
-    return !unadmitted_.empty() &&
-           (ledger_ ? ready_.empty() || ledger_->shared() || ledger_->in_doubt() : shared_);
-  }
   u64 frontier_size() const { return frontier_.size(); }
 
   // Whether the walk has met everything that it can reach until another task completes.
@@ -91,49 +76,37 @@ class Scheduler {
     std::vector<std::string> tiles;
   };
 
-  void start();
   bool exists(const Node& node) const;
   void enter(Node node);
   void choose_order(Entry& entry) const;
   void walk_one_step();
   void proceed(const std::string& name);
   bool admit(const std::string& name);
-  bool reserve(const std::string& name);
-  bool claim_exchange(const std::string& name, double share);
-  void end_exchange(const std::string& name);
-  void admit_waiting();
-  bool look_at_unadmitted();
-  void free_scratch(const std::string& name);
+  void release_room(const std::string& name);
   void finish(const std::string& name);
-  void skip_to(const std::string& made);
-  void meet_another_job();
+  std::string highest_made(const std::string& name, std::unordered_set<std::string>& seen) const;
   void drop_inputs(const std::string& name);
   bool may_look();
-  bool look_at_foreign();
   bool stop_running(const std::string& name);
-  void note_existing(const Node& node);
-  void settle_first(bool early = false);
-  void discard(const Node& node, bool early);
+  void spend_inputs(const Node& node, bool for_unsaved, bool is_new);
 
-  Shelf& shelf_;
+  ValueTable& values_;
+  Leases* leases_;
+  double visibility_seconds_, now_ = 0, last_look_ = -1, last_busy_ = 0;
   Node goal_;
-  SchedulerOptions options_;
-  double now_ = 0, last_look_ = -1, last_busy_ = 0;
-  bool done_ = false, shared_ = false;
+  u64 product_bytes_ = UINT64_MAX, free_bytes_ = 0;
+  bool has_top_ = false, done_ = false, shared_ = false;
   std::unordered_map<std::string, Entry> frontier_;  // Nodes that are needed and do not exist yet.
   std::vector<std::string> unwalked_;                // Those with inputs not yet looked at; a stack.
   std::list<Task> ready_, foreign_;
   u64 ready_reserved_ = 0;
-  std::list<std::string> unadmitted_;  // Nodes whose recipes wait for scratch space, or for the pool.
+  std::list<std::string> unadmitted_;  // Nodes whose recipes wait for room.
+  std::unordered_map<std::string, u64> admitted_bytes_;
   std::map<std::string, Pooled> exchanges_;
   std::vector<std::string> ended_exchanges_;
-  std::unordered_map<std::string, u64> scratch_held_;
-  u64 scratch_free_ = 0;
-  std::optional<ScratchLedger> ledger_;  // If there is a budget.
-  std::optional<double> stalled_since_;
   std::unordered_set<std::string> running_;
-  std::unordered_set<std::string> known_;         // Complete groups, and shards too new to be visible here.
-  std::deque<std::pair<double, Node>> settling_;  // Nodes that exist, and when to delete what they spent.
+  std::unordered_set<std::string> known_;                // Complete groups, and the tiles of exchanges.
+  std::deque<std::pair<double, std::string>> released_;  // Leases, and when their shards show everywhere.
 };
 
 }  // namespace pqrsa

@@ -124,9 +124,6 @@ Ending lead_session(Transport& transport, const Job& job, const SessionOptions& 
         if (news.kind == News::kSignal) share_stop_signal(news.signal.value());
         master.receive(rank, news, now());
       }
-      if (options.max_seconds > 0 && now() >= options.max_seconds) {
-        master.stop("--max-time");
-      }
       master.step(now());
     } catch (...) {
       master.end(Ending::of(current_error()));

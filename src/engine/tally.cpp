@@ -48,14 +48,18 @@ void Tally::credit(const Task& task) {
   const double share = scale_.value().of(task.cost) / whole;
   added_[task.stage] += share;
   own_[task.stage] += share;
-  changed_ = true;
+}
+
+void Tally::secure() {
+  changed_ = changed_ || saved_ != own_;
+  saved_ = own_;
 }
 
 void Tally::read_others() {
   try {
     const std::vector<fs::path> paths = list_folder(path_.parent_path());
     const bool listed = std::ranges::binary_search(paths, path_);
-    if (std::exchange(listed_, listed) && !listed) own_.clear();  // The run was purged.
+    if (std::exchange(listed_, listed) && !listed) saved_ = own_ = {};  // The run was purged.
     others_.clear();
     for (const fs::path& path : paths) {
       if (path == path_ || path.extension() != ".json") continue;
@@ -74,7 +78,7 @@ void Tally::share_with_others(double now, const std::vector<Meter>& meters) {
     next_read_ = now;
     read_others();
   }
-  PostedTally posted{own_};
+  PostedTally posted{saved_};
   for (const Meter& meter : meters) {
     if (counts(meter)) posted.shares.erase(meter.stage);
   }

@@ -18,6 +18,8 @@ class Tally {
   void weigh(const Fleet& fleet);
   bool weighed() const { return scale_.has_value(); }
   void credit(const Task& task);
+  // All that was credited is saved, and so may be posted.
+  void secure();
 
   // Posts this job's sums, and now and then reads those of the others. A failure only makes progress lag.
   void share_with_others(double now, const std::vector<Meter>& meters);
@@ -37,8 +39,9 @@ class Tally {
   const Job& job_;
   fs::path path_;
   std::optional<EffortScale> scale_;
-  EffortByStage weights_;                               // Empty if the job has no outline.
-  std::map<std::string, double> added_, own_, others_;  // Shares of each stage. The first never falls.
+  EffortByStage weights_;  // Empty if the job has no outline.
+  std::map<std::string, double> added_, own_, saved_,
+      others_;  // Shares of each stage. The first never falls.
   bool changed_ = false, listed_ = false;
   double next_read_ = 0;
 };

@@ -54,4 +54,21 @@ bool WorkerInfo::may_take(const Task& task) const {
   return task.place == Place::kAnywhere || (task.place == Place::kBigNode ? big : !big_only);
 }
 
+WorkerInfo StoreShares::applied_to(WorkerInfo worker) const {
+  const auto take = [&](u64& bytes, double share) {
+    const auto part = static_cast<u64>(share * real(bytes));
+    bytes -= part;
+    worker.store_bytes += part;
+  };
+  take(worker.memory_bytes, memory);
+  take(worker.local_bytes, worker.disk_is_scratch ? 0 : disk);
+  if (worker.disk_is_scratch) worker.local_bytes = std::min(worker.local_bytes, most_scratch_bytes);
+  return worker;
+}
+
+Fleet StoreShares::applied_to(Fleet fleet) const {
+  for (WorkerInfo& worker : fleet) worker = applied_to(worker);
+  return fleet;
+}
+
 }  // namespace pqrsa

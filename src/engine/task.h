@@ -2,12 +2,14 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "base/record.h"
 #include "engine/cost.h"
+#include "store/parcel.h"
 
 namespace pqrsa {
 
@@ -18,29 +20,18 @@ enum class Place {
   kBigNode,
 };
 
-// Parcels [first, first + count) of each of some tiles that ranks hold, as engine/holder.h has them.
-struct ParcelRange {
-  u64 exchange = 0;
-  u64 first_tile = 0, tiles = UINT64_MAX;
-  u64 first = 0, count = UINT64_MAX;
-};
-PQRSA_RECORD(ParcelRange, exchange, first_tile, tiles, first, count)
-
-constexpr u64 kParcelIndexBytes = 128;  // What a rank keeps in memory for each parcel, wherever that lies.
-
 // A task's part in an exchange: the tiles of one product, held by the ranks of one job instead of files.
 struct Exchange {
   std::string product;           // The node whose recipe has the pool_share.
   u64 tile = 0, tile_bytes = 0;  // What it leaves on its rank.
-  ParcelRange inputs{.tiles = 0};
+  ParcelRange inputs{.values = 0};
   bool may_spill = false;  // The plan counts on local disks.
   u64 spent_bytes = 0;  // If not zero, nothing else reads those parcels, which take this much in each tile.
 
-  // The master sets these, and the exchange's number in `inputs`.
-  std::vector<u64> holders;        // The rank of each input.
-  std::vector<std::string> hosts;  // By rank.
+  // The master sets this, and the exchange's number in `inputs`.
+  std::vector<u64> holders;  // The rank of each input.
 };
-PQRSA_RECORD(Exchange, product, tile, tile_bytes, inputs, may_spill, spent_bytes, holders, hosts)
+PQRSA_RECORD(Exchange, product, tile, tile_bytes, inputs, may_spill, spent_bytes, holders)
 
 // A pure step: whoever runs it publishes the same content under `name`. It carries all that a worker needs.
 struct Task {
@@ -55,25 +46,40 @@ struct Task {
   double reserved_until = 0;  // If not zero, the Unix time at which its place is to be decided again.
   Cost cost;
   bool looks_ahead = false;  // As it ends, it can begin on another task that says so.
+  bool is_leaf = false;      // Any job may take it. All others are for the job that has the top.
+  bool fills_rank = false;   // It takes whatever memory its rank has.
   std::optional<Exchange> exchange;
+  std::vector<std::string> operands;  // The integers that it reads, if a rank may hold them.
+  bool may_hold = false;              // Its results may stay on its rank.
+  std::vector<std::string> unsaved;   // Those of them that are made again sooner than saved by a checkpoint.
 
   // The master sets these.
-  bool stays = false;    // It must not throw BetterElsewhere.
-  bool patient = false;  // It waits out the whole visibility delay for a file, whatever a listing says.
+  bool is_foreign = false;  // Another job is at it too.
+  bool stays = false;       // It must not throw BetterElsewhere.
+  bool patient = false;     // It waits out the whole visibility delay for a file, whatever a listing says.
   std::optional<Document> next_step;  // Of such a task, which is promised to this worker.
+  bool holds = false;                 // Its results stay on its rank.
+  u64 held_bytes = 0;                 // Of those, or of its tile.
+  std::vector<HeldShard> held;        // Where its operands lie, but for those in files.
+  HostNames hosts;                    // Of the ranks that it reads from.
 
-  // A step is a record of all that one kind of task is told. It has a kOperation, a cost() and a run().
+  // Whether its result ends with the job.
+  bool is_volatile() const { return holds || (exchange && exchange->tile_bytes != 0); }
+
+  // A step is a record of all that one kind of task is told. It has a kOperation, a cost() and a run(),
+  // and may have operands().
   template <class Step>
   Task doing(const Step& what) const {
     Task task = *this;
     task.operation = Step::kOperation;
     task.step = what;
     task.cost = what.cost();
+    if constexpr (requires { what.operands(); }) task.operands = what.operands();
     return task;
   }
 };
 PQRSA_RECORD(Task, name, operation, step, next_step, stage, level, work, memory_bytes, place, exchange, stays,
-             patient)
+             patient, holds, held_bytes, held, hosts)
 
 struct Node;
 
@@ -108,23 +114,16 @@ struct Recipe {
   std::optional<Task> task;
   std::function<Recipe()> then;
 
-  // A recipe that `then` gives waits until that much of the run's scratch budget is free. It holds some of it
-  // until its node exists and what that spent is deleted.
+  bool is_top = false;  // Only the job that has the top may call `then`.
+
+  // A recipe that `then` gives waits until that much of the room for products is free. It holds some of it
+  // until its node exists.
   struct Scratch {
     u64 needed_bytes = 0, held_bytes = 0;
-
-    // Letters, digits and dashes, the same for recipes that make the same files. Jobs that have a budget make
-    // a node in one way at a time. Empty if the recipe makes no files of its own.
-    std::string way;
-    u64 stage = 0;  // Tells apart the recipes of one node that follow each other.
-
-    // The folders that any way leaves when it is given up, apart from the node's parts.
-    using Litter = std::vector<std::string> (*)(const std::string& name, const std::string& way);
-    Litter litter = nullptr;
   } scratch;
 
   // If not zero, its tasks are an exchange, which takes this share of what the job's ranks can hold. Such a
-  // recipe waits for that, and its node is leased as a whole.
+  // recipe waits for that.
   double pool_share = 0;
 
   // Jobs that share the run each take these inputs in an order of their own, and so seldom meet.
@@ -139,6 +138,9 @@ struct Node {
 
   // Unless it is empty: nodes that share it take the same work, so a forecast walks below only one of them.
   std::string likeness;
+
+  // Unless it is empty: a folder for what is known of one copy of this node, and is void if it is made again.
+  std::string checks;
 };
 
 // A node for a file or folder that is only ever deleted.
@@ -158,14 +160,33 @@ struct WorkerInfo {
   bool big = false;              // On the designated large-memory node.
   bool big_only = false;         // In a job of that node alone, which leaves the prime search to others.
   u64 local_bytes = 0;           // Its share of its node's own disk.
+  bool disk_is_scratch = false;  // That disk is also the run's.
   double bytes_per_second = 0;   // Of a large product, roughly.
+  u64 store_bytes = 0;           // For integers. Where a job plans, the memory and the disk are without this.
 
   bool may_take(const Task& task) const;
 };
 PQRSA_RECORD(WorkerInfo, host, cpu, kernel, node_class, threads, memory_bytes, slice_bytes, big, big_only,
-             local_bytes, bytes_per_second)
+             local_bytes, disk_is_scratch, bytes_per_second)
 
 using Fleet = std::vector<WorkerInfo>;
+
+// What each rank sets aside for integers, of its memory and of its disk.
+struct StoreShares {
+  double memory = 0, disk = 0;
+  u64 most_scratch_bytes = UINT64_MAX;  // Of a disk that is also the run's.
+
+  WorkerInfo applied_to(WorkerInfo worker) const;
+  Fleet applied_to(Fleet fleet) const;
+};
+
+struct StoreLimits {
+  u64 product_bytes = UINT64_MAX;  // What the recipes under way may hold, in any tier.
+  u64 budget_bytes = UINT64_MAX;   // Of the shared filesystem.
+  bool files_fit = true;           // That has room for all the integers that are needed at one time.
+  // Whether a file is of use only to one way of making its integer, which an earlier job may have left off.
+  bool (*is_step)(const std::string& name) = nullptr;
+};
 
 // How far one stage has come.
 struct Meter {

@@ -1,5 +1,4 @@
-// How ranks talk. Messages are small, such as task names and timings. The parts of tiles have a wire of their
-// own.
+// How ranks talk. Messages are small, such as task names and timings. Parcels have a wire of their own.
 #pragma once
 
 #include <functional>
@@ -8,27 +7,9 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/record.h"
-#include "engine/parcel.h"
+#include "store/wire.h"
 
 namespace pqrsa {
-
-struct Packet {
-  u64 from = 0, tag = 0;
-  Parcel bytes;
-};
-
-class Wire {
- public:
-  static constexpr u64 kTags = 32760;  // A few less than every MPI has.
-
-  virtual ~Wire() = default;
-
-  // For any thread. It does not wait, and holds on to the parcel until that has gone.
-  virtual void send(u64 to, u64 tag, Parcel parcel) = 0;
-  // From now on, packets go to this, on the wire's own thread, which it must not hold up. Without one they
-  // are dropped.
-  virtual void listen(std::function<void(Packet)> listener) = 0;
-};
 
 // Of a rank's threads, those that compute while it sends and receives. A few cannot spare one.
 constexpr u64 threads_beside_wire(u64 threads) { return threads - (threads >= 8 ? 1 : 0); }

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/machine.h"
 #include "base/threads.h"
+#include "store/held.h"
 
 namespace pqrsa {
 namespace {
@@ -16,27 +17,29 @@ constexpr double kSampleSeconds = 0.05;
 
 News outcome_of(const Operations& operations, const fs::path& run_dir, const Task& task,
                 TaskContext& context) {
-  const auto bad = [](const Error& error, const std::string& name, bool absent, const std::string& culprit) {
-    return News{.kind = News::kBadInput, .failure = Failure::of(error, name, absent, culprit)};
-  };
   try {
     const TrustInListings trust(!task.patient);
-    despite_passing_faults(run_dir, [&] { operations.at(task.operation)(task, context); });
-    return {News::kDone};
+    News done{News::kDone};
+    despite_passing_faults(run_dir, [&] {
+      HeldShards held(context.holder(), task.held, task.hosts, task.holds);
+      operations.at(task.operation)(task, context);
+      if (task.holds) done.made = held.hand_over();
+    });
+    return done;
   } catch (const Interrupted&) {
     return {News::kInterrupted};
   } catch (const BetterElsewhere&) {
     return {News::kElsewhere};
   } catch (const WrongResult& error) {
     return {.kind = News::kWrong, .failure = Failure::of(error)};
-  } catch (const WrongShard& error) {
-    return bad(error, error.name(), false, error.host());
   } catch (const BadShard& error) {
-    return bad(error, error.name(), error.absent(), "");
+    return {.kind = News::kBadInput, .failure = Failure::of(error)};
   } catch (const FileError& error) {
     // Another job on the run may have published or deleted the file just now. If not, the retries fail too.
     if (error.code() != ENOENT) throw;
-    return bad(error, "", true, "");
+    Failure failure = Failure::of(error);
+    failure.absent = true;
+    return {.kind = News::kBadInput, .failure = failure};
   }
 }
 
@@ -66,7 +69,7 @@ class Worker::Thread : public TaskContext {
     mailbox_->changed.notify_all();
   }
 
-  Holder* holder() override { return holder_.get(); }
+  Holder& holder() override { return *holder_; }
 
   void progress(u64 work_done) override {
     if (steady_seconds() < next_progress_) return;
@@ -94,7 +97,8 @@ class Worker::Thread : public TaskContext {
                             .tiles = details.tiles,
                             .fused = details.fused,
                             .sieve_bounds_log2 = details.sieve_bounds_log2,
-                            .exchange = details.exchange};
+                            .exchange = details.exchange,
+                            .held = task_.is_volatile() ? std::optional(true) : std::nullopt};
     since_ = now;
     post({.kind = News::kRecord, .record = record});
     await(true);
@@ -139,7 +143,7 @@ class Worker::Thread : public TaskContext {
     task_ = task;
     since_ = Usage{holder_->traffic()};
     set_thread_count(task.exchange ? threads_beside_wire(setup.info.threads) : setup.info.threads);
-    holder_->make_room(task);
+    holder_->make_room(task.memory_bytes, task.held_bytes);
     // The tasks of an exchange follow each other in the same memory.
     if (!task.exchange) expect_memory(task.memory_bytes + slab_bytes_in_use());
     begin_task_peak();

@@ -6,8 +6,8 @@
 #include <mutex>
 #include <thread>
 
-#include "engine/holder.h"
 #include "engine/messages.h"
+#include "store/holder.h"
 
 namespace pqrsa {
 

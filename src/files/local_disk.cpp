@@ -108,4 +108,10 @@ LocalDisk LocalDisk::of(const fs::path& named) {
   return disk;
 }
 
+bool LocalDisk::is_that_of(const fs::path& path) const {
+  struct stat own {
+  }, other{};
+  return stat(folder.c_str(), &own) == 0 && stat(path.c_str(), &other) == 0 && own.st_dev == other.st_dev;
+}
+
 }  // namespace pqrsa

@@ -44,6 +44,9 @@ struct LocalDisk {
   // Of the folder that the user has named, or else of TMPDIR. That is not taken if other nodes may share it.
   // What a folder in memory held would count as the rank's memory, so it adds nothing.
   static LocalDisk of(const fs::path& named);
+
+  // Whether that path lies on it too.
+  bool is_that_of(const fs::path& path) const;
 };
 
 }  // namespace pqrsa

@@ -5,7 +5,7 @@
 #include <deque>
 
 #include "base/crypto.h"
-#include "engine/holder.h"
+#include "store/holder.h"
 
 namespace pqrsa {
 namespace {
@@ -54,7 +54,7 @@ LinkRates time_wire(Transport& transport, double seconds) {
   const u64 shift = transport.ranks() / 2, partner = (transport.rank() + shift) % transport.ranks();
   Holder holder(transport.rank(), transport.wire());
   holder.set_limits({.memory_bytes = UINT64_MAX});
-  holder.make_room({});
+  holder.make_room();
   const Buffer<u8> sample = sample_parcel();
   for (u64 i = 0; i < parcels; ++i) holder.keep({.index = i}, parcel_of(sample));
   const auto fetch = [&] {

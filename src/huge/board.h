@@ -1,5 +1,5 @@
-// What the jobs on one run tell each other of their plans. This board is for a job that has no run, such as
-// one that is only forecast: nothing is on it, and nothing is put there.
+// What the job that has the top leaves of its plans for the next. This board is for a job that has no run,
+// such as one that is only forecast: nothing is on it, and nothing is put there.
 #pragma once
 
 #include <cmath>
@@ -8,8 +8,8 @@
 
 namespace pqrsa {
 
-// The shape of the private-key operation's trees. Under a scratch budget all jobs on a run must use the same,
-// since each shape's files fill the share that the budget gives the trees.
+// The shape of the private-key operation's trees. A job keeps to the leaves of those before it, so that it
+// can use what they have saved, and other jobs can share them.
 struct TreeShape {
   u64 leaf_level = 0;
   u64 kept_levels = 0;  // Below the root of the product tree, this many stay. The rest are computed again.
@@ -21,7 +21,7 @@ class Board {
 
   // Whether a product has tiles or pieces, or has been left for them.
   virtual bool has_begun(const std::string& /*product*/) const { return false; }
-  // Tells other jobs not to keep it for the large-memory node.
+  // Tells later jobs not to keep it for the large-memory node.
   virtual void leave_for_tiles(const std::string& /*product*/) const {}
 
   // The Unix time until which products wait for the large-memory node, or nothing once that has passed. The
@@ -40,8 +40,8 @@ class Board {
   // Tells the user which way a product's tiles go.
   virtual void tell(const Task& /*whole*/, const ProductSizes& /*sizes*/, const Way& /*way*/) const {}
 
-  // Whether a step that could have made this file has ended without it.
-  virtual bool lacks(const std::string& /*name*/) const { return false; }
+  // Whether an earlier step or job has left this file. Without a run, the answer is `otherwise`.
+  virtual bool has(const std::string& /*name*/, bool otherwise) const { return otherwise; }
 
   // The shape that stands if it is `usable`, or else `own`, and then a kept tree in `folder` may have to go.
   // Throws if other jobs are at work on one that is not.

@@ -89,8 +89,8 @@ Way Planner::way(const ProductSizes& sizes, const History& history, bool fits_on
   const std::optional<TilePlan> chunks = TilePlan::choose(sizes, share_bytes(sizes.whole_bytes()));
   if (chunks && chunks->chunk_limbs != 0) return {};
   const bool asked = scratch_.exchange == Exchanging::kAlways;
-  const bool forced =
-      !fits_one && (asked || (scratch_.files_least_bytes != 0 && !can_follow(tiles(sizes), sizes)));
+  const bool forced = !fits_one && (asked || scratch_.in_ranks ||
+                                    (scratch_.files_least_bytes != 0 && !can_follow(tiles(sizes), sizes)));
   if (!forced) {
     if (workers_ < 2) return {};
     if (history.in_files) return {.why = "a job has begun them that way"};
@@ -135,6 +135,15 @@ void Planner::require_a_way() const {
   if (has_no_choice && !big_node_alone_ && !fits_ordinary_worker(bytes) &&
       !wants_big_node(bytes, false, false))
     way(sizes, {}, false);
+  double speed = 0;
+  for (const WorkerInfo& worker : *pool_) speed += worker.bytes_per_second;
+  const double seconds = real(scratch_.unsaved_products * scratch_.largest_limbs * kLimbBytes) / speed;
+  if (speed == 0 || seconds <= scratch_.limit_seconds) return;
+  throw Error(Status::kUsage,
+              fmt::format("within this --scratch, a job needs more than {} to reach a checkpoint",
+                          format_duration(seconds)),
+              fmt::format("give it a longer --max-time, more ranks, or --scratch {} or more",
+                          format_size(scratch_.files_least_bytes * 101 / 100)));
 }
 
 }  // namespace pqrsa

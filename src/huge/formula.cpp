@@ -47,6 +47,12 @@ u64 Adder::add_to(Limbs run, u64 first) {
   return carry;
 }
 
+std::vector<std::string> names_of(const std::vector<Summand>& summands) {
+  std::vector<std::string> names(summands.size());
+  std::ranges::transform(summands, names.begin(), &Summand::name);
+  return names;
+}
+
 u64 limbs_within(const std::vector<Summand>& summands, u64 limbs) {
   u64 total = 0;
   for (const Summand& each : summands) {
@@ -71,17 +77,22 @@ std::optional<Pedigree> Identity::pedigree(const Workshop& workshop) const {
   return sum;
 }
 
-void Identity::investigate(const Workshop& workshop) const {
+BadShard Identity::investigate(const Workshop& workshop, const BadShard& fault) const {
   if (!estimates.empty()) leave_mark(workshop.store, kDoubtOfEstimates);
-  for (const std::string& name : estimates) {
-    for (const std::string& each : {TileNames::all_of(name), steps_of(name), name})
-      FolderShelf(workshop.store.root).remove(each);
-  }
-  for (const auto* list : {&factors, &terms}) {
-    for (const Summand& operand : *list) {
-      if (workshop.store.has(operand.name)) workshop.suspect(operand.name, operand.limbs);
+  std::vector<std::string> suspects;
+  for (const std::string& name : estimates)
+    suspects.insert(suspects.end(), {TileNames::all_of(name), steps_of(name), name});
+  try {
+    for (const auto* list : {&factors, &terms}) {
+      for (const Summand& operand : *list) {
+        if (std::ranges::count(estimates, operand.name) == 0 && workshop.store.has(operand.name))
+          workshop.suspect(operand.name, operand.limbs);
+      }
     }
+  } catch (const BadShard& of_operand) {
+    return of_operand.with(fault.scope.suspects).with(suspects);
   }
+  return fault.with(suspects);
 }
 
 u64 ProductSizes::covered_limbs() const {
@@ -117,6 +128,12 @@ std::vector<Window> Formula::operands() const {
     if (std::ranges::count(distinct, factor) == 0) distinct.push_back(factor);
   }
   return distinct;
+}
+
+std::vector<std::string> Formula::names() const {
+  std::vector<std::string> all = names_of(addends);
+  for (const Window& operand : operands()) all.push_back(operand.name);
+  return all;
 }
 
 u64 Formula::operand_of(u64 factor) const {

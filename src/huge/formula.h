@@ -48,6 +48,8 @@ class Adder {
   std::map<std::string, std::shared_ptr<Operand>> open_;
 };
 
+std::vector<std::string> names_of(const std::vector<Summand>& summands);
+
 // How many limbs of these fall within the first `limbs` of a sum.
 u64 limbs_within(const std::vector<Summand>& summands, u64 limbs);
 
@@ -58,8 +60,8 @@ struct Identity {
   std::vector<std::string> estimates;  // The unchecked integers that went into it, and their folders.
 
   std::optional<Pedigree> pedigree(const Workshop& workshop) const;
-  // After a failed check. Removes the estimates, and throws BadShard if an operand is at fault.
-  void investigate(const Workshop& workshop) const;
+  // After a failed check: the fault of an operand, or else this one. The estimates are suspects of either.
+  BadShard investigate(const Workshop& workshop, const BadShard& fault) const;
 };
 PQRSA_RECORD(Identity, factors, terms, estimates)
 
@@ -100,6 +102,7 @@ struct Formula {
   // The distinct factors.
   std::vector<Window> operands() const;
   u64 operand_of(u64 factor) const;
+  std::vector<std::string> names() const;  // Of the factors and addends.
   ProductSizes sizes() const;
   Identity identity() const;
 };

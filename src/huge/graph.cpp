@@ -40,18 +40,38 @@ Task Graph::task(const std::string& name, u64 memory_bytes) const {
           .place = Place::kAnywhere};
 }
 
-Recipe::Scratch Graph::reservation(std::string way, u64 bytes) const {
-  const auto litter = [](const std::string& name, const std::string& given_up) -> std::vector<std::string> {
-    if (given_up.starts_with("tiles")) return {TileNames::all_of(name)};
-    if (given_up.starts_with("steps")) return {steps_of(name)};
-    return {};
-  };
-  bytes = planner_->scratch().bounded() ? bytes : 0;
-  return {.needed_bytes = bytes, .held_bytes = bytes, .way = std::move(way), .litter = litter};
+Task Graph::integer_task(const std::string& name, u64 memory_bytes) const {
+  Task own = task(name, memory_bytes);
+  own.place = planner_->ordinary_place();
+  own.may_hold = name != file_;
+  if (!saved_) own.unsaved = {name};
+  return own;
+}
+
+Graph Graph::unbounded() const {
+  Graph graph = *this;
+  graph.planner_ = std::make_shared<const Planner>(planner_->unbounded());
+  return graph;
+}
+
+Graph Graph::saved_from(u64 spare_lengths) const {
+  Graph graph = *this;
+  graph.saved_ = spare_lengths <= planner_->scratch().spare_lengths;
+  return graph;
+}
+
+Graph Graph::with_file(const std::string& name) const {
+  Graph graph = *this;
+  graph.file_ = name;
+  return graph;
+}
+
+Recipe::Scratch Graph::reservation(u64 bytes) const {
+  return planner_->scratch().bounded() ? Recipe::Scratch{bytes, bytes} : Recipe::Scratch();
 }
 
 Stored Graph::product(const std::string& name, const Product& product) const {
-  const auto recipe = std::make_shared<const Recipe>(product_recipe(*this, {task(name), product}));
+  const auto recipe = std::make_shared<const Recipe>(product_recipe(*this, {integer_task(name), product}));
   return {{.name = name,
            .recipe = [recipe] { return *recipe; },
            .spent = [spent = product_scratch(name) + spent_of(product.inputs())] { return spent; }},

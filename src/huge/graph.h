@@ -69,7 +69,11 @@ class Graph {
   // The same, with steps that are timed under this stage and level. `abreast` like them can run at once.
   Graph in_stage(const std::string& stage, u64 level = 0, u64 abreast = 1) const;
 
-  Graph unbounded() const { return {planner_->unbounded(), board_}; }
+  Graph unbounded() const;
+  // The same, whose integers checkpoints save only if the budget has that many spare lengths of N.
+  Graph saved_from(u64 spare_lengths) const;
+  // The same, where this integer is a file from the start.
+  Graph with_file(const std::string& name) const;
 
   const Planner& planner() const { return *planner_; }
   const Board& board() const { return *board_; }
@@ -90,14 +94,17 @@ class Graph {
   // A task of this graph's stage, for any worker with that much memory.
   Task task(const std::string& name, u64 memory_bytes = 0) const;
 
-  // Scratch space for a recipe. A way that fills the node's folder of tiles or of steps begins with that
-  // word.
-  Recipe::Scratch reservation(std::string way, u64 bytes) const;
+  // One that computes an integer, which may stay on its rank.
+  Task integer_task(const std::string& name, u64 memory_bytes = 0) const;
+
+  // Room for a recipe.
+  Recipe::Scratch reservation(u64 bytes) const;
 
  private:
   std::shared_ptr<const Planner> planner_;
   std::shared_ptr<const Board> board_;
-  std::string stage_;
+  std::string stage_, file_;
+  bool saved_ = true;
   u64 level_ = 0, abreast_ = 1;
 };
 

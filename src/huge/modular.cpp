@@ -37,6 +37,7 @@ struct Reciprocal {
             .read_limbs = count,
             .written_limbs = precision + 2};
   }
+  std::vector<std::string> operands() const { return {n}; }
 
   void run(const Workshop& workshop, const Task& task, TaskContext& context) const {
     Witness witness;
@@ -73,6 +74,13 @@ struct ModularProduct {
     return cost;
   }
 
+  std::vector<std::string> operands() const {
+    std::vector<std::string> names{modulo.name, reciprocal.name};
+    for (const Operand::Name& factor : factors) names.push_back(factor.name);
+    std::erase(names, "");
+    return names;
+  }
+
   // A stored reciprocal is unchecked, so once that is in doubt the task relies on nothing but itself.
   void run(const Workshop& workshop, const Task& task, TaskContext& context) const {
     const bool own = reciprocal.name.empty() || workshop.store.has(kDoubtOfEstimates);
@@ -80,8 +88,7 @@ struct ModularProduct {
       compute(workshop, task, context, own);
     } catch (const WrongResult&) {
       if (own) throw;
-      Identity{.estimates = {reciprocal.name}}.investigate(workshop);
-      throw BadShard::missing(task.name, "failed its residue check");
+      throw Identity{.estimates = {reciprocal.name}}.investigate(workshop, failed_check(task.name));
     }
   }
   void compute(const Workshop& workshop, const Task& task, TaskContext& context, bool own) const;
@@ -136,14 +143,15 @@ struct CheckRest {
   std::vector<std::string> estimates;
 
   Cost cost() const { return {.read_files = 2}; }
+  std::vector<std::string> operands() const { return {rest, n.name}; }
 
   void run(const Workshop& workshop, const Task& task, TaskContext& context) const {
     const auto top = [&](const std::string& name) {
       return to_mpz(Operand(workshop, name).read(n.limbs - 2, 3));
     };
     if (2 * top(rest) <= 3 * top(n.name)) return context.publish(*write_shard(workshop.store, task.name, {}));
-    Identity{.estimates = estimates}.investigate(workshop);
-    throw BadShard::missing(rest, "is too large for a remainder");
+    throw Identity{.estimates = estimates}.investigate(
+        workshop, BadShard::missing(rest, "is too large for a remainder"));
   }
 };
 PQRSA_RECORD(CheckRest, rest, n, estimates)
@@ -157,7 +165,7 @@ Stored stored_reciprocal(const Graph& graph, const std::string& last, const std:
   const bool shared = graph.planner().is_worth_sharing({precision / 2, precision / 2, precision}, 1);
   if (precision <= kLeastNewtonLimbs || (graph.planner().fits_ordinary_worker(memory) && !shared)) {
     const Reciprocal step{n.node.name, n.limbs - top, top, precision, bias};
-    return {task_node(graph.task(name, memory).doing(step), {n.node}), precision + 2};
+    return {task_node(graph.integer_task(name, memory).doing(step), {n.node}), precision + 2};
   }
   const u64 half = precision / 2 + 2;
   const Stored y = stored_reciprocal(graph, last, step_name(last, fmt::format("half-{}", half)), n, half, 4);
@@ -213,13 +221,15 @@ Stored Modulus::reduced(const Graph& graph, const std::string& name, const Store
                                           .addends = {{x}},
                                           .estimates = doubtful});
   if (!exact) return rest;
-  const Node order = comparison(graph, step_name(name, "order"), rest, n);
+  // Another copy may be N more or less.
+  rest.node.checks = rest_name + ".checks";
+  const Node order = comparison(graph, rest.node.checks + "/order.h5", rest, n);
   doubtful.push_back(rest_name);
   const Node small =
-      task_node(graph.task(step_name(name, "small")).doing(CheckRest{rest_name, name_of(n), doubtful}),
+      task_node(graph.task(rest.node.checks + "/small.h5").doing(CheckRest{rest_name, name_of(n), doubtful}),
                 {rest.node, n.node});
   return after(
-      {small},
+      {rest.node, small},
       graph.sum(name,
                 {.limbs = n.limbs, .terms = {{rest}, {n, 0, true}}, .checked = true, .comparison = order}));
 }
@@ -243,7 +253,7 @@ Stored Modulus::product(const Graph& graph, const std::string& name, const Power
     if (has_fractions_) step.reciprocal = name_of(reciprocal_.value);
     const Nodes inputs =
         nodes_of(operands) + Nodes{n.node} + (has_fractions_ ? Nodes{reciprocal_.value.node} : Nodes{});
-    return {task_node(graph.task(name, memory).doing(step), inputs, spent_of(operands)),
+    return {task_node(graph.integer_task(name, memory).doing(step), inputs, spent_of(operands)),
             n.limbs + (exact ? 0 : 1)};
   }
   // A base that is a factor several times is transformed once.

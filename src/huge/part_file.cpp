@@ -39,10 +39,10 @@ Residue residue_in(const Workshop& workshop, const File& file, ByteRange range, 
   return workshop.residue_of_range(first, count, [&](Limbs limbs, u64 limb) {
     const Bytes all = writable_bytes_of(limbs);
     const u64 at = limb * kLimbBytes;
-    parallel_for(ceil_div(all.size(), kMiB), [&](u64 i) {
-      const Bytes piece = all.subspan(i * kMiB, std::min(kMiB, all.size() - i * kMiB));
-      const u64 wanted = std::min(piece.size(), range.bytes - at - i * kMiB);
-      std::ranges::fill(piece.subspan(file.read_at(piece.first(wanted), range.offset + at + i * kMiB)), 0);
+    parallel_pieces(all.size(), 1, [&](u64 from, u64 bytes) {
+      const Bytes piece = all.subspan(from, bytes);
+      const u64 wanted = std::min(bytes, range.bytes - std::min(range.bytes, at + from));
+      std::ranges::fill(piece.subspan(file.read_at(piece.first(wanted), range.offset + at + from)), 0);
     });
   });
 }
@@ -69,21 +69,16 @@ struct ReadBack {
       residue = residue_in(workshop, File::open(source.file), range_of(source), share.first, share.count);
     for (u64 range = 0; share.is_fold() && range < share.ranges; ++range)
       residue = workshop.plus(residue, ShardReader(store, receipt_name(task.name, range)));
-    if (present && share.is_fold() && residue != note.as<Pedigree>().residue) {
-      for (const std::string& folder : {receipts_of(task.name), receipts_of(head), parts_of(head)})
-        FolderShelf(store.root).remove(folder);
-      throw changed_part(head);
-    }
+    if (present && share.is_fold() && residue != note.as<Pedigree>().residue)
+      throw changed_part(head).with({receipts_of(task.name), receipts_of(head), parts_of(head)});
     context.publish(*write_shard(store, task.name, {}, ResidueNote{residue}));
   }
 };
 PQRSA_RECORD(ReadBack, head, share)
 
 File open_part(const Store& store, const std::string& name, const std::string& part) {
-  if (!store.await(part)) {  // That is no damage: another job may have completed it, and given it its name.
-    FolderShelf(store.root).remove(name);
-    throw BadShard::missing(name, "names a file that is gone");
-  }
+  if (!store.await(part))  // That is no damage: another job may have completed it, and given it its name.
+    throw BadShard::missing(name, "names a file that is gone").with({name});
   return File::open_for_update(store.path(part));
 }
 
@@ -154,17 +149,17 @@ Document PartFile::close(const Document& note) {
 
 void PartFile::read_receipts(u64 count, const std::function<std::string(u64)>& name,
                              const std::function<void(u64, const ShardReader&)>& visit) const {
-  std::string stale;
+  std::vector<std::string> stale;
   for (u64 i = 0; i < count; ++i) {
     const ShardReader receipt(workshop_.store, name(i));
     if (receipt.note().as<PartNote>().part != part_) {
-      stale = name(i);
-      FolderShelf(workshop_.store.root).remove(stale);
+      stale.push_back(name(i));
     } else if (stale.empty()) {
       visit(i, receipt);
     }
   }
-  if (!stale.empty()) throw BadShard::missing(stale, "was the receipt for a file that is gone");
+  if (!stale.empty())
+    throw BadShard::missing(stale.back(), "was the receipt for a file that is gone").with(stale);
 }
 
 }  // namespace pqrsa

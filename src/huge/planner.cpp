@@ -34,33 +34,33 @@ BigNodePolicy big_node_policy(const Settings& settings) {
           .wait_seconds = settings.big_wait_seconds};
 }
 
-u64 big_node_bytes(const Fleet& fleet) {
+u64 most_task_bytes(const Fleet& fleet, bool big) {
   u64 bytes = 0;
   for (const WorkerInfo& worker : fleet) {
-    if (worker.big) bytes = std::max(bytes, std::min(worker.memory_bytes, worker.slice_bytes));
+    if (worker.big == big) bytes = std::max(bytes, std::min(worker.memory_bytes, worker.slice_bytes));
   }
   return bytes;
 }
 
-NoRoomForTiles::NoRoomForTiles(const ProductSizes& sizes)
-    : Error(Status::kStorage,
+NoRoomForTiles::NoRoomForTiles(const ProductSizes& product, bool before_any_work)
+    : Error(before_any_work ? Status::kUsage : Status::kStorage,
             fmt::format("a product of {} cannot be cut into tiles that fit a rank's memory",
-                        format_size(sizes.product_limbs * kLimbBytes)),
-            fmt::format("run the command again with --memory {}MiB or more; finished work is kept",
-                        least_memory_for_tiles(sizes.long_limbs, sizes.short_limbs) / kMiB)) {}
+                        format_size(product.product_limbs * kLimbBytes)),
+            fmt::format("run the command again with --memory {}MiB or more{}",
+                        least_memory_for_tiles(product.long_limbs, product.short_limbs) / kMiB,
+                        before_any_work ? "" : "; finished work is kept")),
+      sizes(product) {}
 
 void require_memory_for(const ProductSizes& sizes, const Settings& settings) {
   const u64 bytes = settings.memory().task_bytes();
   if (!settings.for_other_nodes && !big_node_policy(settings).designated && sizes.whole_bytes() > bytes &&
       !TilePlan::choose(sizes, bytes))
-    throw NoRoomForTiles(sizes).before_any_work();
+    throw NoRoomForTiles(sizes, true);
 }
 
 Planner::Planner(const Fleet& fleet, const BigNodePolicy& policy, const ScratchPolicy& scratch)
     : policy_(policy), scratch_(scratch), workers_(fleet.size()) {
   for (const WorkerInfo& worker : fleet) {
-    if (!worker.big)
-      ordinary_bytes_ = std::max(ordinary_bytes_, std::min(worker.memory_bytes, worker.slice_bytes));
     shared_tile_bytes_ =
         std::min({shared_tile_bytes_, worker.memory_bytes, worker.slice_bytes / kTileSliceShare});
     least_tile_bytes_ =
@@ -70,10 +70,14 @@ Planner::Planner(const Fleet& fleet, const BigNodePolicy& policy, const ScratchP
   }
   pool_ = std::make_shared<const Fleet>(fleet);
   big_node_alone_ = std::ranges::all_of(fleet, &WorkerInfo::big_only);
-  const u64 big_bytes = big_node_bytes(fleet);
+  const u64 big_bytes = most_task_bytes(fleet, true);
   has_big_node_ = big_bytes != 0;
   if (has_big_node_) policy_.memory_bytes = big_bytes;
-  if (ordinary_bytes_ == 0) ordinary_bytes_ = big_bytes;
+  ordinary_bytes_ = most_task_bytes(fleet, false);
+  if (ordinary_bytes_ == 0)
+    ordinary_bytes_ = ordinary_place() == Place::kOrdinary ? policy.ordinary_bytes : big_bytes;
+  // The ranks cannot hand over what the budget has no room for.
+  if (scratch.in_ranks && !has_big_node_) policy_.designated = false;
 }
 
 Planner Planner::unbounded() const {

@@ -1,4 +1,4 @@
-// How steps on stored integers are cut and placed, given the workers that a job has. It is pure: what other
+// How steps on stored integers are cut and placed, given the workers that a job has. It is pure: what earlier
 // jobs have decided is on the board.
 #pragma once
 
@@ -20,28 +20,33 @@ struct BigNodePolicy {
   u64 memory_bytes = 0;  // For tasks; zero if unknown.
   u64 levels = 0;        // This many top levels go there in any case.
   double wait_seconds = 0;
+  u64 ordinary_bytes = 0;  // For a job of that node alone: the most that another takes, if that is known.
 };
 BigNodePolicy big_node_policy(const Settings& settings);
 
-// The most that one of these workers on the large-memory node can take. Zero if none is there.
-u64 big_node_bytes(const Fleet& fleet);
+// The most that one of these workers can take, on the large-memory node or off it. Zero if none is there.
+u64 most_task_bytes(const Fleet& fleet, bool big);
 
 enum class Exchanging { kNever, kWhereBetter, kAlways };
 
-// Where products keep their tiles.
+// Where products keep their tiles, and how much room there is for integers.
 struct ScratchPolicy {
   // For the products under way, with their results and without their operands.
   u64 product_bytes = UINT64_MAX;
   u64 segment_limbs = kGiB / kLimbBytes;
-  u64 tree_bytes = UINT64_MAX;  // For levels of a product tree that would otherwise be computed again.
-  bool has_budget = false;      // Even for steps within one that has all of it.
+  u64 tree_bytes = UINT64_MAX;    // For levels of a product tree that would otherwise be computed again.
+  u64 budget_bytes = UINT64_MAX;  // For files.
 
   Exchanging exchange = Exchanging::kNever;
   u64 largest_limbs = 0;  // Of the job's products.
   u64 files_least_bytes =
-      0;  // If not zero, the budget is below this, the least that lets them go through files.
-  double ends_at = INFINITY;  // By the steady clock.
+      0;                  // If not zero, the budget is below this, the least that lets them go through files.
+  bool in_ranks = false;  // The room is that of the ranks, and the budget is only for checkpoints.
+  u64 spare_lengths = 0;  // Of N, that a checkpoint may take beyond what it must.
+  u64 unsaved_products = 0;  // If not zero, so many of the largest may lie between two checkpoints.
+  double limit_seconds = INFINITY, ends_at = INFINITY;  // The second is by the steady clock.
 
+  bool has_budget() const { return budget_bytes != UINT64_MAX; }
   bool bounded() const { return product_bytes != UINT64_MAX; }
 };
 
@@ -65,8 +70,9 @@ struct Way {
 
 class NoRoomForTiles : public Error {
  public:
-  explicit NoRoomForTiles(const ProductSizes& sizes);
-  Error before_any_work() const { return {Status::kUsage, what(), hint().substr(0, hint().find(';'))}; }
+  explicit NoRoomForTiles(const ProductSizes& product, bool before_any_work = false);
+
+  ProductSizes sizes;
 };
 
 // Throws that, unless the product is for other nodes, or this rank can make it whole or as tiles.
@@ -88,6 +94,11 @@ class Planner {
   u64 most_memory_bytes() const { return most_memory_bytes_; }
   bool has_big_node() const { return has_big_node_; }
   bool big_node_alone() const { return big_node_alone_; }
+  // For arithmetic that is not reserved for the large-memory node, which leaves it to others if there are
+  // any.
+  Place ordinary_place() const {
+    return big_node_alone_ && policy_.ordinary_bytes != 0 ? Place::kOrdinary : Place::kAnywhere;
+  }
 
   // Within both the memory and the time slice of one.
   bool fits_ordinary_worker(u64 memory_bytes) const { return memory_bytes <= ordinary_bytes_; }
@@ -109,7 +120,9 @@ class Planner {
   bool is_worth_sharing(const ProductSizes& sizes, u64 abreast) const;
   // Throws if only an exchange would do, and none fits.
   Way way(const ProductSizes& sizes, const History& history, bool fits_one) const;
-  // Throws that for the job's largest product, before any work.
+  bool can_exchange(const ProductSizes& sizes) const { return fit_exchange(sizes).has_value(); }
+  // Throws that for the job's largest product, before any work. So it does if the job is too short to
+  // reach a checkpoint.
   void require_a_way() const;
 
  private:

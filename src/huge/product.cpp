@@ -36,6 +36,7 @@ class Passes {
       Task task = model_.doing(tile);
       task.name = name(tile.index);
       task.memory_bytes = plan.memory_bytes(pass);
+      task.may_hold = task.may_hold && pass == Pass::kRuns;
       if (plan.exchanged) {
         task.exchange = tile.exchange();
         task.exchange->may_spill = spilled_share_ > 0;
@@ -58,8 +59,10 @@ class Passes {
 Recipe tiled_recipe(const Task& whole, const TiledProduct& product, const Way& way, const Nodes& target) {
   const TilePlan& plan = product.plan;
   Task tile = whole;
+  // Tiles go through files to outlast the job, and so must what is made of them.
+  tile.may_hold = whole.may_hold && (plan.exchanged || plan.chunk_limbs != 0);
   tile.work = whole.work / plan.all_tasks();
-  Task join = whole.doing(JoinTiles{product, way.text()});
+  Task join = tile.doing(JoinTiles{product, way.text()});
   join.memory_bytes = 0;
   join.work = whole.work - tile.work * plan.all_tasks();
 
@@ -83,7 +86,7 @@ bool place_whole(Task& task, const Graph& graph, bool reserved) {
       return true;
     }
   }
-  task.place = Place::kAnywhere;
+  task.place = planner.ordinary_place();
   return planner.fits_ordinary_worker(task.memory_bytes);
 }
 
@@ -100,10 +103,11 @@ Recipe product_recipe(const Graph& graph, const ProductSpec& spec) {
     Formula formula = spec.product.formula();
     // Kept tiles would lie outside every reservation.
     for (Window& factor : formula.factors)
-      factor.kept_in = planner.scratch().has_budget ? "" : factor.kept_in;
+      factor.kept_in = planner.scratch().has_budget() ? "" : factor.kept_in;
     const ProductSizes sizes = formula.sizes();
     Task task = spec.task.doing(WholeProduct{formula, part});
     task.memory_bytes = sizes.whole_bytes();
+    task.may_hold = task.may_hold && part.empty();
     const bool whole = place_whole(task, graph, spec.for_big_node);
     if (!whole && planner.big_node_alone()) {  // Tiles are for many workers.
       board.leave_for_tiles(task.name);
@@ -114,17 +118,16 @@ Recipe product_recipe(const Graph& graph, const ProductSpec& spec) {
         !whole || (task.place != Place::kBigNode && planner.is_worth_sharing(sizes, graph.abreast()));
     const Way way = shared ? planner.way(sizes, board.history(task.name), whole) : Way();
     if (whole && !way.exchange)
-      return {
-          .inputs = target, .task = task, .scratch = graph.reservation("memory", formula.limbs * kLimbBytes)};
+      return {.inputs = target, .task = task, .scratch = graph.reservation(formula.limbs * kLimbBytes)};
     const std::optional<TilePlan> plan =
         way.exchange ? way.exchange : board.settle_plan(planner, task, sizes);
     board.tell(task, sizes, way);
     if (!plan) return split_recipe(graph, spec);
     Recipe recipe = tiled_recipe(task, {task.name, formula, part, *plan}, way, target);
-    recipe.scratch = graph.reservation("tiles-" + plan->digest(), plan->peak_bytes());
+    recipe.scratch = graph.reservation(plan->peak_bytes());
     return recipe;
   };
-  return {.inputs = nodes_of(spec.product.inputs()), .then = choose};
+  return {.inputs = nodes_of(spec.product.inputs()), .then = choose, .is_top = true};
 }
 
 Nodes product_scratch(const std::string& name) {
@@ -133,6 +136,7 @@ Nodes product_scratch(const std::string& name) {
 
 void add_product_operations(Operations& operations, const Workshop& workshop) {
   add_steps<WholeProduct, Tile, JoinTiles>(operations, workshop);
+  add_steps<SaveShard>(operations, workshop.store);
   add_sum_operations(operations, workshop);
 }
 

@@ -8,7 +8,6 @@
 
 #include "base/clock.h"
 #include "base/units.h"
-#include "engine/job_status.h"
 #include "engine/liveness.h"
 
 namespace pqrsa {
@@ -18,6 +17,8 @@ namespace {
 constexpr const char* kWaitFile = "work/big-node-wait";
 // What that node turned out to hold, for runs that were not told.
 constexpr const char* kCapacityFile = "work/big-node-memory";
+// And what an ordinary one holds, for a job of that node alone.
+constexpr const char* kOrdinaryFile = "work/ordinary-memory";
 constexpr const char* kShapeFile = "work/tree-shape";
 
 // A job with many small products that no meter counts does not announce each.
@@ -36,27 +37,9 @@ bool read_numbers(const fs::path& path, Numbers&... numbers) {
   return static_cast<bool>((text >> ... >> numbers));
 }
 
-// Another job may be clearing the folder of a way that it has given up.
-void write_in_folder(const fs::path& path, const std::function<void()>& write) {
-  constexpr int kMostTries = 5;
-  for (int tries = 1;; ++tries) {
-    try {
-      make_folders(path.parent_path());
-      return write();
-    } catch (const FileError& error) {
-      if (error.code() != ENOENT || tries == kMostTries) throw;
-    }
-  }
-}
-
 void post(const fs::path& path, const std::string& line) {
-  write_in_folder(path, [&] { replace_text(path, line + "\n", Access::kUmask); });
-}
-
-bool post_first(const fs::path& path, const std::string& line) {
-  bool first = false;
-  write_in_folder(path, [&] { first = publish_text(path, line + "\n", Access::kUmask); });
-  return first;
+  make_folders(path.parent_path());
+  replace_text(path, line + "\n", Access::kUmask);
 }
 
 // Nothing unless there is a whole one of this scheme.
@@ -88,22 +71,15 @@ class RunBoard : public Board {
 
   std::optional<TilePlan> settle_plan(const Planner& planner, const Task& whole,
                                       const ProductSizes& sizes) const override {
-    const fs::path path = dir_ / TileNames::plan_of(whole.name);
-    const bool has_plan = file_exists(path);
     const std::optional<TilePlan> standing = read_plan(dir_, whole.name);
     if (standing && planner.can_follow(*standing, sizes)) return standing;
-    if (standing && standing->memory_bytes() > planner.most_memory_bytes())
-      leave_to_a_job_that_can(whole.name, *standing);
-
     const std::optional<TilePlan> plan = Board::settle_plan(planner, whole, sizes);
-    // A job with a larger budget may be at those tiles. If not, they go with their reservation.
-    if (has_plan && (plan || !has_other_jobs())) withdraw(TileNames::all_of(whole.name));
+    const fs::path path = dir_ / TileNames::plan_of(whole.name);
+    if (file_exists(path)) withdraw(TileNames::all_of(whole.name));
     if (!plan) return plan;
     announce(whole, *plan);
-    if (post_first(path, Document(PlanFile{*plan, plan->digest(), plan->scratch_bytes()}).text(2)))
-      return plan;
-    const std::optional<TilePlan> first = read_plan(dir_, whole.name);
-    return first && planner.can_follow(*first, sizes) ? first : plan;
+    post(path, Document(PlanFile{*plan, plan->digest(), plan->scratch_bytes()}).text(2));
+    return plan;
   }
 
   History history(const std::string& product) const override {
@@ -127,40 +103,26 @@ class RunBoard : public Board {
     say(fmt::format("{}: the tiles of a product of {} go {}", whole.name, format_size(bytes), way.text()));
   }
 
-  bool lacks(const std::string& name) const override { return !file_exists(dir_ / name); }
+  bool has(const std::string& name, bool /*otherwise*/) const override { return file_exists(dir_ / name); }
 
   TreeShape settle_shape(TreeShape own, const std::function<bool(TreeShape)>& usable,
                          const std::string& folder) const override {
-    const std::string line = fmt::format("{} {}", own.leaf_level, own.kept_levels);
-    if (post_first(dir_ / kShapeFile, line)) return own;
     if (TreeShape standing; read_numbers(dir_ / kShapeFile, standing.leaf_level, standing.kept_levels)) {
-      if (usable(standing)) return standing;
-      if (has_other_jobs()) {
+      if (usable(standing) && standing.leaf_level != own.leaf_level) return standing;
+      if (!usable(standing) && living_jobs(dir_).size() > 1) {
         throw Error(Status::kStopped,
                     "another job has cut this run's trees in a way for which this one lacks the room",
                     "join with as much --memory and --scratch as that job has, or when it has ended");
       }
       if (standing.kept_levels > own.kept_levels) withdraw(folder);
     }
-    post(dir_ / kShapeFile, line);
+    post(dir_ / kShapeFile, fmt::format("{} {}", own.leaf_level, own.kept_levels));
     return own;
   }
 
   void withdraw(const std::string& name) const override { FolderShelf(dir_).remove(name); }
 
  private:
-  bool has_other_jobs() const { return living_jobs(dir_).size() > 1; }
-
-  // A new plan would throw away the tiles that such a job has made.
-  void leave_to_a_job_that_can(const std::string& product, const TilePlan& plan) const {
-    const auto can = [&](const JobStatus& job) { return job.task_bytes >= plan.memory_bytes(); };
-    if (std::ranges::none_of(living_jobs(dir_), can)) return;
-    throw Error(Status::kStopped,
-                fmt::format("another job is making {} as tiles of {}, for which this one lacks the memory",
-                            product, format_size(plan.memory_bytes())),
-                "join with more --memory, or when that product is done");
-  }
-
   // A lack of space is only mentioned, since the operands' own scratch may be about to go.
   void announce(const Task& whole, const TilePlan& plan) const {
     if (whole.work == 0 && plan.scratch_bytes() < kStatedScratchBytes) return;
@@ -181,11 +143,16 @@ class RunBoard : public Board {
 
 Graph graph_in_run(const fs::path& run_dir, const Fleet& fleet, BigNodePolicy policy,
                    const ScratchPolicy& scratch) {
-  if (const u64 bytes = big_node_bytes(fleet); bytes != 0) {
+  if (const u64 bytes = most_task_bytes(fleet, true); bytes != 0) {
     post(run_dir / kCapacityFile, std::to_string(bytes));
     FolderShelf(run_dir).remove(kWaitFile);
   } else if (policy.memory_bytes == 0) {
     read_numbers(run_dir / kCapacityFile, policy.memory_bytes);
+  }
+  if (const u64 bytes = most_task_bytes(fleet, false); bytes == 0) {
+    read_numbers(run_dir / kOrdinaryFile, policy.ordinary_bytes);
+  } else if (policy.designated) {
+    post(run_dir / kOrdinaryFile, std::to_string(bytes));
   }
   const Planner planner(fleet, policy, scratch);
   planner.require_a_way();

@@ -28,6 +28,7 @@ struct Compare {
   Share share;
 
   Cost cost() const { return {.read_limbs = 2 * share.count, .read_files = 2}; }
+  std::vector<std::string> operands() const { return {a, b}; }
 
   void run(const Workshop& workshop, const Task& task, TaskContext& context) const {
     const int sign = share.is_fold() ? fold(workshop, task.name) : compare_range(workshop);
@@ -81,8 +82,7 @@ struct Scanned {
   Pedigree require_whole(const Workshop& workshop, const std::string& fold, const Residue& scanned) const {
     const Pedigree pedigree = pedigree_of(workshop.store, name);
     if (scanned == pedigree.residue) return pedigree;
-    FolderShelf(workshop.store.root).remove(receipts_of(fold));
-    throw BadShard::missing(fold, "failed its residue check");
+    throw failed_check(fold).with({receipts_of(fold)});
   }
 };
 PQRSA_RECORD(Scanned, name, bytes)
@@ -96,6 +96,7 @@ struct Hash {
   Cost cost() const {
     return {.passed_limbs = share.count, .hashed_limbs = share.count, .read_limbs = share.count};
   }
+  std::vector<std::string> operands() const { return {x.name}; }
 
   void run(const Workshop& workshop, const Task& task, TaskContext& context) const {
     const HashTree tree{label};
@@ -133,6 +134,7 @@ struct Write {
             .written_limbs = share.count,
             .held_limbs = 0};
   }
+  std::vector<std::string> operands() const { return {x.name}; }
 
   void run(const Workshop& workshop, const Task& task, TaskContext& context) const {
     PartFile file(workshop, part);

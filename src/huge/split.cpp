@@ -12,11 +12,10 @@ namespace {
 constexpr u64 kCarriedShare = 4, kStepShare = 22;
 
 // What follows the recipe's inputs waits for that much space.
-Recipe taking(const Graph& graph, u64 bytes, Recipe recipe) {
-  recipe.then = [graph, bytes, then = recipe.then] {
+Recipe taking(u64 bytes, Recipe recipe) {
+  recipe.then = [bytes, then = recipe.then] {
     Recipe next = then();
-    if (next.scratch.way.empty()) next.scratch = graph.reservation("steps", 0);
-    next.scratch.needed_bytes = next.scratch.held_bytes = bytes;
+    next.scratch = {bytes, bytes};
     return next;
   };
   return recipe;
@@ -25,6 +24,13 @@ Recipe taking(const Graph& graph, u64 bytes, Recipe recipe) {
 }  // namespace
 
 u64 least_product_scratch_bytes(u64 product_limbs) { return ceil_div(9 * product_limbs, 4) * kLimbBytes; }
+
+bool is_tile_or_piece(const std::string& name) {
+  const u64 steps = name.find(steps_of("") + "/");
+  return name.find(TileNames::all_of("") + "/") != std::string::npos ||
+         (steps != std::string::npos && (name.find("-sum", steps) != std::string::npos ||
+                                         name.find("-digit-", steps) != std::string::npos));
+}
 
 u64 split_piece_limbs(const ProductSizes& sizes, u64 budget_bytes) {
   const u64 product = sizes.product_limbs, long_limbs = sizes.long_limbs;
@@ -80,7 +86,7 @@ Recipe split_recipe(const Graph& outer, const ProductSpec& spec) {
             fmt::format("{}: pieces of {} and {}", graph.stage(), left.limbs, right.limbs);
         so_far.push_back({product});
         Stored sum = after(before, graph.sum(name, {.limbs = 2 * piece + 1, .terms = so_far}));
-        sum.node.recipe = [graph, rest, recipe = sum.node.recipe] { return taking(graph, rest, recipe()); };
+        sum.node.recipe = [rest, recipe = sum.node.recipe] { return taking(rest, recipe()); };
         so_far = {{sum}};
         before = {sum.node};
       }
@@ -96,9 +102,8 @@ Recipe split_recipe(const Graph& outer, const ProductSpec& spec) {
                            formula.part == ProductPart::kRest});
     before = {low.node};
   }
-  Recipe recipe = taking(graph, rest, graph.sum(spec.task.name, whole, spec.task.work).node.recipe());
-  recipe.scratch = outer.reservation(fmt::format("steps-{}", piece), held);
-  recipe.scratch.needed_bytes = budget;
+  Recipe recipe = taking(rest, graph.sum(spec.task.name, whole, spec.task.work).node.recipe());
+  recipe.scratch = {budget, held};
   return recipe;
 }
 

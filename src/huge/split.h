@@ -10,6 +10,8 @@ namespace pqrsa {
 // The least that ScratchPolicy::product_bytes may be, for a product of this length.
 u64 least_product_scratch_bytes(u64 product_limbs);
 
+bool is_tile_or_piece(const std::string& name);
+
 // The longest piece that fits the budget.
 u64 split_piece_limbs(const ProductSizes& sizes, u64 budget_bytes);
 

@@ -11,10 +11,8 @@ void Workshop::check(const std::string& name, ConstLimbs value, const Pedigree& 
 void Workshop::suspect(const std::string& name, u64 limbs) const {
   Operand operand(*this, name);
   if (residue_of_range(0, limbs, [&](Limbs out, u64 first) { operand.read(out, first); }) !=
-      operand.pedigree().residue) {
-    FolderShelf(store.root).remove(parts_of(name));
-    throw BadShard(name, "does not have the residue that it was stored with");
-  }
+      operand.pedigree().residue)
+    throw BadShard(name, "does not have the residue that it was stored with").with({parts_of(name)});
 }
 
 Residue Workshop::residue_of_range(u64 first, u64 count, const std::function<void(Limbs, u64)>& read) const {

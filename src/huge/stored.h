@@ -1,4 +1,4 @@
-// Integers that lie on the shared filesystem: as the master plans with them, and as a worker reads them.
+// Integers that lie in the store: as the master plans with them, and as a worker reads them.
 #pragma once
 
 #include "arith/natural.h"
@@ -56,6 +56,10 @@ struct SourceNote {
   std::optional<Source> source;
 };
 PQRSA_RECORD(SourceNote, source)
+
+inline BadShard failed_check(const std::string& name) {
+  return BadShard::missing(name, "failed its residue check");
+}
 
 // What every task on stored integers works with.
 struct Workshop {

@@ -33,6 +33,15 @@ struct Add {
                                index.value_or(0));
   }
 
+  std::vector<std::string> operands() const {
+    std::vector<std::string> names = names_of(terms);
+    if (index) return names;
+    for (const auto* list : {&identity.factors, &identity.terms})
+      std::ranges::copy(names_of(*list), std::back_inserter(names));
+    names.push_back(target.name);
+    return names;
+  }
+
   void run(const Workshop& workshop, const Task& task, TaskContext& context) const {
     std::vector<Summand> counted = terms;
     if (!comparison.empty() && compared(workshop.store, comparison) < 0) counted.pop_back();
@@ -54,10 +63,7 @@ struct Add {
       return context.publish(*head);
     }
     // The fault may lie in any of its steps.
-    for (const std::string& name : {task.name, steps_of(task.name)})
-      FolderShelf(workshop.store.root).remove(name);
-    check.investigate(workshop);
-    throw BadShard::missing(task.name, "failed its residue check");
+    throw check.investigate(workshop, failed_check(task.name).with({task.name, steps_of(task.name)}));
   }
 };
 PQRSA_RECORD(Add, target, terms, constant, checked, identity, comparison, index)
@@ -82,7 +88,9 @@ Stored Graph::sum(const std::string& name, const Sum& sum, u64 work) const {
     add.terms.push_back(term.summand());
     operands.push_back(term.value);
   }
-  Task whole = task(name, std::min(run_limbs, sum.limbs) * kBytesPerLimb).doing(add);
+  Task whole = integer_task(name, std::min(run_limbs, sum.limbs) * kBytesPerLimb).doing(add);
+  whole.place = Place::kAnywhere;
+  whole.may_hold = whole.may_hold && !sum.part;
   const Nodes part = sum.part ? Nodes{*sum.part} : Nodes{};
   const Nodes runs =
       Nodes::alike(add.is_one_task() ? 0 : add.target.layout.segments, [whole, add, part](u64 index) {
@@ -93,14 +101,11 @@ Stored Graph::sum(const std::string& name, const Sum& sum, u64 work) const {
         return task_node(run, part);
       });
   whole.work = work;
-  // Its space is counted only once, whatever runs other jobs would cut.
-  Recipe adding{.inputs = part + runs,
-                .task = whole,
-                .scratch = reservation(add.target.layout.prefix, sum.limbs * kLimbBytes)};
-  adding.scratch.stage = 1;
+  const Recipe adding{.inputs = part + runs, .task = whole, .scratch = reservation(sum.limbs * kLimbBytes)};
   const auto recipe = std::make_shared<const Recipe>(
       Recipe{.inputs = nodes_of(operands) + (sum.comparison ? Nodes{*sum.comparison} : Nodes{}),
-             .then = [adding] { return adding; }});
+             .then = [adding] { return adding; },
+             .is_top = true});
   return {{.name = name,
            .recipe = [recipe] { return *recipe; },
            .spent = [spent = spent_of(operands) + Nodes{named(steps_of(name))}] { return spent; }},

@@ -5,8 +5,8 @@
 #include <cstring>
 
 #include "base/threads.h"
-#include "engine/holder.h"
 #include "huge/runs.h"
+#include "store/held.h"
 
 namespace pqrsa {
 namespace {
@@ -145,10 +145,10 @@ class ParcelSink : public TileSink {
         context_(context),
         slice_parcels_(plan.slice_parcels()),
         limbs_(plan.slice_limbs() / slice_parcels_),
-        next_{task.exchange.value().inputs.exchange, task.exchange.value().tile} {
+        next_{task.exchange.value().inputs.group, task.exchange.value().tile} {
     random_bytes(salt_);
     key_ = parcel_key(store, task.name, salt_);
-    context.holder()->forget({next_.exchange, next_.tile, 1});
+    context.holder().forget({next_.group, next_.value, 1});
   }
 
   void append(u64 slices, const Pack& pack) override {
@@ -156,10 +156,10 @@ class ParcelSink : public TileSink {
       parallel_for(slices * slice_parcels_, [&](u64 i) {
         throw_if_interrupted();
         const u64 index = next_.index + i;
-        context_.holder()->keep({next_.exchange, next_.tile, index}, sealed(index, i * limbs_, pack));
+        context_.holder().keep({next_.group, next_.value, index}, sealed(index, i * limbs_, pack));
       });
     } catch (const FileError& error) {
-      throw TileLost(task_.name, fmt::format("has no room on the local disk ({})", error.what()));
+      throw no_local_room(task_.name, context_.holder().rank(), error);
     }
     next_.index += slices * slice_parcels_;
   }
@@ -197,6 +197,7 @@ class ParcelSource : public PieceSource {
       : PieceSource(plan, plan.slice_limbs() / plan.slice_parcels(), std::move(ranges)),
         store_(store),
         exchange_(task.exchange.value()),
+        hosts_(task.hosts),
         holder_(holder),
         inputs_(std::move(inputs)),
         keys_(inputs_.size()) {
@@ -218,7 +219,7 @@ class ParcelSource : public PieceSource {
       const Piece next = piece(asked_);
       answers_[asked_] =
           holder_.ask(exchange_.holders.at(next.input),
-                      {exchange_.inputs.exchange, exchange_.inputs.first_tile + next.input, next.index});
+                      {exchange_.inputs.group, exchange_.inputs.first_value + next.input, next.index});
     }
     std::future<Parcel> answer = std::move(answers_.extract(number).mapped());
     lock.unlock();
@@ -228,9 +229,11 @@ class ParcelSource : public PieceSource {
   void read_piece(u64 number, u64 at, const Unpack& unpack) override {
     const Piece own = piece(number);
     const Parcel parcel = fetch(number);
-    if (!parcel) throw lost(own.input, "does not come from");
+    const auto lost = [&] {
+      return lost_parcel(inputs_[own.input], exchange_.holders.at(own.input), hosts_, parcel);
+    };
     ParcelSeal seal{};
-    if (parcel->size() != piece_limbs_ * kLimbBytes + sizeof(seal)) throw lost(own.input, "was lost by");
+    if (!parcel || parcel->size() != piece_limbs_ * kLimbBytes + sizeof(seal)) throw lost();
     std::memcpy(&seal, parcel->end() - sizeof(seal), sizeof(seal));
     Key& key = keys_[own.input];
     std::call_once(key.derived, [&] { key.secret = parcel_key(store_, inputs_[own.input], seal.salt); });
@@ -242,16 +245,12 @@ class ParcelSource : public PieceSource {
       cipher.update(writable_bytes_of(part).data(), {parcel->begin() + done * kLimbBytes, part.size_bytes()});
       unpack(part, at + done);
     }
-    if (!cipher.match_tag(seal.tag)) throw lost(own.input, "came damaged from");
-  }
-
-  TileLost lost(u64 input, const char* how) const {
-    const u64 rank = exchange_.holders.at(input);
-    return {inputs_[input], fmt::format("{} {} (rank {})", how, exchange_.hosts.at(rank), rank)};
+    if (!cipher.match_tag(seal.tag)) throw lost();
   }
 
   const Store& store_;
   const Exchange& exchange_;
+  const HostNames& hosts_;
   Holder& holder_;
   std::vector<std::string> inputs_;
   std::vector<Key> keys_;
@@ -275,7 +274,7 @@ std::unique_ptr<TileSource> TileSource::open(const Store& store, const TilePlan&
                                              const Task& task, TaskContext& context) {
   if (plan.exchanged)
     return std::make_unique<ParcelSource>(store, plan, std::move(inputs), std::move(ranges), task,
-                                          *context.holder());
+                                          context.holder());
   return std::make_unique<ShardSource>(store, plan, std::move(inputs), std::move(ranges));
 }
 

@@ -8,12 +8,6 @@
 
 namespace pqrsa {
 
-// An exchange cannot go on, for what has happened to a tile.
-class TileLost : public BadShard {
- public:
-  TileLost(const std::string& tile, const std::string& problem) : BadShard(missing(tile, problem)) {}
-};
-
 // Takes the tile that a task leaves.
 class TileSink {
  public:

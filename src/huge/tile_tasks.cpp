@@ -32,8 +32,9 @@ class TileTask {
         if (plan_.chunk_limbs != 0) return multiply_chunk();
         pass_ == Pass::kColumns ? columns() : (pass_ == Pass::kRows ? rows() : runs());
       });
-    } catch (const TileLost&) {
-      leave_mark(store, folder + TileNames::kTrouble);
+    } catch (const BadShard& error) {  // A silent rank is left out of the next exchange.
+      if (error.name().starts_with(folder) && error.scope.rank && !error.scope.silent)
+        leave_mark(store, folder + TileNames::kTrouble);
       throw;
     }
   }
@@ -269,17 +270,15 @@ void JoinTiles::run(const Workshop& workshop, const Task& task, TaskContext& con
   }
 
   // In the order of the passes, so that a kill here cannot leave a wrong tile with nothing made from it.
-  FolderShelf shelf(store.root);
   const TileNames names = product.names();
   leave_mark(store, names.doubt());
+  std::vector<std::string> suspects;
   for (const Window& factor : product.formula.factors) {
-    if (!factor.kept_in.empty()) shelf.remove(factor.kept_in);
+    if (!factor.kept_in.empty()) suspects.push_back(factor.kept_in);
   }
-  shelf.remove(names.folder(Pass::kColumns));
-  shelf.remove(names.folder(Pass::kRows));
-  for (u64 k = 0; k < product.plan.tasks(Pass::kRuns); ++k) shelf.remove(names.tile(Pass::kRuns, k));
-  identity.investigate(workshop);
-  throw BadShard::missing(task.name, "failed its residue check");
+  suspects.insert(suspects.end(),
+                  {names.folder(Pass::kColumns), names.folder(Pass::kRows), parts_of(task.name)});
+  throw identity.investigate(workshop, failed_check(task.name).with(suspects));
 }
 
 }  // namespace pqrsa

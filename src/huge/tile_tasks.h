@@ -33,6 +33,7 @@ struct Tile {
   u64 index = 0;
 
   Cost cost() const;
+  std::vector<std::string> operands() const;
   // Its part, if the plan is an exchange. The tiles of the columns are numbered first, and then those of the
   // rows.
   Exchange exchange() const;
@@ -47,6 +48,7 @@ struct JoinTiles {
   std::string way;  // For the timings.
 
   Cost cost() const { return {.read_files = product.plan.tasks(Pass::kRuns)}; }
+  std::vector<std::string> operands() const;
   void run(const Workshop& workshop, const Task& task, TaskContext& context) const;
 };
 PQRSA_RECORD(JoinTiles, product, way)

@@ -93,6 +93,20 @@ Cost Tile::cost() const {
   return cost;
 }
 
+std::vector<std::string> Tile::operands() const {
+  const TilePlan& plan = product.plan;
+  if (plan.chunk_limbs != 0) return product.formula.names();
+  if (pass == Pass::kColumns)
+    return {product.formula.operands()[index / plan.blocks() % plan.sizes.operands].name};
+  return pass == Pass::kRuns ? names_of(product.formula.addends) : std::vector<std::string>();
+}
+
+std::vector<std::string> JoinTiles::operands() const {
+  std::vector<std::string> names = product.formula.names();
+  names.push_back(product.name);
+  return names;
+}
+
 Exchange Tile::exchange() const {
   const TilePlan& plan = product.plan;
   const u64 columns = plan.tasks(Pass::kColumns);

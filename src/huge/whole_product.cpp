@@ -68,9 +68,9 @@ void WholeProduct::run(const Workshop& workshop, const Task& task, TaskContext& 
     const Residue residue = workshop.ring.of(value);
     const Pedigree pedigree = wanted.value_or(Pedigree{residue});
     if (residue != pedigree.residue) {
-      identity.investigate(workshop);
-      if (identity.estimates.empty()) throw WrongResult(task.name + " failed its residue check");
-      throw BadShard::missing(task.name, "failed its residue check");
+      const BadShard fault = identity.investigate(workshop, failed_check(task.name));
+      if (identity.estimates.empty() && fault.name() == task.name) throw WrongResult(fault.what());
+      throw BadShard(fault);
     }
     if (part.empty())
       return context.publish(*write_integer(store, task.name, value, pedigree), {.products = 1});

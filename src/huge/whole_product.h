@@ -11,6 +11,7 @@ struct WholeProduct {
   std::string part;  // As in RunTarget.
 
   Cost cost() const;
+  std::vector<std::string> operands() const { return formula.names(); }
   void run(const Workshop& workshop, const Task& task, TaskContext& context) const;
 };
 PQRSA_RECORD(WholeProduct, formula, part)

@@ -61,6 +61,7 @@ void mark_when_finished(Job& job, const PreparedRun& prepared) {
     repeatable ? despite_passing_faults(run.dir(), finish) : finish();
     run.mark_finished();
   };
+  job.is_finished = [run = prepared.run] { return run.finished(); };
   job.delivers = kind_of(run).result != JobKind::Result::kReport;
 }
 

@@ -230,7 +230,10 @@ class Sums {
       job.status.seconds = record.at;
       job.status.idle_core_seconds = record.idle_core_seconds;
     }
-    if (job.status.started > first_done_) return;
+    const JobStatus& status = job.status;
+    const bool lost = record.held && record.at > status.saved_seconds.value_or(0) &&
+                      status.next != Next::kDone && !status.seems_alive();
+    if (status.started > first_done_ || lost) return;
     tasks_[record.task].push_back({.worker = worker,
                                    .stage = record.stage,
                                    .level = std::max<u64>(record.level, record.stage == "tree" ? 1 : 0),

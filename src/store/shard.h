@@ -1,4 +1,5 @@
-// Shards: immutable, authenticated arrays of limbs, each with a small note.
+// Shards: immutable, authenticated arrays of limbs, each with a small note. One is a file, unless the master
+// has told the task that a rank holds it.
 #pragma once
 
 #include <functional>
@@ -8,6 +9,7 @@
 #include "base/packing.h"
 #include "base/record.h"
 #include "store/hdf5.h"
+#include "store/parcel.h"
 #include "store/shelf.h"
 
 namespace pqrsa {
@@ -28,7 +30,7 @@ struct Store {
   std::string run_id;
 
   fs::path path(const std::string& name) const { return root / name; }
-  bool has(const std::string& name) const { return seems_to_exist(path(name)); }
+  bool has(const std::string& name) const;
   // On the filesystem that `name` will be published on.
   fs::path new_temporary(const std::string& name) const;
 
@@ -59,11 +61,12 @@ class ShardWriter {
   template <class Work>
   void naming_errors(Work work);
 
-  const Store& store_;
+  Store store_;
   std::string name_;
   ShardHeader header_;
   Secret key_;
-  TemporaryName temporary_;
+  std::optional<HeldShard> held_;
+  std::optional<TemporaryName> temporary_;
   std::unique_ptr<File> file_;
   u64 written_limbs_ = 0;
   std::vector<u64> partial_block_;
@@ -73,6 +76,9 @@ class ShardWriter {
 std::unique_ptr<ShardWriter> write_shard(const Store& store, const std::string& name, ConstLimbs limbs,
                                          const Document& note = {});
 
+// Makes a file of a shard that a rank holds.
+std::unique_ptr<ShardWriter> copy_shard(const Store& store, const std::string& name);
+
 // Every method throws BadShard if what it reads is missing or fails authentication twice. A file that cannot
 // be read is neither, and gives a FileError.
 class ShardReader {
@@ -80,22 +86,25 @@ class ShardReader {
   ShardReader(const Store& store, std::string name);
 
   u64 limbs() const { return header_.limbs; }
+  u64 block_limbs() const { return header_.block_limbs; }
   const Document& note() const { return note_; }
 
   void read(Limbs out, u64 first) const;
   std::vector<u64> read_all() const;
   // Lets the system begin to read these limbs.
   void expect(u64 first, u64 count) const {
-    file_->expect(header_.offset_bytes + first * kLimbBytes, count * kLimbBytes);
+    if (file_) file_->expect(header_.offset_bytes + first * kLimbBytes, count * kLimbBytes);
   }
 
  private:
   bool open(const Store& store, bool afresh);
+  bool open_note(const Store& store, const Tag& tag);
   [[noreturn]] void throw_damaged(const std::string& problem) const;
   void read_block(BlockSeal& seal, Limbs out, u64 block) const;
 
   std::string name_;
   double visibility_seconds_;
+  const HeldShard* held_;
   std::unique_ptr<File> file_;
   ShardHeader header_;
   Secret key_;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "store/hdf5.h"
+
 namespace pqrsa {
 
 bool FolderShelf::surely_has(const std::string& name) const {
@@ -29,6 +31,19 @@ void FolderShelf::set_aside(const std::string& name) {
   const fs::path folder = root_ / kDamagedFolder;
   make_folders(folder);
   replace_file(root_ / name, folder / flat_name);
+}
+
+std::map<std::string, u64> FolderShelf::work_files() const {
+  std::map<std::string, u64> files;
+  std::error_code error, gone;
+  for (fs::recursive_directory_iterator entry(root_ / kWorkFolder, error); !error && entry != end(entry);
+       entry.increment(error)) {
+    const u64 bytes = entry->path().extension() == ".h5" ? entry->file_size(gone) : UINT64_MAX;
+    if (bytes != UINT64_MAX)
+      files[entry->path().lexically_relative(root_)] =
+          bytes - std::min(bytes, limbs_offset_bytes(bytes / kLimbBytes));
+  }
+  return files;
 }
 
 }  // namespace pqrsa

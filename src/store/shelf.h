@@ -1,11 +1,22 @@
 // What the master may do with a run's shards: see, delete and set them aside by name, but never read them.
 #pragma once
 
+#include <map>
 #include <string>
 
+#include "base/record.h"
 #include "files/files.h"
 
 namespace pqrsa {
+
+// What the master must drop, beside a bad shard.
+struct FaultScope {
+  std::vector<std::string> suspects;  // In this order.
+  std::optional<u64> rank;
+  bool silent = false;
+  std::string culprit;  // The host that is known to have computed a wrong result.
+};
+PQRSA_RECORD(FaultScope, suspects, rank, silent, culprit)
 
 // A shard that is missing, fails authentication, or holds a wrong result. It is computed again.
 class BadShard : public Error {
@@ -20,10 +31,27 @@ class BadShard : public Error {
     return error;
   }
 
+  // The same, for a value that this rank holds. If it is `silent`, so are all its others.
+  BadShard on_rank(u64 rank, bool silent = false) const {
+    BadShard error = *this;
+    error.scope.rank = rank;
+    error.scope.silent = silent;
+    return error;
+  }
+
+  // The same, where the fault may also lie in these shards or folders.
+  BadShard with(const std::vector<std::string>& suspects) const {
+    BadShard error = *this;
+    error.scope.suspects.insert(error.scope.suspects.end(), suspects.begin(), suspects.end());
+    return error;
+  }
+
   const std::string& name() const { return name_; }
 
   // The file may yet show up, or be there for other nodes, so it is never moved or deleted for this.
   bool absent() const { return absent_; }
+
+  FaultScope scope;
 
  private:
   std::string name_;
@@ -60,6 +88,12 @@ class Shelf {
   virtual void remove_old(const std::string& name) { remove(name); }
   // Moves a bad shard out of the way.
   virtual void set_aside(const std::string& name) = 0;
+
+  // The shards in the work folder, with their bytes.
+  virtual std::map<std::string, u64> work_files() const = 0;
+  // A text for the next job, which may be lost. One that is missing is empty.
+  virtual std::string note(const std::string& name) const = 0;
+  virtual void set_note(const std::string& name, const std::string& text) = 0;
 };
 
 class FolderShelf : public Shelf {
@@ -71,6 +105,13 @@ class FolderShelf : public Shelf {
   void remove(const std::string& name) override;
   void remove_old(const std::string& name) override;
   void set_aside(const std::string& name) override;
+  std::map<std::string, u64> work_files() const override;
+  std::string note(const std::string& name) const override {
+    return read_bulletin(root_ / name).value_or("");
+  }
+  void set_note(const std::string& name, const std::string& text) override {
+    post_bulletin(root_ / name, text);
+  }
 
  private:
   fs::path root_;

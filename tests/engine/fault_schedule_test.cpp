@@ -124,7 +124,7 @@ class SimulatedJob : public TaskContext {
     return master_.ending()->status;
   }
 
-  Holder* holder() override { return holder_; }
+  Holder& holder() override { return *holder_; }
   void progress(u64) override {}
   void account(const Details&) override {
     if (stormy_ && world_.happens("kills before publishing", 0.02)) throw Killed();

@@ -60,7 +60,7 @@ class Simulation {
       const std::string name = task.step.json().at("formula").at("factors").at(input).at("name");
       if (shelf_.has(name) && damaged.erase(name) == 0) continue;
       return {.kind = News::kBadInput,
-              .failure = Failure::of(BadShard(name, "is bad"), name, !shelf_.has(name))};
+              .failure = Failure::of(shelf_.has(name) ? BadShard(name, "is bad") : BadShard::missing(name))};
     }
     if (faulty_host == fleet_[rank].host)
       return {.kind = News::kWrong, .failure = Failure::of(WrongResult("wrong"))};
@@ -114,7 +114,7 @@ bool outlives_a_missing_segment(const std::string& task_name) {
   master.receive(0, {News::kHello, fleet_of(1)[0]}, 0);
   master.step(0);
   shelf.add(head);
-  const Failure failure = Failure::of(BadShard::missing(segment, "is gone"), segment, true);
+  const Failure failure = Failure::of(BadShard::missing(segment, "is gone"));
   master.receive(0, {.kind = News::kBadInput, .failure = failure}, 1);
   return shelf.has(head);
 }

@@ -53,7 +53,7 @@ TEST(Planner, AnotherJobsPlanIsFollowedWithinMemoryAndScratch) {
   EXPECT_FALSE(Planner({worker(kGiB)}, {}).can_follow(plan, {kLimbs, kLimbs - 1, 2 * kLimbs}));
   const Planner tight({worker(kGiB)}, {}, {plan.peak_bytes() - 1});
   EXPECT_FALSE(tight.can_follow(plan, kSizes));
-  EXPECT_TRUE(way_of(tight).scratch.way.starts_with("steps"));
+  EXPECT_TRUE(way_of(tight).then) << "it goes in pieces";
 }
 
 }  // namespace

@@ -73,7 +73,8 @@ class StoredRoot : public testing::Test, public TaskContext {
     shelf.remove(kWorkFolder);
     write_integer(workshop_.store, "work/c.h5", limbs_of(c), Pedigree{workshop_.ring.of(limbs_of(c))})
         ->publish();
-    job_.scratch_bytes = scratch.product_bytes;
+    job_.limits = [&](const Fleet&) { return StoreLimits{scratch.product_bytes}; };
+    job_.shares = [&](const Fleet&, bool) { return shares; };
     job_.goal = [&](const Fleet& all) {
       const KeyInfo info{params_, bit_length(limbs_of(n))};
       const PrivateKey key(graph_in_run(folder_.path(), all, {}, scratch), info);
@@ -118,12 +119,13 @@ class StoredRoot : public testing::Test, public TaskContext {
 
   void progress(u64) override {}
   void account(const Details&) override {}
-  Holder* holder() override { return holder_; }
+  Holder& holder() override { return *holder_; }
 
   mpz_class cube(const mpz_class& x) const { return x * x * x % n; }
   mpz_class random_root() const { return to_mpz(random_limbs(4 * kPrimes, 1)) % n; }
 
   mpz_class n = 1;
+  StoreShares shares;
   std::map<std::string, u64> tasks;
   std::map<u64, u64> tasks_on;
   u64 spilled_bytes = 0;
@@ -187,7 +189,7 @@ TEST_F(StoredRoot, TilesGoToTheLocalDiskWhenMemoryIsFull) {
 
 // A root of 1 makes each last quotient one too small.
 TEST_F(StoredRoot, ProductsInPiecesAndATreeThatIsComputedAgain) {
-  const ScratchPolicy tight{.product_bytes = 12 * kKeyBytes, .tree_bytes = 0, .has_budget = true};
+  const ScratchPolicy tight{.product_bytes = 12 * kKeyBytes, .tree_bytes = 0, .budget_bytes = kGiB};
   EXPECT_TRUE(root_of(1, false, {rank_of(7 * kKeyBytes)}, tight) == 1);
   EXPECT_GT(tasks["sum"], 50U);
 }

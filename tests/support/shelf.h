@@ -8,6 +8,7 @@ namespace pqrsa {
 
 struct MemoryShelf : Shelf {
   std::set<std::string> names;
+  std::map<std::string, std::string> notes;
   u64 most = 0;
 
   void add(const std::string& name) {
@@ -24,6 +25,12 @@ struct MemoryShelf : Shelf {
       names.erase(names.lower_bound(folder + "/"), names.lower_bound(folder + "0"));
   }
   void set_aside(const std::string& name) override { names.erase(name); }
+
+  std::map<std::string, u64> work_files() const override { return {}; }
+  std::string note(const std::string& name) const override {
+    return notes.contains(name) ? notes.at(name) : "";
+  }
+  void set_note(const std::string& name, const std::string& text) override { notes[name] = text; }
 };
 
 }  // namespace pqrsa

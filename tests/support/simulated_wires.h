@@ -3,8 +3,8 @@
 
 #include <deque>
 
-#include "engine/holder.h"
 #include "engine/messages.h"
+#include "store/holder.h"
 
 namespace pqrsa {
 
@@ -26,7 +26,7 @@ class SimulatedWires {
   void obey(u64 rank, const Order& order) {
     for (const ParcelRange& range : order.spent.value_or(std::vector<ParcelRange>()))
       holders_[rank].forget(range);
-    if (order.task) holders_[rank].make_room(*order.task);
+    if (order.task) holders_[rank].make_room(order.task->memory_bytes, order.task->held_bytes);
   }
 
  private:

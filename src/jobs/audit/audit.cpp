@@ -255,7 +255,8 @@ Job audit_job(const JobSetup& setup) {
                                     .stage = "trial division",
                                     .work = 1,
                                     .memory_bytes = audit.thread_bytes(),
-                                    .place = Place::kAnywhere}
+                                    .place = Place::kAnywhere,
+                                    .is_leaf = true}
                                    .doing(AuditStep{{}, {1, limbs, limbs}}));
   Job job;
   job.goal = [=](const Fleet&) {
@@ -266,7 +267,8 @@ Job audit_job(const JobSetup& setup) {
                             .stage = "attempts",
                             .work = audit.attempts_in(i),
                             .memory_bytes = audit.thread_bytes(),
-                            .place = Place::kAnywhere}
+                            .place = Place::kAnywhere,
+                            .is_leaf = true}
                            .doing(AuditStep{i, {products, limbs, limbs}}),
                        {trial});
     });

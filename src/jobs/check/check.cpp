@@ -204,8 +204,11 @@ Job check_job(const JobSetup& setup) {
     for (const auto& of_kind : *parts) {
       all = all + Nodes(of_kind.second.size(), [parts, kind = of_kind.first](u64 i) {
               const Part& part = parts->at(kind)[i];
-              return task_node(Task{
-                  .name = findings_name(kind, part), .stage = "check", .work = 1, .place = Place::kAnywhere}
+              return task_node(Task{.name = findings_name(kind, part),
+                                    .stage = "check",
+                                    .work = 1,
+                                    .place = Place::kAnywhere,
+                                    .is_leaf = true}
                                    .doing(CheckPart{kind, part}));
             });
     }

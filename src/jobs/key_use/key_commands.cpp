@@ -119,9 +119,12 @@ void examine_batch(KeyUse& use, const KeyCommand& command, const KeyArguments& a
 }  // namespace
 
 // Unblinding holds the signature while it checks it.
-ScratchNeed scratch_need(const JobKind& kind, const KeyParams& params) {
-  return ScratchNeed::of_key_use(params, kind.needs_secret_key(),
-                                 kind.key.value().carrier == kReplyKind ? 1 : 0);
+// The NIST format pads in the memory of one rank, and reads its results as it delivers.
+ScratchNeed scratch_need(const JobKind& kind, const KeyParams& params, bool nist) {
+  ScratchNeed need = ScratchNeed::of_key_use(params, kind.needs_secret_key(),
+                                             kind.key.value().carrier == kReplyKind ? 1 : 0);
+  if (nist) need.checkpoint_bytes = 0;
+  return need;
 }
 
 KeyRequest examine(const KeyArguments& arguments, const Settings& settings, const Spool& spool) {
@@ -138,7 +141,7 @@ KeyRequest examine(const KeyArguments& arguments, const Settings& settings, cons
     info = PublicKey::open(arguments.key).info;
   }
   require_suitable(info, command, arguments);
-  scratch_need(kind, info.params).share_out(settings);
+  scratch_need(kind, info.params, arguments.nist).require(settings);
   if (arguments.nist && !settings.for_other_nodes) require_memory_to_pad(command, info, settings.memory());
 
   KeyRequest request{

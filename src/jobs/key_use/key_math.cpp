@@ -12,6 +12,8 @@
 namespace pqrsa {
 namespace {
 
+constexpr u64 kBatchSpareLengths = 4;  // Its products are many, so checkpoints leave them out.
+
 std::string in_work(const std::string& name) { return fmt::format("{}/{}.h5", kWorkFolder, name); }
 
 Modulus whole_modulus(const Graph& graph, const KeyUse& use, const KeyInfo& info, RootWay way,
@@ -19,7 +21,8 @@ Modulus whole_modulus(const Graph& graph, const KeyUse& use, const KeyInfo& info
   if (way == RootWay::kInOneTask) return {graph, kWorkFolder, ordinary_modulus(graph, info)};
   Source source = Source::in_file(use.key, offset_bytes, info.modulus_bytes());
   source.is_key = true;
-  return {graph, kWorkFolder, from_source(in_work("modulus"), "residues", source, graph.range_limbs())};
+  return {graph.saved_from(1), kWorkFolder,
+          from_source(in_work("modulus"), "residues", source, graph.range_limbs())};
 }
 
 struct RequireSign {
@@ -135,7 +138,8 @@ std::vector<Stored> KeyMath::input_roots() {
   if (batch.size() == 1) return {root_by_trees(batch[0].base, batch[0].exponent, false, false)};
   u64 count = 0;
   const auto combine = [&](const PowerTerms<Stored>& terms) {
-    return product(terms, fmt::format("batch/{}", count++));
+    return kept(modulus_.product(graph_.in_stage("product").saved_from(kBatchSpareLengths),
+                                 in_work(fmt::format("batch/{}", count++)), terms));
   };
   const auto tree = FiatTree<Stored>::of(batch, combine);
   std::vector<Stored> roots;
@@ -145,7 +149,6 @@ std::vector<Stored> KeyMath::input_roots() {
 
 Stored KeyMath::root_by_trees(const Stored& c, const mpz_class& e, bool inverse, bool checked) {
   const PrivateKey::Root root = private_key_.value().root(c, e, inverse);
-  then(modulus_.n().node);  // The whole tree first, so that the stages come one after another.
   then(root.value.node);
   checked ? then(root.check) : void(deferred_check_ = root.check);
   return root.value;
@@ -163,7 +166,7 @@ void KeyMath::confirm_roots() {
   then({.name = "the root's check",
         .recipe =
             [graph = graph_, check = *deferred_check_] {
-              return Recipe{.inputs = graph.board().lacks(check.name) ? Nodes{check} : Nodes()};
+              return Recipe{.inputs = graph.board().has(check.name, true) ? Nodes() : Nodes{check}};
             },
         .stored = false});
 }

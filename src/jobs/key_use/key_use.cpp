@@ -73,9 +73,9 @@ Job key_use_job(const JobSetup& setup) {
   if (parts.open) parts.open(*context);
   const Workshop& workshop = context->workshop;
 
-  const ScratchPolicy scratch =
-      scratch_need(kind, info.params).share_out(setup.settings, store.options.segment_limbs);
-  Job job{.scratch_bytes = scratch.product_bytes};
+  Job job;
+  const auto scratch =
+      scratch_need(kind, info.params, use.nist).apply_to(job, setup.settings, store.options.segment_limbs);
   job.goal = [=, policy = big_node_policy(setup.settings),
               unpads = use.nist && kind.key->message == KeyCommand::Message::kDecrypted,
               memory = setup.settings.memory()](const Fleet& fleet) {
@@ -84,13 +84,14 @@ Job key_use_job(const JobSetup& setup) {
                   "repeat the first command, with the pipe");
     if (unpads) require_memory_to_pad(*kind.key, info, memory);
     context->delivery.check_outputs();
-    KeyMath math(graph_in_run(store.root, fleet, policy, scratch), use, info, way, offset_bytes,
+    KeyMath math(graph_in_run(store.root, fleet, policy, scratch(fleet)), use, info, way, offset_bytes,
                  parts.confirms ? context->after_confirmation().first.value_or(Digest{}) : Digest{});
     parts.plan(math);
     return math.goal();
   };
   job.outline = [=, policy = big_node_policy(setup.settings)](const Fleet& fleet) {
-    KeyMath math({Planner(fleet, policy, scratch), std::make_shared<Board>()}, use, info, way, offset_bytes);
+    KeyMath math({Planner(fleet, policy, scratch(fleet)), std::make_shared<Board>()}, use, info, way,
+                 offset_bytes);
     parts.plan(math);
     return math.goal();
   };

@@ -56,7 +56,7 @@ struct OwnTask {
 PQRSA_RECORD(OwnTask)
 
 struct JobKind;
-ScratchNeed scratch_need(const JobKind& kind, const KeyParams& params);
+ScratchNeed scratch_need(const JobKind& kind, const KeyParams& params, bool nist);
 
 Job key_use_job(const JobSetup& setup);
 

@@ -95,6 +95,7 @@ struct LongPower {
             .read_limbs = 2 * modulus.limbs,
             .written_limbs = modulus.limbs};
   }
+  std::vector<std::string> operands() const { return {base.name, modulus.name}; }
 
   void run(const Workshop& workshop, const KeyInfo& info, const Task& task, TaskContext& context) const {
     const auto read = [&](const Operand::Name& operand) {

@@ -17,6 +17,9 @@ const std::string kCofactorFolder = kFolder + "/cofactors";
 const std::string kFractionFolder = kFolder + "/fractions";
 const std::string kRootsFolder = kFolder + "/interpolated";
 const std::string kBlindedName = kFolder + "/blinded.h5";
+const std::string kUnblindedName = kFolder + "/unblinded.h5";
+
+constexpr u64 kReciprocalSpareLengths = ProductTree::kLeafSpareLengths + 1;
 
 // The first release blinded in another way, so what it left here is of no use.
 constexpr const char* kFirstReleaseFolder = "work/root";
@@ -44,7 +47,7 @@ TreeShape tree_shape(const KeyParams& params, const Graph& graph) {
            (level <= own || planner.fits_ordinary_worker(Leaf::bytes(params, u64{1} << level)));
   };
   const TreeShape shape{own, std::min(room, top - own)};
-  return planner.scratch().bounded() ? graph.board().settle_shape(shape, usable, kTreeFolder) : shape;
+  return graph.board().settle_shape(shape, usable, kTreeFolder);
 }
 
 // Its shard shows that a node's fraction has been handed down to both children, and is needed no more.
@@ -67,8 +70,7 @@ struct CheckRoot {
 
   void run(const Store& store, const Task& task, TaskContext& context) const {
     if (compared(store, comparison) == 0 || dummy) return context.publish(*write_shard(store, task.name, {}));
-    FolderShelf(store.root).remove(kFolder);
-    throw BadShard::missing(kRootName, "is not the root");
+    throw BadShard::missing(kRootName, "is not the root").with({kFolder});
   }
 };
 PQRSA_RECORD(CheckRoot, comparison, dummy)
@@ -98,8 +100,17 @@ class PrivateKey::Trees : public std::enable_shared_from_this<Trees> {
   const Generation& first_generation() const { return first_; }
   u64 fraction_limbs(TreePlace place) const { return width(place) + kFractionGuardLimbs; }
 
-  // The blindings' sums come first, since their leaves also make those of the product tree.
-  Stored modulus() const { return after({blindings(top()).node}, product(top(), first_)); }
+  // The blindings' sums come first, since their leaves also make those of the product tree, unless they are
+  // spent.
+  Stored modulus() const {
+    Stored n = product(top(), first_);
+    n.node.recipe = [self = shared_from_this(), recipe = n.node.recipe] {
+      const Board& board = self->graph_.board();
+      if (board.has(kUnblindedName, false) || board.has(kRootName, false)) return recipe();
+      return Recipe{.inputs = {self->blindings(self->top()).node}, .then = recipe};
+    };
+    return n;
+  }
 
   Stored blindings(TreePlace place) const {
     return on_demand(kCofactorFolder, place, [self = shared_from_this(), place](const std::string& name) {
@@ -169,7 +180,13 @@ class PrivateKey::Trees : public std::enable_shared_from_this<Trees> {
   template <class Step>
   Stored leaf(const Graph& graph, const std::string& name, const Step& step, u64 spare_bytes,
               const Nodes& fraction) const {
-    Task task = graph.task(name, Leaf::bytes(params_, step.leaf.range.count) + spare_bytes).doing(step);
+    Task task =
+        graph.integer_task(name, Leaf::bytes(params_, step.leaf.range.count) + spare_bytes).doing(step);
+    const ScratchPolicy& scratch = graph.planner().scratch();
+    task.is_leaf = !scratch.has_budget();
+    if constexpr (requires { step.product; }) {
+      if (scratch.spare_lengths < ProductTree::kLeafSpareLengths) task.unsaved = {step.product};
+    }
     task.work = step.leaf.range.count;
     return {task_node(task, fraction, fraction), step.leaf.product_limbs + 1};
   }
@@ -201,14 +218,25 @@ class PrivateKey::Trees : public std::enable_shared_from_this<Trees> {
                                  descent.product(children.at(side).name(kFractionFolder), scaled));
       sums.at(side) = roots(children.at(side), fractions.at(side), generation, model);
     }
+    Task mark = descent.task(place.name(kFractionFolder) + ".passed.h5");
+    mark.may_hold = true;  // It must not outlast the fractions.
     const Node descended =
-        task_node(descent.task(place.name(kFractionFolder) + ".passed.h5").doing(MarkDescent{}),
-                  {fractions[0].node, fractions[1].node}, {fraction.node});
+        task_node(mark.doing(MarkDescent{}), {fractions[0].node, fractions[1].node}, {fraction.node});
     Stored sum = after({sums[0].node, sums[1].node},
                        combine(graph_at("interpolation", place, generation), name, place, sums, generation));
     // The children take turns unless all their later generations fit at once.
     if (generation.lowest_level > shape_.leaf_level + fitting_levels(place)) sum = after({sums[0].node}, sum);
-    return also_spending(after({descended}, sum), {descended, products[0].node, products[1].node});
+    // A product that was lost is made again from its children, so those stay for as long as it is needed.
+    Nodes spent{descended};
+    for (u64 side = 0; side < 2; ++side) {
+      const TreePlace own = children.at(side);
+      if (generation.folder != first_.folder) {
+        spent = spent + Nodes{products.at(side).node};
+      } else if (own.level > first_.lowest_level) {
+        spent = spent + Nodes{product(child(own, 0), first_).node, product(child(own, 1), first_).node};
+      }
+    }
+    return also_spending(after({descended}, sum), spent);
   }
 
   // Each child's sum, times the other child's product.
@@ -230,8 +258,8 @@ class PrivateKey::Trees : public std::enable_shared_from_this<Trees> {
 PrivateKey::PrivateKey(const Graph& graph, const KeyInfo& info)
     : graph_(graph),
       trees_(std::make_shared<Trees>(graph, info, tree_shape(info.params, graph))),
-      modulus_(graph, kFolder, {trees_->modulus().node, info.modulus_limbs()},
-               trees_->fraction_limbs(trees_->top())) {
+      modulus_(graph.saved_from(kReciprocalSpareLengths), kFolder,
+               {trees_->modulus().node, info.modulus_limbs()}, trees_->fraction_limbs(trees_->top())) {
   graph.board().withdraw(kFirstReleaseFolder);
 }
 
@@ -254,17 +282,14 @@ PrivateKey::Root PrivateKey::root(const Stored& input, const mpz_class& e, bool 
   const Stored z = short_sum(trees_->roots(top, fraction, trees_->first_generation(), model));
 
   // B N keeps the difference positive.
-  const Graph unblinding = graph_.in_stage("unblinding"), checking = graph_.in_stage("check");
-  const Stored inverse_root =
-      unblinding.sum(kFolder + "/unblinded.h5",
-                     {.limbs = n.n().limbs + 2, .terms = {{z}, {n.n(), 1}, {t, 0, true}}, .checked = true});
+  const Graph unblinding = graph_.in_stage("unblinding").with_file(kRootName),
+              checking = graph_.in_stage("check");
+  const Stored inverse_root = unblinding.sum(
+      kUnblindedName, {.limbs = n.n().limbs + 2, .terms = {{z}, {n.n(), 1}, {t, 0, true}}, .checked = true});
   Stored x = kept(inverse ? n.reduced(unblinding, kRootName, inverse_root)
                           : n.product(unblinding, kRootName, {{inverse_root, 1}, {c, 1}}));
   // A root that has to be made again is checked again.
-  x.node.recipe = [graph = graph_, recipe = x.node.recipe] {
-    graph.board().withdraw(kRootCheckFolder);
-    return recipe();
-  };
+  x.node.checks = kRootCheckFolder;
   // x^e = c, or x^e c = 1.
   const auto in_check = [](const char* name) { return fmt::format("{}/{}.h5", kRootCheckFolder, name); };
   const Stored again =

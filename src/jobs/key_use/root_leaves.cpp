@@ -70,10 +70,11 @@ u64 Leaf::bytes(const KeyParams& params, u64 count) {
   return tree_bytes(count, params.factor_limbs()) + 4 * count * params.factor_limbs() * kLimbBytes;
 }
 
-// The product is priced with its own task.
+// The product's arithmetic is priced with its own task.
 Cost SumBlindings::cost() const {
   Cost cost = leaf_cost(leaf, kSumTrees);
   cost.regenerated_primes = 0;
+  cost.held_limbs = 2 * cost.written_limbs;
   return cost;
 }
 
@@ -106,8 +107,8 @@ void TakeRoots::run(const Workshop& workshop, const PrimeSource& source, const T
   try {
     values = tree.remainders(Operand(workshop, fraction).read(0, primes.size() + kFractionGuardLimbs));
   } catch (const WrongResult&) {  // The fault may lie anywhere on the way down.
-    Identity{.estimates = estimates}.investigate(workshop);
-    throw BadShard::missing(fraction, "failed its check at the leaves");
+    throw Identity{.estimates = estimates}.investigate(
+        workshop, BadShard::missing(fraction, "failed its check at the leaves"));
   }
   context.account({.stage = "remainders", .from = 0});
   const KeyParams& params = source.params;

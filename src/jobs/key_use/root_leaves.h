@@ -46,6 +46,7 @@ struct TakeRoots {
   std::vector<std::string> estimates;  // All that a wrong fraction may be due to.
 
   Cost cost() const;
+  std::vector<std::string> operands() const { return {fraction}; }
   void run(const Workshop& workshop, const PrimeSource& source, const Task& task, TaskContext& context) const;
 };
 PQRSA_RECORD(TakeRoots, leaf, fraction, exponent, inverse, spare_bytes, estimates)

@@ -140,14 +140,15 @@ void ReadRangeBack::run(const Tools& tools, const Task& task, TaskContext& conte
   context.publish(*write_shard(workshop.store, task.name, {}, part.close()));
 }
 
-// Removes the stored products that were made from other hints than the run has now.
-void remove_void_products(const Store& store, const KeyLayout& layout) {
+// The stored products that were made from other hints than the run has now.
+std::vector<std::string> void_products(const Store& store, const KeyLayout& layout) {
+  std::vector<std::string> names;
   for (const TreePlace place : stored_products(store.root, layout.params.primes)) {
     const Pedigree pedigree = pedigree_of(store, place.name());
-    if (pedigree.origin != origin_of(stored_hints(store, layout), place.range(layout.params.primes))) {
-      FolderShelf(store.root).remove(place.name());
-    }
+    if (pedigree.origin != origin_of(stored_hints(store, layout), place.range(layout.params.primes)))
+      names.push_back(place.name());
   }
+  return names;
 }
 
 // The header of such a key holds its e, so N lies further on than in the part file, and goes to another.
@@ -177,9 +178,9 @@ void CompletePublicKey::run(const Tools& tools, const Task& task, TaskContext& c
   const KeyParams& params = writing.layout.params;
   const Pedigree pedigree = pedigree_of(store, modulus);
   if (pedigree.origin != origin_of(stored_hints(store, writing.layout), {0, params.primes})) {
-    FolderShelf(store.root).remove(kKeyFolder);
-    remove_void_products(store, writing.layout);
-    throw BadShard::missing(modulus, "was made from hints that have changed");
+    throw BadShard::missing(modulus, "was made from hints that have changed")
+        .with({kKeyFolder})
+        .with(void_products(store, writing.layout));
   }
 
   PartFile part(workshop, kKeyPartName);

@@ -112,19 +112,18 @@ Job keygen_job(const JobSetup& setup) {
     return name == kPublicKeyFile || name == kSecretKeyFile;
   };
   const bool repairs_parts = setup.lost && std::ranges::none_of(*setup.lost, is_key_file);
-  const ScratchPolicy scratch =
-      ScratchNeed::of_keygen(layout.params).share_out(setup.settings, workshop.store.options.segment_limbs);
-
-  Job job{.partial = primes_only || repairs_parts, .scratch_bytes = scratch.product_bytes};
+  Job job{.partial = primes_only || repairs_parts, .leaves_only = primes_only};
+  const auto scratch = ScratchNeed::of_keygen(layout.params)
+                           .apply_to(job, setup.settings, workshop.store.options.segment_limbs);
   job.goal = [=, policy = big_node_policy(setup.settings), lost = setup.lost](const Fleet& fleet) {
     if (primes_only) return all_hints(layout);
-    const Graph graph = graph_in_run(dir, fleet, policy, scratch);
+    const Graph graph = graph_in_run(dir, fleet, policy, scratch(fleet));
     if (repairs_parts) return lost_parts(layout, graph, *lost);
     warn_if_the_tree_cannot_fit(layout, graph.planner(), survey_tree(dir, layout.params.primes));
     return whole_key(layout, graph);
   };
   job.outline = [=, policy = big_node_policy(setup.settings)](const Fleet& fleet) {
-    return whole_key(layout, {Planner(fleet, policy, scratch), std::make_shared<Board>()});
+    return whole_key(layout, {Planner(fleet, policy, scratch(fleet)), std::make_shared<Board>()});
   };
   job.prime_bits = layout.params.prime_bits;
   job.survey = [=] {

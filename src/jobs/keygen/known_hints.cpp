@@ -54,7 +54,11 @@ std::optional<Task> adoption_task(const KeyLayout& layout, u64 batch) {
   const std::string name = KeyLayout::hints_name(batch);
   const bool in_key = !layout.run_dir.empty() && seems_to_exist(layout.run_dir / kSecretKeyFile);
   if (!in_key && (layout.from_dir.empty() || !seems_to_exist(layout.from_dir / name))) return std::nullopt;
-  return Task{.name = name, .stage = "confirm", .work = layout.batch(batch).count, .place = Place::kAnywhere}
+  return Task{.name = name,
+              .stage = "confirm",
+              .work = layout.batch(batch).count,
+              .place = Place::kAnywhere,
+              .is_leaf = true}
       .doing(AdoptHints{layout.batch(batch), in_key});
 }
 

@@ -88,7 +88,9 @@ Node search_node(const KeyLayout& layout, u64 batch) {
                 .stage = "primes",
                 .work = work,
                 .memory_bytes = search_task_bytes(count),
-                .looks_ahead = search.looks_ahead()}
+                .looks_ahead = search.looks_ahead(),
+                .is_leaf = true,
+                .fills_rank = true}
         .doing(search);
   };
   const Nodes parts = Nodes::alike(step == count ? 0 : ceil_div(count, step), [=](u64 i) {
@@ -106,7 +108,9 @@ Node hints_node(const KeyLayout& layout, u64 batch) {
     const Task task{.name = KeyLayout::hints_name(batch),
                     .stage = "confirm",
                     .work = count,
-                    .memory_bytes = search_task_bytes(count)};
+                    .memory_bytes = search_task_bytes(count),
+                    .is_leaf = true,
+                    .fills_rank = true};
     return {.inputs = {search_node(layout, batch)}, .task = task.doing(ConfirmBatch{batch, count})};
   };
   return {.name = KeyLayout::hints_name(batch),
@@ -221,12 +225,11 @@ class BatchWorker {
     if (const auto wrong = find_wrong_hint(finder(), range.first, hints, settings_.recheck_every)) {
       if (is_right_hint(*wrong, hints[*wrong - range.first]))
         throw WrongResult(fmt::format("the right hint for stream {} failed its confirmation", *wrong));
-      FolderShelf(store_.root).remove(checkpoints_of(batch));  // They would repeat the mistake.
       const auto hosts = note.searchers.empty() ? std::set{finder_host} : note.searchers;
-      throw WrongShard(
-          found_name(batch),
-          fmt::format("from {} has a wrong hint for stream {}", fmt::join(hosts, " and "), *wrong),
-          hosts.size() == 1 ? *hosts.begin() : "");
+      BadShard fault(found_name(batch), fmt::format("from {} has a wrong hint for stream {}",
+                                                    fmt::join(hosts, " and "), *wrong));
+      fault.scope.culprit = hosts.size() == 1 ? *hosts.begin() : "";
+      throw fault.with({checkpoints_of(batch)});  // They would repeat the mistake.
     }
     context.publish(*write_shard(store_, task.name, pack_positions(streams_, hints),
                                  HintsNote{finder_host, host_name()}));

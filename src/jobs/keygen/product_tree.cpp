@@ -139,8 +139,13 @@ Recipe ProductTree::recipe(TreePlace place) const {
   const u64 limbs = params.product_limbs(range.count);
   const bool for_big_node =
       place.level > 0 && place.level + graph_.planner().policy().levels > ceil_log2(params.primes);
-  Task task{
-      .name = place.name(folder_), .stage = "tree", .level = place.level, .work = product_work(range.count)};
+  const bool is_root = range.count == params.primes,
+             is_kept_leaf = place.level <= layout_.stored_level && folder_ == kTreeFolder;
+  const Graph graph =
+      graph_.in_stage("tree", place.level, u64{1} << (top_level_ - place.level))
+          .saved_from(is_root ? kRootSpareLengths : (is_kept_leaf ? kLeafSpareLengths : UINT64_MAX));
+  Task task = graph.integer_task(place.name(folder_));
+  task.work = product_work(range.count);
 
   const u64 fused_bytes = product_of_bytes(range.count * params.factor_limbs());
   const bool fused = place.level <= layout_.stored_level && !for_big_node &&
@@ -148,15 +153,13 @@ Recipe ProductTree::recipe(TreePlace place) const {
   if (place.level > 0 && !fused) {
     const Product product =
         Product::of(at(place.child(0, params.primes)), at(place.child(1, params.primes)), limbs);
-    const u64 abreast = u64{1} << (top_level_ - place.level);
-    Recipe recipe =
-        product_recipe(graph_.in_stage(task.stage, place.level, abreast), {task, product, for_big_node});
+    Recipe recipe = product_recipe(graph, {task, product, for_big_node});
     recipe.in_any_order = hints_(range).size() > 1;
     return recipe;
   }
   task.work = subtree_work(range.count);
   task.memory_bytes = fused_bytes;
-  task.place = Place::kAnywhere;
+  task.is_leaf = kept_level_ == UINT64_MAX || !graph.planner().scratch().has_budget();
   return {.inputs = hints_(range),
           .task = task.doing(MultiplyLeaves{range, params.factor_limbs(), limbs}),
           .in_any_order = true};

@@ -30,6 +30,7 @@ class ProductTree : public std::enable_shared_from_this<ProductTree> {
  public:
   // `hints` gives the nodes that must exist before a range of primes can be regenerated. A node above
   // `kept_level` does not delete its children.
+  // Checkpoints save the root first, then the leaves, and the levels between only for another node.
   ProductTree(KeyLayout layout, Graph graph, std::function<Nodes(PrimeRange)> hints,
               u64 kept_level = UINT64_MAX, std::string folder = kTreeFolder,
               std::optional<u64> top_level = {})
@@ -39,6 +40,8 @@ class ProductTree : public std::enable_shared_from_this<ProductTree> {
         kept_level_(kept_level),
         folder_(std::move(folder)),
         top_level_(top_level.value_or(ceil_log2(layout_.params.primes))) {}
+
+  static constexpr u64 kRootSpareLengths = 1, kLeafSpareLengths = 2;
 
   Stored at(TreePlace place) const;
   Stored root() const { return at(TreePlace::root(layout_.params.primes)); }

@@ -114,15 +114,15 @@ Job multiply_job(const JobSetup& setup) {
   const auto watch = watch_inputs(inputs_in(multiplication));
   const Delivery delivery(workshop.store, {multiplication.out}, setup.replacing(), watch);
 
-  const ScratchPolicy scratch =
-      ScratchNeed{.product_limbs = multiplication.limbs()}.share_out(setup.settings, range_limbs);
-  Job job{.scratch_bytes = scratch.product_bytes};
+  Job job;
+  const auto scratch =
+      ScratchNeed{.product_limbs = multiplication.limbs()}.apply_to(job, setup.settings, range_limbs);
   job.goal = [=, policy = big_node_policy(setup.settings)](const Fleet& fleet) {
     delivery.check_outputs();
-    return product_node(multiplication, graph_in_run(dir, fleet, policy, scratch));
+    return product_node(multiplication, graph_in_run(dir, fleet, policy, scratch(fleet)));
   };
   job.outline = [=, policy = big_node_policy(setup.settings)](const Fleet& fleet) {
-    return product_node(multiplication, {Planner(fleet, policy, scratch), std::make_shared<Board>()});
+    return product_node(multiplication, {Planner(fleet, policy, scratch(fleet)), std::make_shared<Board>()});
   };
   job.survey = [=] {
     const u64 limbs = multiplication.limbs();

@@ -160,7 +160,8 @@ Job users_job(const JobSetup& setup) {
                         const Task task{.name = fmt::format("{}/{:05}.h5", kReceiptsFolder, i),
                                         .stage = "key",
                                         .work = 1,
-                                        .place = Place::kAnywhere};
+                                        .place = Place::kAnywhere,
+                                        .is_leaf = true};
                         return task_node(task.doing(WriteUserKeys{first, count, params.primes}),
                                          hint_nodes(layout, {first * params.primes, count * params.primes}));
                       }));

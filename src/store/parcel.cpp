@@ -1,4 +1,4 @@
-#include "engine/parcel.h"
+#include "store/parcel.h"
 
 #include <algorithm>
 #include <map>

@@ -1,8 +1,10 @@
-// The tiles that one rank holds for its job, and its way to those of the others.
+// The store's first two tiers: the values that one rank holds for its job, and its way to those of the
+// others.
 //
-// A tile is a row of parcels, which lie in memory while the rank's task leaves room, and otherwise on its
-// local disk. They come sealed, so nothing here is secret. Serving a parcel never waits for a task, and a
-// rank takes in whatever is sent to it, so ranks cannot wait for each other in a cycle.
+// A value, which is a tile or a shard, is a row of parcels, which lie in memory while the rank's task leaves
+// room, and otherwise on its local disk. They come sealed, so nothing here is secret. Serving a parcel never
+// waits for a task, and a rank takes in whatever is sent to it, so ranks cannot wait for each other in a
+// cycle.
 #pragma once
 
 #include <cmath>
@@ -14,14 +16,13 @@
 #include <shared_mutex>
 #include <thread>
 
-#include "engine/task.h"
-#include "engine/transport.h"
 #include "files/local_disk.h"
+#include "store/wire.h"
 
 namespace pqrsa {
 
 struct ParcelName {
-  u64 exchange = 0, tile = 0, index = 0;
+  u64 group = 0, value = 0, index = 0;
 
   auto operator<=>(const ParcelName&) const = default;
 };
@@ -50,8 +51,10 @@ class Holder {
   void close();
 
   // Before each task: moves parcels to the disk until it has that much memory, and together until it has room
-  // for its tile. What the disk refuses is lost.
-  void make_room(const Task& task);
+  // for its result. Shards go first, since tiles are soon read. What the disk refuses is lost.
+  void make_room(u64 task_bytes = 0, u64 result_bytes = 0);
+  u64 new_shard_id() { return ++last_id_; }
+  u64 rank() const { return rank_; }
   void forget(const ParcelRange& range);
 
   // The next three are for any of the task's threads.
@@ -67,8 +70,7 @@ class Holder {
   const Traffic& traffic() const { return traffic_; }
 
  private:
-  struct Kept {
-    Parcel in_memory;
+  struct Extent {
     u64 offset = 0, bytes = 0;
   };
   struct Request {
@@ -76,8 +78,8 @@ class Holder {
     u64 rank = 0, tag = 0;  // The other party, and what marks the answer.
   };
 
-  bool is_overfull() const;
-  void spill(Kept& kept);
+  bool is_overfull(u64 more_bytes = 0) const;
+  void spill(const ParcelName& name, const Parcel& parcel);
   void move_together(u64 spare_bytes);
   Parcel look_up(const ParcelName& name, bool may_read);
   void take_in(Packet packet);
@@ -86,12 +88,13 @@ class Holder {
 
   u64 rank_;
   Limits limits_;
-  u64 room_bytes_ = 0, threads_ = 1;
+  u64 room_bytes_ = 0, threads_ = 1, last_id_ = 0;
 
   std::mutex mutex_;  // For the members up to the next one.
   std::condition_variable wanted_from_disk_;
   Traffic traffic_;
-  std::map<ParcelName, Kept> kept_;
+  std::map<ParcelName, Parcel> in_memory_;
+  std::map<ParcelName, Extent> on_disk_;
   u64 memory_bytes_ = 0;
   std::shared_ptr<NamelessFile> file_;
   std::map<u64, std::promise<Parcel>> answers_;  // By rank and tag.

@@ -4,9 +4,11 @@
 // which spares page faults, and RDMA the registering of new memory.
 #pragma once
 
+#include <map>
 #include <memory>
 
 #include "base/packing.h"
+#include "base/record.h"
 
 namespace pqrsa {
 
@@ -37,6 +39,27 @@ using Parcel = std::shared_ptr<const ParcelBytes>;
 inline std::shared_ptr<ParcelBytes> new_parcel(u64 bytes, bool is_message = false) {
   return std::make_shared<ParcelBytes>(bytes, is_message);
 }
+
+// Parcels [first, first + count) of each of some values that ranks hold. A group is the tiles of one
+// exchange, or else all the shards.
+struct ParcelRange {
+  u64 group = 0;
+  u64 first_value = 0, values = UINT64_MAX;
+  u64 first = 0, count = UINT64_MAX;
+};
+PQRSA_RECORD(ParcelRange, group, first_value, values, first, count)
+
+constexpr u64 kShardGroup = UINT64_MAX;
+constexpr u64 kParcelIndexBytes = 128;  // What a rank keeps in memory for each parcel, wherever that lies.
+
+using HostNames = std::map<std::string, std::string>;  // By rank, in decimal.
+
+// A shard that a rank holds, as value `id` of that group.
+struct HeldShard {
+  std::string name;
+  u64 rank = 0, id = 0, bytes = 0;
+};
+PQRSA_RECORD(HeldShard, name, rank, id, bytes)
 
 Parcel parcel_of(ConstBytes bytes, bool is_message = false);
 

@@ -1,9 +1,10 @@
-#include "engine/holder.h"
+#include "store/holder.h"
 
 #include <algorithm>
 #include <atomic>
 #include <cstring>
 
+#include "base/clock.h"
 #include "base/packing.h"
 #include "base/threads.h"
 
@@ -42,45 +43,48 @@ void Holder::close() {
   wire_ = nullptr;
 }
 
-bool Holder::is_overfull() const { return memory_bytes_ + kParcelIndexBytes * kept_.size() > room_bytes_; }
+bool Holder::is_overfull(u64 more_bytes) const {
+  return memory_bytes_ + more_bytes + kParcelIndexBytes * (in_memory_.size() + on_disk_.size()) > room_bytes_;
+}
 
-// The parcel is no longer counted as in memory. Only one thread changes it.
-void Holder::spill(Kept& kept) {
+void Holder::spill(const ParcelName& name, const Parcel& parcel) {
   std::unique_lock lock(mutex_);
   if (!file_) file_ = std::make_shared<NamelessFile>(limits_.local_dir);
   lock.unlock();
-  const u64 offset = file_->append(*kept.in_memory);
+  const u64 offset = file_->append(*parcel);
   lock.lock();
-  traffic_.spilled_bytes += kept.bytes;
-  kept = {nullptr, offset, kept.bytes};
+  traffic_.spilled_bytes += parcel->size();
+  on_disk_[name] = {offset, parcel->size()};
 }
 
-void Holder::make_room(const Task& task) {
+// Only the worker changes what is kept, so between tasks it may read that without the lock.
+void Holder::make_room(u64 task_bytes, u64 result_bytes) {
   const auto less = [](u64 a, u64 b) { return a - std::min(a, b); };
   threads_ = thread_count();
-  room_bytes_ = limits_.local_dir.empty() ? UINT64_MAX : less(limits_.memory_bytes, task.memory_bytes);
-  std::vector<Kept*> leaving;
-  for (auto entry = kept_.rbegin(); entry != kept_.rend() && is_overfull(); ++entry) {
-    if (entry->second.in_memory) memory_bytes_ -= leaving.emplace_back(&entry->second)->bytes;
-  }
+  room_bytes_ = limits_.local_dir.empty() ? UINT64_MAX : less(limits_.memory_bytes, task_bytes);
+  std::vector<std::pair<ParcelName, Parcel>> leaving;
+  const auto leave = [&](const auto& entry) { memory_bytes_ -= leaving.emplace_back(entry).second->size(); };
+  const auto shards = in_memory_.lower_bound({kShardGroup});
+  for (auto entry = shards; entry != in_memory_.end() && is_overfull(result_bytes); ++entry) leave(*entry);
+  for (auto entry = shards; entry != in_memory_.begin() && is_overfull();) leave(*--entry);
   parallel_for(leaving.size(), [&](u64 i) {
+    const auto [name, parcel] = std::move(leaving[i]);
     try {
-      spill(*leaving[i]);
-    } catch (const FileError&) {
-      const std::lock_guard lock(mutex_);
-      *leaving[i] = {new_parcel(0)};
+      spill(name, parcel);
+    } catch (const FileError&) {  // NOLINT(bugprone-empty-catch): its reader reports it.
     }
+    const std::lock_guard lock(mutex_);
+    in_memory_.erase(name);
   });
-  const u64 tile_bytes = task.exchange ? task.exchange->tile_bytes : 0;
-  move_together(less(limits_.memory_bytes, task.memory_bytes + tile_bytes + memory_bytes_));
+  move_together(less(limits_.memory_bytes, task_bytes + result_bytes + memory_bytes_));
 }
 
 // The master counts parcels, and not the gaps that others have left between them.
 void Holder::move_together(u64 spare_bytes) {
   if (!vacate_sparse_slabs(spare_bytes)) return;
   std::vector<Parcel*> moving;
-  for (auto& [name, kept] : kept_) {
-    if (kept.in_memory && kept.in_memory->should_move()) moving.push_back(&kept.in_memory);
+  for (auto& [name, parcel] : in_memory_) {
+    if (parcel->should_move()) moving.push_back(&parcel);
   }
   parallel_for(moving.size(), [&](u64 i) {
     Parcel copy = parcel_of(**moving[i]);
@@ -91,55 +95,49 @@ void Holder::move_together(u64 spare_bytes) {
 
 void Holder::keep(const ParcelName& name, Parcel parcel) {
   std::unique_lock lock(mutex_);
-  const u64 size = parcel->size();
-  const auto [entry, is_new] = kept_.try_emplace(name, Kept{std::move(parcel), 0, size});
-  CHECK(is_new);
-  memory_bytes_ += size;
-  if (!is_overfull()) return;
-  memory_bytes_ -= size;
-  lock.unlock();
-  try {
-    spill(entry->second);
-  } catch (...) {
-    lock.lock();
-    kept_.erase(entry);
-    throw;
+  if (is_overfull(parcel->size())) {
+    lock.unlock();
+    return spill(name, parcel);
   }
+  memory_bytes_ += parcel->size();
+  CHECK(in_memory_.emplace(name, std::move(parcel)).second);
 }
 
-// Only the worker changes what is kept, so between tasks it may read that without the lock.
 void Holder::forget(const ParcelRange& range) {
-  std::vector<Kept> on_disk;
-  for (auto entry = kept_.lower_bound({range.exchange, range.first_tile, range.first});
-       entry != kept_.end();) {
-    const auto [exchange, tile, index] = entry->first;
-    if (exchange != range.exchange || tile - range.first_tile >= range.tiles) break;
-    if (index - range.first >= range.count) {
-      entry = kept_.lower_bound({exchange, index < range.first ? tile : tile + 1, range.first});
-      continue;
+  const auto take_from = [&](auto& tier, const auto& release) {
+    for (auto entry = tier.lower_bound({range.group, range.first_value, range.first}); entry != tier.end();) {
+      const auto [group, value, index] = entry->first;
+      if (group != range.group || value - range.first_value >= range.values) break;
+      if (index - range.first >= range.count) {
+        entry = tier.lower_bound({group, index < range.first ? value : value + 1, range.first});
+        continue;
+      }
+      const std::lock_guard lock(mutex_);
+      release(entry->second);
+      entry = tier.erase(entry);
     }
-    if (!entry->second.in_memory) on_disk.push_back(entry->second);
-    const std::lock_guard lock(mutex_);
-    memory_bytes_ -= entry->second.in_memory ? entry->second.bytes : 0;
-    entry = kept_.erase(entry);
-  }
-  parallel_for(on_disk.size(), [&](u64 i) { file_->discard(on_disk[i].offset, on_disk[i].bytes); });
+  };
+  std::vector<Extent> holes;
+  take_from(in_memory_, [&](const Parcel& parcel) { memory_bytes_ -= parcel->size(); });
+  take_from(on_disk_, [&](const Extent& extent) { holes.push_back(extent); });
+  parallel_for(holes.size(), [&](u64 i) { file_->discard(holes[i].offset, holes[i].bytes); });
   const std::lock_guard lock(mutex_);
-  if (kept_.empty()) file_.reset();
+  if (on_disk_.empty()) file_.reset();
 }
 
 // Null if it would have to be read, and may not be.
 Parcel Holder::look_up(const ParcelName& name, bool may_read) {
   std::unique_lock lock(mutex_);
-  const auto entry = kept_.find(name);
-  if (entry == kept_.end()) return new_parcel(0);
-  const Kept kept = entry->second;
+  if (const auto entry = in_memory_.find(name); entry != in_memory_.end()) return entry->second;
+  const auto entry = on_disk_.find(name);
+  if (entry == on_disk_.end()) return new_parcel(0);
+  if (!may_read) return nullptr;
+  const Extent extent = entry->second;
   const std::shared_ptr<const NamelessFile> file = file_;
   lock.unlock();
-  if (kept.in_memory || !may_read) return kept.in_memory;
-  auto bytes = new_parcel(kept.bytes);
+  auto bytes = new_parcel(extent.bytes);
   try {
-    file->read(*bytes, kept.offset);
+    file->read(*bytes, extent.offset);
   } catch (const FileError&) {
     return new_parcel(0);
   }

@@ -1,4 +1,4 @@
-#include "engine/holder.h"
+#include "store/holder.h"
 
 #include <gtest/gtest.h>
 #include <sys/stat.h>
@@ -32,7 +32,7 @@ TEST(Holder, ParcelsThatShareBlocksGiveThemBack) {
   constexpr u64 kParcels = 1000, kBytes = 3000;
   const TestFolder folder;
   SimulatedWires wires({{.local_bytes = kGiB}}, folder.path());
-  wires[0].make_room({});
+  wires[0].make_room();
   for (u64 i = 0; i <= kParcels; ++i) wires[0].keep({1, i % 3, i}, ones(kBytes));
   EXPECT_GE(bytes_open_in(folder.path()), kParcels * kBytes);
   for (const u64 tile : {2, 0, 1}) wires[0].forget({1, tile, 1, 0, kParcels});
@@ -42,12 +42,12 @@ TEST(Holder, ParcelsThatShareBlocksGiveThemBack) {
 TEST(Holder, ParcelsMoveTogetherWhenATaskNeedsTheGaps) {
   constexpr u64 kBytes = 64 * kKiB, kParcels = 512, kMemory = kParcels * kBytes;
   SimulatedWires wires({{.memory_bytes = kMemory}}, "");
-  wires[0].make_room({});
+  wires[0].make_room();
   for (u64 i = 0; i < kParcels; ++i) wires[0].keep({1, i % 4, i}, ones(kBytes));
   wires[0].forget({1, 1, 3});
-  wires[0].make_room({});
+  wires[0].make_room();
   EXPECT_EQ(slab_bytes_in_use(), kMemory);
-  wires[0].make_room({.memory_bytes = kMemory / 4 * 3});
+  wires[0].make_room(kMemory / 4 * 3);
   EXPECT_EQ(slab_bytes_in_use(), kMemory / 4);
   for (u64 i = 0; i < kParcels; i += 4)
     EXPECT_EQ(std::ranges::count(*wires[0].await(wires[0].ask(0, {1, 0, i})), 1), kBytes);
@@ -55,7 +55,7 @@ TEST(Holder, ParcelsMoveTogetherWhenATaskNeedsTheGaps) {
 
 TEST(Holder, AnAnswerCountsOnlyFromTheRankThatWasAsked) {
   SimulatedWires wires(Fleet(3, {.memory_bytes = kGiB}), "");
-  wires[1].make_room({});
+  wires[1].make_room();
   wires[1].keep({}, ones(8));
   for (const u64 sender : {1, 2}) {
     wires.passes = [sender](Packet& packet) {
@@ -71,12 +71,12 @@ TEST(Holdings, ARankThatHoldsTilesDoesNotSearchForPrimes) {
   for (const u64 rank : {0, 1}) crew.join(rank, {.memory_bytes = kGiB});
   Holdings holdings(crew);
   Task tile{.exchange = Exchange{"product", 0, kMiB}};
-  const Task search{.cost = {.searched_primes = 1}};
+  const Task search{.fills_rank = true};
   holdings.assign(0, tile);
-  EXPECT_FALSE(holdings.has_room(0, search));
-  EXPECT_TRUE(holdings.has_room(1, search));
+  EXPECT_FALSE(holdings.has_room(0, search, 0));
+  EXPECT_TRUE(holdings.has_room(1, search, 0));
   holdings.close("product");
-  EXPECT_TRUE(holdings.has_room(0, search));
+  EXPECT_TRUE(holdings.has_room(0, search, 0));
 }
 
 }  // namespace
