@@ -8,6 +8,7 @@
 
 #include "engine/messages.h"
 #include "store/holder.h"
+#include "engine/transport.h"
 
 namespace pqrsa {
 
