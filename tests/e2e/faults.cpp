@@ -24,6 +24,7 @@
 //                       O_APPEND.
 //   FAULT_PEAK_OF       No fault: the most that the files below this folder come to is kept in the file
 //                       FAULT_PEAK_TO. Each counts 4 KiB less, or in whole blocks with FAULT_PEAK_IN_BLOCKS.
+//   FAULT_OTHER_DISK    No fault: a folder whose name contains this text lies on a disk of its own.
 //   FAULT_LOCAL_FULL_AT That write to a file without a name, and every later one, finds the disk full.
 //   FAULT_LOCAL_READ_AT That read from such a file has a wrong bit.
 //   FAULT_LOCAL_HANG_AT The thread stands still at that write to such a file, and leaves its process ID in
@@ -191,6 +192,7 @@ int link(const char* from, const char* to) {
 int stat(const char* path, struct stat* status) {
   static Trigger shows("FAULT_HIDE_TIMES");
   const int result = call_real<int>("stat", path, status);
+  if (result == 0 && names("FAULT_OTHER_DISK", path)) ++status->st_dev;
   if (result != 0 || !names("FAULT_HIDE", path) || shows.from_now()) return result;
   errno = ENOENT;
   return -1;

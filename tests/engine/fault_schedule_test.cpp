@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 #include <gtest/gtest.h>
 
+#include <fstream>
 #include <random>
 
 #include "base/clock.h"
@@ -16,6 +17,7 @@
 #include "jobs/keygen/prime_source.h"
 #include "jobs/scratch.h"
 #include "tests/support/folder.h"
+#include "tests/support/root_job.h"
 #include "tests/support/seeded_randomness.h"
 #include "tests/support/simulated_hosts.h"
 #include "tests/support/simulated_wires.h"
@@ -28,7 +30,8 @@ constexpr MasterOptions kOptions{.visibility_seconds = 60,
                                  .task_seconds = 100,
                                  .hang_seconds = 200,
                                  .lease_seconds = 90,
-                                 .idle_seconds = 150};
+                                 .idle_seconds = 150,
+ .checkpoint_seconds = 60};
 
 using Counts = std::map<std::string, u64>;
 
@@ -40,7 +43,7 @@ struct World {
   fs::path dir;
   SimulatedHosts& hosts;
   double& now = hosts.seconds;
-  bool torn = false, exchanges = false;
+  bool torn = false, exchanges = false, needs_disks = false;
   u64 lost_before = counts["lost writes"];
 
   bool chance(double share) { return std::uniform_real_distribution()(random) < share; }
@@ -72,7 +75,7 @@ Fleet fleet_for(World& world, const std::string& id, u64 memory_bytes) {
   for (u64 rank = 0; rank < fleet.size(); ++rank) {
     fleet[rank] = {.host = host_of(id, rank),
                    .memory_bytes = memory_bytes + rank * memory_bytes / 4,
-                   .local_bytes = world.chance(world.exchanges ? 0.9 : 0.5) ? kGiB : 0};
+                   .local_bytes = world.needs_disks || world.chance(world.exchanges ? 0.9 : 0.5) ? kGiB : 0};
   }
   return fleet;
 }
@@ -87,7 +90,7 @@ class SimulatedJob : public TaskContext {
         shelf_(world),
         leases_(world.dir, id, kOptions.lease_seconds),
         fleet_(fleet_for(world, id, memory_bytes)),
-        wires_(fleet_, world.happens("failing local disks", 0.2) ? world.dir / "none" : world.dir),
+        wires_(fleet_, world.happens("failing local disks", world.needs_disks ? 0.05 : 0.2) ? world.dir / "none" : world.dir),
         workers_(fleet_.size()),
         started_(world.now),
         skew_(world.happens("skewed clocks", 0.4) ? world.up_to(2e5) - 1e5 : 0),
@@ -110,15 +113,18 @@ class SimulatedJob : public TaskContext {
   void freeze() { frozen_until_ = world_.now + world_.up_to(5 * kOptions.lease_seconds); }
 
   // Returns how the job ended, if it has.
-  std::optional<Status> tick(bool stormy) {
+  std::optional<Status> tick(bool stormy, const std::function<bool()>& finish) {
     if (world_.now < frozen_until_) return std::nullopt;
     stormy_ = stormy;
     world_.hosts.move_to(host_of(id_, 0));
     beat(true);
     for (u64 rank = 0; rank < workers_.size(); ++rank) work(rank);
+    if (stormy && !held_.empty() && world_.chance(0.03)) spoil_a_held_shard();
+    if (stormy && world_.happens("signals", 0.005)) master_.stop("a signal");
     master_.step(age());
     if (!master_.ending()) return std::nullopt;
-    if (master_.ending()->status == Status::kDone) shelf_.remove(kWorkFolder);
+    world_.counts["checkpoints"] += master_.checkpoints();
+    if (master_.ending()->status == Status::kDone && finish()) shelf_.remove(kWorkFolder);
     leases_.release_all();
     beat(false);
     return master_.ending()->status;
@@ -168,7 +174,25 @@ class SimulatedJob : public TaskContext {
     if (task.operation == "tile") ++world_.counts[task.exchange ? "exchanged tiles" : "tiles in files"];
     const News outcome = outcome_of(job_.operations, world_.dir, task, *this);
     world_.hosts.move_to(host_of(id_, 0));
+    if (outcome.made) held_.insert(held_.end(), outcome.made->begin(), outcome.made->end());
     tell(rank, outcome);
+  }
+
+  // One of the latest, which may still be needed.
+  void spoil_a_held_shard() {
+    const HeldShard& shard = held_[held_.size() - 1 - world_.random() % std::min<u64>(4, held_.size())];
+    Holder& holder = wires_[shard.rank];
+    const auto fetch = [&] { return holder.await(holder.ask(shard.rank, {kShardGroup, shard.id, 0})); };
+    const Parcel parcel = fetch();
+    if (parcel->size() == 0) return;
+    const bool in_memory = parcel == fetch();
+    if (world_.happens(in_memory ? "shards lost from memory" : "shards lost from disks", 0.5))
+      return holder.forget({kShardGroup, shard.id, 1});
+    ++world_.counts[in_memory ? "shards damaged in memory" : "shards damaged on disks"];
+    *std::const_pointer_cast<ParcelBytes>(parcel)->begin() ^= 1;
+    if (in_memory) return;
+    holder.forget({kShardGroup, shard.id, 1, 0, 1});
+    holder.keep({kShardGroup, shard.id, 0}, parcel);
   }
 
   World& world_;
@@ -180,6 +204,7 @@ class SimulatedJob : public TaskContext {
   SimulatedWires wires_;
   Holder* holder_ = nullptr;
   std::vector<Worker> workers_;
+  std::vector<HeldShard> held_;
   double started_, skew_, frozen_until_ = 0;
   bool stormy_ = false;
   Master master_;
@@ -214,11 +239,47 @@ void expect_right_key(const fs::path& dir, const KeyParams& params, const Secret
   EXPECT_EQ(to_mpz(modulus), expected);
 }
 
-void run_schedule(u64 number, Counts& counts) {
-  const TestFolder folder;
-  const SeededRandomness randomness(number);
-  SimulatedHosts hosts(folder.path(), number, kOptions.visibility_seconds);
-  World world{std::mt19937_64(number), counts, folder.path(), hosts};
+// Runs jobs through a storm, and until `finish` has returned true.
+void run_jobs(World& world, const Job& job, double storm_ends, bool tearing, const std::function<u64()>& memory_bytes,
+              const std::function<bool()>& finish) {
+  SimulatedHosts& hosts = world.hosts;
+  std::list<SimulatedJob> jobs;
+  hosts.habits = {.most_cache_seconds = kOptions.visibility_seconds,
+                  .caches_listings = world.happens("stale listings", 0.3),
+                  .links_across_folders = world.chance(0.7),
+                  .outage_seconds = 10,
+                  .false_failure_share = 0.05};
+  u64 started = 0;
+  // Jobs that are still frozen when the key is done must wake, and do no harm.
+  for (bool done = false; !done || !jobs.empty(); world.now += kTick) {
+    ASSERT_LT(world.now, storm_ends + 3e4) << "the run is stuck";
+    const bool stormy = world.now < storm_ends;
+    if (jobs.empty() || (stormy && !done && jobs.size() < 4 && world.happens("duplicate masters", 0.08))) {
+      const std::string id = fmt::format("job{}", started++);
+      hosts.move_to(host_of(id, 0));
+      jobs.emplace_back(world, job, id, memory_bytes());
+    }
+    hosts.habits.outage_share = stormy ? 0.002 : 0;
+    if (stormy && tearing && world.chance(0.04)) tear_a_shard(world);
+    if (stormy && world.happens("purges", 0.004)) fs::remove_all(world.dir / kWorkFolder);
+    jobs.remove_if([&](SimulatedJob& each) {
+      if (stormy && world.happens("kills", 0.02)) return true;
+      if (stormy && world.happens("frozen jobs", 0.01)) each.freeze();
+      try {
+        const std::optional<Status> status = each.tick(stormy, [&] { return done = finish(); });
+        EXPECT_TRUE(status != Status::kRejected && status != Status::kUsage);
+        return status.has_value();
+      } catch (const Killed&) {
+        return true;
+      }
+    });
+  }
+  world.counts["jobs"] += started;
+  for (const auto& [fault, count] : hosts.counts) world.counts[fault] += count;
+  hosts.move_to("user");
+}
+
+void make_a_key(World& world, u64 number) {
   world.exchanges = number % 4 == 2;
   const bool tiled = number % 2 == 0 || number % 8 == 5, bounded = number % 4 == 1;
   const KeyParams params{.primes = (tiled ? 300 : 9) + world.random() % 20, .prime_bits = 256};
@@ -235,52 +296,46 @@ void run_schedule(u64 number, Counts& counts) {
                                              {.makes_key = true, .dummy = params.dummy});
   const Job job = keygen_job({run, settings, "simulated"});
 
-  std::list<SimulatedJob> jobs;
-  const double storm_ends = world.exchanges ? 3000 : world.up_to(tiled ? 1500 : 600);
-  const bool tearing = number % 3 != 1;
-  hosts.habits = {.most_cache_seconds = kOptions.visibility_seconds,
-                  .caches_listings = world.happens("stale listings", 0.3),
-                  .links_across_folders = world.chance(0.7),
-                  .outage_seconds = 10,
-                  .false_failure_share = 0.05};
-  u64 started = 0;
-  // Jobs that are still frozen when the key is done must wake, and do no harm.
-  for (bool done = false; !done || !jobs.empty(); world.now += kTick) {
-    // In the least scratch, jobs that share a run wait out a delay for each of a product's many pieces.
-    ASSERT_LT(world.now, storm_ends + 3e4) << "the run is stuck";
-    const bool stormy = world.now < storm_ends;
-    if (jobs.empty() || (stormy && !done && jobs.size() < 4 && world.happens("duplicate masters", 0.08))) {
-      const std::string id = fmt::format("job{}", started++);
-      hosts.move_to(host_of(id, 0));
-      const u64 tight_bytes = world.exchanges ? 32 * kKiB : 48 * kKiB << world.random() % 2;
-      jobs.emplace_back(world, job, id, tiled ? tight_bytes : kGiB);
-    }
-    hosts.habits.outage_share = stormy ? 0.002 : 0;
-    if (stormy && tearing && world.chance(0.04)) tear_a_shard(world);
-    if (stormy && world.happens("purges", 0.004)) fs::remove_all(world.dir / kWorkFolder);
-    jobs.remove_if([&](SimulatedJob& each) {
-      if (stormy && world.happens("kills", 0.02)) return true;
-      if (stormy && world.happens("frozen jobs", 0.01)) each.freeze();
-      try {
-        const std::optional<Status> status = each.tick(stormy);
-        done = done || status == Status::kDone;
-        EXPECT_TRUE(status != Status::kRejected && status != Status::kUsage);
-        return status.has_value();
-      } catch (const Killed&) {
-        return true;
-      }
-    });
-  }
-  counts["jobs"] += started;
-  for (const auto& [fault, count] : hosts.counts) counts[fault] += count;
-  hosts.move_to("user");
+  const auto memory_bytes = [&] { return !tiled ? kGiB : (world.exchanges ? 32 * kKiB : 48 * kKiB << world.random() % 2); };
+  run_jobs(world, job, world.exchanges ? 3000 : world.up_to(tiled ? 1500 : 600), number % 3 != 1, memory_bytes, [] { return true; });
   expect_right_key(world.dir, params, run.secret());
 }
 
-TEST(FaultSchedules, EachEndsInTheRightKey) {
+// The ranks hold its integers: without a budget, within the least, and within one between.
+void take_a_root(World& world, u64 number) {
+  constexpr u64 kKey = RootJob::kKeyBytes;
+  RootJob root(world.dir, {.block_limbs = 128, .segment_limbs = 512, .visibility_seconds = kOptions.visibility_seconds});
+  const Settings settings{.has_peers = true, .scratch_bytes = std::array<u64, 3>{0, 3, 5}.at(number % 3) * kKey};
+  world.needs_disks = settings.scratch_bytes != 0;
+  world.exchanges = number % 4 == 0;
+  root.ask_for(root.cube(root.random_root()), false, root.need().apply_to(root.job, settings, 512));
+  bool finished = false;
+  root.job.is_finished = [&] { return finished; };
+  const auto finish = [&] {
+    try {
+      EXPECT_TRUE(finished || root.root() == root.random_root());
+      finished = true;
+    } catch (const BadShard&) {  // As a real job does before it fails.
+      FolderShelf(world.dir).remove(kRootName);
+    } catch (const FileError&) {  // NOLINT(bugprone-empty-catch): the next job tries again.
+    }
+    return finished;
+  };
+  run_jobs(world, root.job, world.up_to(3000), number % 5 < 2, [&] { return (world.exchanges ? 8 : 24 + world.random() % 40) * kKey; }, finish);
+}
+
+void run_schedule(u64 number, Counts& counts) {
+  const TestFolder folder;
+  const SeededRandomness randomness(number);
+  SimulatedHosts hosts(folder.path(), number, kOptions.visibility_seconds);
+  World world{std::mt19937_64(number), counts, folder.path(), hosts};
+  number % 2 == 0 ? make_a_key(world, number / 2) : take_a_root(world, number / 2);
+}
+
+TEST(FaultSchedules, EachEndsInTheRightResult) {
   const std::string asked = environment("PQRSA_SIMULATE").value_or("");
   const bool one = !asked.empty() && asked != "full";
-  const u64 first = one ? std::stoull(asked) : 0, count = one ? 1 : (asked.empty() ? 24 : 1000);
+  const u64 first = one ? std::stoull(asked) : 0, count = one ? 1 : (asked.empty() ? 36 : 1000);
   set_thread_count(1);
   Counts counts;
   for (u64 number = first; number < first + count && !HasFailure(); ++number) {
@@ -291,7 +346,7 @@ TEST(FaultSchedules, EachEndsInTheRightKey) {
   for (const char* fault : {"kills", "torn writes", "names that seem missing", "names that seem present",
                             "stale listings", "outages", "false failures", "links across folders",
                             "skewed clocks", "duplicate masters", "frozen jobs", "hung workers",
-                            "exchanged tiles", "tiles in files", "damaged parcels", "lost parcels"})
+                            "exchanged tiles", "tiles in files", "damaged parcels", "lost parcels", "checkpoints", "shards lost from memory", "shards lost from disks", "shards damaged in memory", "shards damaged on disks"})
     EXPECT_TRUE(one || counts[fault] > 0) << fault;
   fmt::print("{}\n", to_text(counts));
 }

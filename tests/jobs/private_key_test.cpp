@@ -10,17 +10,14 @@
 #include "engine/worker.h"
 #include "files/system.h"
 #include "huge/doubt.h"
-#include "huge/run_board.h"
-#include "huge/scans.h"
-#include "huge/split.h"
 #include "tests/support/folder.h"
-#include "tests/support/numbers.h"
+#include "tests/support/root_job.h"
 #include "tests/support/simulated_wires.h"
 
 namespace pqrsa {
 namespace {
 
-constexpr u64 kPrimes = 300, kKeyBytes = 32 * kPrimes;
+constexpr u64 kKeyBytes = RootJob::kKeyBytes;
 
 struct NoSync : System {
   int fsync(int) override { return 0; }
@@ -37,29 +34,13 @@ const Kernel& faulty_kernel() {
   return kernel;
 }
 
-class StoredRoot : public testing::Test, public TaskContext {
+class StoredRoot : public testing::Test, public TaskContext, TestFolder, public RootJob {
  protected:
-  StoredRoot() {
+  StoredRoot() : RootJob(path(), {}) {
     use_system(&no_sync_);
     set_thread_count(1);
     tuning.crossover_limbs = 64;
     tuning.short_product_limbs = 0;
-    mpz_class p = mpz_class(7) << 253;
-    for (u64 i = 0; i < kPrimes; ++i) {
-      do mpz_nextprime(p.get_mpz_t(), p.get_mpz_t());
-      while (p % 3 != 2);
-      assign(primes_.slice(4 * i, 4), limbs_of(p));
-      n *= p;
-    }
-    workshop_.streams[kBlindingStream] = Secret::random();
-    const PrimeSource source{
-        params_,
-        [this](PrimeRange range) { return copy_of(primes_.slice(4 * range.first, 4 * range.count)); },
-        [](PrimeRange) { return u64{0}; }};
-    add_private_operations(job_.operations, workshop_, source);
-    add_modular_operations(job_.operations, workshop_);
-    add_scan_operations(job_.operations, workshop_);
-    job_.survey = [] { return std::vector<Meter>(); };
   }
   ~StoredRoot() override {
     tuning = {};
@@ -69,25 +50,18 @@ class StoredRoot : public testing::Test, public TaskContext {
   // `faults` match the names of steps. The first task to write a part of each in turn gets a wrong limb.
   mpz_class root_of(const mpz_class& c, bool inverse, const Fleet& fleet, const ScratchPolicy& scratch,
                     std::deque<std::string> faults = {}) {
-    FolderShelf shelf(folder_.path());
+    FolderShelf shelf(path());
     shelf.remove(kWorkFolder);
-    write_integer(workshop_.store, "work/c.h5", limbs_of(c), Pedigree{workshop_.ring.of(limbs_of(c))})
-        ->publish();
-    job_.limits = [&](const Fleet&) { return StoreLimits{scratch.product_bytes}; };
-    job_.shares = [&](const Fleet&, bool) { return shares; };
-    job_.goal = [&](const Fleet& all) {
-      const KeyInfo info{params_, bit_length(limbs_of(n))};
-      const PrivateKey key(graph_in_run(folder_.path(), all, {}, scratch), info);
-      const PrivateKey::Root root = key.root({named("work/c.h5"), info.modulus_limbs()}, 3, inverse);
-      return after({key.modulus().n().node}, after({root.value.node}, {root.check})).node;
-    };
-    SimulatedWires wires(fleet, folder_.path());
+        job.limits = [&](const Fleet&) { return StoreLimits{scratch.product_bytes}; };
+    job.shares = [&](const Fleet&, bool) { return shares; };
+    ask_for(c, inverse, [&](const Fleet&) { return scratch; });
+    SimulatedWires wires(fleet, path());
     std::deque<std::pair<u64, Task>> due;
     const auto send = [&](u64 rank, const Order& order) {
       wires.obey(rank, order);
       if (order.task) due.emplace_back(rank, *order.task);
     };
-    Master master(job_, shelf, fleet.size(), {}, {send, [](const TimingRecord&) {}});
+    Master master(job, shelf, fleet.size(), {}, {send, [](const TimingRecord&) {}});
     for (u64 rank = 0; rank < fleet.size(); ++rank) master.receive(rank, {News::kHello, fleet[rank]}, 0);
     bool planted = false;
     for (master.step(0); !master.ending(); master.step(0)) {
@@ -98,9 +72,10 @@ class StoredRoot : public testing::Test, public TaskContext {
       const bool plant = !planted && !faults.empty() &&
                          std::regex_match(task.name, std::regex(".*" + faults[0] + "(.d/.*-00000.h5)?"));
       if (plant) use_kernel(faulty_kernel());
-      const News outcome = outcome_of(job_.operations, folder_.path(), task, *this);
+      const News outcome = outcome_of(job.operations, path(), task, *this);
       use_kernel(find_kernel("auto"));
       planted = planted || plant;
+      tasks["held"] += task.holds ? 1 : 0;
       ++tasks[task.exchange ? "exchanged" : task.operation];
       tasks_on[rank] += task.exchange ? task.exchange->tile_bytes : 0;
       if (outcome.kind != News::kDone && planted) {
@@ -114,17 +89,13 @@ class StoredRoot : public testing::Test, public TaskContext {
     EXPECT_EQ(master.ending()->status, Status::kDone) << master.ending()->message;
     EXPECT_TRUE(faults.empty()) << faults[0] << (planted ? " was not caught" : " was never computed");
     for (u64 rank = 0; rank < fleet.size(); ++rank) spilled_bytes += wires[rank].traffic().spilled_bytes;
-    return to_mpz(Operand(workshop_, kRootName).read(0, 4 * kPrimes + 1));
+    return root();
   }
 
   void progress(u64) override {}
   void account(const Details&) override {}
   Holder& holder() override { return *holder_; }
 
-  mpz_class cube(const mpz_class& x) const { return x * x * x % n; }
-  mpz_class random_root() const { return to_mpz(random_limbs(4 * kPrimes, 1)) % n; }
-
-  mpz_class n = 1;
   StoreShares shares;
   std::map<std::string, u64> tasks;
   std::map<u64, u64> tasks_on;
@@ -132,11 +103,6 @@ class StoredRoot : public testing::Test, public TaskContext {
 
  private:
   NoSync no_sync_;
-  TestFolder folder_;
-  KeyParams params_{.primes = kPrimes, .prime_bits = 256};
-  Natural primes_{4 * kPrimes};
-  Workshop workshop_{{folder_.path(), Secret::random(), "job"}};
-  Job job_;
   Holder* holder_ = nullptr;
 };
 
@@ -171,6 +137,13 @@ TEST_F(StoredRoot, AWrongLimbIsCaughtInEachOperationAsTiles) {
   EXPECT_TRUE(root_of(cube(random_root()), false, {rank_of(6 * kKeyBytes)}, {}, kEveryOperation) ==
               random_root());
   EXPECT_GT(tasks["tile"], 100U);
+}
+
+TEST_F(StoredRoot, AWrongLimbIsCaughtInEachIntegerThatRanksHold) {
+  shares = {.disk = 0.5};
+  const Fleet fleet(2, rank_of(6 * kKeyBytes, kGiB));
+  EXPECT_TRUE(root_of(cube(random_root()), false, fleet, {.exchange = Exchanging::kAlways}, kEveryOperation) == random_root());
+  EXPECT_GT(tasks["held"], 100U);
 }
 
 TEST_F(StoredRoot, UnequalRanksExchangeUnequalShares) {
