@@ -81,9 +81,9 @@ class Hosts:
 
 @pytest.fixture(scope="module")
 def hosts(require):
-    tools = ("ip", "nsenter", "mfsmaster", "mfschunkserver", "mfsmount")
+    tools = ("ip", "nsenter", "mfsmaster", "mfschunkserver", "mfsmount", "mkfs.ext4")
     present = all(shutil.which(tool, path=ENV["PATH"] + ":/usr/sbin") for tool in tools)
-    require(present and os.geteuid() == 0, "separate hosts need root, iproute2, fuse3 and MooseFS")
+    require(present and os.geteuid() == 0, "separate hosts need root, iproute2, fuse3, e2fsprogs and MooseFS")
     with tempfile.TemporaryDirectory(prefix="pqrsa-hosts-") as name:
         rig = Hosts(Path(name))
         try:
@@ -130,6 +130,12 @@ def test_a_key_is_made_and_used_on_all_hosts(hosts):
     for run in ("encrypt", "decrypt", "sign"):
         assert len({record["host"] for record in hosts.records(run)}) > 1
         assert not hosts.path(f"{run}/work").exists()
+
+
+def test_each_host_has_a_disk_of_its_own(hosts):
+    local = hosts.folder / "local"
+    disks = {hosts.call("on", host, "findmnt", "-no", "FSTYPE,SOURCE", local) for host in HOSTS}
+    assert len(disks) == len(HOSTS) and all(disk.startswith("ext4 ") for disk in disks)
 
 
 def test_two_jobs_share_a_run_from_different_hosts(hosts):
