@@ -10,7 +10,7 @@
 
 # For `pqrsa status`, since the program has not run and has queued no successor.
 fail() {
-    echo "a job of [nodes.$class] $1; see $campaign/logs" | tee "$campaign/../jobs/script-failure" >&2
+    echo "a job of [nodes.${class%+*}] $1; see $campaign/logs" | tee "$campaign/../jobs/script-failure" >&2
     exit 1
 }
 
@@ -40,6 +40,9 @@ case $? in
 esac
 read -ra extra <<<"$flags"
 
+# For a range of nodes, Slurm may count the tasks of its lower end, or none.
+export SLURM_NTASKS=$((SLURM_JOB_NUM_NODES * ${SLURM_NTASKS_PER_NODE:-1}))
+export SLURM_NPROCS=$SLURM_NTASKS
 choose_launcher
 supervise "${launcher[@]}" "$pqrsa" resume "${arguments[@]}" "${extra[@]}"
 "$pqrsa" tend "$campaign" "$place" end "${ending[@]}"

@@ -13,7 +13,6 @@
 #include "cluster/tending.h"
 #include "forecast/key_life.h"
 #include "kernels/kernel.h"
-#include "report/kept_forecast.h"
 
 namespace pqrsa {
 namespace {
@@ -116,13 +115,11 @@ Status plan_command(const Invocation& invocation) {
                   "add it, as in memory = \"256GB\"");
   }
   require_room(proposal, job.empty());  // Before the time that measuring takes.
-  for (const auto stage : {&NodeClass::primes, &NodeClass::tree}) {
-    u64 jobs = 0;
-    for (const NodeClass& nodes : cluster.classes) jobs += nodes.*stage ? nodes.jobs() : 0;
-    if (jobs <= cluster.most_running_jobs()) continue;
+  u64 jobs = 0;
+  for (const NodeClass& nodes : cluster.classes) jobs += nodes.primes ? nodes.jobs() : 0;
+  if (proposal.work == JobWork::kKeygen && jobs > cluster.most_running_jobs()) {
     say(fmt::format("max_jobs lets only {} of these {} jobs run at once; raise it, or nodes_per_job",
                     cluster.most_running_jobs(), jobs));
-    break;
   }
 
   const std::vector<Rates> rates =
@@ -150,9 +147,7 @@ Status plan_command(const Invocation& invocation) {
 }
 
 // A small run is not worth long measuring, and no run is held up for want of a forecast.
-void keep_forecast(Proposal proposal, const RunView& run) {
-  const fs::path path = run.durable_dir() / kForecastFile;
-  if (!read_recent_statuses(run.records_dir()).empty()) return;
+std::optional<Forecast> quick_forecast(Proposal proposal) {
   try {
     const u64 key_bytes = proposal.params.key_bytes();
     Settings here = with_resources({});
@@ -162,10 +157,11 @@ void keep_forecast(Proposal proposal, const RunView& run) {
     }
     const std::vector<Rates> rates =
         rates_for(proposal, here, false, std::clamp(real(key_bytes) / real(kMiB), 0.01, 5.0));
-    replace_text(path, Document(Forecast::of(proposal, rates)).text(2) + "\n", Access::kUmask);
+    return Forecast::of(proposal, rates);
   } catch (const Error& error) {
     if (error.status() == Status::kStopped) throw;
     say(fmt::format("the run has no forecast to be compared with: {}", error.what()));
+    return std::nullopt;
   }
 }
 

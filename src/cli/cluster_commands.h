@@ -3,13 +3,13 @@
 
 #include "cli/command_line.h"
 #include "cli/launch.h"
-#include "forecast/proposal.h"
+#include "forecast/forecast.h"
 
 namespace pqrsa {
 
 Status plan_command(const Invocation& invocation);
-// Leaves the forecast in the durable directory, unless a job has already worked on the run.
-void keep_forecast(Proposal proposal, const RunView& run);
+// For `submit`. If there is none, it says why.
+std::optional<Forecast> quick_forecast(Proposal proposal);
 // `prepare` creates or finds the run of the command that is submitted.
 Status submit_command(const Invocation& invocation, const Preparation& prepare);
 Status stop_command(const Invocation& invocation);

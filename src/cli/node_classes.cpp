@@ -64,7 +64,9 @@ std::span<const ClassKey> all_class_keys() {
   constexpr u64 kMostNodes = 1'000'000;
   static const std::vector<ClassKey> keys{
       {"count", [](NodeClass& n, Text t) { n.count = count_in(t, 1, kMostNodes); }},
-      {"nodes_per_job", [](NodeClass& n, Text t) { n.nodes_per_job = count_in(t, 1, kMostNodes); }},
+      {"nodes_per_job",
+       [](NodeClass& n, Text t) { n.max_nodes = n.nodes_per_job = count_in(t, 1, kMostNodes); }},
+      {"min_nodes", [](NodeClass& n, Text t) { n.min_nodes = count_in(t, 1, kMostNodes); }},
       {"ranks_per_node", [](NodeClass& n, Text t) { n.ranks_per_node = count_in(t, 1, 4096); }},
       {"cores", [](NodeClass& n, Text t) { n.cores = count_in(t, 1, 4096); }},
       {"memory", set_memory},

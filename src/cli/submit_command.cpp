@@ -13,17 +13,23 @@
 #include "formats/seed.h"
 #include "jobs/key_use/key_commands.h"
 #include "jobs/keygen/key_layout.h"
+#include "jobs/multiply/multiply.h"
+#include "report/kept_forecast.h"
 #include "run/durable.h"
 
 namespace pqrsa {
 namespace {
 
+const JobKind& submitted_kind(const Invocation& invocation, const std::optional<RunView>& run) {
+  return kind_named(run                              ? run->manifest().job
+                    : invocation.command == "submit" ? kKeygenJob
+                                                     : invocation.command);
+}
+
 // The job whose size is known before its run is made, or after.
 std::optional<Proposal> proposal_for(const Invocation& invocation, const Choices& choices,
                                      const std::optional<RunView>& run) {
-  const JobKind& kind = kind_named(run                              ? run->manifest().job
-                                   : invocation.command == "submit" ? kKeygenJob
-                                                                    : invocation.command);
+  const JobKind& kind = submitted_kind(invocation, run);
   Proposal proposal{.settings = run ? settings_for(*run, invocation) : choices.settings,
                     .cluster = choices.cluster};
   if (kind.makes_key()) {
@@ -39,6 +45,32 @@ std::optional<Proposal> proposal_for(const Invocation& invocation, const Choices
     return std::nullopt;
   }
   return proposal;
+}
+
+SharedWork shared_work(const JobKind& kind, bool for_users) {
+  if (kind.makes_key()) return for_users ? SharedWork::kAll : SharedWork::kPrimes;
+  if (kind.key) return kind.needs_secret_key() ? SharedWork::kRoots : SharedWork::kNone;
+  return kind.name == kMultiplyJob ? SharedWork::kNone : SharedWork::kAll;
+}
+
+// Decides which jobs the run gets. With no proposal, nothing shows that a job below nodes_per_job would have
+// room for the tiles that files cannot take.
+void choose_jobs(Submission& submission, SharedWork shared, const Settings& settings,
+                 std::optional<Proposal> proposal, const std::optional<Forecast>& forecast) {
+  Cluster& cluster = submission.cluster;
+  const bool uses_big_node =
+      shared == SharedWork::kPrimes || (forecast   ? forecast->big_node && forecast->big_node->used
+                                        : proposal ? require_fit(*proposal).needs_big_node
+                                                   : shared == SharedWork::kNone && settings.big_levels != 0);
+  if (proposal) proposal->uses_big_node = uses_big_node;
+  const NodeClass& top = cluster.top_class();
+  const bool files_will_do = settings.scratch_bytes == 0 && settings.exchange != "mpi";
+  cluster.classes = cluster.job_classes(
+      shared, proposal ? least_top_nodes(*proposal)
+                       : std::clamp(files_will_do ? 1 : top.nodes_per_job, top.min_nodes, top.top_nodes()));
+  if (uses_big_node) return;
+  std::erase_if(cluster.classes, std::mem_fn(&NodeClass::big));
+  submission.flags["--big-node-wait"] = "0";  // The run may remember a big_memory.
 }
 
 // A rehearsal ends where the run would be made or restored. These are the checks that come after that.
@@ -107,7 +139,7 @@ Status submit_command(const Invocation& invocation, const Preparation& prepare) 
       !can_be_made_and_used(*proposal))
     say("warning: this key can be made here, but not used\nhint: `pqrsa plan` names the largest key that "
         "can");
-  const Submission submission{
+  Submission submission{
       choices.cluster,
       fs::absolute(dir).lexically_normal(),
       fs::weakly_canonical(fs::absolute(durable)),
@@ -115,6 +147,13 @@ Status submit_command(const Invocation& invocation, const Preparation& prepare) 
       proposal && proposal->work == JobWork::kKeygen && !proposal->params.dummy,
       invocation.has("--config") ? fs::absolute(invocation.argument("--config")) : fs::path(),
       choices.settings.max_seconds};
+  const SharedWork shared =
+      shared_work(submitted_kind(invocation, existing), !existing && choices.users != 0);
+  const bool weighs_big_node =
+      proposal && shared != SharedWork::kPrimes && choices.cluster.big_class() != nullptr;
+  std::optional<Forecast> forecast = weighs_big_node ? quick_forecast(*proposal) : std::nullopt;
+  choose_jobs(submission, shared, existing ? settings_for(*existing, invocation) : choices.settings, proposal,
+              forecast);
   const std::string scripts =
       preview(submission);  // Whatever is wrong with them shows before anything is made.
   if (invocation.has("--dry-run")) rehearse([&] { is_finished(prepare(false)); });
@@ -131,7 +170,11 @@ Status submit_command(const Invocation& invocation, const Preparation& prepare) 
 
   link_to_durable(run.dir(), durable);
   prepared.run.keep_seed_in_durable();
-  if (proposal) keep_forecast(*proposal, run);
+  if (proposal && read_recent_statuses(run.records_dir()).empty()) {
+    if (!weighs_big_node) forecast = quick_forecast(*proposal);
+    if (forecast)
+      replace_text(run.durable_dir() / kForecastFile, Document(*forecast).text(2) + "\n", Access::kUmask);
+  }
   fmt::print("{}", submit(submission));
   return Status::kDone;
 }

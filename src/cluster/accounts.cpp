@@ -25,6 +25,7 @@ void Accounts::settle(Ledger& ledger, const std::string& place, std::optional<St
   // A job that failed may have done the same work as the one before it.
   const bool advanced = job && job->records != 0 && (job->error.empty() || done > ledger.furthest);
   ledger.furthest = advanced ? done : std::max(done, ledger.furthest);
+  ledger.idles = job && job->idle ? (advanced ? 0 : ledger.idles) + 1 : 0;
   if (advanced) {
     ledger.strikes = 0;
   } else if (!waiting) {
@@ -41,7 +42,7 @@ void Accounts::settle(Ledger& ledger, const std::string& place, std::optional<St
   }
 }
 
-Accounts::Grant Accounts::grant(const Queue& queue, const CampaignClass& nodes, double usable_seconds) const {
+Accounts::Grant Accounts::grant(const Queue& queue, u64 cores, double usable_seconds) const {
   if (campaign.max_core_hours == 0) return {usable_seconds};
   double unspent = 3600 * real(campaign.max_core_hours), promised = 0;
   for (const std::string& place : places_used(folder)) {
@@ -53,7 +54,7 @@ Accounts::Grant Accounts::grant(const Queue& queue, const CampaignClass& nodes, 
     unspent -= other.core_seconds;
     promised += other.attempt.empty() ? 0 : other.granted_seconds * real(other.cores);
   }
-  const double affordable = std::floor((unspent - promised) / real(nodes.cores));
+  const double affordable = std::floor((unspent - promised) / real(cores));
   if (affordable >= std::max(1.0, std::isfinite(usable_seconds) ? usable_seconds / 100 : 0))
     return {std::min(usable_seconds, affordable)};
   return {.spent = promised == 0};

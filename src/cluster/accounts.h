@@ -14,12 +14,12 @@ struct Accounts {
   // that it is the job which asks.
   void settle(Ledger& ledger, const std::string& place, std::optional<Status> status, bool until_now) const;
 
-  // What a job of these nodes may have of the core-hour cap.
+  // What a job of this many cores may have of the core-hour cap.
   struct Grant {
     double seconds = 0;  // Zero if too little is left.
     bool spent = false;  // And no running job will give any back.
   };
-  Grant grant(const Queue& queue, const CampaignClass& nodes, double usable_seconds) const;
+  Grant grant(const Queue& queue, u64 cores, double usable_seconds) const;
 };
 
 }  // namespace pqrsa

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "base/units.h"
 #include "files/files.h"
@@ -38,6 +39,13 @@ bool lifts_time_limit(const std::string& qos) {
   }
 }
 
+std::vector<SlurmNode> large_enough(std::vector<SlurmNode> all, const NodeClass& nodes) {
+  std::erase_if(all, [&](const SlurmNode& node) {
+    return node.cpus < nodes.cores || node.memory_bytes < nodes.memory_bytes;
+  });
+  return all;
+}
+
 // --test-only fails in the same words for nodes that are drained as for nodes that do not exist, but sbatch
 // takes a job for the first kind.
 bool only_lacks_nodes_for_now(const std::string& failure, const SbatchOptions& options,
@@ -47,9 +55,7 @@ bool only_lacks_nodes_for_now(const std::string& failure, const SbatchOptions& o
   if (!says("node configuration is not available")) return false;
   std::vector<SlurmNode> fitting = partition_nodes(options);
   if (fitting.empty()) return true;
-  std::erase_if(fitting, [&](const SlurmNode& node) {
-    return node.cpus < nodes.cores || node.memory_bytes < nodes.memory_bytes;
-  });
+  fitting = large_enough(fitting, nodes);
   return fitting.size() >= nodes.nodes_per_job && !std::ranges::all_of(fitting, &SlurmNode::available);
 }
 
@@ -61,12 +67,26 @@ u64 whole_node_bytes(const Cluster& cluster, const NodeClass& nodes) {
   return least;
 }
 
+// Of several partitions, the one that allows the largest job counts.
+void fit_to_partition(NodeClass& nodes, const SbatchOptions& options) {
+  std::map<std::string, u64> counts;
+  u64 least = 1, most = 0;
+  for (const SlurmNode& node : large_enough(partition_nodes(options), nodes)) {
+    const u64 allowed = std::min(++counts[node.partition], node.max_nodes);
+    if (allowed > most) std::tie(least, most) = std::pair(node.min_nodes, allowed);
+  }
+  if (most == 0) return;
+  nodes.max_nodes = std::min(nodes.top_nodes(), most);
+  nodes.min_nodes = std::max(nodes.min_nodes, std::min(least, nodes.max_nodes));
+}
+
 }  // namespace
 
 Cluster with_classes(Cluster cluster, const std::vector<NodeClass>& classes) {
   cluster.describe(classes);
   for (NodeClass& nodes : cluster.classes) {
     if (nodes.all_memory && nodes.memory_bytes == 0) nodes.memory_bytes = whole_node_bytes(cluster, nodes);
+    if (nodes.tree && nodes.top_nodes() > 1) fit_to_partition(nodes, cluster.sbatch_options(nodes));
   }
   return cluster;
 }
@@ -81,8 +101,8 @@ void refuse_long_jobs(const Cluster& cluster, const NodeClass& nodes) {
       Status::kUsage,
       fmt::format("[nodes.{}] has a time_limit of {}, above the {} of the partition {}, so its jobs would "
                   "never start",
-                  nodes.name, format_duration(nodes.limit_seconds), format_duration(longest.limit_seconds),
-                  longest.partition),
+                  nodes.section(), format_duration(nodes.limit_seconds),
+                  format_duration(longest.limit_seconds), longest.partition),
       fmt::format(
           "set time_limit = \"{:.0f}m\" or less in that section; a run takes as many jobs as it needs",
           longest.limit_seconds / 60));
@@ -98,8 +118,8 @@ void require_admission(const Cluster& cluster, const NodeClass& nodes, const std
     if (is_silence(error.what())) throw;
     if (only_lacks_nodes_for_now(error.what(), cluster.sbatch_options(nodes), nodes))
       return say(fmt::format("the nodes for [nodes.{}] are not available now; its jobs will wait for them",
-                             nodes.name));
-    throw Error(error.status(), fmt::format("[nodes.{}]: {}", nodes.name, error.what()),
+                             nodes.section()));
+    throw Error(error.status(), fmt::format("[nodes.{}]: {}", nodes.section(), error.what()),
                 fmt::format("its jobs ask for {} cores{} on each node; compare its keys with what `sinfo "
                             "-o '%P %c %m %l'` shows",
                             nodes.cores,

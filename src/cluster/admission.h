@@ -14,6 +14,7 @@ void refuse_long_jobs(const Cluster& cluster, const NodeClass& nodes);
 void require_admission(const Cluster& cluster, const NodeClass& nodes, const std::string& script);
 
 // With these classes. One that asks for all of a node's memory gets the least that Slurm shows for its nodes.
+// The job that does the top is kept to the sizes that its partition allows.
 Cluster with_classes(Cluster cluster, const std::vector<NodeClass>& classes);
 
 }  // namespace pqrsa

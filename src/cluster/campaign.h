@@ -22,13 +22,17 @@ constexpr u64 kCampaignFormat = 1;
 
 struct CampaignClass {
   std::string name;
-  u64 places = 0, cores = 0;  // The second is of one job.
+  u64 places = 0, cores = 0;  // The second is of one job at its largest.
   bool array = false, primes = false, tree = false, big = false;
   std::string clusters, excluded;  // As its sbatch_options give them.
+  bool helper = false;             // As a NodeClass has it.
+  u64 range_nodes = 0;             // The most that a job gets, if it asks for a range.
+  double limit_seconds = 0;
 
   Duties duties() const { return {primes, tree, big}; }
 };
-PQRSA_RECORD(CampaignClass, name, places, cores, array, primes, tree, big, clusters, excluded)
+PQRSA_RECORD(CampaignClass, name, places, cores, array, primes, tree, big, clusters, excluded, helper,
+             range_nodes, limit_seconds)
 
 struct Campaign {
   u64 format = kCampaignFormat;
@@ -53,6 +57,7 @@ PQRSA_RECORD(Campaign, format, run, config, most_running, max_core_hours, give_u
 struct Ledger {
   double core_seconds = 0;  // Of the jobs that have ended.
   u64 strikes = 0;          // Jobs in a row that made no progress.
+  u64 idles = 0;            // Jobs in a row that left because others held all the work.
   double furthest = 0;      // The most that they saw done, as the sum of each stage's share.
   std::string trouble;      // With the last of those.
   bool postponed = false;
@@ -78,7 +83,7 @@ struct Ledger {
                      const std::function<void(Ledger&)>& edit);
 };
 PQRSA_RECORD(Ledger, core_seconds, strikes, furthest, trouble, postponed, unseen, awaited, reserved, refused,
-             errands, requeued, ended, attempt, started, granted_seconds, cores)
+             errands, requeued, ended, attempt, started, granted_seconds, cores, idles)
 
 // The places that have a ledger.
 Words places_used(const fs::path& folder);

@@ -34,6 +34,7 @@ void Cluster::describe(std::vector<NodeClass> described) {
     if (granted != 0 && (nodes.memory_bytes == 0 || (granted < nodes.memory_bytes && !may_get_more)))
       nodes.memory_bytes = granted;
     if (per_node == 0U) nodes.all_memory = true;
+    if (word(nodes, &SlurmWords::launcher) == "none") nodes.max_nodes = 1;
   }
 }
 
@@ -51,6 +52,45 @@ SbatchOptions Cluster::sbatch_options(const NodeClass& nodes) const {
 const NodeClass* Cluster::big_class() const {
   const auto found = std::ranges::find_if(classes, &NodeClass::big);
   return found == classes.end() ? nullptr : &*found;
+}
+
+const NodeClass& Cluster::top_class() const {
+  return *std::ranges::max_element(classes, {}, [](const NodeClass& nodes) {
+    return nodes.tree ? real(nodes.top_nodes() * nodes.cores) * nodes.speed : 0;
+  });
+}
+
+u64 Cluster::helper_nodes(const NodeClass& nodes) const {
+  return nodes.tree ? nodes.count - (&nodes == &top_class() ? nodes.top_nodes() : 0) : 0;
+}
+
+std::vector<NodeClass> Cluster::job_classes(SharedWork shared, u64 least_top_nodes) const {
+  std::vector<NodeClass> all;
+  for (const NodeClass& described : classes) {
+    NodeClass nodes = described;
+    nodes.max_nodes = nodes.nodes_per_job;
+    nodes.primes = nodes.primes && shared == SharedWork::kPrimes;
+    nodes.helper = nodes.tree && shared == SharedWork::kRoots;
+    nodes.tree = nodes.helper || (nodes.tree && shared == SharedWork::kAll);
+    if (nodes.helper) nodes.count = helper_nodes(described);
+    if (nodes.jobs() != 0 && (nodes.primes || nodes.tree || nodes.big)) all.push_back(nodes);
+  }
+  if (shared == SharedWork::kAll) return all;
+
+  NodeClass top = top_class();
+  const auto others = std::ranges::find(all, top.name, &NodeClass::name);
+  // A search that is one job of the top's size goes on with the top, and does not queue again.
+  if (others != all.end() && others->primes && others->jobs() == 1 && top.top_nodes() == top.nodes_per_job) {
+    others->tree = true;
+    others->count = others->nodes_per_job = least_top_nodes;
+    return all;
+  }
+  if (others != all.end()) top.name += "+top";
+  top.max_nodes = top.top_nodes();
+  top.count = top.nodes_per_job = least_top_nodes;
+  top.primes = top.array = false;
+  all.insert(all.begin(), top);  // So that max_jobs has room for it.
+  return all;
 }
 
 void Cluster::validate() const {
@@ -74,6 +114,11 @@ void Cluster::validate() const {
       return Error(Status::kUsage, fmt::format("[nodes.{}] {}", nodes.name, problem), hint);
     };
     if (nodes.jobs() == 0) throw refuse("has fewer nodes than nodes_per_job", "raise its count");
+    if (nodes.min_nodes > nodes.top_nodes()) {
+      throw refuse(
+          fmt::format("has min_nodes = {}, and a job can have only {}", nodes.min_nodes, nodes.top_nodes()),
+          "lower it; count, nodes_per_job, the partition and the launcher each limit a job");
+    }
     if (nodes.big && (nodes.primes || nodes.tree || nodes.count != 1)) {
       throw refuse("is the large-memory node, which is one node with no other stage",
                    "describe its other use as a second class");

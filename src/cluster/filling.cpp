@@ -52,12 +52,14 @@ Words places_to_reserve(const Campaign& campaign, Stage stage, const Places& tak
 }
 
 std::vector<Filling> fillings_for(const Campaign& campaign, const fs::path& folder, const std::string& run_id,
-                                  const Words& places, bool with_arrays,
+                                  const Words& places, bool with_arrays, bool searches,
                                   const std::function<Words(const CampaignClass&)>& options) {
   const auto sbatch = [&](const CampaignClass& nodes, const std::string& purpose, const Words& more) {
     Words command{"sbatch", "--parsable", "--job-name=" + job_name(run_id, purpose)};
     for (const Words& words : {options(nodes), more})
       command.insert(command.end(), words.begin(), words.end());
+    if (searches && nodes.primes && nodes.range_nodes != 0)
+      command.push_back(fmt::format("--nodes={}", nodes.range_nodes));
     command.push_back(folder / (nodes.name + ".sbatch"));
     return command;
   };

@@ -19,9 +19,9 @@ struct Filling {
   const CampaignClass* nodes;
   Words command, places;
 };
-// `options` gives those of each class.
+// `options` gives those of each class. While the run `searches` for primes, no job asks for a range.
 std::vector<Filling> fillings_for(const Campaign& campaign, const fs::path& folder, const std::string& run_id,
-                                  const Words& places, bool with_arrays,
+                                  const Words& places, bool with_arrays, bool searches,
                                   const std::function<Words(const CampaignClass&)>& options);
 
 }  // namespace pqrsa

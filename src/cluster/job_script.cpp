@@ -66,12 +66,10 @@ std::string job_script(const Cluster& cluster, const NodeClass& nodes, const fs:
     throw Error(Status::kUsage, "Slurm cannot write logs to a path with a backslash",
                 "choose another durable directory");
   }
-  const auto word = [&](std::string SlurmWords::*which) {
-    return (nodes.words.*which).empty() ? cluster.words.*which : nodes.words.*which;
-  };
+  const std::string range = nodes.max_nodes > nodes.nodes_per_job ? fmt::format("-{}", nodes.max_nodes) : "";
   const auto minutes = static_cast<u64>(std::ceil(nodes.limit_seconds / 60));
   SbatchOptions options{
-      {"nodes", std::to_string(nodes.nodes_per_job)},
+      {"nodes", std::to_string(nodes.nodes_per_job) + range},
       {"ntasks-per-node", std::to_string(nodes.ranks_per_node)},
       {"cpus-per-task", std::to_string(nodes.rank_cores())},
       {"time", fmt::format("{}-{:02}:{:02}:00", minutes / 1440, minutes / 60 % 24, minutes % 60)},
@@ -85,7 +83,7 @@ std::string job_script(const Cluster& cluster, const NodeClass& nodes, const fs:
 
   std::string settings =
       fmt::format("pqrsa={}\ncampaign={}\nclass={}\n", shell_word(binary), shell_word(folder), nodes.name);
-  if (const Words modules = split_at_spaces(word(&SlurmWords::modules)); !modules.empty()) {
+  if (const Words modules = split_at_spaces(cluster.word(nodes, &SlurmWords::modules)); !modules.empty()) {
     // With --export, a job may not inherit these.
     for (const char* name : {"MODULESHOME", "MODULEPATH"}) {
       if (const auto value = environment(name))
@@ -93,7 +91,7 @@ std::string job_script(const Cluster& cluster, const NodeClass& nodes, const fs:
     }
     settings += "load_modules " + shell_line(modules) + " || fail 'cannot load its modules'\n";
   }
-  if (const std::string launcher = word(&SlurmWords::launcher); !launcher.empty())
+  if (const std::string launcher = cluster.word(nodes, &SlurmWords::launcher); !launcher.empty())
     settings += "PQRSA_LAUNCHER=" + shell_word(launcher) + "\n";
   settings += "arguments=(\n";
   for (const std::string& argument : arguments) settings += "    " + shell_word(argument) + "\n";

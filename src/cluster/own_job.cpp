@@ -4,6 +4,7 @@
 #include <cmath>
 #include <csignal>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/machine.h"
 
@@ -15,6 +16,10 @@ std::optional<double> time_among(const Words& lines) {
     if (const std::optional<double> seconds = slurm_seconds(*line)) return seconds;
   }
   return std::nullopt;
+}
+
+u64 count_in_variable(const char* name) {
+  return std::strtoull(environment(name).value_or("").c_str(), nullptr, 10);
 }
 
 }  // namespace
@@ -31,9 +36,9 @@ OwnJob::OwnJob(const ClusterNames& clusters) {
   if (clusters.contains(name)) job_.cluster = name;
 }
 
-u64 OwnJob::restarts() {
-  return std::strtoull(environment("SLURM_RESTART_COUNT").value_or("").c_str(), nullptr, 10);
-}
+u64 OwnJob::restarts() { return count_in_variable("SLURM_RESTART_COUNT"); }
+
+u64 OwnJob::nodes() { return std::max<u64>(1, count_in_variable("SLURM_JOB_NUM_NODES")); }
 
 Words OwnJob::ask(const Words& command) const {
   try {
@@ -47,8 +52,10 @@ Words OwnJob::field(const std::string& format) const {
   return ask({"squeue", "--noheader", "--jobs=" + job_.id, "--format=" + format});
 }
 
-double OwnJob::usable_seconds() const {
-  const double left = time_among(field("%L")).value_or(INFINITY);
+double OwnJob::usable_seconds(double asked_seconds) const {
+  const double to_end = real(count_in_variable("SLURM_JOB_END_TIME")) - unix_seconds();
+  const double left =
+      time_among(field("%L")).value_or(to_end > 0 ? to_end : (asked_seconds > 0 ? asked_seconds : INFINITY));
   return left > 240 ? left - 60 : std::floor(left * 3 / 4) + 1;
 }
 

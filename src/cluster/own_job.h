@@ -13,12 +13,14 @@ class OwnJob {
   const std::string& id() const { return job_.id; }  // As queued_jobs gives it.
   const std::string& cluster() const { return job_.cluster; }
   static u64 restarts();
+  static u64 nodes();
 
   // These know nothing if Slurm does not answer.
 
   // What the ranks may use. Slurm's warning signal is only a second line of defence: it comes up to a minute
-  // early, and not at all if the user's options replace it.
-  double usable_seconds() const;
+  // early, and not at all if the user's options replace it. `asked_seconds` is the job's time limit, if that
+  // is known without Slurm.
+  double usable_seconds(double asked_seconds = 0) const;
   std::optional<double> limit_seconds() const;
   std::string script() const;  // Its path, as it was submitted.
   // Whether Slurm or the user is ending the job.

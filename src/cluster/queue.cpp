@@ -51,7 +51,8 @@ bool Queue::has_others(std::optional<Stage> stage) const {
   // The successor of a stuck job waits for it.
   return std::ranges::any_of(jobs_, [&](const auto& entry) {
     const std::string& place = entry.first;
-    return (is_running(place) || !is_stuck(place)) &&
+    const CampaignClass* nodes = campaign_.class_of(place);
+    return (is_running(place) || !is_stuck(place)) && (nodes == nullptr || !nodes->helper) &&
            (!stage || campaign_.duties_of(place).include(*stage)) &&
            Ledger::read(folder_, place).strikes < campaign_.give_up_after;
   });
@@ -61,6 +62,16 @@ Places Queue::taken() const {
   Places places;
   for (const auto& entry : jobs_) places.insert(entry.first);
   return places;
+}
+
+// The other jobs on this cluster that end with the primes, each as ":ID".
+std::string Queue::running_searches() const {
+  std::string ids;
+  for (const auto& [place, job] : jobs_) {
+    const Duties duties = campaign_.duties_of(place);
+    if (!job.waits() && job.cluster == own_->cluster() && duties.primes && !duties.tree) ids += ":" + job.id;
+  }
+  return ids;
 }
 
 // sbatch refuses a name that is not one of its cluster's nodes.
@@ -88,16 +99,20 @@ u64 Queue::submit(const Words& places, const Words& options, bool after_own, boo
     const bool beside_own =
         after_own && (nodes.clusters.empty() || own_->cluster().empty() ||
                       std::ranges::count(split_at(',', nodes.clusters), own_->cluster()) != 0);
-    if (beside_own) all.push_back("--dependency=afterany:" + own_->id());
+    // Slurm starts a job with a range on the nodes that are free, so it waits for those of the search.
+    if (beside_own)
+      all.push_back("--dependency=afterany:" + own_->id() +
+                    (nodes.range_nodes != 0 && !nodes.primes ? running_searches() : ""));
     const std::string clusters = beside_own && !own_->cluster().empty() ? own_->cluster() : nodes.clusters;
     if (!clusters.empty()) all.push_back("--clusters=" + clusters);
     return all;
   };
   const bool held = std::ranges::count(options, "--hold") != 0;
+  const bool searches = !places.empty() && stage_of(run_) == Stage::kPrimes;
   std::set<const CampaignClass*> refused;
   u64 queued = 0;
   for (const Filling& filling :
-       fillings_for(campaign_, folder_, run_.manifest().id, places, with_arrays, options_for)) {
+       fillings_for(campaign_, folder_, run_.manifest().id, places, with_arrays, searches, options_for)) {
     if (refused.contains(filling.nodes)) continue;
     QueuedJob job;
     try {

@@ -18,7 +18,7 @@ class Queue {
 
   bool is_running(const std::string& place) const;
   bool has_pending(const std::string& place) const;
-  // Whether any other job may still do the run some good, or do that to this stage.
+  // Whether any other job may still do the run some good, or do that to this stage. Helpers cannot, alone.
   bool has_others(std::optional<Stage> stage = std::nullopt) const;
 
   // These three go on past an sbatch that is refused, and leave the reason in refusal(). The counts are of
@@ -38,6 +38,7 @@ class Queue {
 
  private:
   Places taken() const;
+  std::string running_searches() const;
   u64 submit(const Words& places, const Words& options, bool after_own, bool with_arrays);
   void release_reserve(const std::string& place);
 

@@ -37,8 +37,8 @@ Sequel decide(const RunView& run, const Situation& situation) {
     const std::optional<u64> wait = run_status(run, false).big_node_wait_seconds;
     return {Step::kAwaitBig, wait ? real(*wait) + 1 : situation.retry_seconds};
   }
-  if (situation.strikes != 0)
-    return {Step::kGoOn, backoff_seconds(situation.retry_seconds, situation.strikes)};
+  if (const u64 in_vain = std::max(situation.strikes, situation.idles); in_vain != 0)
+    return {Step::kGoOn, backoff_seconds(situation.retry_seconds, in_vain)};
   return {Step::kGoOn, situation.blocked ? situation.retry_seconds : 0};
 }
 

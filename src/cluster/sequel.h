@@ -30,7 +30,8 @@ struct Situation {
   u64 strikes = 0;  // Jobs in a row, with this one, that made no progress.
   u64 give_up_after = 1;
   double retry_seconds = 0;
-  bool blocked = false;  // Other jobs held all the work, or the disk was full.
+  u64 idles = 0;         // Jobs in a row, with this one, that left because others held all the work.
+  bool blocked = false;  // The disk was full, or other jobs held the last core-hours.
 };
 
 enum class Step {

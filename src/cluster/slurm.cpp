@@ -159,14 +159,19 @@ void postpone_job(const QueuedJob& job, double seconds, const std::string& exclu
 }
 
 std::vector<SlurmNode> slurm_nodes(const std::string& clusters) {
-  static const std::regex kNode(R"(\s*(\S+) ([^ *]+)(\*?) (\d{1,9})\+? (\d{1,12})\+? (\S+) (\S+)\s*)");
+  static const std::regex kNode(R"(\s*(\S+) ([^ *]+)(\*?) (\d{1,9})\+? (\d{1,12})\+? (\S+) (\S+))"
+                                R"((?: (\d{1,9})(-(\d{1,9})|-\S+)?| \S+)?\s*)");
   static const std::set<std::string> kInUse{"idle", "mixed", "allocated", "completing"};
   std::vector<SlurmNode> nodes;
   for (const std::string& line :
-       ask_slurm(clusters, {"sinfo", "--noheader", "--all", "--Node", "--format=%N %P %c %m %T %l"})) {
+       ask_slurm(clusters, {"sinfo", "--noheader", "--all", "--Node", "--format=%N %P %c %m %T %l %s"})) {
     if (std::smatch node; matches(node, line, kNode)) {
       nodes.push_back({node[1], node[2], node[3] == "*", kInUse.contains(node[6]), std::stoull(node[4]),
                        std::stoull(node[5]) * kMiB, slurm_seconds(node[7]).value_or(INFINITY)});
+      // A job's size is given as 4, 1-4 or 1-infinite.
+      if (node[8].matched) nodes.back().min_nodes = std::stoull(node[8]);
+      if (node[10].matched || (node[8].matched && !node[9].matched))
+        nodes.back().max_nodes = std::stoull(node[node[10].matched ? 10 : 8]);
     }
   }
   return nodes;

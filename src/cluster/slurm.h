@@ -63,7 +63,9 @@ struct SlurmNode {
   std::string name, partition;
   bool by_default = false, available = false;
   u64 cpus = 0, memory_bytes = 0;
-  double limit_seconds = 0;  // The partition's.
+  // The partition's limits on a job.
+  double limit_seconds = 0;
+  u64 min_nodes = 1, max_nodes = UINT64_MAX;
 };
 std::vector<SlurmNode> slurm_nodes(const std::string& clusters);
 

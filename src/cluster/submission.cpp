@@ -48,7 +48,7 @@ struct PinnedBinary {
 Words arguments_for(const Submission& submission, const NodeClass& nodes) {
   std::map<std::string, std::string> flags = submission.flags;
   flags["--durable"] = submission.durable_dir;
-  flags.emplace("--node-class", nodes.name);
+  flags.emplace("--node-class", nodes.section());
   if (nodes.task_seconds) flags["--task-time"] = fmt::format("{:.3f}s", *nodes.task_seconds);
   if (!nodes.local.empty()) flags["--local"] = nodes.local;
   if (nodes.local_bytes != 0) flags["--local-size"] = std::to_string(nodes.local_bytes);
@@ -81,9 +81,10 @@ Campaign campaign_of(const Submission& submission) {
                     .environment = environment_for_jobs()};
   for (const NodeClass& nodes : cluster.classes) {
     const SbatchOptions options = cluster.sbatch_options(nodes);
-    campaign.classes.push_back({nodes.name, std::min(nodes.jobs(), cluster.max_jobs),
-                                nodes.nodes_per_job * nodes.cores, nodes.array, nodes.primes, nodes.tree,
-                                nodes.big, value_of(options, "clusters"), value_of(options, "exclude")});
+    campaign.classes.push_back(
+        {nodes.name, std::min(nodes.jobs(), cluster.max_jobs), nodes.max_nodes * nodes.cores, nodes.array,
+         nodes.primes, nodes.tree, nodes.big, value_of(options, "clusters"), value_of(options, "exclude"),
+         nodes.helper, nodes.max_nodes > nodes.nodes_per_job ? nodes.max_nodes : 0, nodes.limit_seconds});
   }
   return campaign;
 }
@@ -114,8 +115,8 @@ std::string preview(const Submission& submission) {
   const Campaign campaign = campaign_of(submission);
   const auto show = [&](const char* title, const Words& places, const Words& options) {
     if (!places.empty()) text += fmt::format("==> {} <==\n", title);
-    for (const Filling& filling :
-         fillings_for(campaign, folder, id, places, true, [&](const auto&) { return options; }))
+    for (const Filling& filling : fillings_for(campaign, folder, id, places, true, stage == Stage::kPrimes,
+                                               [&](const auto&) { return options; }))
       text += shell_line(filling.command) + "\n";
   };
   const Words first = places_to_fill(campaign, stage, {}, [](const std::string&) { return false; });
@@ -159,7 +160,7 @@ std::string submit(const Submission& submission) {
   }
   for (const std::string& place : places_used(folder)) {
     Ledger::change(folder, place, [](Ledger& ledger) {
-      ledger.strikes = ledger.errands = 0;
+      ledger.strikes = ledger.idles = ledger.errands = 0;
       ledger.unseen = false;
     });
   }

@@ -9,7 +9,7 @@
 namespace pqrsa {
 
 struct Submission {
-  Cluster cluster;
+  Cluster cluster;                           // With the classes of Cluster::job_classes.
   fs::path run_dir, durable_dir;             // Absolute.
   std::map<std::string, std::string> flags;  // For every job, with their values.
   bool has_primes = false;                   // To find, if the run is new.

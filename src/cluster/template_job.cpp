@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "base/machine.h"
+#include "base/units.h"
 #include "cluster/campaign.h"
 #include "cluster/own_job.h"
 #include "cluster/sequel.h"
@@ -17,6 +18,17 @@ namespace {
 constexpr double kPauseSeconds = 1;
 
 std::string variable(const char* name) { return environment(name).value_or(""); }
+
+// The user's --max-time among a template's arguments. The last one counts.
+double own_max_seconds(const Words& words) {
+  const std::string flag = "--max-time";
+  double seconds = 0;
+  for (u64 i = 0; i < words.size() && words[i] != "--"; ++i) {
+    if (words[i].starts_with(flag + "=")) seconds = parse_duration(words[i].substr(flag.size() + 1));
+    if (words[i] == flag && i + 1 < words.size()) seconds = parse_duration(words[i + 1]);
+  }
+  return seconds > 0 ? seconds : INFINITY;
+}
 
 class HandOvers {
  public:
@@ -33,8 +45,8 @@ class HandOvers {
     const bool stands_in =
         OwnJob::restarts() > 0 && !is_over(stage) && !duties().include(stage) && !call_other().empty();
     Words words = job_.arguments;
-    if (const double seconds = own_.usable_seconds(); std::isfinite(seconds))
-      words.insert(words.begin(), fmt::format("--max-time={:.0f}s", seconds));
+    if (const double seconds = own_.usable_seconds(); seconds < own_max_seconds(words))
+      words.insert(std::ranges::find(words, "--"), fmt::format("--max-time={:.0f}s", seconds));
     if (job_.big && !stands_in) words.insert(words.begin(), "--as-big-node");
     if (!job_.big && stands_in) words.insert(std::ranges::find(words, "--"), "--big-node-wait=0");
     return words;

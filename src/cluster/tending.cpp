@@ -35,8 +35,8 @@ class Tending {
         nodes_(campaign_.class_of(place_)) {}
 
   Words begin() {
-    const double usable =
-        std::min(own_.usable_seconds(), campaign_.max_seconds > 0 ? campaign_.max_seconds : INFINITY);
+    const double usable = std::min(own_.usable_seconds(nodes_ != nullptr ? nodes_->limit_seconds : 0),
+                                   campaign_.max_seconds > 0 ? campaign_.max_seconds : INFINITY);
     std::optional<Words> flags;
     const std::string failure = with_queue(kSlurmTries, [&](Queue& queue, bool last) {
       flags.reset();
@@ -49,7 +49,9 @@ class Tending {
       Situation situation = situation_of(ledger);
       if (!is_wanted(place_, situation.stage) || ledger.strikes >= campaign_.give_up_after)
         return follow(queue, situation, last);
-      const Accounts::Grant grant = accounts_.grant(queue, *nodes_, usable);
+      const u64 cores =
+          nodes_->range_nodes != 0 ? nodes_->cores / nodes_->range_nodes * OwnJob::nodes() : nodes_->cores;
+      const Accounts::Grant grant = accounts_.grant(queue, cores, usable);
       if (grant.spent) {
         give_up(
             fmt::format("the cap of {} core-hours is spent; raise max_core_hours and submit again, or see "
@@ -61,9 +63,9 @@ class Tending {
         situation.blocked = true;
         return follow(queue, situation, last);
       }
-      ledger.open_account(slurm_attempt(), grant.seconds, nodes_->cores);
+      ledger.open_account(slurm_attempt(), grant.seconds, cores);
       ledger.write(folder_, place_);
-      flags = flags_for(situation.stage, grant.seconds);
+      flags = flags_for(grant.seconds);
       // If the site leaves room for only one more job, the large-memory node's comes first.
       if (situation.stage == Stage::kBigNode) queue.fill(situation.stage, place_, false);
       queue.add_successor(place_);
@@ -87,7 +89,7 @@ class Tending {
 
     const std::string failure = with_queue(cancelled ? 1 : kSlurmTries, [&](Queue& queue, bool last) {
       Situation situation = situation_of(ledger);
-      situation.blocked = job && (job->idle || job->status == Status::kStorage);
+      situation.blocked = job && job->status == Status::kStorage;
       // This job may have opened the way for those that found nothing to do.
       if (situation.stage == Stage::kTree && job && job->records != 0 && !job->idle) wake_others(queue);
       follow(queue, situation, last);
@@ -113,8 +115,8 @@ class Tending {
   }
 
   Situation situation_of(const Ledger& ledger) const {
-    return {stage_of(run_), campaign_.duties_of(place_), ledger.strikes, campaign_.give_up_after,
-            campaign_.retry_seconds};
+    return {stage_of(run_),          campaign_.duties_of(place_), ledger.strikes,
+            campaign_.give_up_after, campaign_.retry_seconds,     ledger.idles};
   }
 
   // A job that has got the large-memory node looks for itself, since its forerunner may have been killed at
@@ -124,13 +126,11 @@ class Tending {
     return duties.keep_queued(stage) || (stage == Stage::kTree && duties.big);
   }
 
-  Words flags_for(Stage stage, double seconds) const {
+  Words flags_for(double seconds) const {
     Words flags;
     if (std::isfinite(seconds)) flags.push_back(fmt::format("--max-time={:.3f}s", seconds));
-    // Classes that only multiply are called in by a job that ends when the primes do.
-    const auto multiplies_only = [](const CampaignClass& other) { return other.tree && !other.primes; };
-    if (stage == Stage::kPrimes && (!nodes_->tree || std::ranges::any_of(campaign_.classes, multiplies_only)))
-      flags.emplace_back("--primes-only");
+    // These must leave the top to its own job.
+    if (nodes_->helper || (nodes_->primes && !nodes_->tree)) flags.emplace_back("--primes-only");
     return flags;
   }
 

@@ -39,7 +39,7 @@ double tile_share(const Rates& rates, double threads) {
 
 CostModel::CostModel(const Proposal& proposal, const std::vector<Rates>& rates) : proposal_(proposal) {
   const std::vector<NodeClass>& classes = proposal.cluster.classes;
-  const NodeClass& planning = proposal.planning_class();
+  const NodeClass& planning = proposal.cluster.top_class();
   const auto product_seconds = [&](u64 i) {
     return rates.empty() ? 1 : rates[i].product(kSampleLimbs, kSampleLimbs);
   };
@@ -47,20 +47,24 @@ CostModel::CostModel(const Proposal& proposal, const std::vector<Rates>& rates) 
   const u64 first = &planning - classes.data();
   prime_seconds_ = prime_seconds(first);
   std::map<const Pool*, u64> jobs;
-  const auto add = [&](Pool& pool, const NodeClass& nodes, double speed) {
-    const u64 running = std::min(nodes.jobs(), proposal.cluster.most_running_jobs() - jobs[&pool]),
-              count = running * nodes.nodes_per_job;
+  const auto add = [&](Pool& pool, const NodeClass& nodes, u64 all_nodes, u64 job_nodes, double speed) {
+    const u64 running = std::min(all_nodes / job_nodes, proposal.cluster.most_running_jobs() - jobs[&pool]),
+              count = running * job_nodes;
     jobs[&pool] += running;
     const u64 ranks = count * nodes.ranks_per_node;
     const double threads = real(ranks * proposal.threads(nodes));
     pool = {pool.nodes + count, pool.ranks + ranks, pool.threads + threads,
             pool.cores + real(count * nodes.cores), pool.power + threads * speed * nodes.speed};
   };
+  for (Pool* pool : {&top_, &leaves_}) add(*pool, planning, planning.top_nodes(), planning.top_nodes(), 1);
   for (u64 i = 0; i < classes.size(); ++i) {
     const NodeClass& nodes = classes[i];
-    if (nodes.primes) add(primes_, nodes, prime_seconds_ / prime_seconds(i));
-    if (nodes.tree || nodes.big)
-      add(nodes.big ? big_ : tree_, nodes, product_seconds(first) / product_seconds(i));
+    const double speed = product_seconds(first) / product_seconds(i);
+    if (nodes.primes)
+      add(primes_, nodes, nodes.count, nodes.nodes_per_job, prime_seconds_ / prime_seconds(i));
+    if (nodes.big && proposal.uses_big_node) add(big_, nodes, 1, 1, speed);
+    if (proposal.work == JobWork::kPrivate)
+      add(leaves_, nodes, proposal.cluster.helper_nodes(nodes), nodes.nodes_per_job, speed);
   }
   if (rates.empty()) return;
   rates_ = rates[first];
@@ -124,7 +128,7 @@ double CostModel::core_seconds(const Task& task, double threads) const {
 }
 
 std::vector<std::string> CostModel::assumptions() const {
-  const NodeClass& nodes = proposal_.planning_class();
+  const NodeClass& nodes = proposal_.cluster.top_class();
   const double threads = real(proposal_.threads(nodes));
   const auto text = [](const Speed& speed) {
     return fmt::format("{}/s, {}", format_size(static_cast<u64>(speed.bytes)), speed.source);
@@ -138,8 +142,13 @@ std::vector<std::string> CostModel::assumptions() const {
       fmt::format("Of a rank's {:g} threads, a product keeps {:.0f}% busy and a tile task {:.0f}%.", threads,
                   100 * busy_share(rates.product_efficiency, threads), 100 * tile_share(rates, threads)),
       "A node reads and writes the shared filesystem at " + text(disk_) + "."};
-  if (nodes.nodes_per_job > 1) all.push_back("Its network carries " + text(network_) + ".");
-  if (nodes.nodes_per_job * nodes.ranks_per_node > 1) {
+  if (nodes.top_nodes() > 1) {
+    all.push_back("Its network carries " + text(network_) + ".");
+    all.push_back(
+        fmt::format("The job that does the top gets {} nodes of [nodes.{}], the most that it asks for.",
+                    nodes.top_nodes(), nodes.name));
+  }
+  if (nodes.top_nodes() * nodes.ranks_per_node > 1) {
     all.push_back("A rank's one thread for MPI has the CPU time for " + text(wire_) + ".");
     all.push_back("A local disk moves " + text(local_) + ".");
   }
@@ -150,8 +159,11 @@ std::vector<std::string> CostModel::assumptions() const {
 Timing CostModel::timing(const Task& first, const Task& last, u64 count) const {
   if (!rates_) return {};
   const auto total = [&](const auto& of) { return real(count - 1) * of(first.cost) + of(last.cost); };
-  const Pool& pool =
-      first.place == Place::kBigNode ? big_ : (first.place == Place::kOrdinary ? primes_ : tree_);
+  const bool is_leaf = first.cost.roots + first.cost.regenerated_primes != 0;
+  const Pool& pool = first.place == Place::kBigNode                                          ? big_
+                     : first.place == Place::kOrdinary && proposal_.work == JobWork::kKeygen ? primes_
+                     : is_leaf                                                               ? leaves_
+                                                                                             : top_;
   const double threads = pool.threads / real(pool.ranks);
   const double work = real(count - 1) * core_seconds(first, threads) + core_seconds(last, threads);
   const double bytes =
@@ -161,12 +173,11 @@ Timing CostModel::timing(const Task& first, const Task& last, u64 count) const {
                            return own_share + kOpeningShare * real(cost.read_files);
                          });
   // A rank finds its own share of the tiles at hand. What goes to a local disk is read back once.
-  const NodeClass& planning = proposal_.planning_class();
-  const u64 ranks = planning.nodes_per_job * planning.ranks_per_node;
+  const NodeClass& planning = proposal_.cluster.top_class();
   const auto from_others = [](u64 holders) { return real(holders - 1) / real(holders); };
   const double sharing = real(planning.ranks_per_node),
-               per_fetched_byte = std::max(from_others(planning.nodes_per_job) * sharing / network_.bytes,
-                                           from_others(ranks) / wire_.bytes);
+               per_fetched_byte = std::max(from_others(top_.nodes) * sharing / network_.bytes,
+                                           from_others(top_.ranks) / wire_.bytes);
   const double passing = kLimbBytes * total([&](const Cost& cost) {
                            return real(cost.fetched_limbs) * per_fetched_byte +
                                   2 * real(cost.spilled_limbs) * sharing / local_.bytes;
@@ -177,9 +188,7 @@ Timing CostModel::timing(const Task& first, const Task& last, u64 count) const {
            (latency + passing) / working;
   };
   const double even = on(real(pool.ranks)),
-               slack = on(real(count) /
-                          real(ceil_div(count, first.exchange ? std::min(ranks, pool.ranks) : pool.ranks))) -
-                       even;
+               slack = on(real(count) / real(ceil_div(count, pool.ranks))) - even;
   return {{even, even * pool.cores}, {slack, slack * pool.cores}};
 }
 

@@ -26,11 +26,11 @@ class CostModel {
   // One set of rates for each class. With none, nothing takes any time.
   CostModel(const Proposal& proposal, const std::vector<Rates>& rates);
 
-  // The memory of the largest product that a planning job's rank finishes in its time slice.
+  // The memory of the largest product that a rank of the top's job finishes in its time slice.
   u64 slice_bytes() const { return slice_bytes_; }
-  u64 ranks() const { return std::max(primes_.ranks, tree_.ranks) + big_.ranks; }
+  u64 ranks() const { return std::max(primes_.ranks, leaves_.ranks) + big_.ranks; }
   // Of all the nodes that multiply, to the filesystem.
-  double bytes_per_second() const { return bandwidth(real(tree_.nodes)); }
+  double bytes_per_second() const { return bandwidth(real(leaves_.nodes)); }
 
   // What it rests on, in sentences.
   std::vector<std::string> assumptions() const;
@@ -54,10 +54,10 @@ class CostModel {
   double search_seconds(const NodeClass& nodes, const Rates& rates) const;
 
   const Proposal& proposal_;
-  std::optional<Rates> rates_;  // Of a core of the planning class.
-  Pool primes_, tree_, big_;
-  Speed disk_, network_, local_;  // Of one node of the planning class.
-  Speed wire_;                    // Of one rank's thread for MPI, as far as its CPU goes.
+  std::optional<Rates> rates_;        // Of a core of the top's class.
+  Pool primes_, leaves_, top_, big_;  // The leaves have the top's job and its helpers.
+  Speed disk_, network_, local_;      // Of one node of that class.
+  Speed wire_;                        // Of one rank's thread for MPI, as far as its CPU goes.
   double prime_seconds_ = 0;
   u64 slice_bytes_ = UINT64_MAX;
 };

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
+
 #include "base/units.h"
 
 namespace pqrsa {
@@ -63,11 +65,9 @@ Price price_graph(const Proposal& proposal, const CostModel& model) {
   }
 }
 
-}  // namespace
-
 // Spent files stay for the visibility delay, so the disk also holds as much as can be written in that time.
 // Under a budget, products wait for room instead.
-Price require_fit(const Proposal& proposal, const std::vector<Rates>& rates) {
+Price price_as_set(const Proposal& proposal, const std::vector<Rates>& rates) {
   const Settings& settings = proposal.settings;
   if (const ScratchNeed need = proposal.scratch_need(); settings.scratch_bytes != 0) {
     Settings of_job = settings;  // Its complaint names the least that these nodes can do with.
@@ -92,6 +92,74 @@ Price require_fit(const Proposal& proposal, const std::vector<Rates>& rates) {
   as_seen(price.peak, written_bytes);
   require_disk(proposal, static_cast<u64>(price.peak.bytes), static_cast<u64>(price.peak.files));
   return price;
+}
+
+// Nothing if it does not fit.
+std::optional<Price> price_if(bool uses_big_node, Proposal proposal, const std::vector<Rates>& rates) {
+  proposal.uses_big_node = uses_big_node;
+  try {
+    return price_as_set(proposal, rates);
+  } catch (const Error& error) {
+    if (error.status() != Status::kUsage) throw;
+    return std::nullopt;
+  }
+}
+
+double seconds_of(const Price& price) { return price.total().time().seconds; }
+
+bool is_faster(const std::optional<Price>& a, const std::optional<Price>& b) {
+  return a && (!b || seconds_of(*a) < seconds_of(*b));
+}
+
+}  // namespace
+
+Price require_fit(const Proposal& proposal, const std::vector<Rates>& rates) {
+  const bool may_choose =
+      proposal.work != JobWork::kKeygen && proposal.uses_big_node && proposal.cluster.big_class() != nullptr;
+  const std::optional<Price> without = may_choose ? price_if(false, proposal, rates) : std::nullopt;
+  if (!without) return price_as_set(proposal, rates);
+  const std::optional<Price> with = rates.empty() ? std::nullopt : price_if(true, proposal, rates);
+  return is_faster(with, without) ? *with : *without;
+}
+
+std::optional<BigNodeChoice> BigNodeChoice::of(const Proposal& proposal, const std::vector<Rates>& rates) {
+  if (proposal.cluster.big_class() == nullptr) return std::nullopt;
+  const std::optional<Price> with = price_if(true, proposal, rates);
+  if (with && !with->needs_big_node) return std::nullopt;
+  const std::optional<Price> without = price_if(false, proposal, rates);
+  if (!with && !without) return std::nullopt;
+  BigNodeChoice choice{proposal.work == JobWork::kKeygen || is_faster(with, without)};
+  if (with) choice.seconds_with = seconds_of(*with);
+  if (without) choice.seconds_without = seconds_of(*without);
+  return choice;
+}
+
+std::string BigNodeChoice::text(const std::string& job) const {
+  const auto takes = [](std::optional<double> seconds) {
+    return seconds ? "takes " + format_duration(*seconds) : "does not fit";
+  };
+  const bool costs = seconds_with.value_or(INFINITY) > seconds_without.value_or(INFINITY);
+  return fmt::format("With the large-memory node, {} {}. Without that node, it {}. {}\n", job,
+                     takes(seconds_with), takes(seconds_without),
+                     !used   ? "So submit leaves the node out."
+                     : costs ? "The node costs time; to do without it, remove its class."
+                             : "So submit uses the node.");
+}
+
+u64 least_top_nodes(Proposal proposal) {
+  const std::string name = proposal.cluster.top_class().name;
+  for (NodeClass& other : proposal.cluster.classes) other.tree = other.name == name;
+  NodeClass& nodes = *std::ranges::find(proposal.cluster.classes, name, &NodeClass::name);
+  u64 least = nodes.min_nodes, enough = nodes.top_nodes();
+  for (u64 trial = least; least < enough; trial = (least + enough) / 2) {
+    nodes.max_nodes = trial;
+    if (price_if(proposal.uses_big_node, proposal, {})) {
+      enough = trial;
+    } else {
+      least = trial + 1;
+    }
+  }
+  return enough;
 }
 
 void require_affordable(const Proposal& proposal, double core_hours) {

@@ -75,6 +75,7 @@ Forecast Forecast::of(const Proposal& proposal, const std::vector<Rates>& rates)
   for (const StagePrice& stage : price.stages) plan.stages.push_back(Stage::of(stage));
   const CostModel model(proposal, rates);
   if (proposal.work != JobWork::kPublic) plan.top_levels = top_levels_of(proposal, model);
+  plan.big_node = BigNodeChoice::of(proposal, rates);
   plan.assumptions = model.assumptions();
   for (u64 i = 0; i < rates.size(); ++i) {
     const NodeClass& nodes = proposal.cluster.classes[i];
@@ -116,7 +117,8 @@ std::string Forecast::text() const {
                             fmt::format("{:g}", row.speed), row.kernel, row.cpu});
   std::string assumed = "\nWhat it assumes\n";
   for (const std::string& sentence : assumptions) assumed += "  " + sentence + "\n";
-  return by_stage.text() + (top.rows.empty() ? "" : "\n" + top.text()) + "\n" + classes.text() + assumed;
+  return by_stage.text() + (big_node ? "\n" + big_node->text(job) : "") +
+         (top.rows.empty() ? "" : "\n" + top.text()) + "\n" + classes.text() + assumed;
 }
 
 }  // namespace pqrsa

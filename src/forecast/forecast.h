@@ -38,6 +38,7 @@ struct Forecast {
   std::vector<TopLevel> top_levels;
   std::vector<Class> nodes;
   std::vector<std::string> assumptions;
+  std::optional<BigNodeChoice> big_node;
 
   // One set of rates for each class. Throws if the job cannot fit.
   static Forecast of(const Proposal& proposal, const std::vector<Rates>& rates);
@@ -46,7 +47,8 @@ struct Forecast {
 PQRSA_RECORD(Forecast::Stage, stage, seconds, days, core_hours, moved_bytes, written_bytes, memory_bytes,
              scratch_bytes, files)
 PQRSA_RECORD(Forecast::TopLevel, level, products, memory_bytes, big_node_seconds, tiles_seconds)
-PQRSA_RECORD(Forecast, forecast, job, description, params, stages, total, top_levels, nodes, assumptions)
+PQRSA_RECORD(Forecast, forecast, job, description, params, stages, total, top_levels, nodes, assumptions,
+             big_node)
 
 // By hand, since no field can be called "class".
 template <class Self, class Visit>

@@ -123,7 +123,8 @@ KeyLife KeyLife::of(const Proposal& keygen, const std::vector<Rates>& rates) {
                         .hint = error ? std::optional(error->hint()) : std::nullopt,
                         .total = total_without_quotas(proposal, rates),
                         .least_scratch_bytes = proposal.least_scratch_bytes(),
-                        .budgets = budgets_for(proposal, rates)});
+                        .budgets = budgets_for(proposal, rates),
+                        .big_node = BigNodeChoice::of(proposal, rates)});
   }
   return all;
 }
@@ -135,7 +136,9 @@ std::string KeyLife::text(const Proposal& keygen) const {
   Table less{.title = "What less scratch costs",
              .columns = {
                  {"Job", false}, {"scratch ="}, {"Held"}, {"Time"}, {"Core-hours"}, {"Slower"}, {"", false}}};
+  std::string choices;
   for (const Work& work : life) {
+    if (work.big_node && &work != &life.front()) choices += work.big_node->text(work.job);
     jobs.rows.push_back({work.job, "", "", "over " + format_size(work.least_scratch_bytes), "", "no"});
     if (const auto& total = work.total) {
       jobs.rows.back() = {work.job,
@@ -154,9 +157,9 @@ std::string KeyLife::text(const Proposal& keygen) const {
            quota != 0 && std::max(budget.scratch, budget.scratch_bytes) > quota ? "over the quota" : ""});
     }
   }
-  std::string text =
-      fmt::format("{}\n{}\nBeside scratch, key.pub and each ciphertext or signature take {}.\n", jobs.text(),
-                  less.text(), format_size(keygen.params.key_bytes()));
+  std::string text = fmt::format(
+      "{}{}\n{}\nBeside scratch, key.pub and each ciphertext or signature take {}.\n", jobs.text(),
+      choices.empty() ? "" : "\n" + choices, less.text(), format_size(keygen.params.key_bytes()));
   if (largest_key_bytes) text += "On this cluster, " + about_largest_key(keygen, largest_key_bytes) + ".\n";
   return text;
 }

@@ -18,6 +18,7 @@ struct KeyLife {
     std::optional<Forecast::Stage> total;  // Whatever the quota. Nothing if it cannot run as it is set.
     u64 least_scratch_bytes = 0;
     std::vector<Budget> budgets;  // From no limit down to the least.
+    std::optional<BigNodeChoice> big_node;
   };
 
   std::vector<Work> life;
@@ -29,7 +30,7 @@ struct KeyLife {
   void require_fit(const Proposal& keygen) const;
 };
 PQRSA_RECORD(KeyLife::Budget, scratch, scratch_bytes, seconds, core_hours)
-PQRSA_RECORD(KeyLife::Work, job, fits, problem, hint, total, least_scratch_bytes, budgets)
+PQRSA_RECORD(KeyLife::Work, job, fits, problem, hint, total, least_scratch_bytes, budgets, big_node)
 PQRSA_RECORD(KeyLife, life, largest_key_bytes)
 
 // These let each job have the whole quota as its budget, or no budget. Without rates, time is no limit.

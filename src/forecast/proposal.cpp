@@ -35,10 +35,6 @@ u64 Proposal::big_task_bytes() const {
   return cluster.big_class() != nullptr ? task_bytes(*cluster.big_class()) : 0;
 }
 
-const NodeClass& Proposal::planning_class() const {
-  return *std::ranges::find_if(cluster.classes, &NodeClass::tree);
-}
-
 ScratchNeed Proposal::scratch_need() const {
   return work == JobWork::kKeygen ? ScratchNeed::of_keygen(params)
                                   : ScratchNeed::of_key_use(params, work == JobWork::kPrivate);
@@ -62,14 +58,15 @@ ScratchPolicy Proposal::scratch() const {
 }
 
 Graph Proposal::graph(u64 slice_bytes) const {
-  const NodeClass& nodes = planning_class();
-  const Fleet fleet(nodes.nodes_per_job * nodes.ranks_per_node,
+  const NodeClass& nodes = cluster.top_class();
+  const Fleet fleet(nodes.top_nodes() * nodes.ranks_per_node,
                     {.threads = threads(nodes),
                      .memory_bytes = memory(nodes).bytes == 0 ? kAmpleBytes : task_bytes(nodes),
                      .slice_bytes = slice_bytes,
                      .local_bytes = (nodes.local_bytes != 0 ? nodes.local_bytes : settings.local_bytes) /
                                     nodes.ranks_per_node});
-  const BigNodePolicy policy{cluster.big_class() != nullptr, big_task_bytes(), settings.big_levels};
+  const BigNodePolicy policy{uses_big_node && cluster.big_class() != nullptr, big_task_bytes(),
+                             settings.big_levels};
   const Planner planner(fleet, policy, scratch());
   planner.require_a_way();
   return {planner, std::make_shared<Board>()};
