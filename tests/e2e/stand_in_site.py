@@ -50,12 +50,14 @@ class Site:
 
     def ready(self):
         ids = {job["id"] for job in self.jobs()}
-        jobs = [job for job in self.jobs() if job["reason"] == "None" and job["after"] not in ids]
+        jobs = [
+            job for job in self.jobs() if job["reason"] == "None" and not ids & {*job["after"].split(":")}
+        ]
         return sorted(jobs, key=lambda job: job.get("start", "now+0") != "now+0")
 
     def job_env(self, job):
         own = {"JOB_ID": job["id"], "JOB_NAME": job["name"], "CLUSTER_NAME": job["cluster"]}
-        own |= {"RESTART_COUNT": str(job["restarts"]), "JOB_NUM_NODES": "1"}
+        own |= {"RESTART_COUNT": str(job["restarts"]), "JOB_NUM_NODES": job.get("nodes", "1")}
         return job["env"] | {f"SLURM_{name}": value for name, value in own.items()}
 
     def run_next(self):

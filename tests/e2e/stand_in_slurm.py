@@ -35,7 +35,7 @@ def sbatch():
         return
     where = site.get("route", cluster)
     after = options.get("dependency", "").partition("afterany:")[2]
-    if after and not any(job["id"] == after and job["cluster"] == where for job in site["jobs"]):
+    if after and not set(after.split(":")) <= {job["id"] for job in site["jobs"] if job["cluster"] == where}:
         sys.exit("sbatch: error: Job dependency problem")
     site["count"] += 1
     job = {"id": str(site["count"]), "cluster": where, "name": options["job-name"], "after": after}
@@ -48,7 +48,9 @@ def squeue():
     for job in [] if "SQUEUE_PARTITION" in os.environ else jobs:
         line = options["format"]
         fields = {"i": job["id"], "K": "N/A", "T": job["state"], "r": job["reason"], "j": job["name"]}
-        for letter, value in (fields | {"L": "9:00", "l": "10:00", "o": job["command"][0]}).items():
+        for letter, value in (
+            fields | {"L": site.get("left", "9:00"), "l": "10:00", "o": job["command"][0]}
+        ).items():
             line = line.replace("%" + letter, value)
         if options.get("jobs", job["id"]) == job["id"]:
             print(line)
@@ -75,7 +77,9 @@ def scontrol():
 
 def sinfo():
     if "SINFO_PARTITION" not in os.environ:
-        print("n1 batch* 8 4000 idle 1-00:00:00\nbig1 bigmem 8 64000 idle infinite")
+        for node in range(site.get("nodes", 1)):
+            print(f"n{node + 1} batch* 8 4000 idle 1-00:00:00", site.get("job_size", "1-infinite"))
+        print("big1 bigmem 8 64000 idle infinite 1-infinite")
 
 
 call = " ".join([command, *rest[:1]])

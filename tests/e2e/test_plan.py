@@ -23,6 +23,7 @@ memory = "3TB"
 stages = ["big"]
 bench = "rates.json"
 """
+FILES = 'exchange = "files"\n'
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +47,7 @@ def planned(*args):
 
 
 def test_a_terabyte_key_stage_by_stage_and_its_top_both_ways(describe):
-    plan, stages = planned(*describe())
+    plan, stages = planned(*describe(FILES))
     assert list(stages) == ["primes", "confirm", "tree", "key", "total"] and plan["forecast"]
     assert stages["primes"]["core_hours"] == pytest.approx(32 * 64 * 24 * stages["primes"]["days"])
     assert 8 << 40 < stages["total"]["scratch_bytes"] < 10 << 40 and 32768 < stages["total"]["files"] < 10**5
@@ -65,14 +66,14 @@ def test_a_terabyte_key_stage_by_stage_and_its_top_both_ways(describe):
         stages["primes"]["days"] * 2, rel=0.05
     )
     # In 6 TiB, tiles fill the budget. In 5 TiB they give way to pieces, which need less.
-    roomy, tight = (planned(*describe(f'scratch = "{tib}TiB"'))[1] for tib in (6, 5))
+    roomy, tight = (planned(*describe(FILES + f'scratch = "{tib}TiB"'))[1] for tib in (6, 5))
     assert roomy["total"]["scratch_bytes"] == 6 << 40 and 3 << 40 < tight["total"]["scratch_bytes"] <= 5 << 40
     assert tight["tree"]["days"] > roomy["tree"]["days"] > stages["tree"]["days"]
     assert "Forecast" in pqrsa(*describe(), "--job", "keygen").stdout
 
 
 def test_a_key_that_could_be_made_but_not_used_is_refused_with_the_largest_that_can(describe):
-    plan = describe('quota = "5TiB"\nscratch = "5TiB"')
+    plan = describe(FILES + 'quota = "5TiB"\nscratch = "5TiB"')
     result = pqrsa(*plan, "--json", status=2)
     whole = json.loads(result.stdout)
     life, largest = {work["job"]: work for work in whole["life"]}, whole["largest_key_bytes"]
@@ -101,6 +102,18 @@ def test_a_key_whose_products_fit_in_memory_needs_no_budget(describe):
     assert "largest key" in pqrsa(*describe(quota), status=2).stderr
 
 
+def test_one_job_does_the_top_and_all_do_the_leaves(describe):
+    def decrypting(count, most):
+        plan = describe(FILES, count)
+        text = Path("c.toml").read_text().partition("[nodes.large]")[0]
+        Path("c.toml").write_text(f"{text}nodes_per_job = {most}\n")
+        return {name: stage["seconds"] for name, stage in planned(*plan, "--job", "decrypt")[1].items()}
+
+    alone, helped, whole = decrypting(4, 4), decrypting(32, 4), decrypting(32, 32)
+    assert alone["blinding"] == helped["blinding"] > 2 * whole["blinding"]
+    assert helped["roots"] == pytest.approx(alone["roots"] / 8, rel=0.2)
+
+
 def test_encryption_and_decryption_are_priced_by_their_work(describe, rates):
     plan = describe()
     sending, opening = (planned(*plan, "--job", job)[1] for job in ("encrypt", "decrypt"))
@@ -125,9 +138,10 @@ def test_encryption_and_decryption_are_priced_by_their_work(describe, rates):
 @pytest.mark.parametrize(
     ("change", "advice"),
     [
-        ({"extra": 'quota = "6TB"'}, "set scratch"),
+        ({"extra": FILES + 'quota = "6TB"'}, "set scratch"),
         ({"extra": 'quota = "2TB"'}, "choose a smaller key"),
-        ({"extra": 'scratch = "2TB"'}, "give --scratch 3.2"),
+        ({"extra": FILES + 'scratch = "2TB"'}, "give --scratch 3.2"),
+        ({"extra": 'scratch = "2TB"'}, "give --scratch 2.0"),
         ({"extra": "max_files = 1000"}, "raise batch_primes"),
         ({"extra": "max_core_hours = 10"}, "choose a key of about"),
         ({"extra": 'memory = "300GB"'}, "lower memory"),
@@ -208,7 +222,7 @@ def test_the_forecast_takes_the_lower_of_each_speed_and_says_so(describe, rates)
         plan = describe()
         quick = {"network_per_byte": 1e-12, "wire_cpu_per_byte": 1e-12, "disk_per_byte": 1e-12}
         Path("rates.json").write_text(json.dumps({"rates": json.loads(rates)["rates"] | quick | measured}))
-        job = f'[nodes.standard]\nnodes_per_job = 32\nnetwork = "100Gbit/s"\nlocal_size = "2TB"\n{shape}'
+        job = f'[nodes.standard]\nnetwork = "100Gbit/s"\nlocal_size = "2TB"\n{shape}'
         Path("c.toml").write_text(Path("c.toml").read_text().replace("[nodes.standard]", job))
         return planned(*plan, "--job", "decrypt")
 

@@ -341,6 +341,16 @@ def test_a_drained_node_does_not_block_submit_and_one_that_is_too_small_does(clu
     assert has_key("run", 64)
 
 
+@pytest.mark.parametrize(("limit", "ranks"), [("MaxNodes=UNLIMITED", 6), ("MaxNodes=2", 4)])
+def test_the_tops_job_uses_all_the_nodes_that_it_can_get(cluster, limit, ranks):
+    describe(SMALL + "dummy = true\n[nodes.cpu]\ncount = 32\ncores = 2\nranks_per_node = 2\n")
+    with updated(cluster, "PartitionName=batch", limit, "MaxNodes=UNLIMITED"):
+        assert f"--nodes=1-{ranks // 2}\n" in submit(cluster, "run", "--dry-run")
+        submit(cluster, "run")
+        cluster.drain()
+    assert [job["ranks"] for job in report("run")["jobs"]] == [ranks], cluster.logs()
+
+
 def test_a_class_can_have_several_ranks_on_a_node(cluster):
     Path("c.toml").write_text('durable = "kept"\n[nodes.a]\ncores = 2\nranks_per_node = 2\n')
     cluster.run("pqrsa", *seeded("submit", "run", "--primes", 64, "--prime-bits", 256, "--config", "c.toml"))
