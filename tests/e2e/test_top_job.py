@@ -132,6 +132,14 @@ def test_helpers_take_the_other_nodes_and_never_the_top(site):
     assert len(site.jobs()) == 4
 
 
+@pytest.mark.parametrize("first", ["1", "2"], ids=["the top's job", "a helper"])
+def test_a_decapsulation_with_helpers_is_done_whichever_job_comes_first(site, first):
+    submit_use(site, DECAP, 'idle_time = "1s"\nlease_time = "1s"\n' + CPU + "nodes_per_job = 2\n")
+    site.set(jobs=sorted(site.jobs(), key=lambda job: job["id"] != first))
+    assert set(site.run_all()) == {0} and site.jobs() == [], site.log
+    assert Path("got").read_bytes() == Path("sent").read_bytes()
+
+
 def test_an_idle_helper_is_no_failure_and_comes_back_ever_later(site):
     submit_use(site, DECAP, "give_up_after = 1\n" + CPU + "nodes_per_job = 2\n")
     begin(site, "1", "cpu+top.0")
