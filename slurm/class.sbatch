@@ -21,6 +21,13 @@ load_modules() {
     module load "$@"
 }
 
+# divide_nodes RANKS CORES. Tells the launcher how to use each node that a job has got from its range.
+divide_nodes() {
+    export SLURM_NTASKS=$((SLURM_JOB_NUM_NODES * $1)) SLURM_NPROCS=$((SLURM_JOB_NUM_NODES * $1))
+    export SLURM_NTASKS_PER_NODE=$1 SLURM_TASKS_PER_NODE="$1(x$SLURM_JOB_NUM_NODES)" SLURM_CPUS_PER_TASK=$2
+    unset SLURM_TRES_PER_TASK
+}
+
 #@SETTINGS
 place=$class.${1:-$SLURM_ARRAY_TASK_ID}
 
@@ -40,9 +47,6 @@ case $? in
 esac
 read -ra extra <<<"$flags"
 
-# For a range of nodes, Slurm may count the tasks of its lower end, or none.
-export SLURM_NTASKS=$((SLURM_JOB_NUM_NODES * ${SLURM_NTASKS_PER_NODE:-1}))
-export SLURM_NPROCS=$SLURM_NTASKS
 choose_launcher
 supervise "${launcher[@]}" "$pqrsa" resume "${arguments[@]}" "${extra[@]}"
 "$pqrsa" tend "$campaign" "$place" end "${ending[@]}"

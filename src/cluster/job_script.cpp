@@ -75,6 +75,12 @@ std::string job_script(const Cluster& cluster, const NodeClass& nodes, const fs:
       {"time", fmt::format("{}-{:02}:{:02}:00", minutes / 1440, minutes / 60 % 24, minutes % 60)},
       {"chdir", "/"},
       {"output", escaped(folder / "logs", "%", "%") + "/" + nodes.name + "-%j.out"}};
+  // With --ntasks-per-node, Slurm counts the tasks of a range's lower end, and grants no more nodes than
+  // tasks. So a range asks for one task with all of a node's cores, and the script divides them.
+  if (!range.empty()) {
+    std::erase_if(options, [](const SbatchOption& option) { return option.name == "ntasks-per-node"; });
+    std::ranges::find(options, "cpus-per-task", &SbatchOption::name)->value = std::to_string(nodes.cores);
+  }
   if (!cluster.mail.empty())
     options.insert(options.end(), {{"mail-user", cluster.mail}, {"mail-type", "FAIL"}});
   std::string directives;
@@ -93,6 +99,8 @@ std::string job_script(const Cluster& cluster, const NodeClass& nodes, const fs:
   }
   if (const std::string launcher = cluster.word(nodes, &SlurmWords::launcher); !launcher.empty())
     settings += "PQRSA_LAUNCHER=" + shell_word(launcher) + "\n";
+  if (!range.empty())
+    settings += fmt::format("divide_nodes {} {}\n", nodes.ranks_per_node, nodes.rank_cores());
   settings += "arguments=(\n";
   for (const std::string& argument : arguments) settings += "    " + shell_word(argument) + "\n";
 
