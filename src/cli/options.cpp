@@ -143,7 +143,7 @@ std::vector<Option> make_options() {
        "This job holds the large-memory node, and leaves primes and tiles to others"},
 
       {"primes_only", kJob, kRare, toggle(&Settings::primes_only),
-       "Stop, with status 75, when all the primes are found"},
+       "Only find primes or take their roots, and stop with status 75 when none are left"},
       {"unattended", kJob, kRare, toggle(&Settings::unattended),
        "One job of many: it leaves a stopped run stopped, and bars a faulty node"},
       {"node_class", kJob, kRare, any("NAME", &Settings::node_class, one_line),

@@ -65,6 +65,8 @@ void choose_jobs(Submission& submission, SharedWork shared, const Settings& sett
   if (proposal) proposal->uses_big_node = uses_big_node;
   const NodeClass& top = cluster.top_class();
   const bool files_will_do = settings.scratch_bytes == 0 && settings.exchange != "mpi";
+  // Under a budget, the job that has the top takes all the roots.
+  if (shared == SharedWork::kRoots && settings.scratch_bytes != 0) shared = SharedWork::kNone;
   cluster.classes = cluster.job_classes(
       shared, proposal ? least_top_nodes(*proposal)
                        : std::clamp(files_will_do ? 1 : top.nodes_per_job, top.min_nodes, top.top_nodes()));

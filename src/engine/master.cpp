@@ -136,14 +136,16 @@ void Master::begin() {
   for (u64 rank = 0; rank < crew_.size(); ++rank) {
     if (crew_[rank].info) crew_[rank].planned = shares_.applied_to(*crew_[rank].info);
   }
-  const Fleet planned = shares_.applied_to(fleet);
+  if (!begun_)
+    has_top_ = !job_.leaves_only && (hooks_.leases == nullptr || hooks_.leases->claim(kTopLease, now_));
+  Fleet planned = shares_.applied_to(fleet);
+  for (WorkerInfo& worker : planned) worker.is_helper = !has_top_;
   limits_ = job_.limits(planned);
   Node goal = job_.goal(planned);
-  if (!std::exchange(begun_, true))
-    has_top_ = !job_.leaves_only && (hooks_.leases == nullptr || hooks_.leases->claim(kTopLease, now_));
+  begun_ = true;
   if (has_top_) values_.set_limits(limits_, shares_.memory + shares_.disk != 0);
   if (has_top_ && is_big_job() && hooks_.leases != nullptr) hooks_.leases->claim(kBigNodeLease, now_);
-  if (!has_top_ && !job_.leaves_only) scheduler_.meet_another_job();
+  if (!has_top_ && !job_.partial) scheduler_.meet_another_job();
   scheduler_.replan(std::move(goal), limits_.product_bytes, has_top_);
   if (hooks_.tally != nullptr) hooks_.tally->weigh(planned);
   crew_.put_big_node_last();
@@ -151,19 +153,21 @@ void Master::begin() {
   changed_ = true;
 }
 
-// A job loses the top only if it was frozen for so long that another took it for dead.
+// A job asks for the top as it begins, and when it lacks other work. It loses it only if it was frozen for so
+// long that another took it for dead.
 void Master::look_at_top() {
-  if (hooks_.leases == nullptr || job_.leaves_only || now_ < next_top_look_) return;
+  const bool lacks_work = !crew_.idle().empty() && scheduler_.walked() && !scheduler_.foreign().empty();
+  if (hooks_.leases == nullptr || now_ < next_top_look_ || !(has_top_ || lacks_work)) return;
   next_top_look_ =
       now_ + std::max(kLeastTopLookSeconds, options_.visibility_seconds / kTopLooksPerVisibility);
-  const bool had_top = std::exchange(has_top_, hooks_.leases->claim(kTopLease, now_));
+  const bool had_top = std::exchange(has_top_, !job_.leaves_only && hooks_.leases->claim(kTopLease, now_));
   if (!has_top_ && !is_big_job()) hooks_.leases->claim(kHelpLease, now_);
   others_wait_ = has_top_ && hooks_.leases->held_by_another(kHelpLease, now_);
   if (others_wait_) scheduler_.meet_another_job();
-  if (has_top_ == had_top) return;
-  hooks_.leases->release(kHelpLease);
   if (job_.is_finished && job_.is_finished())
     return end({Status::kStopped, Next::kWork, "another job has finished the run", ""});
+  if (has_top_ == had_top) return;
+  hooks_.leases->release(kHelpLease);
   for (u64 rank = 0; rank < crew_.size() && had_top; ++rank) {
     cancel(rank);
     values_.lose_rank(rank);
@@ -286,6 +290,7 @@ void Master::plan_and_dispatch() {
   if (ending_ && ending_->status == Status::kStorage) values_.delete_spent();
   if (ending_ || !begun_ || stalled_) return;
   if (!leaving_) look_at_top();
+  values_.advance_time(now);
   if (scheduler_.advance_time(now)) changed_ = true;
   const bool review = now >= next_review_;
   if (!std::exchange(changed_, false) && !review) return;
@@ -305,7 +310,6 @@ void Master::plan_and_dispatch() {
     scheduler_.replan();
   }
   dispatch_with_promises();
-  values_.advance_time(now);
   if (scheduler_.done()) return end({});
   if (!crew_.working()) return wait_or_leave();
   last_busy_ = now;

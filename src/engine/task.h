@@ -161,6 +161,7 @@ struct WorkerInfo {
   bool big_only = false;         // In a job of that node alone, which leaves the prime search to others.
   u64 local_bytes = 0;           // Its share of its node's own disk.
   bool disk_is_scratch = false;  // That disk is also the run's.
+  bool is_helper = false;        // Where a job plans: it lacks the top.
   double bytes_per_second = 0;   // Of a large product, roughly.
   u64 store_bytes = 0;           // For integers. Where a job plans, the memory and the disk are without this.
 

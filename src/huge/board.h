@@ -44,7 +44,7 @@ class Board {
   virtual bool has(const std::string& /*name*/, bool otherwise) const { return otherwise; }
 
   // The shape that stands if it is `usable`, or else `own`, and then a kept tree in `folder` may have to go.
-  // Throws if other jobs are at work on one that is not.
+  // A job that lacks the top takes any that stands.
   virtual TreeShape settle_shape(TreeShape own, const std::function<bool(TreeShape)>& /*usable*/,
                                  const std::string& /*folder*/) const {
     return own;

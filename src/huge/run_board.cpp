@@ -8,7 +8,6 @@
 
 #include "base/clock.h"
 #include "base/units.h"
-#include "engine/liveness.h"
 
 namespace pqrsa {
 namespace {
@@ -52,7 +51,8 @@ std::optional<TilePlan> read_plan(const fs::path& run_dir, const std::string& pr
 
 class RunBoard : public Board {
  public:
-  RunBoard(fs::path dir, double ends_at) : dir_(std::move(dir)), ends_at_(ends_at) {}
+  RunBoard(fs::path dir, double ends_at, bool is_helper)
+      : dir_(std::move(dir)), ends_at_(ends_at), is_helper_(is_helper) {}
 
   bool has_begun(const std::string& product) const override {
     return seems_to_exist(dir_ / TileNames::all_of(product)) || seems_to_exist(dir_ / steps_of(product));
@@ -108,15 +108,10 @@ class RunBoard : public Board {
   TreeShape settle_shape(TreeShape own, const std::function<bool(TreeShape)>& usable,
                          const std::string& folder) const override {
     if (TreeShape standing; read_numbers(dir_ / kShapeFile, standing.leaf_level, standing.kept_levels)) {
-      if (usable(standing) && standing.leaf_level != own.leaf_level) return standing;
-      if (!usable(standing) && living_jobs(dir_).size() > 1) {
-        throw Error(Status::kStopped,
-                    "another job has cut this run's trees in a way for which this one lacks the room",
-                    "join with as much --memory and --scratch as that job has, or when it has ended");
-      }
+      if (is_helper_ || (usable(standing) && standing.leaf_level != own.leaf_level)) return standing;
       if (standing.kept_levels > own.kept_levels) withdraw(folder);
     }
-    post(dir_ / kShapeFile, fmt::format("{} {}", own.leaf_level, own.kept_levels));
+    if (!is_helper_) post(dir_ / kShapeFile, fmt::format("{} {}", own.leaf_level, own.kept_levels));
     return own;
   }
 
@@ -136,6 +131,7 @@ class RunBoard : public Board {
 
   fs::path dir_;
   double ends_at_;
+  bool is_helper_;
   mutable std::set<std::string> told_;
 };
 
@@ -156,7 +152,7 @@ Graph graph_in_run(const fs::path& run_dir, const Fleet& fleet, BigNodePolicy po
   }
   const Planner planner(fleet, policy, scratch);
   planner.require_a_way();
-  return {planner, std::make_shared<RunBoard>(run_dir, scratch.ends_at)};
+  return {planner, std::make_shared<RunBoard>(run_dir, scratch.ends_at, fleet.at(0).is_helper)};
 }
 
 u64 product_progress(const fs::path& run_dir, const std::string& name, u64 work) {

@@ -160,6 +160,7 @@ void ScratchNeed::require(const Settings& settings) const {
 
 std::function<ScratchPolicy(const Fleet&)> ScratchNeed::apply_to(Job& job, const Settings& settings,
                                                                  u64 segment_limbs) const {
+  if (checkpoint_bytes == 0 || settings.scratch_bytes < checkpoint_bytes) require(settings);
   const auto policy_for = [*this, settings, segment_limbs, start = steady_seconds()](const Fleet& fleet) {
     ScratchPolicy policy = share_out(settings, segment_limbs, fleet);
     policy.ends_at = start + policy.limit_seconds;

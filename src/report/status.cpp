@@ -21,7 +21,10 @@ constexpr u64 kMostJobsRead = 500;
 // The latest job's view, with the furthest progress and the summed rates of those that run.
 JobStatus combined(const std::vector<JobStatus>& jobs) {
   if (jobs.empty()) return {.meters = {{.stage = "new", .total = 1}}};
-  JobStatus all = jobs.back();
+  // One that found nothing to do does not know what the run waits for.
+  const auto knows = [](const JobStatus& job) { return !job.idle || job.next != Next::kWork; };
+  const auto latest = std::find_if(jobs.rbegin(), jobs.rend(), knows);
+  JobStatus all = latest != jobs.rend() ? *latest : jobs.back();
   for (const JobStatus& job : jobs) {
     for (u64 i = 0; job.running && i < std::min(all.meters.size(), job.meters.size()); ++i)
       all.meters[i].done = std::max(all.meters[i].done, job.meters[i].done);

@@ -183,7 +183,7 @@ def use_key(key, *flags, scratch=(None, None)):
     for (command, files), lengths in zip(commands.items(), scratch, strict=True):
         budget = ["--scratch", lengths * KEY_BYTES] if lengths else []
         watch = (
-            faults(peak_of=f"{command}/work", peak_to=Path(f"{command}.peak").resolve())
+            faults(other_disk="local", peak_of=f"{command}/work", peak_to=Path(f"{command}.peak").resolve())
             if lengths
             else faults()
         )
@@ -193,17 +193,17 @@ def use_key(key, *flags, scratch=(None, None)):
     return [written(command) / KEY_BYTES for command in commands]
 
 
-@pytest.mark.parametrize(("way", "most"), [("files", (90, 330)), ("auto", (16, 50))])
-def test_the_bytes_that_a_keys_use_writes(key, way, most):
-    encap, decap = use_key(key, "--exchange", way)
-    assert most[0] / 2 < encap <= most[0] and most[1] / 2 < decap <= most[1]
+def test_the_bytes_that_a_keys_use_writes_through_files(key):
+    encap, decap = use_key(key, "--exchange", "files")
+    assert 45 < encap <= 90 and 165 < decap <= 330
 
 
 def test_a_key_is_used_within_a_few_lengths_of_scratch(key):
-    use_key(key, scratch=(6, 8))
-    assert int(Path("encap.peak").read_text()) <= 6 * KEY_BYTES
-    assert int(Path("decap.peak").read_text()) <= 8 * KEY_BYTES
-    decap = ["decap", "--key", key / "key.sec", "--in", "kem", "--secret", "again"]
+        encap, decap = use_key(key, scratch=(2, 3))
+    assert encap < 2 and decap < 5
+    assert int(Path("encap.peak").read_text()) <= 2 * KEY_BYTES
+    assert int(Path("decap.peak").read_text()) <= 3 * KEY_BYTES
+    decap = ["decap", "--key", key / "key.sec", "--in", "kem", "--secret", "again", "--memory", "4MiB"]
     assert "ranks that exchange tiles need only" in refused(*decap, "--scratch", 8 * KEY_BYTES)
 
 

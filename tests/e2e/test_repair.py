@@ -115,6 +115,8 @@ def test_check_and_repair_of_a_decryption():
         "got",
         "--run",
         "run",
+        "--exchange",
+        "files",
         env=faults(kill_before="roots/value"),
         status=-9,
     )
@@ -198,7 +200,7 @@ def test_a_purged_encryption_keeps_its_secret_until_it_ends(durable):
         "--durable",
         durable,
     ]
-    pqrsa(*args, env=faults(kill_before="cube"), status=-9)
+    pqrsa(*args, env=faults(kill_before="output.h5"), status=-9)
     assert (durable / "run.seed").stat().st_mode & 0o077 == 0
     shutil.rmtree("run")
     pqrsa("resume", "run", "--durable", durable)

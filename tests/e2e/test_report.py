@@ -183,7 +183,7 @@ def test_progress_is_the_share_of_the_work_that_all_jobs_have_done(job):
         "encap": ["encap", "--key", "key/key.pub", "--out", "out", "--secret", "s", "--run", "run"],
         "decap": ["decap", "--key", "key/key.sec", "--in", "kem", "--secret", "s", "--run", "run"],
         "multiply": ["multiply", "a", "a", "--out", "out", "--run", "run"],
-    }[job] + ["--memory", "512KiB", "--threads", 1]
+    }[job] + ["--memory", "512KiB", "--threads", 1, "--exchange", "files"]
     pqrsa(*args)
     tasks = list(dict.fromkeys(tasks_done("run")))
     shutil.rmtree("run")

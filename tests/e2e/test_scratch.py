@@ -91,7 +91,7 @@ def test_jobs_with_other_memories_decrypt_within_one_budget():
     pqrsa(*seeded("keygen", "key", "--key-size", "16KiB", "--prime-bits", 256))
     pqrsa("encap", "--key", "key/key.pub", "--out", "kem", "--secret", "sent")
     decap = ["decap", "--key", "key/key.sec", "--in", "kem", "--secret", "got", "--run", "run"]
-    budget = least_scratch(*decap) + 6 * 16 * KIB
+    budget = least_scratch(*decap, "--memory", "160KiB") + 6 * 16 * KIB
     assert share(decap, budget, ["160KiB", "256KiB", "512KiB"]) <= budget
     assert Path("got").read_bytes() == Path("sent").read_bytes()
 

@@ -59,12 +59,13 @@ def test_a_job_that_freezes_past_its_lease_does_no_harm(wakes):
     assert has_key("run", 200) and not Path("run/work").exists()
 
 
-def test_jobs_share_tiles_and_one_with_too_little_memory_leaves_them_alone():
+def test_a_second_job_leaves_the_top_alone_and_takes_it_when_the_first_dies():
     args = seeded("keygen", "run", "--key-size", "256KiB", "--dummy", "--threads", 1, "--memory", "256KiB")
     first = start(*args, "--hang-time", "1h", env=faults(hang_before="-rows/00001"))
     wait_for(lambda: list(Path("run").glob("work/tree/*/*.tiles/*-rows/00000.h5")), first)
-    wait_for(lambda: json.loads(min(Path("run/jobs").glob("*.json")).read_text())["task_bytes"], first)
-    assert "lacks the memory" in pqrsa(*args, "--memory", "64KiB", status=75).stderr
+    hasty = ["--idle-time", 0, "--lease-time", "1s"]
+    assert "other jobs hold all" in pqrsa(*args, "--memory", "64KiB", *hasty, status=75).stderr
+    assert list(Path("run").glob("work/tree/*/*.tiles/*-rows/00000.h5"))
     first.kill()
     finish(first)
     assert [finish(job)[0] for job in [start(*args, env=faults()) for _ in range(3)]] == [0, 0, 0]

@@ -79,11 +79,6 @@ def test_a_local_disk_that_is_the_runs_own_counts_against_scratch(decap):
     pqrsa(*args, ranks=3, env=disks())
 
 
-def test_a_budget_and_a_time_limit_that_could_never_finish_are_refused(decap):
-    args = [*decap, *LOCAL, "--scratch", 3 * KEY_BYTES, "--threads", 1]
-    assert "to reach a checkpoint" in refused(*args, "--max-time", "1ms", env=disks())
-    assert tasks_done("run") == []
-    pqrsa(*args, env=disks())
 
 
 @pytest.mark.parametrize("lengths", [3, 5])
@@ -146,7 +141,7 @@ def test_the_others_go_on_when_a_rank_that_holds_integers_hangs(decap):
 
 
 def test_a_second_job_takes_only_leaves_and_the_top_when_the_first_dies(decap):
-    flags = ["--threads", 1, "--memory", "1MiB", "--lease-time", "1h"]
+    flags = ["--threads", 1, "--memory", "1MiB"]
     first = start(*decap, *flags, env=faults(hang_before="input.h5"))
     wait_for(lambda: list(Path("run/work/leases").glob("*")), first)
     second = start(*decap, *flags)

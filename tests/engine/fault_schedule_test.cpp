@@ -31,7 +31,7 @@ constexpr MasterOptions kOptions{.visibility_seconds = 60,
                                  .hang_seconds = 200,
                                  .lease_seconds = 90,
                                  .idle_seconds = 150,
- .checkpoint_seconds = 60};
+                                 .checkpoint_seconds = 60};
 
 using Counts = std::map<std::string, u64>;
 
@@ -90,7 +90,9 @@ class SimulatedJob : public TaskContext {
         shelf_(world),
         leases_(world.dir, id, kOptions.lease_seconds),
         fleet_(fleet_for(world, id, memory_bytes)),
-        wires_(fleet_, world.happens("failing local disks", world.needs_disks ? 0.05 : 0.2) ? world.dir / "none" : world.dir),
+        wires_(fleet_, world.happens("failing local disks", world.needs_disks ? 0.05 : 0.2)
+                           ? world.dir / "none"
+                           : world.dir),
         workers_(fleet_.size()),
         started_(world.now),
         skew_(world.happens("skewed clocks", 0.4) ? world.up_to(2e5) - 1e5 : 0),
@@ -178,14 +180,16 @@ class SimulatedJob : public TaskContext {
     tell(rank, outcome);
   }
 
-  // One of the latest, which may still be needed.
   void spoil_a_held_shard() {
-    const HeldShard& shard = held_[held_.size() - 1 - world_.random() % std::min<u64>(4, held_.size())];
+    const auto fetch_of = [&](const HeldShard& each) {
+      return wires_[each.rank].await(wires_[each.rank].ask(each.rank, {kShardGroup, each.id, 0}));
+    };
+    std::erase_if(held_, [&](const HeldShard& each) { return fetch_of(each)->size() == 0; });
+    if (held_.empty()) return;
+    const HeldShard& shard = held_[world_.random() % held_.size()];
     Holder& holder = wires_[shard.rank];
-    const auto fetch = [&] { return holder.await(holder.ask(shard.rank, {kShardGroup, shard.id, 0})); };
-    const Parcel parcel = fetch();
-    if (parcel->size() == 0) return;
-    const bool in_memory = parcel == fetch();
+    const Parcel parcel = fetch_of(shard);
+    const bool in_memory = parcel == fetch_of(shard);
     if (world_.happens(in_memory ? "shards lost from memory" : "shards lost from disks", 0.5))
       return holder.forget({kShardGroup, shard.id, 1});
     ++world_.counts[in_memory ? "shards damaged in memory" : "shards damaged on disks"];
@@ -240,8 +244,8 @@ void expect_right_key(const fs::path& dir, const KeyParams& params, const Secret
 }
 
 // Runs jobs through a storm, and until `finish` has returned true.
-void run_jobs(World& world, const Job& job, double storm_ends, bool tearing, const std::function<u64()>& memory_bytes,
-              const std::function<bool()>& finish) {
+void run_jobs(World& world, const Job& job, double storm_ends, bool tearing,
+              const std::function<u64()>& memory_bytes, const std::function<bool()>& finish) {
   SimulatedHosts& hosts = world.hosts;
   std::list<SimulatedJob> jobs;
   hosts.habits = {.most_cache_seconds = kOptions.visibility_seconds,
@@ -296,16 +300,21 @@ void make_a_key(World& world, u64 number) {
                                              {.makes_key = true, .dummy = params.dummy});
   const Job job = keygen_job({run, settings, "simulated"});
 
-  const auto memory_bytes = [&] { return !tiled ? kGiB : (world.exchanges ? 32 * kKiB : 48 * kKiB << world.random() % 2); };
-  run_jobs(world, job, world.exchanges ? 3000 : world.up_to(tiled ? 1500 : 600), number % 3 != 1, memory_bytes, [] { return true; });
+  const auto memory_bytes = [&] {
+    return !tiled ? kGiB : (world.exchanges ? 32 * kKiB : 48 * kKiB << world.random() % 2);
+  };
+  run_jobs(world, job, world.exchanges ? 3000 : world.up_to(tiled ? 1500 : 600), number % 3 != 1,
+           memory_bytes, [] { return true; });
   expect_right_key(world.dir, params, run.secret());
 }
 
 // The ranks hold its integers: without a budget, within the least, and within one between.
 void take_a_root(World& world, u64 number) {
   constexpr u64 kKey = RootJob::kKeyBytes;
-  RootJob root(world.dir, {.block_limbs = 128, .segment_limbs = 512, .visibility_seconds = kOptions.visibility_seconds});
-  const Settings settings{.has_peers = true, .scratch_bytes = std::array<u64, 3>{0, 3, 5}.at(number % 3) * kKey};
+  RootJob root(world.dir,
+               {.block_limbs = 128, .segment_limbs = 512, .visibility_seconds = kOptions.visibility_seconds});
+  const Settings settings{.has_peers = true,
+                          .scratch_bytes = std::array<u64, 3>{0, 3, 5}.at(number % 3) * kKey};
   world.needs_disks = settings.scratch_bytes != 0;
   world.exchanges = number % 4 == 0;
   root.ask_for(root.cube(root.random_root()), false, root.need().apply_to(root.job, settings, 512));
@@ -321,7 +330,9 @@ void take_a_root(World& world, u64 number) {
     }
     return finished;
   };
-  run_jobs(world, root.job, world.up_to(3000), number % 5 < 2, [&] { return (world.exchanges ? 8 : 24 + world.random() % 40) * kKey; }, finish);
+  run_jobs(
+      world, root.job, world.up_to(3000), number % 5 < 2,
+      [&] { return (world.exchanges ? 5 : 24 + world.random() % 40) * kKey; }, finish);
 }
 
 void run_schedule(u64 number, Counts& counts) {
@@ -343,10 +354,27 @@ TEST(FaultSchedules, EachEndsInTheRightResult) {
     ASSERT_NO_THROW(run_schedule(number, counts));
     ++counts["schedules"];
   }
-  for (const char* fault : {"kills", "torn writes", "names that seem missing", "names that seem present",
-                            "stale listings", "outages", "false failures", "links across folders",
-                            "skewed clocks", "duplicate masters", "frozen jobs", "hung workers",
-                            "exchanged tiles", "tiles in files", "damaged parcels", "lost parcels", "checkpoints", "shards lost from memory", "shards lost from disks", "shards damaged in memory", "shards damaged on disks"})
+  for (const char* fault : {"kills",
+                            "torn writes",
+                            "names that seem missing",
+                            "names that seem present",
+                            "stale listings",
+                            "outages",
+                            "false failures",
+                            "links across folders",
+                            "skewed clocks",
+                            "duplicate masters",
+                            "frozen jobs",
+                            "hung workers",
+                            "exchanged tiles",
+                            "tiles in files",
+                            "damaged parcels",
+                            "lost parcels",
+                            "checkpoints",
+                            "shards lost from memory",
+                            "shards lost from disks",
+                            "shards damaged in memory",
+                            "shards damaged on disks"})
     EXPECT_TRUE(one || counts[fault] > 0) << fault;
   fmt::print("{}\n", to_text(counts));
 }

@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 
 #include "huge/product.h"
+#include "jobs/scratch.h"
 
 namespace pqrsa {
 namespace {
@@ -44,6 +45,19 @@ TEST(Planner, TilesFitTheSmallestWorkerIfAnyCan) {
   EXPECT_GT(plan.memory_bytes(), 64 * kKiB);
   EXPECT_LE(plan.memory_bytes(), kGiB);
   EXPECT_THROW(Planner({worker(64 * kKiB)}, {}).tiles(kSizes), NoRoomForTiles);
+}
+
+TEST(Planner, AJobThatIsTooShortToReachACheckpointIsRefused) {
+  const ScratchNeed need = ScratchNeed::of_key_use({.primes = u64{1} << 21}, true);
+  const auto plan = [&](u64 lengths, double seconds) {
+    const Settings settings{.max_seconds = seconds, .has_peers = true, .scratch_bytes = lengths * kGiB};
+    Fleet fleet(4, {.memory_bytes = 2 * kGiB, .local_bytes = 64 * kGiB, .bytes_per_second = 1e8});
+    fleet = need.shares(settings, fleet).applied_to(fleet);
+    Planner(fleet, {}, need.share_out(settings, kMiB, fleet)).require_a_way();
+  };
+  EXPECT_THROW(plan(3, 10), Error);
+  EXPECT_NO_THROW(plan(3, 600));
+  EXPECT_NO_THROW(plan(30, 10));
 }
 
 TEST(Planner, AnotherJobsPlanIsFollowedWithinMemoryAndScratch) {

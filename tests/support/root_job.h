@@ -34,14 +34,15 @@ class RootJob {
 
   ScratchNeed need() const { return ScratchNeed::of_key_use(params_, true); }
 
-  // The input lies outside the work folder.
   void ask_for(const mpz_class& c, bool inverse, const std::function<ScratchPolicy(const Fleet&)>& scratch) {
-    remove_tree(workshop_.store.path(kInputName));
-    write_integer(workshop_.store, kInputName, limbs_of(c), Pedigree{workshop_.ring.of(limbs_of(c))})->publish();
+    job.operations["input"] = [this, c](const Task& task, TaskContext& context) {
+      workshop_.publish(task, context, limbs_of(c));
+    };
+    const Node input = task_node({.name = "work/input.h5", .operation = "input"});
     job.goal = [=, this](const Fleet& all) {
       const KeyInfo info{params_, bit_length(limbs_of(n))};
       const PrivateKey key(graph_in_run(workshop_.store.root, all, {}, scratch(all)), info);
-      const PrivateKey::Root root = key.root({named(kInputName), info.modulus_limbs()}, 3, inverse);
+      const PrivateKey::Root root = key.root({input, info.modulus_limbs()}, 3, inverse);
       return after({root.value.node}, {group_node("checked", {root.check})}).node;
     };
   }
@@ -54,8 +55,6 @@ class RootJob {
   Job job;
 
  private:
-  static constexpr const char* kInputName = "input";
-
   KeyParams params_{.primes = kPrimes, .prime_bits = 256};
   Natural primes_{4 * kPrimes};
   Workshop workshop_;

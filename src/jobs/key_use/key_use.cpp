@@ -73,7 +73,7 @@ Job key_use_job(const JobSetup& setup) {
   if (parts.open) parts.open(*context);
   const Workshop& workshop = context->workshop;
 
-  Job job;
+  Job job{.leaves_only = setup.settings.primes_only && way == RootWay::kByTrees};
   const auto scratch =
       scratch_need(kind, info.params, use.nist).apply_to(job, setup.settings, store.options.segment_limbs);
   job.goal = [=, policy = big_node_policy(setup.settings),

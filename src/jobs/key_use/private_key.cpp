@@ -47,7 +47,8 @@ TreeShape tree_shape(const KeyParams& params, const Graph& graph) {
            (level <= own || planner.fits_ordinary_worker(Leaf::bytes(params, u64{1} << level)));
   };
   const TreeShape shape{own, std::min(room, top - own)};
-  return graph.board().settle_shape(shape, usable, kTreeFolder);
+  const TreeShape settled = graph.board().settle_shape(shape, usable, kTreeFolder);
+  return settled.leaf_level <= top && settled.kept_levels <= top - settled.leaf_level ? settled : shape;
 }
 
 // Its shard shows that a node's fraction has been handed down to both children, and is needed no more.
