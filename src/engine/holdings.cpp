@@ -8,9 +8,11 @@ bool Holdings::has_room(u64 rank, const Task& task, u64 shard_bytes) const {
   const u64 bytes = held_bytes_[rank] + (task.exchange ? task.exchange->tile_bytes : 0) + task.memory_bytes;
   // Else a quick rank would fill its disk while the others have memory to spare.
   if (task.exchange && !task.exchange->may_spill && bytes > worker.memory_bytes) return false;
-  const u64 disk_bytes = worker.disk_is_scratch ? planned.local_bytes : worker.local_bytes;
-  return bytes + (task.exchange ? std::max(shard_bytes, planned.store_bytes) : shard_bytes) <=
-         worker.memory_bytes + disk_bytes;
+  const u64 beyond_share = shard_bytes - std::min(shard_bytes, planned.store_bytes);
+  if (bytes + beyond_share <= planned.memory_bytes + planned.local_bytes) return true;
+  // A task that was not planned for may have what the shards leave of theirs.
+  return !task.exchange &&
+         bytes + shard_bytes <= planned.memory_bytes + planned.local_bytes + planned.store_bytes;
 }
 
 void Holdings::assign(u64 rank, Task& task) {

@@ -169,8 +169,9 @@ void Master::look_at_top() {
   if (has_top_ == had_top) return;
   hooks_.leases->release(kHelpLease);
   for (u64 rank = 0; rank < crew_.size() && had_top; ++rank) {
-    cancel(rank);
-    values_.lose_rank(rank);
+    if (const std::optional<Task>& task = crew_[rank].task; task && (!task->is_leaf || task->holds))
+      cancel(rank);
+    lose_rank(rank);
   }
   begin();
 }

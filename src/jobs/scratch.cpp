@@ -27,7 +27,7 @@ constexpr u64 kModularProducts = 3, kTreeProducts = 4;  // In the largest produc
 
 // Integers never fill ranks evenly, and products differ a little from the largest.
 constexpr double kUsableShare = 0.9;
-constexpr double kLeastMemoryShare = 0.125, kMostMemoryShare = 0.6;
+constexpr double kSlackShare = 1.0 / 6, kLeastMemoryShare = 0.25, kMostMemoryShare = 0.65;
 
 u64 pool_bytes(const Fleet& fleet) {
   double bytes = 0;
@@ -86,7 +86,7 @@ StoreShares ScratchNeed::shares(const Settings& settings, const Fleet& fleet, bo
   for (const double disk : {0.5, 0.75, 0.25, 0.0}) {
     StoreShares shares{0, disk, best.most_scratch_bytes};
     const u64 lacking = wanted - pool(shares);
-    const double most = lacking != 0 && spares_memory ? std::clamp(real(lacking + 1) / memory_bytes,
+    const double most = lacking != 0 && spares_memory ? std::clamp(kSlackShare + real(lacking) / memory_bytes,
                                                                    kLeastMemoryShare, kMostMemoryShare)
                                                       : 0;
     for (const double part : {1.0, 0.85, 0.7, 0.55, 0.4, 0.2, 0.0}) {
@@ -125,9 +125,9 @@ ScratchPolicy ScratchNeed::share_out(const Settings& settings, u64 segment_limbs
     throw Error(Status::kUsage,
                 fmt::format("this job cannot be done in {} of scratch space", format_size(budget)), hint);
   }
-  u64 local_bytes = 0;
-  for (const WorkerInfo& worker : fleet) local_bytes += worker.disk_is_scratch ? worker.local_bytes : 0;
-  policy.budget_bytes = budget - local_bytes;
+  policy.budget_bytes = budget;
+  for (const WorkerInfo& worker : fleet)
+    policy.budget_bytes -= worker.disk_is_scratch ? worker.local_bytes : 0;
   const u64 free = (policy.in_ranks ? pool : policy.budget_bytes) - held_bytes;
   if (policy.in_ranks || policy.budget_bytes < least_bytes()) {
     policy.files_least_bytes = least_bytes();

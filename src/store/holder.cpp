@@ -64,8 +64,10 @@ void Holder::make_room(u64 task_bytes, u64 result_bytes) {
   room_bytes_ = limits_.local_dir.empty() ? UINT64_MAX : less(limits_.memory_bytes, task_bytes);
   std::vector<std::pair<ParcelName, Parcel>> leaving;
   const auto leave = [&](const auto& entry) { memory_bytes_ -= leaving.emplace_back(entry).second->size(); };
+  const u64 slack_bytes = slab_slack_bytes(limits_.memory_bytes);
   const auto shards = in_memory_.lower_bound({kShardGroup});
-  for (auto entry = shards; entry != in_memory_.end() && is_overfull(result_bytes); ++entry) leave(*entry);
+  for (auto entry = shards; entry != in_memory_.end() && is_overfull(result_bytes + slack_bytes); ++entry)
+    leave(*entry);
   for (auto entry = shards; entry != in_memory_.begin() && is_overfull();) leave(*--entry);
   parallel_for(leaving.size(), [&](u64 i) {
     const auto [name, parcel] = std::move(leaving[i]);
@@ -95,7 +97,8 @@ void Holder::move_together(u64 spare_bytes) {
 
 void Holder::keep(const ParcelName& name, Parcel parcel) {
   std::unique_lock lock(mutex_);
-  if (is_overfull(parcel->size())) {
+  if (is_overfull(parcel->size() +
+                  (name.group == kShardGroup ? slab_slack_bytes(limits_.memory_bytes) : 0))) {
     lock.unlock();
     return spill(name, parcel);
   }

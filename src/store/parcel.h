@@ -4,6 +4,7 @@
 // which spares page faults, and RDMA the registering of new memory.
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <memory>
 
@@ -51,6 +52,10 @@ PQRSA_RECORD(ParcelRange, group, first_value, values, first, count)
 
 constexpr u64 kShardGroup = UINT64_MAX;
 constexpr u64 kParcelIndexBytes = 128;  // What a rank keeps in memory for each parcel, wherever that lies.
+
+// Of a rank's memory, what it leaves free beside its shards: their blocks have many sizes, each with slabs
+// that are partly empty.
+constexpr u64 slab_slack_bytes(u64 memory_bytes) { return std::min(memory_bytes / 6, 64 * kMiB); }
 
 using HostNames = std::map<std::string, std::string>;  // By rank, in decimal.
 

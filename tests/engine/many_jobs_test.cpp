@@ -84,6 +84,7 @@ double calls_a_second(u64 count, double seconds) {
   const TestFolder folder;
   const Manifest manifest = keygen_manifest({.primes = u64{1} << 31}, {});
   const Job job = keygen_job({*TrustedRun::create(folder.path(), manifest, {.makes_key = true}), {}, "job"});
+  make_folders(folder.path() / kJobsFolder);
   static CountingSystem counting;
   use_system(&counting);
   std::deque<OneJob> jobs;
