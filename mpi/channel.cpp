@@ -92,18 +92,20 @@ void Channel::poll(u64 ordered_tag, const std::function<void(Packet)>& take) {
 }
 
 // In a world of its own, where no rank that still probes can take them.
-void Channel::send_plainly(u64 shift, u64 bytes, u64 count) {
+void Channel::send_plainly(u64 shift, u64 bytes, u64 count, bool distinct) {
   constexpr u64 kAtOnce = 8;
-  if (plain_.size() != 2 * kAtOnce * bytes) std::ranges::fill(plain_ = Buffer<u8>(2 * kAtOnce * bytes), 1);
+  if (const u64 all = (kAtOnce + count) * bytes; plain_.size() != all)
+    std::ranges::fill(plain_ = Buffer<u8>(all), 1);
   MPI_Comm world = MPI_COMM_NULL;
   MPI_Comm_dup(MPI_COMM_WORLD, &world);
   const int size = static_cast<int>(bytes), from = static_cast<int>((rank + shift) % ranks),
             to = static_cast<int>((rank + ranks - shift) % ranks);
   std::array<MPI_Request, 2 * kAtOnce> requests{};
   for (u64 done = 0; done < count; done += kAtOnce) {
-    for (u64 i = 0; i < requests.size(); i += 2) {
+    for (u64 i = 0; i < kAtOnce; ++i) {
       MPI_Irecv(&plain_[i * bytes], size, MPI_BYTE, from, 0, world, &requests.at(i));
-      MPI_Isend(&plain_[(i + 1) * bytes], size, MPI_BYTE, to, 0, world, &requests.at(i + 1));
+      MPI_Isend(&plain_[(kAtOnce + (distinct ? done : 0) + i) * bytes], size, MPI_BYTE, to, 0, world,
+                &requests.at(kAtOnce + i));
     }
     MPI_Waitall(requests.size(), requests.data(), MPI_STATUSES_IGNORE);
   }

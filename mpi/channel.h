@@ -28,7 +28,7 @@ class Channel {
   bool is_busy() const { return !outgoing_.empty() || !incoming_.empty(); }
 
   // As in Transport.
-  void send_plainly(u64 shift, u64 bytes, u64 count);
+  void send_plainly(u64 shift, u64 bytes, u64 count, bool distinct);
 
   // For a rank that will send no more. True once that holds for all; until then, go on polling.
   bool all_have_left();

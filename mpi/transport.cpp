@@ -105,9 +105,9 @@ class MpiTransport : public Transport, public Wire {
     if (!std::exchange(mentioned_, true) && rank_ <= 1) say(silence);
   }
 
-  void send_plainly(u64 shift, u64 bytes, u64 count) override {
+  void send_plainly(u64 shift, u64 bytes, u64 count, bool distinct) override {
     std::packaged_task<void(Channel&)> task(
-        [=](Channel& channel) { channel.send_plainly(shift, bytes, count); });
+        [=](Channel& channel) { channel.send_plainly(shift, bytes, count, distinct); });
     std::future<void> done = task.get_future();
     ask_for([&] { task_ = std::move(task); });
     done.get();

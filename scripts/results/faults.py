@@ -5,13 +5,25 @@ import subprocess
 from pathlib import Path
 
 from .cells import core_seconds, jobs, levels, stages
-from .measuring import MIB, MPIRUN, SEED, found, kill_when, output, random_file, real_key, report, simulated
+from .measuring import (
+    MIB,
+    MPIRUN,
+    SEED,
+    kill_when,
+    output,
+    random_file,
+    real_key,
+    recorded,
+    report,
+    simulated,
+)
 from .pages import Tables, figures
 
-# Each path shows that a step has begun.
-ENCRYPTION_KILLS = "cube.h5.1.h5.steps/*.tiles reciprocal*.steps cube.h5.steps/lazy.h5.tiles"
-DECRYPTION_KILLS = """roots/cofactors/18/*.h5 roots/blinded.h5.1.h5.steps roots/reciprocal*.steps
-    roots/fractions/18/*.h5 roots/interpolated/17/*.h5 roots/value.h5.steps"""
+# The first task with each text in its name shows that a step has begun.
+ENCRYPTION_KILLS = "cube.h5.1.h5.steps reciprocal.h5 cube.h5.steps/lazy.h5.tiles"
+DECRYPTION_KILLS = (
+    "cofactors/18 blinded.h5.1.h5.steps reciprocal.h5 fractions/18 interpolated/17 value.h5.steps"
+)
 
 
 def round_trip() -> Tables:
@@ -21,9 +33,9 @@ def round_trip() -> Tables:
         ("e", "encrypt --key key/key.pub --in message --out sealed", ENCRYPTION_KILLS),
         ("d", "decrypt --key key/key.sec --in sealed --out opened", DECRYPTION_KILLS),
     ):
-        command = f"{MPIRUN} pqrsa {job} --run {run} --threads 1 --memory 128MiB"
+        command = f"{MPIRUN} pqrsa {job} --run {run} --threads 1 --memory 128MiB --checkpoint-interval 2s"
         for pattern in kills.split():
-            kill_when(command, run, found(run, f"work/{pattern}"))
+            kill_when(command, run, recorded(run, pattern))
         output(command)
     output("cmp message opened")
     opening = report("d")

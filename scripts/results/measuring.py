@@ -69,12 +69,17 @@ def first_release() -> str:
     return shlex.quote(os.environ["PQRSA_FIRST"])
 
 
-def real_key(mib: int, bits: int) -> None:
+def second_release() -> str:
+    return shlex.quote(os.environ["PQRSA_SECOND"])
+
+
+def real_key(mib: int, bits: int, powers: str = "") -> None:
     """Fills `key` with a key of that shape. PQRSA_KEYS may name a folder that keeps such keys."""
     keys = Path(os.environ.get("PQRSA_KEYS", ".")).resolve()
-    run = keys / f"{mib}-{bits}"
+    run = keys / f"{mib}-{bits}-{powers}".rstrip("-")
+    shape = f"--key-size {mib}MiB --prime-bits {bits}" + (f" --powers {powers}" if powers else "")
     if not (run / "key.sec").exists():
-        output(f"pqrsa keygen {run} --key-size {mib}MiB --prime-bits {bits} --seed-file {keys}/key.seed")
+        output(f"pqrsa keygen {run} {shape} --seed-file {keys}/key.seed")
     Path("key").mkdir()
     for path in (run / "key.pub", run / "key.sec", keys / "key.seed"):
         Path("key", path.name).symlink_to(path)
@@ -157,6 +162,11 @@ def found(run: str, pattern: str) -> Callable[[], bool]:
         return False
 
     return condition
+
+
+def recorded(run: str, name: str) -> Callable[[], bool]:
+    """Whether a task has been timed whose name holds this text."""
+    return lambda: any(name in path.read_text() for path in Path(run).glob("timings/*"))
 
 
 def moved_bytes(run: str) -> int:

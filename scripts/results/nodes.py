@@ -1,12 +1,10 @@
 """For results/nodes.md: what a whole node would do, by instruments that need only two CPUs."""
 
-import os
 import resource
-import shlex
 import shutil
 
 from .forecast import ciphertext
-from .measuring import bench, json_output, output, seconds_of, simulated
+from .measuring import bench, json_output, output, second_release, seconds_of, simulated
 from .pages import Column, Table, Tables, figures
 
 TRANSPORTS = {
@@ -41,6 +39,11 @@ def wire() -> Tables:
             rows.append(
                 [name, figure, f"{ours[field]:.3f} against {plain[field]:.3f}, {ratio:.2f} times as many"]
             )
+        cold = found["uncached_per_gib"]["cpu_seconds"]
+        against = (
+            f"{ours['cpu_seconds']:.3f} against {cold:.3f}, {ours['cpu_seconds'] / cold:.2f} times as many"
+        )
+        rows.append([name, "CPU-seconds, where plain MPI sends distinct buffers", against])
         rows.append([name, "Page faults", f"{ours['page_faults']:.0f} against {plain['page_faults']:.0f}"])
     return {"costs": Column(["Transport", "For each GiB"], rows)}
 
@@ -48,7 +51,7 @@ def wire() -> Tables:
 def page_faults() -> Tables:
     ciphertext(32, 256)
     cells = {}
-    for name, program in (("Second release", shlex.quote(os.environ["PQRSA_SECOND"])), ("Now", "pqrsa")):
+    for name, program in (("Second release", second_release()), ("Now", "pqrsa")):
         decap = (
             f"{program} decap --key key/key.sec --in kem --secret got --run run --memory 128MiB --threads 1"
         )

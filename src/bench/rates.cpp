@@ -60,6 +60,7 @@ BenchResult bench_wire(const BenchOptions& options) {
   };
   row("parcels_per_gib", "Distinct parcels, between holders", options.links.parcels);
   row("plain_per_gib", "Plain MPI, in reused buffers", options.links.plain);
+  row("uncached_per_gib", "Plain MPI, from distinct buffers", options.links.uncached);
   return result;
 }
 

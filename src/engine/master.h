@@ -131,7 +131,7 @@ class Master {
   void place_results(u64 rank, Task& task);
   void take_results(const Task& task, const News& outcome);
   double seconds_to_save() const;
-  bool is_checkpoint_due() const;
+  bool is_checkpoint_due();
   bool begin_checkpoint(bool all);
   void secure(double seconds);
   void save();
@@ -175,7 +175,7 @@ class Master {
   double leave_by_ = INFINITY;
 
   u64 deaths_ = 0;  // Of the jobs before this one, in a row, that held work and saved none.
-  bool has_held_ = false, others_wait_ = false, wants_checkpoint_ = false;
+  bool has_held_ = false, others_wait_ = false, wants_checkpoint_ = false, is_overdue_ = false;
   std::optional<double> saving_since_;
   u64 checkpoints_ = 0, saving_bytes_ = 0;
   double saved_seconds_ = 0, last_checkpoint_ = 0, saving_seconds_ = 0, saved_bytes_ = 0;

@@ -6,8 +6,8 @@
 namespace pqrsa {
 namespace {
 
-constexpr double kMostSavingShare = 0.1;  // Of a job's time.
-constexpr double kIntervalsAfterADeath = 4, kIntervalsOfALongLife = 2;
+constexpr double kMostSavingShare = 0.1, kSavingShareAfterADeath = 0.3;  // Of a job's time.
+constexpr double kIntervalsAfterADeath = 2, kIntervalsOfALongLife = 2;
 // Until a checkpoint has been timed.
 constexpr double kCoreBytesPerSecond = 2e8, kRankBytesPerSecond = 2e9, kShardSeconds = 2e-3;
 
@@ -81,21 +81,26 @@ double Master::seconds_to_save() const {
          kShardSeconds * real(values_.unsaved_count()) / ranks;
 }
 
-// Saving also pays where the files that wait for it take far more than it would. Progress outranks the share
-// of time.
-bool Master::is_checkpoint_due() const {
-  if (values_.superseded_bytes() > 2 * values_.unsaved_bytes() || deaths_ >= kDeathsBeforeFiles) return true;
+// Without a budget, saving also pays where the files that wait for it take far more than it would. Progress
+// outranks the share of time: if the job dies for keeping to that, the next one saves more.
+bool Master::is_checkpoint_due() {
+  if (deaths_ >= kDeathsBeforeFiles ||
+      (limits_.budget_bytes == UINT64_MAX && values_.superseded_bytes() > 2 * values_.unsaved_bytes()))
+    return true;
   const double interval = options_.checkpoint_seconds / (deaths_ == 0 ? 1 : kIntervalsAfterADeath);
-  const double seconds = seconds_to_save();
-  return (wants_checkpoint_ || now_ >= last_checkpoint_ + interval) &&
-         (deaths_ != 0 || saving_seconds_ + seconds <= kMostSavingShare * (now_ + seconds));
+  if (values_.unsaved_count() == 0 || (!wants_checkpoint_ && now_ < last_checkpoint_ + interval))
+    return false;
+  const double seconds = seconds_to_save(), share = deaths_ == 0 ? kMostSavingShare : kSavingShareAfterADeath;
+  if (saving_seconds_ + seconds <= share * (now_ + seconds)) return true;
+  if (deaths_ == 0 && !std::exchange(is_overdue_, true)) shelf_.set_note(kDeathsNote, "1");
+  return false;
 }
 
 bool Master::begin_checkpoint(bool all) {
   saving_bytes_ = values_.unsaved_bytes();
   if (!values_.begin_checkpoint(all && limits_.files_fit)) return false;
   saving_since_ = last_checkpoint_ = now_;
-  wants_checkpoint_ = false;
+  wants_checkpoint_ = is_overdue_ = false;
   return true;
 }
 

@@ -39,7 +39,8 @@ class Transport {
   virtual Wire* wire() { return nullptr; }
 
   // For a benchmark of the wire, on all ranks at once: MPI alone passes that many buffers `shift` ranks back.
-  virtual void send_plainly(u64 /*shift*/, u64 /*bytes*/, u64 /*count*/) {}
+  // They are `distinct`, or else a few that it sends again.
+  virtual void send_plainly(u64 /*shift*/, u64 /*bytes*/, u64 /*count*/, bool /*distinct*/) {}
 
   // Ends every rank at once, for when one of them no longer answers.
   virtual void abort(Status status) = 0;

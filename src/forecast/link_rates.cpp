@@ -34,6 +34,7 @@ LinkRates slowest_of_all(Transport& transport, LinkRates rates) {
     const auto other = transport.await().body.as<LinkRates>();
     rates = {combine(rates.parcels, other.parcels, std::ranges::max),
              combine(rates.plain, other.plain, std::ranges::max),
+             combine(rates.uncached, other.uncached, std::ranges::max),
              std::max(rates.local_per_byte, other.local_per_byte)};
   }
   transport.send_to_others(rates);
@@ -46,7 +47,7 @@ WireCost used_so_far() {
   return {steady_seconds(), cpu_seconds(), real(usage.ru_minflt + usage.ru_majflt)};
 }
 
-// The two ways take turns. The rank half way round is on another node, however a launcher deals them out in
+// The three ways take turns. The rank half way round is on another node, however a launcher deals them out in
 // blocks. A rank still serves after its own last parcel, so each turn ends when all are done.
 LinkRates time_wire(Transport& transport, double seconds) {
   const u64 parcels = seconds < 0.1 ? kParcelsAhead : 256,
@@ -66,7 +67,9 @@ LinkRates time_wire(Transport& transport, double seconds) {
       answers.pop_front();
     }
   };
-  const auto send_plainly = [&] { transport.send_plainly(shift, kParcelBytes, parcels); };
+  const auto send_plainly = [&](bool distinct) {
+    transport.send_plainly(shift, kParcelBytes, parcels, distinct);
+  };
   const auto add_turn = [&](WireCost& sum, const std::function<void()>& turn) {
     const WireCost before = used_so_far();
     turn();
@@ -78,7 +81,8 @@ LinkRates time_wire(Transport& transport, double seconds) {
   slowest_of_all(transport, {});
   for (u64 turn = 0; turn <= turns; ++turn) {
     add_turn((turn == 0 ? connecting : rates).parcels, fetch);
-    add_turn((turn == 0 ? connecting : rates).plain, send_plainly);
+    add_turn((turn == 0 ? connecting : rates).plain, std::bind_front(send_plainly, false));
+    add_turn((turn == 0 ? connecting : rates).uncached, std::bind_front(send_plainly, true));
   }
   return rates;
 }

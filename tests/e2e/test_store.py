@@ -65,7 +65,9 @@ def test_a_key_is_used_within_the_least_scratch(key, decap):
     often = [*LOCAL, "--checkpoint-interval", "10ms"]
     encap = ["encap", "--key", key / "key.pub", "--out", "kem", "--secret", "sent", "--run", "run"]
     for command, lengths in ((encap, 2), (decap, 3)):
-        assert f"{lengths * KEY_BYTES * 1.01 / 1024:.0f} KiB" in refused(*command, "--scratch", lengths * KEY_BYTES - 1)
+        assert f"{lengths * KEY_BYTES * 1.01 / 1024:.0f} KiB" in refused(
+            *command, "--scratch", lengths * KEY_BYTES - 1
+        )
         env, check = within(lengths)
         pqrsa(*command, *often, "--scratch", lengths * KEY_BYTES, ranks=3, env=env)
         check()
@@ -77,8 +79,6 @@ def test_a_local_disk_that_is_the_runs_own_counts_against_scratch(decap):
     args = [*decap, *LOCAL, "--scratch", 3 * KEY_BYTES]
     assert "local disks" in pqrsa(*args, ranks=3, status=2).stderr
     pqrsa(*args, ranks=3, env=disks())
-
-
 
 
 @pytest.mark.parametrize("lengths", [3, 5])
@@ -94,14 +94,19 @@ def test_killed_jobs_go_on_from_checkpoints_with_other_ranks(decap, lengths):
     env, check = within(lengths)
     pqrsa(*args, ranks=2, env=env)
     check()
-    leaves = Counter(task for task in tasks_done("run") if re.fullmatch(r"work/roots/cofactors/0\d/\d+.h5", task))
+    leaves = Counter(
+        task for task in tasks_done("run") if re.fullmatch(r"work/roots/cofactors/0\d/\d+.h5", task)
+    )
     assert leaves and max(leaves.values()) <= 2
 
 
 def test_a_job_that_is_stopped_saves_its_work_first(decap):
     Path("pause").touch()
     job = start(*decap, *LOCAL, ranks=3, env=disks(pause_while="pause", pause_only="reduced.h5"))
-    wait_for(lambda: Path("run/timings").exists() and any("cofactors/13" in task for task in safely(tasks_done)), job)
+    wait_for(
+        lambda: Path("run/timings").exists() and any("cofactors/13" in task for task in safely(tasks_done)),
+        job,
+    )
     job.send_signal(signal.SIGUSR1)
     os.remove("pause")
     assert finish(job)[0] == 75
@@ -158,6 +163,8 @@ def test_the_big_node_does_only_the_products_that_are_reserved_for_it(decap):
     for turn in range(30):
         if pqrsa(*decap, *(big if turn % 2 else small), status=None).returncode == 0:
             break
-    jobs = [list(map(json.loads, path.read_text().splitlines())) for path in sorted(Path("run/timings").iterdir())]
+    jobs = [
+        list(map(json.loads, path.read_text().splitlines())) for path in sorted(Path("run/timings").iterdir())
+    ]
     on_big = {record.get("stage") for job in jobs[1::2] for record in job}
     assert "blinding" in on_big and "roots" not in on_big
