@@ -12,6 +12,7 @@
 #include "cluster/template_job.h"
 #include "cluster/tending.h"
 #include "forecast/key_life.h"
+#include "forecast/simulation.h"
 #include "kernels/kernel.h"
 
 namespace pqrsa {
@@ -84,6 +85,15 @@ void require_room(const Proposal& proposal, bool whole_life) {
   }
 }
 
+std::optional<double> preemption_in(const Invocation& invocation) {
+  if (!invocation.has("--preempt-every")) return std::nullopt;
+  if (!invocation.has("--simulate"))
+    throw Error(Status::kUsage, "--preempt-every is only for a simulation", "add --simulate");
+  const double seconds = parse_duration(invocation.argument("--preempt-every"));
+  if (seconds <= 0) throw Error(Status::kUsage, "--preempt-every is zero", "give a time, such as 30m");
+  return seconds;
+}
+
 Status ranks_status(const Invocation& invocation) {
   return static_cast<Status>(invocation.count("--status"));
 }
@@ -96,10 +106,13 @@ Status plan_command(const Invocation& invocation) {
   const std::string job = invocation.argument("--job");
   const KeyInfo key =
       invocation.has("--key") ? read_key_info(invocation.argument("--key")) : KeyInfo{invocation.key};
-  Proposal proposal{
-      job == "decrypt" ? JobWork::kPrivate : (job == "encrypt" ? JobWork::kPublic : JobWork::kKeygen),
-      key.params, invocation.settings, with_classes(invocation.cluster, invocation.classes),
-      key.modulus_bits};
+  Proposal proposal{job == "decrypt" || job == "sign"
+                        ? JobWork::kPrivate
+                        : (job == "encrypt" ? JobWork::kPublic : JobWork::kKeygen),
+                    key.params, invocation.settings, with_classes(invocation.cluster, invocation.classes),
+                    key.modulus_bits};
+  proposal.signs = job == "sign";
+  const std::optional<double> preempt_seconds = preemption_in(invocation);
   proposal.params.validate();
   Cluster& cluster = proposal.cluster;
   const Settings here = with_resources(invocation.settings);
@@ -114,7 +127,8 @@ Status plan_command(const Invocation& invocation) {
       throw Error(Status::kUsage, fmt::format("[nodes.{}] has no memory", nodes.name),
                   "add it, as in memory = \"256GB\"");
   }
-  require_room(proposal, job.empty());  // Before the time that measuring takes.
+  require_room(proposal,
+               job.empty() && !invocation.has("--simulate"));  // Before the time that measuring takes.
   u64 jobs = 0;
   for (const NodeClass& nodes : cluster.classes) jobs += nodes.primes ? nodes.jobs() : 0;
   if (proposal.work == JobWork::kKeygen && jobs > cluster.most_running_jobs()) {
@@ -125,6 +139,11 @@ Status plan_command(const Invocation& invocation) {
   const std::vector<Rates> rates =
       rates_for(proposal, here, invocation.classes.empty(),
                 invocation.has("--seconds") ? std::stod(invocation.argument("--seconds")) : 5);
+  if (invocation.has("--simulate")) {
+    const Simulation simulation = Simulation::of(proposal, rates, preempt_seconds);
+    fmt::print("{}", invocation.has("--json") ? to_text(Json(simulation), 2) + "\n" : simulation.text());
+    return Status::kDone;
+  }
   const Forecast plan = Forecast::of(proposal, rates);
   Json json = plan;
   std::string text = plan.text();

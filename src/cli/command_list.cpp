@@ -83,8 +83,10 @@ void add_cluster_commands(const Commands& command) {
   Command plan = command("plan", "Forecast making and using a key, and see that it fits",
                          "  pqrsa plan --config cluster.toml\n  pqrsa plan --config cluster.toml --job "
                          "decrypt --json\n  pqrsa plan --key-size 1MiB");
-  plan.value("--job", "", "Only this job; sign is as decrypt, and verify as encrypt [all three]")
-      .one_of({"keygen", "encrypt", "decrypt"});
+  plan.value("--job", "", "Only this job; verify is as encrypt [keygen, encrypt and decrypt]")
+      .one_of({"keygen", "encrypt", "decrypt", "sign"});
+  plan.toggle("--simulate", "Take the job's real tasks through virtual time; slower, and shows the waits");
+  plan.value("--preempt-every", "TIME", "With --simulate, kill each job without warning after this long");
   plan.value("--key", "FILE", "Take the key's size from this file");
   plan.seconds("About how long to measure this machine, for classes with no bench file [5]");
   plan.json().only_settings({"key_size",    "primes",       "prime_bits",   "dummy",

@@ -20,7 +20,7 @@ void require_memory_for(JobWork work, const KeyInfo& key, const Settings& settin
   proposal.settings.scratch_bytes = 0;
   proposal.cluster.classes = {{.cores = settings.wanted_threads}};
   try {
-    effort_of_graph(proposal.goal(proposal.graph(UINT64_MAX)), {});
+    effort_of_graph(proposal.goal(proposal.graph()), {});
   } catch (const NoRoomForTiles& error) {
     throw NoRoomForTiles(error.sizes, true);
   }

@@ -7,6 +7,7 @@
 
 #include "base/units.h"
 #include "engine/transport.h"
+#include "forecast/operands.h"
 #include "huge/tile_tasks.h"
 
 namespace pqrsa {
@@ -35,7 +36,27 @@ double tile_share(const Rates& rates, double threads) {
   return busy_share(rates.tile_efficiency, computing) * computing / std::floor(threads);
 }
 
+// Only the pass over the rows multiplies between its fetches. ParcelSource asks for this many ahead.
+double share_ahead(const Task& task, double threads) {
+  constexpr double kMostAhead = 512, kMemoryShare = 8;
+  if (!task.exchange || task.exchange->spent_bytes == 0) return 0;
+  const TilePlan plan = task.step.as<Tile>().product.plan;
+  const double parcels = real(task.exchange->inputs.values * task.exchange->inputs.count),
+               step = std::max(threads, real(task.exchange->inputs.values * plan.slice_parcels()));
+  const double ahead =
+      std::min(kMostAhead, real(task.memory_bytes) / kMemoryShare / real(plan.parcel_bytes()));
+  return std::min(1.0, ahead / step) * std::max(0.0, 1 - step / parcels);
+}
+
 }  // namespace
+
+double Tiers::read_bytes(const Task& task) const {
+  return real(task.cost.read_limbs * kLimbBytes) - (held_reads + keystream_reads) * operand_bytes(task);
+}
+
+double Tiers::written_bytes(const Task& task) const {
+  return (1 - held_writes) * real(task.cost.written_limbs * kLimbBytes);
+}
 
 CostModel::CostModel(const Proposal& proposal, const std::vector<Rates>& rates) : proposal_(proposal) {
   const std::vector<NodeClass>& classes = proposal.cluster.classes;
@@ -55,13 +76,17 @@ CostModel::CostModel(const Proposal& proposal, const std::vector<Rates>& rates) 
     const double threads = real(ranks * proposal.threads(nodes));
     pool = {pool.nodes + count, pool.ranks + ranks, pool.threads + threads,
             pool.cores + real(count * nodes.cores), pool.power + threads * speed * nodes.speed};
+    return count;
   };
   for (Pool* pool : {&top_, &leaves_}) add(*pool, planning, planning.top_nodes(), planning.top_nodes(), 1);
   for (u64 i = 0; i < classes.size(); ++i) {
     const NodeClass& nodes = classes[i];
     const double speed = product_seconds(first) / product_seconds(i);
-    if (nodes.primes)
-      add(primes_, nodes, nodes.count, nodes.nodes_per_job, prime_seconds_ / prime_seconds(i));
+    const double searching = nodes.primes ? prime_seconds_ / prime_seconds(i) : speed;
+    const double core_speed = rates.empty() ? 0 : 2 * kSampleLimbs * kLimbBytes / product_seconds(i);
+    classes_.push_back({speed * nodes.speed, searching * nodes.speed,
+                        real(proposal.threads(nodes)) * nodes.speed * core_speed,
+                        nodes.primes ? add(primes_, nodes, nodes.count, nodes.nodes_per_job, searching) : 0});
     if (nodes.big && proposal.uses_big_node) add(big_, nodes, 1, 1, speed);
     if (proposal.work == JobWork::kPrivate)
       add(leaves_, nodes, proposal.cluster.helper_nodes(nodes), nodes.nodes_per_job, speed);
@@ -82,10 +107,11 @@ CostModel::CostModel(const Proposal& proposal, const std::vector<Rates>& rates) 
   wire_ = rates_->wire_cpu_per_byte != 0
               ? Speed{1 / rates_->wire_cpu_per_byte, "as measured"}
               : Speed{1 / kUsualWireCpuPerByte, "as on another machine, over shared memory"};
-  slice_bytes_ = time_slice_bytes(
-      std::min(planning.task_seconds.value_or(proposal.settings.task_seconds), planning.limit_seconds / 2),
-      real(proposal.threads(planning)) * planning.speed * 2 * kSampleLimbs * kLimbBytes /
-          product_seconds(first));
+}
+
+Links CostModel::links() const {
+  const u64 stated = proposal_.cluster.bandwidth_bytes;
+  return {stated != 0 ? real(stated) : INFINITY, disk_.bytes, network_.bytes, local_.bytes, wire_.bytes};
 }
 
 double CostModel::search_seconds(const NodeClass& nodes, const Rates& rates) const {
@@ -135,7 +161,8 @@ std::vector<std::string> CostModel::assumptions() const {
   };
   const Rates& rates = rates_.value();
   std::vector<std::string> all{
-      "Every node is there all the time, and no task computes while it reads, writes or fetches.",
+      "Every node is there all the time, and a task computes while it fetches tiles, but not while it moves "
+      "anything else.",
       fmt::format("A core is as fast as one of the {} that were measured together. The search and the roots "
                   "use every thread.",
                   rates.threads),
@@ -156,36 +183,54 @@ std::vector<std::string> CostModel::assumptions() const {
   return all;
 }
 
-Timing CostModel::timing(const Task& first, const Task& last, u64 count) const {
+// `power` is the rank's, in cores like that of rates_.
+TaskTime CostModel::time_of(const Task& task, double threads, double power, double held_share) const {
+  const Rates& rates = rates_.value();
+  const double own_share = std::lerp(kTaskShare, kHeldTaskShare, held_share);
+  const Task opening{.operation = task.operation, .cost = {.passed_limbs = 2 * task.cost.fetched_limbs}};
+  return {core_seconds(task, threads) / power,
+          rates.empty_shard * (own_share + (1 - held_share) * kOpeningShare * real(task.cost.read_files)),
+          core_seconds(opening, threads) / power, share_ahead(task, threads)};
+}
+
+TaskTime CostModel::time_of(const Task& task, const NodeClass& nodes) const {
+  const double threads = real(proposal_.threads(nodes));
+  const bool searches = task.cost.searched_primes + task.cost.confirmed_primes != 0;
+  return time_of(task, threads, threads * (searches ? of(nodes).prime_factor : of(nodes).product_factor),
+                 task.is_volatile() ? 1 : 0);
+}
+
+Timing CostModel::timing(const Task& first, const Task& last, u64 count, const Tiers& tiers) const {
   if (!rates_) return {};
-  const auto total = [&](const auto& of) { return real(count - 1) * of(first.cost) + of(last.cost); };
+  const auto total = [&](const auto& of_task) { return real(count - 1) * of_task(first) + of_task(last); };
   const bool is_leaf = first.cost.roots + first.cost.regenerated_primes != 0;
   const Pool& pool = first.place == Place::kBigNode                                          ? big_
                      : first.place == Place::kOrdinary && proposal_.work == JobWork::kKeygen ? primes_
                      : is_leaf                                                               ? leaves_
                                                                                              : top_;
-  const double threads = pool.threads / real(pool.ranks);
-  const double work = real(count - 1) * core_seconds(first, threads) + core_seconds(last, threads);
   const double bytes =
-      total([](const Cost& cost) { return real((cost.read_limbs + cost.written_limbs) * kLimbBytes); });
-  const double own_share = first.exchange && first.exchange->tile_bytes != 0 ? kHeldTaskShare : kTaskShare;
-  const double latency = rates_->empty_shard * total([&](const Cost& cost) {
-                           return own_share + kOpeningShare * real(cost.read_files);
-                         });
-  // A rank finds its own share of the tiles at hand. What goes to a local disk is read back once.
-  const NodeClass& planning = proposal_.cluster.top_class();
+      total([&](const Task& task) { return tiers.read_bytes(task) + tiers.written_bytes(task); });
+  // A rank finds its own share of the values at hand. Disks are read while the network is.
   const auto from_others = [](u64 holders) { return real(holders - 1) / real(holders); };
-  const double sharing = real(planning.ranks_per_node),
+  const double sharing = real(proposal_.cluster.top_class().ranks_per_node),
+               per_local_byte = sharing / local_.bytes,
                per_fetched_byte = std::max(from_others(top_.nodes) * sharing / network_.bytes,
                                            from_others(top_.ranks) / wire_.bytes);
-  const double passing = kLimbBytes * total([&](const Cost& cost) {
-                           return real(cost.fetched_limbs) * per_fetched_byte +
-                                  2 * real(cost.spilled_limbs) * sharing / local_.bytes;
-                         });
+  const double rank_seconds = total([&](const Task& task) {
+    const Cost& cost = task.cost;
+    const TaskTime time = time_of(task, pool.threads / real(pool.ranks), pool.power / real(pool.ranks),
+                                  task.is_volatile() ? 1 : tiers.held_writes);
+    const double held = tiers.held_reads * operand_bytes(task),
+                 spilled = real(cost.spilled_limbs * kLimbBytes);
+    const double fetching = std::max((held + real(cost.fetched_limbs * kLimbBytes)) * per_fetched_byte,
+                                     (tiers.spilled * held + spilled) * per_local_byte);
+    const double kept = tiers.held_writes * real(cost.written_limbs * kLimbBytes);
+    return time.arithmetic + time.latency + fetching - time.hidden_by(fetching) +
+           (spilled + tiers.spilled * kept) * per_local_byte;
+  });
   const auto on = [&](double working) {
-    const double share = working / real(pool.ranks);
-    return work / (share * pool.power) + bytes / bandwidth(std::max(1.0, share * real(pool.nodes))) +
-           (latency + passing) / working;
+    return rank_seconds / working +
+           bytes / bandwidth(std::max(1.0, working / real(pool.ranks) * real(pool.nodes)));
   };
   const double even = on(real(pool.ranks)),
                slack = on(real(count) / real(ceil_div(count, pool.ranks))) - even;

@@ -5,12 +5,10 @@
 #include <cmath>
 
 #include "base/units.h"
+#include "forecast/store_price.h"
 
 namespace pqrsa {
 namespace {
-
-// For a run whose filesystem is not at hand.
-constexpr double kSharedDelaySeconds = 120;
 
 Error cannot_fit(const std::string& problem, const std::string& hint) {
   return {Status::kUsage, "the run cannot fit: " + problem, hint};
@@ -55,8 +53,7 @@ void require_disk(const Proposal& proposal, u64 bytes, u64 files) {
 
 Price price_graph(const Proposal& proposal, const CostModel& model) {
   try {
-    const Graph graph = proposal.graph(model.slice_bytes());
-    return price_of(proposal.goal(graph), model, graph.segment_limbs());
+    return price_with_store(proposal, model);
   } catch (const NoRoomForTiles&) {
     const u64 half = ceil_div(proposal.scratch_need().product_limbs, 2);
     throw cannot_fit(
@@ -69,17 +66,17 @@ Price price_graph(const Proposal& proposal, const CostModel& model) {
 // Under a budget, products wait for room instead.
 Price price_as_set(const Proposal& proposal, const std::vector<Rates>& rates) {
   const Settings& settings = proposal.settings;
+  require_memory(proposal);
   if (const ScratchNeed need = proposal.scratch_need(); settings.scratch_bytes != 0) {
     Settings of_job = settings;  // Its complaint names the least that these nodes can do with.
     of_job.has_peers = proposal.least_scratch_bytes() < need.least_bytes();
-    need.share_out(of_job);
+    need.share_out(of_job, proposal.segment_limbs(), proposal.planned_fleet());
   }
-  require_memory(proposal);
   const CostModel model(proposal, rates);
   Price price = price_graph(proposal, model);
   const StagePrice total = price.total();
-  const double lingering = settings.visibility_seconds.value_or(kSharedDelaySeconds) *
-                           model.bytes_per_second() * total.written_bytes / total.moved_bytes;
+  const double lingering =
+      proposal.visibility_seconds() * model.bytes_per_second() * total.written_bytes / total.moved_bytes;
   double job_files = 0;  // A lease, a checkpoint and a job's two files.
   for (const NodeClass& nodes : proposal.cluster.classes) job_files += real(4 * nodes.count);
   const auto as_seen = [&](Holding& peak, double written_bytes) {

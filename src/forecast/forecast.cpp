@@ -28,7 +28,7 @@ Price price_level(const Graph& graph, const CostModel& model, u64 count, u64 ope
 
 std::vector<Forecast::TopLevel> top_levels_of(const Proposal& proposal, const CostModel& model) {
   const KeyParams& params = proposal.params;
-  const Graph graph = proposal.graph(model.slice_bytes());
+  const Graph graph = proposal.graph(model.product_speed(proposal.cluster.top_class()));
   const Graph tiling(graph.planner().tiles_only(), std::make_shared<Board>());
   std::vector<Forecast::TopLevel> levels;
   for (u64 top = ceil_log2(params.primes), level = 1; level <= top; ++level) {
@@ -48,10 +48,6 @@ std::string size(u64 bytes) { return bytes == 0 ? "" : format_size(bytes); }
 
 }  // namespace
 
-const char* name_of(JobWork work) {
-  return work == JobWork::kKeygen ? "keygen" : (work == JobWork::kPrivate ? "decrypt" : "encrypt");
-}
-
 Forecast::Stage Forecast::Stage::of(const StagePrice& price) {
   const auto whole = [](double amount) { return static_cast<u64>(std::min(std::ceil(amount), 0x1p63)); };
   const Time time = price.time();
@@ -68,10 +64,11 @@ Forecast::Stage Forecast::Stage::of(const StagePrice& price) {
 
 Forecast Forecast::of(const Proposal& proposal, const std::vector<Rates>& rates) {
   const Price price = require_fit(proposal, rates);
-  Forecast plan{.job = name_of(proposal.work),
+  Forecast plan{.job = proposal.job_name(),
                 .description = proposal.params.describe(),
                 .params = Document::of_json(proposal.params.to_json()),
-                .total = Stage::of(price.total())};
+                .total = Stage::of(price.total()),
+                .loss_seconds = price.loss_seconds};
   for (const StagePrice& stage : price.stages) plan.stages.push_back(Stage::of(stage));
   const CostModel model(proposal, rates);
   if (proposal.work != JobWork::kPublic) plan.top_levels = top_levels_of(proposal, model);
@@ -117,7 +114,10 @@ std::string Forecast::text() const {
                             fmt::format("{:g}", row.speed), row.kernel, row.cpu});
   std::string assumed = "\nWhat it assumes\n";
   for (const std::string& sentence : assumptions) assumed += "  " + sentence + "\n";
-  return by_stage.text() + (big_node ? "\n" + big_node->text(job) : "") +
+  const std::string loss = loss_seconds ? fmt::format("\nA kill without warning can lose about {} of work.\n",
+                                                      format_duration(*loss_seconds))
+                                        : "";
+  return by_stage.text() + loss + (big_node ? "\n" + big_node->text(job) : "") +
          (top.rows.empty() ? "" : "\n" + top.text()) + "\n" + classes.text() + assumed;
 }
 

@@ -5,9 +5,6 @@
 
 namespace pqrsa {
 
-// As `plan --job` takes it.
-const char* name_of(JobWork work);
-
 // What `plan --json` prints.
 struct Forecast {
   struct Stage {
@@ -39,6 +36,7 @@ struct Forecast {
   std::vector<Class> nodes;
   std::vector<std::string> assumptions;
   std::optional<BigNodeChoice> big_node;
+  std::optional<double> loss_seconds;
 
   // One set of rates for each class. Throws if the job cannot fit.
   static Forecast of(const Proposal& proposal, const std::vector<Rates>& rates);
@@ -48,7 +46,7 @@ PQRSA_RECORD(Forecast::Stage, stage, seconds, days, core_hours, moved_bytes, wri
              scratch_bytes, files)
 PQRSA_RECORD(Forecast::TopLevel, level, products, memory_bytes, big_node_seconds, tiles_seconds)
 PQRSA_RECORD(Forecast, forecast, job, description, params, stages, total, top_levels, nodes, assumptions,
-             big_node)
+             big_node, loss_seconds)
 
 // By hand, since no field can be called "class".
 template <class Self, class Visit>

@@ -94,9 +94,8 @@ std::optional<u64> largest_key_bytes(const Proposal& keygen, const std::vector<R
   }
   const auto too_large = [&](u64 bytes) { return !can_be_made_and_used(sized(bytes), rates); };
   // The answer is usually the largest that the least budget allows, and trying that first saves time.
-  const auto guess = std::ranges::partition_point(sizes, [&](u64 bytes) {
-    return doing(sized(bytes), JobWork::kPrivate).scratch_need().least_bytes(true) > room;
-  });
+  const auto guess = std::ranges::partition_point(
+      sizes, [&](u64 bytes) { return doing(sized(bytes), JobWork::kPrivate).least_scratch_bytes() > room; });
   const auto found = guess == sizes.end() || !too_large(*guess)
                          ? std::partition_point(sizes.begin(), guess, too_large)
                          : std::partition_point(guess + 1, sizes.end(), too_large);
@@ -117,7 +116,7 @@ KeyLife KeyLife::of(const Proposal& keygen, const std::vector<Rates>& rates) {
   for (const JobWork work : kLifeWork) {
     const Proposal proposal = doing(keygen, work);
     const std::optional<Error> error = misfit(proposal, rates);
-    all.life.push_back({.job = name_of(work),
+    all.life.push_back({.job = proposal.job_name(),
                         .fits = !error,
                         .problem = error ? std::optional<std::string>(error->what()) : std::nullopt,
                         .hint = error ? std::optional(error->hint()) : std::nullopt,

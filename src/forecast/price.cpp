@@ -2,6 +2,8 @@
 
 #include <unordered_map>
 
+#include "forecast/operands.h"
+
 namespace pqrsa {
 namespace {
 
@@ -57,7 +59,8 @@ void drop_shorter_slack(Price& a, Price& b) {
 // Goes through a graph as the scheduler does, and numbers the nodes as they come to exist.
 class Walk {
  public:
-  Walk(const CostModel& model, u64 segment_limbs) : model_(model), segment_limbs_(segment_limbs) {}
+  Walk(const CostModel& model, u64 segment_limbs, const Residence& residence)
+      : model_(model), segment_limbs_(segment_limbs), residence_(residence) {}
 
   Price of(const Node& node) {
     if (!node.recipe) return {};
@@ -130,6 +133,18 @@ class Walk {
     return price;
   }
 
+  Tiers tiers_of(const Task& task) {
+    Tiers tiers{.held_writes = task.may_hold ? residence_.held : 0, .spilled = residence_.spilled};
+    const std::set<std::string> operands = operands_read(task);
+    for (const std::string& name : operands) {
+      if (keystreams_.contains(name)) tiers.keystream_reads += 1 / real(operands.size());
+      if (!files_.contains(name)) tiers.held_reads += residence_.held / real(operands.size());
+    }
+    if (!task.may_hold && residence_.held != 0) files_.insert(task.name);
+    if (is_keystream(task)) keystreams_.insert(task.name);
+    return tiers;
+  }
+
   // A long integer is cut into segments, each a file.
   Price tasks(const Task& first, const Task& last, u64 count) {
     const auto total = [&](const auto& of) { return real((count - 1) * of(first.cost) + of(last.cost)); };
@@ -137,12 +152,14 @@ class Walk {
     const bool on_ranks = first.exchange && first.exchange->tile_bytes != 0;
     const double files =
         on_ranks ? 0 : real(count + (count == 1 ? held_limbs(first.cost) / segment_limbs_ : 0));
-    const double written = kLimbBytes * total(std::mem_fn(&Cost::written_limbs)) +
-                           kFileWrittenBytes * (files + total(std::mem_fn(&Cost::checkpoints)));
+    const Tiers tiers = tiers_of(first);
+    const double read = real(count - 1) * tiers.read_bytes(first) + tiers.read_bytes(last),
+                 as_files = kLimbBytes * total(std::mem_fn(&Cost::written_limbs)) +
+                            kFileWrittenBytes * (files + total(std::mem_fn(&Cost::checkpoints))),
+                 written = (1 - tiers.held_writes) * as_files;
     held_[first.name] = {kLimbBytes * total(held_limbs) + kFileHeldBytes * files, files};
     const Holding held = held_[first.name] + Holding{kTaskHeldBytes * real(count)};
-    return {.stages = {{first.stage, model_.timing(first, last, count),
-                        written + kLimbBytes * total(std::mem_fn(&Cost::read_limbs)), written,
+    return {.stages = {{first.stage, model_.timing(first, last, count, tiers), written + read, written,
                         first.memory_bytes, held}},
             .peak = held,
             .left = held,
@@ -171,6 +188,8 @@ class Walk {
 
   const CostModel& model_;
   u64 segment_limbs_;
+  Residence residence_;
+  std::set<std::string> files_, keystreams_;  // The results that no rank holds.
   std::unordered_map<std::string, u64> numbers_;
   std::map<std::string, Holding> held_;
   std::map<std::string, Model> models_;  // By likeness.
@@ -184,8 +203,8 @@ StagePrice Price::total() const {
   return sum;
 }
 
-Price price_of(const Node& goal, const CostModel& model, u64 segment_limbs) {
-  return Walk(model, segment_limbs).of(goal);
+Price price_of(const Node& goal, const CostModel& model, u64 segment_limbs, const Residence& residence) {
+  return Walk(model, segment_limbs, residence).of(goal);
 }
 
 }  // namespace pqrsa
