@@ -11,16 +11,21 @@ namespace {
 // Lists the files that wait for a checkpoint. The next job could not find them from the goal.
 constexpr const char* kSpentNote = "work/spent";
 
-// The keys that a name stands for, sorted.
+// The entries that a name stands for, in order.
+template <class Map, class Visit>
+void visit_under(const Map& map, const std::string& name, const Visit& visit) {
+  if (const auto own = map.find(name); own != map.end()) visit(own->first, own->second);
+  for (const std::string& folder : {parts_of(name), name}) {  // '0' follows '/'.
+    for (auto entry = map.lower_bound(folder + "/"), end = map.lower_bound(folder + "0"); entry != end;
+         ++entry)
+      visit(entry->first, entry->second);
+  }
+}
+
 template <class Map>
 std::vector<std::string> names_under(const Map& map, const std::string& name) {
   std::vector<std::string> names;
-  if (map.contains(name)) names.push_back(name);
-  for (const std::string& folder : {parts_of(name) + "/", name + "/"}) {
-    for (auto entry = map.lower_bound(folder); entry != map.end() && entry->first.starts_with(folder);
-         ++entry)
-      names.push_back(entry->first);
-  }
+  visit_under(map, name, [&](const std::string& key, const auto&) { names.push_back(key); });
   return names;
 }
 
@@ -82,16 +87,13 @@ std::optional<u64> ValueTable::home_of(const Task& task) const {
 }
 
 std::vector<HeldShard> ValueTable::locate(const Task& task) const {
-  std::set<std::string> names;
-  for (const std::string& operand : task.operands) {
-    for (std::string& name : names_under(held_, operand)) names.insert(std::move(name));
-  }
   std::vector<HeldShard> shards;
-  shards.reserve(names.size());
-  for (const std::string& name : names) {
-    const Held& held = held_.at(name);
-    shards.push_back({name, held.rank, held.id, held.bytes});
+  for (const std::string& operand : std::set(task.operands.begin(), task.operands.end())) {
+    visit_under(held_, operand, [&](const std::string& name, const Held& held) {
+      shards.push_back({name, held.rank, held.id, held.bytes});
+    });
   }
+  if (!std::ranges::is_sorted(shards, {}, &HeldShard::name)) std::ranges::sort(shards, {}, &HeldShard::name);
   return shards;
 }
 
