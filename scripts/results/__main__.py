@@ -21,6 +21,7 @@ from . import (
     nodes,
     primes,
     products,
+    simulation,
     survival,
     variants,
 )
@@ -69,6 +70,9 @@ SECTIONS: dict[str, tuple[Callable[[], Tables], int]] = {  # With the GiB of dis
     "audit": (audit.audit, 0),
     "forecast-check": (forecast.check, 1),
     "forecast-terabyte": (forecast.terabyte, 0),
+    "simulation-targets": (simulation.targets, 0),
+    "simulation-sizes": (simulation.sizes, 0),
+    "simulation-check": (simulation.check, 2),
 }
 # These need another build, so they are measured only when named.
 OTHER_BUILDS = {"survival-conda", "arm", "search-long", "key-first", "hosts", "page-faults"}

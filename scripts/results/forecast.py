@@ -58,7 +58,7 @@ def trial(case: Case) -> Trial:
     if job == "encrypt":
         output(f"pqrsa keygen big {key} {SEED}")
 
-    bits, flags = key.partition("--prime-bits ")[2] or "4096", f"--threads 1 --memory {memory}"
+    bits, flags = key.partition("--prime-bits ")[2] or "4096", f"--threads 1 --memory {memory} --exchange files"
     rates = output(f"pqrsa bench rates --prime-bits {bits} --threads 1 --json")
     Path("rates.json").write_text(rates)
     here = nodes("here", 1, 1, "16GB")
@@ -150,19 +150,24 @@ def by_ranks_per_node() -> Table:
     return Table(["Ranks on a node", *(f"Forecast: {job}" for job in PAPER_COSTS)], rows)
 
 
-def terabyte() -> Tables:
+def describe_shipped() -> str:
+    """Copies the shipped clusters, with this machine's rates. Returns the speed of the paper's cores."""
     rates = json_output("pqrsa bench rates --seconds 20 --threads 1 --json")
-    rates["rates"]["disk_per_byte"] = (
-        1e-12  # This machine's disk says nothing of those clusters' filesystems.
-    )
+    # This machine's disk says nothing of those clusters' disks and filesystems.
+    rates["rates"] |= {"disk_per_byte": 1e-12, "local_per_byte": 0}
     Path("rates.json").write_text(json.dumps(rates))
     # The paper's cores found 1,087 primes an hour by its method, which sets their speed against this one.
     baseline = bench("primes", "--kernel portable --seconds 3")["baseline"]["primes_per_core_hour"]["median"]
     speed = f"speed = {2**31 / 1_975_000 / baseline:.2f}"
-    for name, rest in (("paper", speed), ("current", "")):
+    for name, rest in (("paper", speed), ("current", ""), ("cluster", "")):
         shipped = (SCRIPTS.parent / f"config/{name}.toml").read_text()
         measured = re.sub(r"(?m)^\[nodes.*", f'\\g<0>\nbench = "rates.json"\n{rest}', shipped)
         Path(f"{name}.toml").write_text(measured)
+    return speed
+
+
+def terabyte() -> Tables:
+    speed = describe_shipped()
     rows, plans = [], {}
     for job, theirs in PAPER_COSTS.items():
         plans[job] = [

@@ -96,6 +96,7 @@ void SimulatedJob::stop_task(Rank& own) {
   if (own.until > now_) *own.wait -= (own.until - now_) / real(ranks_.size());
   own.task.reset();
   own.made.clear();
+  own.spill_bytes = own.fetches = 0;
   ++own.turn;
   --busy_;
 }
@@ -104,12 +105,16 @@ void SimulatedJob::stop_task(Rank& own) {
 void SimulatedJob::advance(u64 rank) {
   Rank& own = ranks_[rank];
   for (own.until = now_; own.until == now_ && own.phase != Phase::kEnd;) {
+    if (own.spill_bytes != 0 || own.fetches != 0) {
+      own.spill_bytes != 0 ? spill(own) : fetch(rank);
+      continue;
+    }
     switch (std::exchange(own.phase, static_cast<Phase>(static_cast<int>(own.phase) + 1))) {
       case Phase::kSpill:
         make_room(rank);
         break;
       case Phase::kFetch:
-        fetch(rank);
+        begin_fetches(own);
         break;
       case Phase::kRead:
         own.stage->read_bytes += own.file_bytes;
@@ -118,8 +123,11 @@ void SimulatedJob::advance(u64 rank) {
       case Phase::kCompute:
         wait(own, &Waits::arithmetic, own.time.arithmetic);
         break;
+      case Phase::kKeep:
+        keep(rank);
+        break;
       default:
-        write(rank);
+        write(own);
     }
   }
   events_.emplace(own.until, rank, own.turn);

@@ -2,7 +2,7 @@
 //
 // A task makes room, fetches what ranks hold, reads files, computes and writes, in that order. Each link,
 // disk and thread for MPI is a queue, and so is the shared filesystem. A transfer ends when all the queues
-// that it needs have served it.
+// that it needs have served it. Ranks pass values in small parcels, so a long transfer goes in pieces.
 #pragma once
 
 #include <queue>
@@ -68,12 +68,15 @@ class SimulatedJob {
   const Master& master() const { return master_; }
 
  private:
-  enum class Phase { kSpill, kFetch, kRead, kCompute, kWrite, kEnd };
+  enum class Phase { kSpill, kFetch, kRead, kCompute, kKeep, kWrite, kEnd };
   struct Queue {
     double free_at = 0;
   };
   struct Host {
     Queue in, out, disk, filesystem;
+  };
+  struct Supply {
+    double bytes = 0, from_disk = 0;
   };
   struct Rank {
     Host* host = nullptr;
@@ -83,13 +86,12 @@ class SimulatedJob {
     SimulatedStage* stage = nullptr;
     Phase phase = Phase::kEnd;
     TaskTime time;
-    double file_bytes = 0;  // That it is yet to read.
+    u64 spill_bytes = 0, fetches = 0;  // These three are yet to be done.
+    double file_bytes = 0;
+    std::map<u64, Supply> supplies;  // Of each fetch, by rank.
     double until = 0, *wait = nullptr;
     u64 turn = 0;  // Events of earlier turns are void.
     std::vector<HeldShard> made;
-  };
-  struct Supply {
-    double bytes = 0, from_disk = 0;
   };
   using Event = std::tuple<double, u64, u64>;  // Its time, the rank and the turn.
 
@@ -104,12 +106,15 @@ class SimulatedJob {
   // In simulated_task.cpp. A phase moves the rank's `until`.
   double served(Queue& queue, double bytes, double bytes_per_second) const;
   void wait(Rank& own, double Waits::*kind, double seconds) const;
-  void write_to_disk(u64 rank, u64 bytes);
+  void begin_spill(u64 rank, u64 bytes);
+  void spill(Rank& own);
   void use_filesystem(Rank& own, double bytes);
   void make_room(u64 rank);
   std::map<u64, Supply> supplies_for(Rank& own) const;
+  void begin_fetches(Rank& own) const;
   void fetch(u64 rank);
-  void write(u64 rank);
+  void keep(u64 rank);
+  void write(Rank& own);
   void publish(Rank& own);
 
   SimulatedRun& run_;

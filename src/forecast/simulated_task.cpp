@@ -4,12 +4,13 @@
 #include "base/units.h"
 #include "forecast/operands.h"
 #include "forecast/simulated_job.h"
-#include "jobs/key_use/root_leaves.h"
+#include "jobs/key_use/private_key.h"
 
 namespace pqrsa {
 namespace {
 
 constexpr u64 kColumnTiles = 0, kRowTiles = 1;
+constexpr u64 kPieceBytes = kGiB;  // The most that one transfer puts in a queue at once.
 
 // With their sizes. A long integer is cut into segments, which come before its head.
 std::vector<HeldShard> shards_of(const Task& task, u64 segment_limbs) {
@@ -17,6 +18,7 @@ std::vector<HeldShard> shards_of(const Task& task, u64 segment_limbs) {
   std::vector<std::string> names{file_of(task)};
   if (task.operation == SumBlindings::kOperation)
     names.insert(names.begin(), task.step.as<SumBlindings>().product);
+  if (task.operation == "confirm_root") names.emplace_back(kRootCheckName);
   const u64 limbs = task.cost.held_limbs.value_or(task.cost.written_limbs) / names.size();
   const bool is_cut = task.may_hold && limbs > segment_limbs && head_of(task.name).empty();
   std::vector<HeldShard> shards;
@@ -44,7 +46,7 @@ void SimulatedJob::wait(Rank& own, double Waits::*kind, double seconds) const {
   own.until += seconds;
 }
 
-void SimulatedJob::write_to_disk(u64 rank, u64 bytes) {
+void SimulatedJob::begin_spill(u64 rank, u64 bytes) {
   Rank& own = ranks_[rank];
   const WorkerInfo& worker = nodes_.fleet[rank];
   if (own.holder.disk_bytes() > worker.local_bytes) {
@@ -54,6 +56,12 @@ void SimulatedJob::write_to_disk(u64 rank, u64 bytes) {
   }
   run_.most_local_bytes = std::max(run_.most_local_bytes, own.holder.disk_bytes());
   own.stage->local_bytes += real(bytes);
+  own.spill_bytes = bytes;
+}
+
+void SimulatedJob::spill(Rank& own) {
+  const u64 bytes = std::min(own.spill_bytes, kPieceBytes);
+  own.spill_bytes -= bytes;
   wait(own, &Waits::local_disk, served(own.host->disk, real(bytes), nodes_.links.local) - now_);
 }
 
@@ -67,7 +75,7 @@ void SimulatedJob::make_room(u64 rank) {
   const Task& task = ranks_[rank].task.value();
   const u64 memory_bytes = nodes_.fleet[rank].memory_bytes;
   if (task.memory_bytes > memory_bytes) throw simulation_failed(task.name + " exceeds its rank's memory");
-  write_to_disk(rank, ranks_[rank].holder.make_room(memory_bytes - task.memory_bytes, task.held_bytes));
+  begin_spill(rank, ranks_[rank].holder.make_room(memory_bytes - task.memory_bytes, task.held_bytes));
 }
 
 // By rank. A task reads as much of one operand as of another, and evenly from all its shards. What no rank
@@ -107,12 +115,22 @@ std::map<u64, SimulatedJob::Supply> SimulatedJob::supplies_for(Rank& own) const 
   return supplies;
 }
 
+void SimulatedJob::begin_fetches(Rank& own) const {
+  own.supplies = supplies_for(own);
+  for (const auto& [holder, supply] : own.supplies)
+    own.fetches = std::max(own.fetches, static_cast<u64>(std::ceil(supply.bytes / real(kPieceBytes))));
+  if (own.fetches == 0) return;
+  const auto count = real(own.fetches);
+  for (auto& [holder, supply] : own.supplies) supply = {supply.bytes / count, supply.from_disk / count};
+  own.time.opening /= count;
+}
+
 // The wire's rate is that of a rank which sends as much as it receives, so each takes half.
 void SimulatedJob::fetch(u64 rank) {
   Rank& own = ranks_[rank];
   const Links& links = nodes_.links;
   double network = now_, disk = now_, from_ranks = 0, from_hosts = 0;
-  for (const auto& [holder, supply] : supplies_for(own)) {
+  for (const auto& [holder, supply] : own.supplies) {
     Rank& other = ranks_[holder];
     disk = std::max(disk, served(other.host->disk, supply.from_disk, links.local));
     const double sent = holder == rank ? 0 : supply.bytes, carried = other.host == own.host ? 0 : sent;
@@ -123,6 +141,7 @@ void SimulatedJob::fetch(u64 rank) {
   }
   network = std::max({network, served(own.wire, from_ranks / 2, links.wire),
                       served(own.host->in, from_hosts, links.network)});
+  --own.fetches;
   own.stage->network_bytes += from_ranks;
   const double seconds = std::max(network, disk) - now_, hidden = own.time.hidden_by(seconds);
   own.time.arithmetic -= hidden;
@@ -130,7 +149,7 @@ void SimulatedJob::fetch(u64 rank) {
   wait(own, disk > network ? &Waits::local_disk : &Waits::network, seconds - hidden);
 }
 
-void SimulatedJob::write(u64 rank) {
+void SimulatedJob::keep(u64 rank) {
   Rank& own = ranks_[rank];
   const Task& task = own.task.value();
   own.made = shards_of(task, run_.segment_limbs);
@@ -145,7 +164,11 @@ void SimulatedJob::write(u64 rank) {
         own.holder.keep({exchange->inputs.group, exchange->spent_bytes != 0 ? kRowTiles : kColumnTiles},
                         exchange->tile_bytes);
   }
-  write_to_disk(rank, spilled);
+  begin_spill(rank, spilled);
+}
+
+void SimulatedJob::write(Rank& own) {
+  const Task& task = own.task.value();
   if (!task.is_volatile()) {
     const double bytes =
         real(task.cost.written_limbs * kLimbBytes) * (task.operation == SumBlindings::kOperation ? 2 : 1);

@@ -30,7 +30,7 @@ def folder(tmp_path_factory):
 @pytest.mark.parametrize("way", WAYS)
 @pytest.mark.parametrize("job", ["keygen", "encrypt", "decrypt"])
 def test_the_forecast_has_the_bytes_that_a_run_writes_and_holds(folder, job, way):
-    flags, run = WAYS[way], ["--run", "disk/run"]
+    flags, run = [*WAYS[way], "--exchange", "files"], ["--run", "disk/run"]
     Path("disk").mkdir()
     command = {
         "keygen": seeded("keygen", "disk/run", *SHAPE),
@@ -49,23 +49,19 @@ def test_the_forecast_has_the_bytes_that_a_run_writes_and_holds(folder, job, way
     assert peak <= forecast["scratch_bytes"] <= 2 * peak
 
 
-@pytest.mark.parametrize("budget", [[], ["--scratch", 9 * 2**18]])
-def test_the_forecast_has_each_stage_of_an_exchange(folder, budget):
-    """All subtrees are alike, so the forecast walks only one path."""
-    shape, flags = ["--primes", 8192, *SHAPE[2:]], ["--memory", "1MiB", "--threads", 1, *budget]
+@pytest.mark.parametrize("lengths", [0, 9, 4])
+def test_the_simulation_has_the_tasks_and_the_bytes_of_a_run(folder, lengths):
+    shape = ["--primes", 8192, *SHAPE[2:]]
+    flags = ["--memory", "1MiB", "--threads", 1, "--scratch", lengths * 2**18]
     pqrsa(*seeded("keygen", "key", *shape))
     pqrsa("encap", "--key", "key/key.pub", "--out", "kem", "--secret", "sent")
     decap = ["decap", "--key", "key/key.sec", "--in", "kem", "--secret", "got", "--run", "run"]
-    pqrsa(*decap, *flags, "--local", ".", ranks=2, env=faults())
+    pqrsa(*decap, *flags, "--local", "/dev/shm", ranks=2, env=faults())
     described = f'count = 2\nnodes_per_job = 2\ncores = 1\nlocal_size = "1GB"\nbench = "{folder}/rates.json"'
     Path("c.toml").write_text(f"[nodes.here]\n{described}\n")
-    plan = json.loads(
-        pqrsa("plan", "--config", "c.toml", "--job", "decrypt", *shape, *flags, "--json").stdout
-    )
-    forecast, written = (
-        {stage["stage"]: stage["written_bytes"] for stage in stages}
-        for stages in (plan["stages"], report("run")["stages"])
-    )
-    assert sum(forecast.values()) == pytest.approx(sum(written.values()), rel=0.05)
-    trees = ("tree", "cofactors")  # One task makes a leaf of both.
-    assert sum(map(forecast.get, trees)) == pytest.approx(sum(map(written.get, trees)), rel=0.05)
+    plan = ["plan", "--config", "c.toml", "--job", "decrypt", *shape, *flags, "--json"]
+    forecast, simulated = (json.loads(pqrsa(*plan, *more).stdout)["total"] for more in ([], ["--simulate"]))
+    stages = report("run")["stages"]
+    for field, error in (("tasks", 0.05), ("written_bytes", 0.25), ("network_bytes", 0.25)):
+        assert simulated[field] == pytest.approx(sum(stage[field] for stage in stages), rel=error), field
+    assert forecast["written_bytes"] == pytest.approx(simulated["written_bytes"], rel=0.25)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -166,6 +167,63 @@ def test_every_shipped_config_makes_a_key_that_can_be_used(name):
 
 def test_the_shipped_description_can_be_submitted():
     assert "#SBATCH" in pqrsa("submit", "run", "--config", ROOT / "config/cluster.toml", "--dry-run").stdout
+
+
+def simulating(rates, name, *flags):
+    Path("rates.json").write_text(json.dumps({"rates": json.loads(rates)["rates"] | {"disk_per_byte": 1e-12}}))
+    shipped = re.sub(r"(?m)^(key_size|primes) = .*", "", (ROOT / f"config/{name}.toml").read_text())
+    Path("c.toml").write_text(re.sub(r"(?m)^\[nodes.*", '\\g<0>\nbench = "rates.json"', shipped))
+    return ["plan", "--config", "c.toml", "--simulate", *flags]
+
+
+@pytest.mark.parametrize("job", ["keygen", "encrypt", "decrypt", "sign"])
+@pytest.mark.parametrize("name", ["current", "cluster", "paper"])
+def test_each_job_is_simulated_on_each_shipped_cluster(rates, name, job):
+    run = json.loads(pqrsa(*simulating(rates, name, "--job", job, "--key-size", "256MiB", "--json")).stdout)
+    assert run["simulation"] and run["job"] == job
+    for stage in [*run["stages"], run["total"]]:
+        assert sum(stage["waits"].values()) == pytest.approx(stage["seconds"])
+    assert sum(stage["seconds"] for stage in run["stages"]) == pytest.approx(run["total"]["seconds"])
+
+
+SMALL_NODES = """key_size = "1GiB"
+scratch = "5GiB"
+checkpoint_interval = "1m"
+[nodes.small]
+count = 4
+cores = 4
+memory = "8GB"
+local_size = "100GB"
+bench = "rates.json"
+"""
+
+
+def test_a_preempted_simulation_keeps_its_budget_and_replays(rates):
+    Path("rates.json").write_text(rates)
+    Path("c.toml").write_text(SMALL_NODES)
+    plan = ["plan", "--config", "c.toml", "--job", "decrypt", "--simulate"]
+    calm = json.loads(pqrsa(*plan, "--json").stdout)
+    seconds = calm["total"]["seconds"]
+    assert calm["forecast_seconds"] == pytest.approx(seconds, rel=0.15) and calm["checkpoints"] > 0
+    killed, again = (pqrsa(*plan, "--preempt-every", f"{seconds / 3:.0f}s", "--json").stdout for _ in range(2))
+    run = json.loads(killed)
+    assert killed == again and run["jobs"] > 3 and run["scratch_bytes"] <= 5 << 30
+    assert "Simulation of decrypt" in pqrsa(*plan).stdout
+    assert "no progress" in refused(*plan, "--preempt-every", "0.001s")
+    assert "add --simulate" in refused(*plan[:-1], "--preempt-every", "1m")
+
+
+def test_ranks_that_hold_the_integers_need_scratch_only_for_checkpoints(rates):
+    Path("rates.json").write_text(rates)
+    Path("c.toml").write_text(SMALL_NODES)
+    life = json.loads(pqrsa("plan", "--config", "c.toml", "--json").stdout)["life"]
+    assert [work["least_scratch_bytes"] for work in life[1:]] == [2 << 30, 3 << 30]
+    decrypt = ["plan", "--config", "c.toml", "--job", "decrypt"]
+    plan, stages = planned(*decrypt)
+    assert 60 <= plan["loss_seconds"] < stages["total"]["seconds"] and "can lose" in pqrsa(*decrypt).stdout
+    assert 0 < stages["checkpoint"]["seconds"] <= stages["total"]["seconds"] / 10
+    Path("c.toml").write_text(SMALL_NODES + 'time_limit = "1s"\n')
+    assert "to reach a checkpoint" in refused(*decrypt)
 
 
 def problems(*args, **options):

@@ -6,79 +6,59 @@
 #include <random>
 
 #include "base/json.h"
+#include "forecast/simulated_job.h"
 #include "huge/run_board.h"
 #include "jobs/keygen/prime_batches.h"
 #include "jobs/keygen/product_tree.h"
 #include "tests/support/folder.h"
-#include "tests/support/shelf.h"
 
 namespace pqrsa {
 namespace {
 
-class Simulation {
+// One job that finds the primes and multiplies them. Each task takes 100 s at speed 1.
+class TreeJob {
  public:
-  Simulation(MemoryShelf& shelf, const KeyLayout& layout, Fleet fleet, BigNodePolicy policy = {},
-             double visibility = 0)
-      : shelf_(shelf), fleet_(std::move(fleet)), speeds(fleet_.size(), 1) {
+  TreeJob(SimulatedRun& run, const KeyLayout& layout, Fleet fleet, BigNodePolicy policy = {},
+          double visibility = 0)
+      : fleet_(std::move(fleet)), speeds(fleet_.size(), 1) {
     job_.survey = [] { return std::vector<Meter>{{.stage = "tree"}}; };
     job_.goal = [=, this](const Fleet& all) {
       const auto tree = std::make_shared<ProductTree>(layout, graph_in_run(folder_.path(), all, policy),
                                                       std::bind_front(hint_nodes, layout));
       return group_node("goal", hint_nodes(layout, {0, layout.params.primes}) + Nodes{tree->root().node});
     };
-    master_.emplace(job_, shelf, fleet_.size(), MasterOptions{.visibility_seconds = visibility},
-                    MasterHooks{[this](u64 rank, const Order& order) { deliver(rank, order); },
-                                [](const TimingRecord&) {}});
+    simulated_.emplace(
+        run, job_,
+        SimulatedNodes{.fleet = fleet_,
+                       .time = [this](const Task&, u64 rank) { return TaskTime{100 / speeds[rank]}; },
+                       .outcome = std::bind_front(&TreeJob::outcome, this)},
+        MasterOptions{.visibility_seconds = visibility});
   }
 
-  // Each task takes 100 s at speed 1. Returns nothing if the job is killed, after that many tasks.
-  std::optional<Ending> run(u64 most_tasks = UINT64_MAX) {
-    for (u64 rank = 0; rank < fleet_.size(); ++rank) master_->receive(rank, {News::kHello, fleet_[rank]}, 0);
-    for (master_->step(now); !master_->ending(); master_->step(now)) {
-      most_frontier = std::max(most_frontier, master_->frontier_size());
-      if (due_.begin()->first > now + 50) {
-        now += 50;
-        continue;
-      }
-      const auto event = due_.extract(due_.begin());
-      now = event.key();
-      const auto& [rank, task] = event.mapped();
-      master_->receive(rank, perform(rank, task), now);
-      if (--most_tasks == 0) return std::nullopt;
-    }
-    return master_->ending();
-  }
+  // Returns nothing if the job is killed, after that many tasks.
+  std::optional<Ending> run(u64 most_tasks = UINT64_MAX) { return simulated_->run(INFINITY, most_tasks); }
+  double now() const { return simulated_->now(); }
 
  private:
-  void deliver(u64 rank, const Order& order) {
-    if (order.task) due_.emplace(now + 100 / speeds[rank], std::pair(rank, *order.task));
-  }
-
-  News perform(u64 rank, const Task& task) {
-    for (const u64 input : {0, 1}) {
-      if (task.operation != "multiply") continue;
-      const std::string name = task.step.json().at("formula").at("factors").at(input).at("name");
-      if (shelf_.has(name) && damaged.erase(name) == 0) continue;
-      return {.kind = News::kBadInput,
-              .failure = Failure::of(shelf_.has(name) ? BadShard(name, "is bad") : BadShard::missing(name))};
+  std::optional<News> outcome(const Task& task, u64 rank) {
+    for (const std::string& name : task.operands) {
+      if (damaged.erase(name) != 0)
+        return News{.kind = News::kBadInput, .failure = Failure::of(BadShard(name, "is bad"))};
     }
     if (faulty_host == fleet_[rank].host)
-      return {.kind = News::kWrong, .failure = Failure::of(WrongResult("wrong"))};
-    shelf_.add(task.name);
+      return News{.kind = News::kWrong, .failure = Failure::of(WrongResult("wrong"))};
     done_by[task.name].push_back(rank);
     if (task.looks_ahead) {
       kept_promises += promised_[rank] == task.step.json() ? 1 : 0;
       promised_[rank] = task.next_step ? task.next_step->json() : Json();
     }
-    return {News::kDone};
+    return std::nullopt;
   }
 
   TestFolder folder_;
-  MemoryShelf& shelf_;
   Fleet fleet_;
   Job job_;
-  std::optional<Master> master_;
-  std::multimap<double, std::pair<u64, Task>> due_;
+  std::optional<SimulatedJob> simulated_;
   std::map<u64, Json> promised_;
 
  public:
@@ -86,8 +66,7 @@ class Simulation {
   std::set<std::string> damaged;
   std::string faulty_host;
   std::map<std::string, std::vector<u64>> done_by;
-  double now = 0;
-  u64 most_frontier = 0, kept_promises = 0;
+  u64 kept_promises = 0;
 };
 
 Fleet fleet_of(u64 count, u64 memory_bytes = 64 * kTiB) {
@@ -128,66 +107,66 @@ TEST(Master, ATaskThatFailsLateLeavesAnotherJobsProductAlone) {
 TEST(Master, AWholeTerabyteRunKeepsASmallFrontierAndFewFiles) {
   const KeyLayout layout = KeyLayout::choose({.primes = u64{1} << 31}, {});
   ASSERT_EQ(layout.batches(), kMostBatches);
-  MemoryShelf shelf;
-  Simulation simulation(shelf, layout, fleet_of(64));
-  EXPECT_EQ(simulation.run().value().status, Status::kDone);
-  EXPECT_TRUE(shelf.has("work/tree/31/0000.h5"));
-  EXPECT_LT(simulation.most_frontier, 600U);
-  EXPECT_LT(shelf.most, kMostBatches + 600);
+  SimulatedRun run;
+  TreeJob job(run, layout, fleet_of(64));
+  EXPECT_EQ(job.run().value().status, Status::kDone);
+  EXPECT_TRUE(run.shelf.has("work/tree/31/0000.h5"));
+  EXPECT_LT(run.most_frontier, 600U);
+  EXPECT_LT(run.shelf.most_files(), kMostBatches + 600);
 }
 
 TEST(Master, KillsAtRandomNeverRepeatAFinishedTask) {
   for (u64 seed = 0; seed < 10; ++seed) {
     std::mt19937_64 random(seed);
-    MemoryShelf shelf;
+    SimulatedRun run;
     std::set<std::string> done;
     for (std::optional<Ending> ending; !ending;) {
-      Simulation simulation(shelf, small_key(), fleet_of(1 + random() % 5), {}, real(random() % 2 * 120));
-      ending = simulation.run(1 + random() % 30);
-      for (const auto& [name, ranks] : simulation.done_by)
+      TreeJob job(run, small_key(), fleet_of(1 + random() % 5), {}, real(random() % 2 * 120));
+      ending = job.run(1 + random() % 30);
+      for (const auto& [name, ranks] : job.done_by)
         ASSERT_TRUE(done.insert(name).second && ranks.size() == 1) << name;
     }
-    EXPECT_TRUE(shelf.has(root_name(small_key())));
+    EXPECT_TRUE(run.shelf.has(root_name(small_key())));
   }
 }
 
 TEST(Master, ASlowNodeDoesNotHoldUpAFastOne) {
-  MemoryShelf alone_shelf, shelf;
-  Simulation alone(alone_shelf, small_key(), fleet_of(1));
+  SimulatedRun alone_run, run;
+  TreeJob alone(alone_run, small_key(), fleet_of(1));
   alone.run();
-  Simulation both(shelf, small_key(), fleet_of(2));
+  TreeJob both(run, small_key(), fleet_of(2));
   both.speeds[0] = 1e-4;
   EXPECT_EQ(both.run().value().status, Status::kDone);
-  EXPECT_LT(both.now, 1.01 * alone.now);
+  EXPECT_LT(both.now(), 1.01 * alone.now());
 }
 
 TEST(Master, ARankGetsTheBatchThatItWasToldToBeginOn) {
   for (const u64 ranks : {1, 4}) {
-    MemoryShelf shelf;
-    Simulation simulation(shelf, small_key(), fleet_of(ranks));
-    EXPECT_EQ(simulation.run().value().status, Status::kDone);
-    EXPECT_GE(simulation.kept_promises, small_key().batches() - 3 * ranks);
+    SimulatedRun run;
+    TreeJob job(run, small_key(), fleet_of(ranks));
+    EXPECT_EQ(job.run().value().status, Status::kDone);
+    EXPECT_GE(job.kept_promises, small_key().batches() - 3 * ranks);
   }
 }
 
 TEST(Master, ADamagedShardIsRebuiltFromTheNearestStoredOnes) {
   for (const double visibility : {0.0, 1e6}) {
-    MemoryShelf shelf;
-    Simulation simulation(shelf, small_key(), fleet_of(3), {}, visibility);
-    simulation.damaged = {"work/tree/06/0002.h5"};
-    EXPECT_EQ(simulation.run().value().status, Status::kDone);
+    SimulatedRun run;
+    TreeJob job(run, small_key(), fleet_of(3), {}, visibility);
+    job.damaged = {"work/tree/06/0002.h5"};
+    EXPECT_EQ(job.run().value().status, Status::kDone);
     u64 repeated = 0;
-    for (const auto& [name, ranks] : simulation.done_by) repeated += ranks.size() - 1;
+    for (const auto& [name, ranks] : job.done_by) repeated += ranks.size() - 1;
     EXPECT_EQ(repeated, visibility == 0 ? 7U : 1U);  // Its whole subtree, unless its inputs were still kept.
   }
 }
 
 TEST(Master, WrongResultsMoveToAnotherHostOrEndTheJob) {
   for (const u64 hosts : {1, 2}) {
-    MemoryShelf shelf;
-    Simulation simulation(shelf, {{.primes = 8, .dummy = true}, 4, 2}, fleet_of(hosts));
-    simulation.faulty_host = "n0";
-    EXPECT_EQ(simulation.run().value().status, hosts == 1 ? Status::kStorage : Status::kDone);
+    SimulatedRun run;
+    TreeJob job(run, {{.primes = 8, .dummy = true}, 4, 2}, fleet_of(hosts));
+    job.faulty_host = "n0";
+    EXPECT_EQ(job.run().value().status, hosts == 1 ? Status::kStorage : Status::kDone);
   }
 }
 
@@ -195,10 +174,10 @@ TEST(Master, TheTopLevelsWaitForTheBigNode) {
   const BigNodePolicy policy{.designated = true, .levels = 2, .wait_seconds = 3600};
   Fleet big = fleet_of(1);
   big[0].big = big[0].big_only = true;
-  MemoryShelf shelf;
-  EXPECT_EQ(Simulation(shelf, small_key(), big, policy).run().value().next, Next::kWork);
-  EXPECT_EQ(Simulation(shelf, small_key(), fleet_of(3), policy).run().value().next, Next::kBigNode);
-  Simulation last(shelf, small_key(), big, policy);
+  SimulatedRun run;
+  EXPECT_EQ(TreeJob(run, small_key(), big, policy).run().value().next, Next::kWork);
+  EXPECT_EQ(TreeJob(run, small_key(), fleet_of(3), policy).run().value().next, Next::kBigNode);
+  TreeJob last(run, small_key(), big, policy);
   EXPECT_EQ(last.run().value().next, Next::kDone);
   EXPECT_EQ(last.done_by.size(), 3U);
 }

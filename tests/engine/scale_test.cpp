@@ -7,10 +7,9 @@
 
 #include "base/clock.h"
 #include "base/json.h"
-#include "engine/master.h"
+#include "forecast/simulated_job.h"
 #include "jobs/keygen/keygen.h"
 #include "tests/support/folder.h"
-#include "tests/support/shelf.h"
 
 namespace pqrsa {
 namespace {
@@ -36,45 +35,29 @@ TEST(Scale, ThousandsOfWorkersAreKeptBusy) {
   std::mt19937_64 random(1);
   std::vector<double> speeds(workers);
   for (double& speed : speeds) speed = std::uniform_real_distribution(0.5, 1.5)(random);
-  std::multimap<double, std::tuple<u64, std::string, double>> due;
-  std::vector<std::pair<u64, Order>> sent;
-  MemoryShelf shelf;
-  Master master(
-      job, shelf, workers, {.visibility_seconds = 120},
-      {[&](u64 rank, const Order& order) { sent.emplace_back(rank, order); }, [](const TimingRecord&) {}});
-
-  double now = 0, master_seconds = 0, useful = 0;
-  u64 tasks = 0, frontier = 0;
-  const auto tell = [&](u64 from, const News& news) {
-    const double used = seconds_of([&] {
-      master.receive(from, news, now);
-      master.step(now);
-    });
-    now += used;
-    master_seconds += used;
-    frontier = std::max(frontier, master.frontier_size());
-    for (const auto& [rank, order] : std::exchange(sent, {})) {
-      if (!order.task) continue;
-      const double seconds = seconds_for(*order.task) / speeds[rank];
-      due.emplace(now + seconds, std::tuple(rank, order.task->name, seconds));
-    }
-  };
-  for (u64 rank = 0; rank < workers; ++rank) {
-    tell(rank, {News::kHello, WorkerInfo{.host = fmt::format("n{}", rank / 64), .memory_bytes = 4 * kGiB}});
-  }
-  while (!master.ending()) {
-    ASSERT_FALSE(due.empty());
-    const auto event = due.extract(due.begin());
-    const auto& [rank, name, seconds] = event.mapped();
-    now = std::max(now, event.key());
-    if (!shelf.names.contains(name)) useful += seconds;
-    shelf.add(name);
-    ++tasks;
-    tell(rank, {News::kDone});
-  }
-  const double use = useful / (now * real(workers));
-  EXPECT_EQ(master.ending()->status, Status::kDone);
-  EXPECT_TRUE(shelf.has("key.sec"));
+  double master_seconds = 0, useful = 0;
+  u64 tasks = 0;
+  SimulatedRun run;
+  SimulatedNodes nodes{
+      .time = [&](const Task& task, u64 rank) { return TaskTime{seconds_for(task) / speeds[rank]}; },
+      .outcome =
+          [&](const Task& task, u64 rank) {
+            if (!run.shelf.has(task.name)) useful += seconds_for(task) / speeds[rank];
+            ++tasks;
+            return std::nullopt;
+          },
+      .timed =
+          [&](const std::function<void()>& work) {
+            const double used = seconds_of(work);
+            master_seconds += used;
+            return used;
+          }};
+  for (u64 rank = 0; rank < workers; ++rank)
+    nodes.fleet.push_back({.host = fmt::format("n{}", rank / 64), .memory_bytes = 4 * kGiB});
+  SimulatedJob simulated(run, job, nodes, {.visibility_seconds = 120});
+  EXPECT_EQ(simulated.run().value().status, Status::kDone);
+  const double now = simulated.now(), use = useful / (now * real(workers));
+  EXPECT_TRUE(run.shelf.has("key.sec"));
   EXPECT_GT(use, 0.95);
   fmt::print("{}\n", to_text({{"workers", workers},
                               {"primes", params.primes},
@@ -82,8 +65,8 @@ TEST(Scale, ThousandsOfWorkersAreKeptBusy) {
                               {"use", use},
                               {"seconds", now},
                               {"master_seconds", master_seconds},
-                              {"frontier", frontier},
-                              {"shards", shelf.most},
+                              {"frontier", run.most_frontier},
+                              {"shards", run.shelf.most_files()},
                               {"peak_bytes", peak_resident_bytes()}}));
 }
 

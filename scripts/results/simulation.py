@@ -1,0 +1,140 @@
+"""For results/forecast.md: `pqrsa plan --simulate` at full size, and beside real runs on four ranks."""
+
+import json
+import os
+import re
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+from .cells import duration, size
+from .forecast import ROUNDS, describe_shipped, nodes
+from .measuring import json_output, measure, output, real_key
+from .pages import Column, Table, Tables
+
+JOBS = ("keygen", "encrypt", "decrypt", "sign")
+KEYS = {"1 TiB": "--primes 2^31", "2 TiB": "--primes 2^32", "2^33 primes": "--primes 2^33"}
+CLUSTERS = ("current", "cluster", "paper")
+WAITS = ("arithmetic", "network", "local_disk", "filesystem", "idle")
+COMMANDS = {
+    "encrypt": "encap --key key/key.pub --out kem --secret sent --force",
+    "decrypt": "decap --key key/key.sec --in kem --secret got --force",
+}
+
+
+def simulated(words: str) -> Any:
+    """The reason, if `plan` refuses the run up front. A simulation that fails is an error."""
+    command = f"pqrsa plan --simulate --json {words}"
+    result = subprocess.run(command.split(), capture_output=True, text=True, check=False)
+    if result.returncode == 2 and "in the simulation" not in result.stderr:
+        return re.findall(r"(?m)^pqrsa: (?:the run cannot fit: )?(.*)", result.stderr)[-1]
+    if result.returncode != 0:
+        raise RuntimeError(f"{command}: {result.stderr}")
+    return json.loads(result.stdout)
+
+
+def all_simulated(cases: list[str]) -> list[Any]:
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        return list(pool.map(simulated, cases))
+
+
+def variant(name: str, **changes: object) -> str:
+    """The flag for current.toml with other settings. One that is None is left out."""
+    text = Path("current.toml").read_text()
+    for key, value in changes.items():
+        text = re.sub(rf"(?m)^{key} = .*", "" if value is None else f"{key} = {json.dumps(value)}", text)
+    Path(f"{name}.toml").write_text(text)
+    return f"--config {name}.toml"
+
+
+def stages(run: Any) -> Table:
+    rows = [
+        [row["stage"], duration(row["seconds"]), *(duration(max(0, row["waits"][kind])) for kind in WAITS)]
+        for row in [*run["stages"], run["total"]]
+    ]
+    return Table(["Stage", "Simulated time", *(kind.replace("_", " ").capitalize() for kind in WAITS)], rows)
+
+
+def forecast_of(run: Any) -> str:
+    if run["preempt_seconds"]:
+        return ""
+    return f"{duration(run['forecast_seconds'])} ({run['forecast_seconds'] / run['total']['seconds'] - 1:+.0%})"
+
+
+def targets() -> Tables:
+    describe_shipped()
+    usual, single = "--config current.toml", variant("single", ranks_per_node=1)
+    cases = {
+        "Encrypt": f"{usual} --job encrypt",
+        "Decrypt": f"{usual} --job decrypt",
+        "Decrypt on a filesystem of 5 GB/s": f"{variant('slow', bandwidth='5GB/s')} --job decrypt",
+        "Decrypt, preempted every 30 minutes": f"{usual} --job decrypt --preempt-every 30m",
+        "Decrypt on 4 nodes, with no budget": variant("few", count=4, nodes_per_job=4, scratch=None, quota=None)
+        + " --job decrypt",
+        "Encrypt, one rank a node": f"{single} --job encrypt",
+        "Decrypt, one rank a node": f"{single} --job decrypt",
+    }
+    runs = dict(zip(cases, all_simulated(list(cases.values())), strict=True))
+    rows = [
+        [name, duration(run["total"]["seconds"]), forecast_of(run), run["jobs"], size(run["scratch_bytes"])]
+        for name, run in runs.items()
+    ]
+    return {
+        "totals": Table(["1 TiB", "Simulated time", "Forecast", "Jobs", "Scratch"], rows),
+        "encrypt": stages(runs["Encrypt"]),
+        "decrypt": stages(runs["Decrypt"]),
+    }
+
+
+def cell(run: Any) -> str:
+    if isinstance(run, str):
+        return f"refused: {run}"
+    return f"{duration(run['total']['seconds'])}; forecast {forecast_of(run)}; {size(run['scratch_bytes'])}"
+
+
+def sizes() -> Tables:
+    describe_shipped()
+    for name in CLUSTERS:
+        path = Path(f"{name}.toml")
+        path.write_text(re.sub(r"(?m)^(key_size|primes) = .*", "", path.read_text()))
+    rows = [(cluster, key) for cluster in CLUSTERS for key in KEYS]
+    runs = iter(
+        all_simulated([f"--config {name}.toml {KEYS[key]} --job {job}" for name, key in rows for job in JOBS])
+    )
+    return {"totals": Table(["Cluster", "Key", *JOBS], [[*row, *(cell(next(runs)) for _ in JOBS)] for row in rows])}
+
+
+def describe_this_host(ranks: int) -> None:
+    """As that many nodes, which share its cores and its disk."""
+    cpus = min(ranks, len(os.sched_getaffinity(0)))
+    timing = f"mpirun -n {cpus} --bind-to none pqrsa bench rates --prime-bits 256 --threads 1 --local local"
+    rates = json_output(f"{timing} --json")
+    for name in ("disk_per_byte", "empty_shard", "network_per_byte", "local_per_byte", "wire_cpu_per_byte"):
+        rates["rates"][name] *= ranks / cpus
+    Path("rates.json").write_text(json.dumps(rates))
+    rest = f'nodes_per_job = {ranks}\nspeed = {cpus / ranks}\nlocal_size = "10GB"'
+    Path("here.toml").write_text('visibility_delay = "0s"\n' + nodes("here", ranks, 1, "16GB", rest))
+
+
+def check(mib: int = 32, memories: tuple[int, ...] = (240, 128), rounds: int = ROUNDS) -> Tables:
+    ranks = 4
+    real_key(mib, 256)
+    os.mkdir("local")
+    trials: dict[tuple[int, str], list[tuple[float, float]]] = {}
+    for _ in range(rounds):
+        describe_this_host(ranks)
+        for memory in memories:
+            flags = f"--threads 1 --memory {memory}MiB"
+            for job, command in COMMANDS.items():
+                run = simulated(f"--config here.toml --job {job} --key-size {mib}MiB --prime-bits 256 {flags}")
+                usage = measure(f"mpirun -n {ranks} --bind-to none pqrsa {command} {flags} --run run --local local")
+                output("rm -r run")
+                trials.setdefault((memory, job), []).append((run["total"]["seconds"], usage.wall))
+            output("cmp sent got")
+    rows = []
+    for (memory, job), pairs in trials.items():
+        ours, real = map(median, zip(*pairs, strict=True))
+        rows.append([f"{memory} MiB", job, f"{ours:.1f} against {real:.1f} ({ours / real - 1:+.0%})"])
+    return {"errors": Column(["A rank's memory", "Job"], rows)}
