@@ -74,7 +74,8 @@ void SimulatedJob::tell(const std::function<void()>& work) {
 void SimulatedJob::obey(u64 rank, Order order) {
   Rank& own = ranks_[rank];
   for (const ParcelRange& range : order.spent.value_or(std::vector<ParcelRange>())) own.holder.forget(range);
-  if (order.kind == Order::kCancel && own.task) {
+  // A task that is publishing goes on to its end.
+  if (order.kind == Order::kCancel && own.task && own.phase != Phase::kEnd) {
     for (const HeldShard& shard : own.made) own.holder.release({kShardGroup, shard.id});
     stop_task(own);
     tell([&] { master_.receive(rank, {News::kInterrupted}, now_); });

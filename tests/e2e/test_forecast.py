@@ -52,12 +52,12 @@ def test_the_forecast_has_the_bytes_that_a_run_writes_and_holds(folder, job, way
 @pytest.mark.parametrize("lengths", [0, 9, 4])
 def test_the_simulation_has_the_tasks_and_the_bytes_of_a_run(folder, lengths):
     shape = ["--primes", 8192, *SHAPE[2:]]
-    flags = ["--memory", "1MiB", "--threads", 1, "--scratch", lengths * 2**18]
+    flags = ["--memory", "2MiB", "--threads", 1, "--scratch", lengths * 2**18]
     pqrsa(*seeded("keygen", "key", *shape))
     pqrsa("encap", "--key", "key/key.pub", "--out", "kem", "--secret", "sent")
     decap = ["decap", "--key", "key/key.sec", "--in", "kem", "--secret", "got", "--run", "run"]
-    pqrsa(*decap, *flags, "--local", "/dev/shm", ranks=2, env=faults())
-    described = f'count = 2\nnodes_per_job = 2\ncores = 1\nlocal_size = "1GB"\nbench = "{folder}/rates.json"'
+    pqrsa(*decap, *flags, ranks=2, env=faults() | {"TMPDIR": "/dev/shm"})  # So they have no disks.
+    described = f'count = 2\nnodes_per_job = 2\ncores = 1\nbench = "{folder}/rates.json"'
     Path("c.toml").write_text(f"[nodes.here]\n{described}\n")
     plan = ["plan", "--config", "c.toml", "--job", "decrypt", *shape, *flags, "--json"]
     forecast, simulated = (json.loads(pqrsa(*plan, *more).stdout)["total"] for more in ([], ["--simulate"]))

@@ -15,7 +15,7 @@
 namespace pqrsa {
 namespace {
 
-// One job that finds the primes and multiplies them. Each task takes 100 s at speed 1.
+// One job that finds the primes and multiplies them. Each task takes 100 s at speed 1, and heeds no cancel.
 class TreeJob {
  public:
   TreeJob(SimulatedRun& run, const KeyLayout& layout, Fleet fleet, BigNodePolicy policy = {},
@@ -29,9 +29,10 @@ class TreeJob {
     };
     simulated_.emplace(
         run, job_,
-        SimulatedNodes{.fleet = fleet_,
-                       .time = [this](const Task&, u64 rank) { return TaskTime{100 / speeds[rank]}; },
-                       .outcome = std::bind_front(&TreeJob::outcome, this)},
+        SimulatedNodes{
+            .fleet = fleet_,
+            .time = [this](const Task&, u64 rank) { return TaskTime{.latency = 100 / speeds[rank]}; },
+            .outcome = std::bind_front(&TreeJob::outcome, this)},
         MasterOptions{.visibility_seconds = visibility});
   }
 
@@ -107,7 +108,7 @@ TEST(Master, ATaskThatFailsLateLeavesAnotherJobsProductAlone) {
 TEST(Master, AWholeTerabyteRunKeepsASmallFrontierAndFewFiles) {
   const KeyLayout layout = KeyLayout::choose({.primes = u64{1} << 31}, {});
   ASSERT_EQ(layout.batches(), kMostBatches);
-  SimulatedRun run;
+  SimulatedRun run{.segment_limbs = UINT64_MAX};
   TreeJob job(run, layout, fleet_of(64));
   EXPECT_EQ(job.run().value().status, Status::kDone);
   EXPECT_TRUE(run.shelf.has("work/tree/31/0000.h5"));

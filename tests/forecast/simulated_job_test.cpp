@@ -45,7 +45,7 @@ TEST(SimulatedJob, NodesShareTheFilesystem) {
 }
 
 TEST(SimulatedJob, AHeldIntegerGoesToTheDiskOnlyIfATaskNeedsItsRoom) {
-  const Fleet one{{.memory_bytes = 2 * kBytes, .local_bytes = kBytes}};
+  const Fleet one{{.memory_bytes = 2 * kBytes, .local_bytes = kGiB}};
   SimulatedRun roomy, tight;
   EXPECT_DOUBLE_EQ(seconds_for(roomy, holder_and_reader(kBytes), one, {.local = kBytes}), 2);
   EXPECT_DOUBLE_EQ(seconds_for(tight, holder_and_reader(2 * kBytes), one, {.local = kBytes}), 4);
