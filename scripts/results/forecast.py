@@ -58,7 +58,10 @@ def trial(case: Case) -> Trial:
     if job == "encrypt":
         output(f"pqrsa keygen big {key} {SEED}")
 
-    bits, flags = key.partition("--prime-bits ")[2] or "4096", f"--threads 1 --memory {memory} --exchange files"
+    bits, flags = (
+        key.partition("--prime-bits ")[2] or "4096",
+        f"--threads 1 --memory {memory} --exchange files",
+    )
     rates = output(f"pqrsa bench rates --prime-bits {bits} --threads 1 --json")
     Path("rates.json").write_text(rates)
     here = nodes("here", 1, 1, "16GB")

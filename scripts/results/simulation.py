@@ -60,7 +60,9 @@ def stages(run: Any) -> Table:
 def forecast_of(run: Any) -> str:
     if run["preempt_seconds"]:
         return ""
-    return f"{duration(run['forecast_seconds'])} ({run['forecast_seconds'] / run['total']['seconds'] - 1:+.0%})"
+    return (
+        f"{duration(run['forecast_seconds'])} ({run['forecast_seconds'] / run['total']['seconds'] - 1:+.0%})"
+    )
 
 
 def targets() -> Tables:
@@ -71,7 +73,9 @@ def targets() -> Tables:
         "Decrypt": f"{usual} --job decrypt",
         "Decrypt on a filesystem of 5 GB/s": f"{variant('slow', bandwidth='5GB/s')} --job decrypt",
         "Decrypt, preempted every 30 minutes": f"{usual} --job decrypt --preempt-every 30m",
-        "Decrypt on 4 nodes, with no budget": variant("few", count=4, nodes_per_job=4, scratch=None, quota=None)
+        "Decrypt on 4 nodes, with no budget": variant(
+            "few", count=4, nodes_per_job=4, scratch=None, quota=None
+        )
         + " --job decrypt",
         "Encrypt, one rank a node": f"{single} --job encrypt",
         "Decrypt, one rank a node": f"{single} --job decrypt",
@@ -103,7 +107,11 @@ def sizes() -> Tables:
     runs = iter(
         all_simulated([f"--config {name}.toml {KEYS[key]} --job {job}" for name, key in rows for job in JOBS])
     )
-    return {"totals": Table(["Cluster", "Key", *JOBS], [[*row, *(cell(next(runs)) for _ in JOBS)] for row in rows])}
+    return {
+        "totals": Table(
+            ["Cluster", "Key", *JOBS], [[*row, *(cell(next(runs)) for _ in JOBS)] for row in rows]
+        )
+    }
 
 
 def describe_this_host(ranks: int) -> None:
@@ -128,8 +136,12 @@ def check(mib: int = 32, memories: tuple[int, ...] = (240, 128), rounds: int = R
         for memory in memories:
             flags = f"--threads 1 --memory {memory}MiB"
             for job, command in COMMANDS.items():
-                run = simulated(f"--config here.toml --job {job} --key-size {mib}MiB --prime-bits 256 {flags}")
-                usage = measure(f"mpirun -n {ranks} --bind-to none pqrsa {command} {flags} --run run --local local")
+                run = simulated(
+                    f"--config here.toml --job {job} --key-size {mib}MiB --prime-bits 256 {flags}"
+                )
+                usage = measure(
+                    f"mpirun -n {ranks} --bind-to none pqrsa {command} {flags} --run run --local local"
+                )
                 output("rm -r run")
                 trials.setdefault((memory, job), []).append((run["total"]["seconds"], usage.wall))
             output("cmp sent got")

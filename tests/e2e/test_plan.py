@@ -170,7 +170,9 @@ def test_the_shipped_description_can_be_submitted():
 
 
 def simulating(rates, name, *flags):
-    Path("rates.json").write_text(json.dumps({"rates": json.loads(rates)["rates"] | {"disk_per_byte": 1e-12}}))
+    Path("rates.json").write_text(
+        json.dumps({"rates": json.loads(rates)["rates"] | {"disk_per_byte": 1e-12}})
+    )
     shipped = re.sub(r"(?m)^(key_size|primes) = .*", "", (ROOT / f"config/{name}.toml").read_text())
     Path("c.toml").write_text(re.sub(r"(?m)^\[nodes.*", '\\g<0>\nbench = "rates.json"', shipped))
     return ["plan", "--config", "c.toml", "--simulate", *flags]
@@ -205,7 +207,9 @@ def test_a_preempted_simulation_keeps_its_budget_and_replays(rates):
     calm = json.loads(pqrsa(*plan, "--json").stdout)
     seconds = calm["total"]["seconds"]
     assert calm["forecast_seconds"] == pytest.approx(seconds, rel=0.15) and calm["checkpoints"] > 0
-    killed, again = (pqrsa(*plan, "--preempt-every", f"{seconds / 3:.0f}s", "--json").stdout for _ in range(2))
+    killed, again = (
+        pqrsa(*plan, "--preempt-every", f"{seconds / 3:.0f}s", "--json").stdout for _ in range(2)
+    )
     run = json.loads(killed)
     assert killed == again and run["jobs"] > 3 and run["scratch_bytes"] <= 5 << 30
     assert "Simulation of decrypt" in pqrsa(*plan).stdout
