@@ -58,7 +58,7 @@ def stages(run: Any) -> Table:
 
 
 def forecast_of(run: Any) -> str:
-    if run["preempt_seconds"]:
+    if run.get("preempt_seconds"):
         return ""
     return (
         f"{duration(run['forecast_seconds'])} ({run['forecast_seconds'] / run['total']['seconds'] - 1:+.0%})"
