@@ -7,10 +7,12 @@
 #include "cli/key_shape.h"
 #include "cli/security.h"
 #include "cluster/admission.h"
+#include "cluster/deferred.h"
+#include "cluster/job_hooks.h"
 #include "cluster/job_script.h"
 #include "cluster/submission.h"
 #include "cluster/template_job.h"
-#include "cluster/tending.h"
+#include "forecast/check_forecast.h"
 #include "forecast/key_life.h"
 #include "forecast/simulation.h"
 #include "kernels/kernel.h"
@@ -127,8 +129,11 @@ Status plan_command(const Invocation& invocation) {
       throw Error(Status::kUsage, fmt::format("[nodes.{}] has no memory", nodes.name),
                   "add it, as in memory = \"256GB\"");
   }
-  require_room(proposal,
-               job.empty() && !invocation.has("--simulate"));  // Before the time that measuring takes.
+  if (job == "check" && invocation.has("--simulate"))
+    throw Error(Status::kUsage, "a check cannot be simulated", "leave out --simulate");
+  if (job != "check")
+    require_room(proposal,
+                 job.empty() && !invocation.has("--simulate"));  // Before the time that measuring takes.
   u64 jobs = 0;
   for (const NodeClass& nodes : cluster.classes) jobs += nodes.primes ? nodes.jobs() : 0;
   if (proposal.work == JobWork::kKeygen && jobs > cluster.most_running_jobs()) {
@@ -144,7 +149,7 @@ Status plan_command(const Invocation& invocation) {
     fmt::print("{}", invocation.has("--json") ? to_text(Json(simulation), 2) + "\n" : simulation.text());
     return Status::kDone;
   }
-  const Forecast plan = Forecast::of(proposal, rates);
+  const Forecast plan = job == "check" ? forecast_of_check(proposal, rates) : Forecast::of(proposal, rates);
   Json json = plan;
   std::string text = plan.text();
   const std::optional<KeyLife> life =
@@ -185,8 +190,13 @@ std::optional<Forecast> quick_forecast(Proposal proposal) {
 }
 
 Status stop_command(const Invocation& invocation) {
-  find_run(invocation.argument("RUN"), invocation.settings);
-  fmt::print("{}", stop_run(RunView::open(invocation.argument("RUN"))));
+  const fs::path dir = invocation.argument("RUN");
+  const std::optional<Deferred> deferred = Deferred::of(dir);
+  if (deferred) {
+    deferred->discard();
+    fmt::print("it no longer waits for {}; repeat the submit command to go on\n", deferred->after);
+  }
+  if (find_run(dir, invocation.settings) || !deferred) fmt::print("{}", stop_run(RunView::open(dir)));
   return Status::kDone;
 }
 

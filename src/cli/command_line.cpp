@@ -56,9 +56,12 @@ Manual::Argument declared_argument(const CLI::Option& option) {
 std::vector<std::string> without_submit(std::vector<std::string> words) {
   auto word = words.begin() + 1;
   while (word < words.end() && word->starts_with("--"))
-    word += *word == "--dry-run" || word->find('=') != std::string::npos || word + 1 == words.end() ? 1 : 2;
+    word += *word == "--dry-run" || *word == "--full" || word->find('=') != std::string::npos ||
+                    word + 1 == words.end()
+                ? 1
+                : 2;
   if (word == words.end()) return words;
-  if (*word != "resume" && !kind_named(*word).submits) return words;
+  if (*word != "resume" && *word != "repair" && !kind_named(*word).submits) return words;
   words[0] = *word;
   words.erase(word);
   return words;
@@ -143,7 +146,10 @@ Command& Command::from_one_to(u64 most) {
 Command& Command::settings(const std::function<bool(const Option&)>& wanted) {
   value("--config", "FILE", "A TOML file of settings; flags override it");
   const bool submits = invocation_.submitted || app_.get_name() == "submit";
-  if (submits) toggle("--dry-run", "Print the job scripts and commands, and change nothing");
+  if (submits) {
+    toggle("--dry-run", "Print the job scripts and commands, and change nothing");
+    value("--after", "RUN", "Wait for this submitted run, which may still be making the command's input");
+  }
   for (const Option& option : all_options()) {
     const bool of_cluster = submits || app_.get_name() == "plan";
     if (option.scope == Scope::kCluster ? !of_cluster : !wanted(option)) continue;
@@ -215,6 +221,7 @@ Manual declared_manual() {
 std::optional<Invocation> parse_command_line(int argc, char** argv) {
   Invocation invocation;
   std::vector<std::string> words(argv + 1, argv + argc);
+  invocation.words = words;
   invocation.submitted = !words.empty() && words[0] == "submit";
   if (invocation.submitted) words = without_submit(words);
   std::ranges::reverse(words);  // As CLI11 takes them.

@@ -18,7 +18,9 @@ struct Invocation : Choices {
   std::map<std::string, std::vector<std::string>> repeats;  // The later values of one that may be repeated.
   std::map<std::string, PathKind> path_kinds;               // Of the arguments that are paths.
   std::vector<NodeClass> classes;
-  bool submitted = false;  // The command is a job for Slurm to run.
+  bool submitted = false;          // The command is a job for Slurm to run.
+  std::vector<std::string> words;  // As they were typed, after the program's name.
+  fs::path checked_durable;        // Under `submit`, that of the run that is checked. The check has its own.
 
   std::string argument(const std::string& name) const {
     return arguments.contains(name) ? arguments.at(name) : std::string();

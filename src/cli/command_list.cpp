@@ -84,7 +84,7 @@ void add_cluster_commands(const Commands& command) {
                          "  pqrsa plan --config cluster.toml\n  pqrsa plan --config cluster.toml --job "
                          "decrypt --json\n  pqrsa plan --key-size 1MiB");
   plan.value("--job", "", "Only this job; verify is as encrypt [keygen, encrypt and decrypt]")
-      .one_of({"keygen", "encrypt", "decrypt", "sign"});
+      .one_of({"keygen", "encrypt", "decrypt", "sign", "check"});
   plan.toggle("--simulate", "Take the job's real tasks through virtual time; slower, and shows the waits");
   plan.value("--preempt-every", "TIME", "With --simulate, kill each job without warning after this long");
   plan.value("--key", "FILE", "Take the key's size from this file");
@@ -100,7 +100,8 @@ void add_cluster_commands(const Commands& command) {
           "  pqrsa submit /scratch/me/run --config cluster.toml --dry-run\n"
           "  pqrsa submit /scratch/me/run --config cluster.toml\n"
           "  pqrsa submit decrypt --key key.sec --in a.enc --out a --run /scratch/me/d --config cluster.toml "
-          "--durable ~/d")
+          "--after /scratch/me/e\n"
+          "  pqrsa submit check /scratch/me/run --full --config cluster.toml")
       .needs("RUN", "", "A run of any kind, or a new one for a key; or any job's command, with its arguments")
       .settings([](const Option&) { return true; });
 
@@ -172,8 +173,9 @@ void add_making_commands(const Commands& command) {
 }
 
 void add_watching_commands(const Commands& command) {
-  command("status", "Say where a run stands", "  pqrsa status run\n  pqrsa status run --json")
-      .run()
+  command("status", "Say where a run stands",
+          "  pqrsa status run\n  pqrsa status run --json\n  pqrsa status key sealing opening")
+      .runs("The run directory. Several get the total of their core-hours")
       .json()
       .only_settings({"durable"});
 

@@ -19,7 +19,7 @@ class RunPlace {
  public:
   RunPlace(const Invocation& invocation, bool one_node)
       : invocation_(invocation), dir_(invocation.argument("--run")), temporary_(dir_.empty()) {
-    if (!temporary_) find_run(dir_, settings());
+    if (!temporary_) found_ = look_for_run(dir_, invocation);
     if (!temporary_ || (one_node && !settings().init_only)) return;
     throw Error(
         Status::kUsage,
@@ -33,31 +33,39 @@ class RunPlace {
 
   const Settings& settings() const { return invocation_.settings; }
   bool resumable() const { return !temporary_; }
-  bool has_run() const { return !temporary_ && RunView::exists(dir_); }
+  bool has_run() const { return found_ || (!temporary_ && RunView::exists(dir_)); }
 
   const fs::path& dir() {
     if (dir_.empty()) dir_ = make_temporary_folder();
     return dir_;
   }
 
-  void create(Manifest manifest) {
+  void propose(Manifest manifest) {
     manifest.layout = manifest.layout.with(StoreLayout{settings().segment_bytes});
     manifest.settings = remembered(invocation_.given);
     if (settings().force) manifest.settings["force"] = "true";
-    if (temporary_) set_unstored_seed(dir() / kRunSeedFile, Secret::random());
-    create_run(dir(), manifest, settings());
+    examine_new_run(dir_, manifest, settings(), invocation_.submitted);
+    proposed_ = std::move(manifest);
   }
 
-  // Throws unless the run is of the command's kind.
-  RunView view() {
-    RunView run = RunView::open(dir());
-    run.require_job(invocation_.command);
-    return run;
+  // `refuse_other` throws unless a run of the command's kind computes what the command asks for.
+  void examine(std::function<void(const RunView&)> refuse_other) {
+    refuse_other_ = std::move(refuse_other);
+    if (!found_) return;
+    found_->require_job(invocation_.command);
+    refuse_other_(*found_);
+    examine_run(*found_, invocation_, Voucher::kCommand);
   }
 
-  // For a command that has been seen to ask for what the run computes.
   PreparedRun take() {
-    PreparedRun prepared{take_run(RunView::open(dir_), invocation_, Voucher::kCommand),
+    if (proposed_ && temporary_) set_unstored_seed(dir() / kRunSeedFile, Secret::random());
+    if (proposed_) create_run(dir(), *proposed_, settings());
+    const RunView run = open_found_run(dir_, invocation_);
+    if (!found_) {  // Another job may have been quicker to make it.
+      run.require_job(invocation_.command);
+      refuse_other_(run);
+    }
+    PreparedRun prepared{take_run(run, invocation_, Voucher::kCommand),
                          temporary_ ? Lifetime::kTemporary : Lifetime::kKept};
     taken_ = true;
     return prepared;
@@ -67,6 +75,9 @@ class RunPlace {
   const Invocation& invocation_;
   fs::path dir_;
   bool temporary_, taken_ = false;
+  std::optional<RunView> found_;
+  std::optional<Manifest> proposed_;
+  std::function<void(const RunView&)> refuse_other_;
 };
 
 // Another ciphertext must not replace the one that a run is working on.
@@ -131,34 +142,34 @@ KeyArguments key_arguments(const Invocation& invocation, const KeyCommand& comma
 }  // namespace
 
 Preparation prepare_multiply(const Invocation& invocation) {
-  return [&](bool one_node) {
+  return [&](bool one_node) -> Commitment {
     const fs::path a = invocation.argument("A"), b = invocation.argument("B"),
                    out = invocation.argument("--out");
-    RunPlace place(invocation, one_node);
+    const auto place = std::make_shared<RunPlace>(invocation, one_node);
     const NumberFormat format = NumberFormat::of(invocation.argument("--format"));
-    if (!place.has_run())
-      place.create(
-          multiply_manifest(a, b, out, format, with_resources(invocation.settings), place.resumable()));
-    refuse_other_operands(place.view(), a, b, out, format);
-    return place.take();
+    if (!place->has_run())
+      place->propose(
+          multiply_manifest(a, b, out, format, with_resources(invocation.settings), place->resumable()));
+    place->examine([=](const RunView& run) { refuse_other_operands(run, a, b, out, format); });
+    return [place] { return place->take(); };
   };
 }
 
 Preparation prepare_primes(const Invocation& invocation) {
-  return [&](bool one_node) {
+  return [&](bool one_node) -> Commitment {
     const KeyParams& key = invocation.key;
     const PrimeOrder order{invocation.has("--kind") ? invocation.argument("--kind") : "plain",
                            std::max<u64>(1, key.primes), key.prime_bits, invocation.count("--factor-bits"),
                            key.sampler};
     const std::string out = invocation.has("--out") ? invocation.argument("--out") : kStandardOutput;
-    RunPlace place(invocation, one_node);
-    const Manifest manifest = primes_manifest(order, out, place.settings());
-    if (!place.has_run()) {
+    const auto place = std::make_shared<RunPlace>(invocation, one_node);
+    const Manifest manifest = primes_manifest(order, out, place->settings());
+    if (!place->has_run()) {
       require_memory_to_search(manifest, with_resources(invocation.settings));
-      place.create(manifest);
+      place->propose(manifest);
     }
-    RunView::open(place.dir()).require_same_work(manifest);
-    return place.take();
+    place->examine([=](const RunView& run) { run.require_same_work(manifest); });
+    return [place] { return place->take(); };
   };
 }
 
@@ -174,17 +185,19 @@ Preparation prepare_audit(const Invocation& invocation) {
                          invocation.count("--factor-bits"),
                          invocation.has("--stop-at-first"),
                          invocation.has("--json")};
-  return [&invocation, order](bool one_node) {
-    RunPlace place(invocation, one_node);
-    if (!place.has_run()) {
-      const Manifest manifest = audit_manifest(order, with_resources(place.settings()), place.resumable());
+  return [&invocation, order](bool one_node) -> Commitment {
+    const auto place = std::make_shared<RunPlace>(invocation, one_node);
+    if (!place->has_run()) {
+      const Manifest manifest = audit_manifest(order, with_resources(place->settings()), place->resumable());
       say(audit_forecast(manifest));
-      place.create(manifest);
+      place->propose(manifest);
     }
-    refuse_other_audit(place.view(), order);
-    PreparedRun prepared = place.take();
-    repeat_verdict(prepared.run, order.as_json);
-    return prepared;
+    place->examine([=](const RunView& run) { refuse_other_audit(run, order); });
+    return [=] {
+      PreparedRun prepared = place->take();
+      repeat_verdict(prepared.run, order.as_json);
+      return prepared;
+    };
   };
 }
 
@@ -194,11 +207,11 @@ Preparation prepare_key_use(const Invocation& invocation) {
   CHECK(command.has_value());
   const KeyArguments arguments = key_arguments(invocation, *command);
   return [&invocation, &kind, arguments,
-          encrypts = command->message == KeyCommand::Message::kEncrypted](bool one_node) {
-    RunPlace place(invocation, one_node);
+          encrypts = command->message == KeyCommand::Message::kEncrypted](bool one_node) -> Commitment {
+    const auto place = std::make_shared<RunPlace>(invocation, one_node);
     const Settings settings = with_resources(invocation.settings);
-    KeyRequest request = examine(arguments, settings, spool_in(place));
-    if (!place.has_run()) {
+    KeyRequest request = examine(arguments, settings, spool_in(*place));
+    if (!place->has_run()) {
       Manifest manifest{.job = arguments.command, .params = request.use};
       if (request.info.params.dummy) std::ranges::for_each(outputs_of(manifest), refuse_rehearsal_over);
       require_memory_for(kind.needs_secret_key() ? JobWork::kPrivate : JobWork::kPublic, request.info,
@@ -208,17 +221,19 @@ Preparation prepare_key_use(const Invocation& invocation) {
       for (InputFile* input : inputs) {
         // A plaintext's digest would confirm a guess at it, so that file is known by its stamp alone.
         // A pipe's copy is compared with the pipe when the command is repeated.
-        if (place.resumable() && !input->path.empty() && !encrypts)
+        if (place->resumable() && !input->path.empty() && !encrypts)
           input->add_digest(is_stream(arguments.in) ? UINT64_MAX : settings.segment_bytes);
       }
       manifest.params = request.use;
-      if (place.resumable() && !kind.needs_secret_key()) manifest.layout = WorkSeedLayout{true};
-      place.create(manifest);
+      if (place->resumable() && !kind.needs_secret_key()) manifest.layout = WorkSeedLayout{true};
+      place->propose(manifest);
     }
-    refuse_other_use(place.view(), request.use);
-    PreparedRun prepared = place.take();
-    prepared.pipe = request.pipe;
-    return prepared;
+    place->examine([use = request.use](const RunView& run) { refuse_other_use(run, use); });
+    return [place, pipe = request.pipe] {
+      PreparedRun prepared = place->take();
+      prepared.pipe = pipe;
+      return prepared;
+    };
   };
 }
 

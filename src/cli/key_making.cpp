@@ -64,6 +64,15 @@ std::vector<std::string> differences_from(const RunView& run, const Choices& cho
   return differences;
 }
 
+// With `whole_key`, the command's defaults count too.
+void refuse_other_parameters(const RunView& run, const Choices& choices, bool whole_key) {
+  const std::vector<std::string> differences = differences_from(run, choices, whole_key);
+  if (differences.empty()) return;
+  throw Error(Status::kUsage,
+              fmt::format("{} was created with {}", run.dir().string(), fmt::join(differences, "; ")),
+              fmt::format("continue it with `pqrsa resume {}`, or name a new directory", run.dir().string()));
+}
+
 // The new key has the other run's streams, seed and batches, and only its own count.
 void take_after(Choices& choices) {
   const Given& given = choices.given;
@@ -99,9 +108,8 @@ bool restates(const RunView& run, Choices choices) {
   return choices.key.lines() == stored.params.lines();
 }
 
-TrustedRun take_if_restated(const RunView& run, const Choices& choices) {
-  const bool vouched = run.manifest().format != kRunFormat && restates(run, choices);
-  return take_run(run, choices, vouched ? Voucher::kCommand : Voucher::kNone);
+Voucher voucher_if_restated(const RunView& run, const Choices& choices) {
+  return run.manifest().format != kRunFormat && restates(run, choices) ? Voucher::kCommand : Voucher::kNone;
 }
 
 // A finished key's own key.sec bears out the run's parameters.
@@ -121,23 +129,32 @@ void require_size(const Given& given) {
                 "add --key-size, such as 1MiB, or --primes or --modulus-bits");
 }
 
-TrustedRun run_for_users(const fs::path& dir, const Choices& choices) {
-  require_size(choices.given);
-  Manifest manifest = users_manifest(choices.key, choices.users, choices.settings);
-  manifest.settings = remembered(choices.given);
-  if (const Settings& settings = choices.settings; !find_run(dir, settings)) {
+Commitment run_for_users(const fs::path& dir, const Invocation& invocation) {
+  const Settings& settings = invocation.settings;
+  require_size(invocation.given);
+  Manifest manifest = users_manifest(invocation.key, invocation.users, settings);
+  manifest.settings = remembered(invocation.given);
+  const std::optional<RunView> found = look_for_run(dir, invocation);
+  if (found) {
+    found->require_same_work(manifest);
+    examine_run(*found, invocation, Voucher::kCommand);
+  } else {
     require_private_seed(settings.seed_file);
     check_default_seed(dir, new_key_seed_file(dir, settings.seed_file, settings.durable_dir));
-    require_memory_to_search(manifest, with_resources(choices.settings));
-    for (const std::string& warning : choices.key.warnings()) say(warning);
-    create_run(dir, manifest, choices.settings);
+    require_memory_to_search(manifest, with_resources(settings));
+    examine_new_run(dir, manifest, settings, invocation.submitted);
+    for (const std::string& warning : invocation.key.warnings()) say(warning);
   }
-  const RunView run = RunView::open(dir);
-  run.require_same_work(manifest);
-  return take_run(run, choices, Voucher::kCommand);
+  return [=, &invocation] {
+    if (!found) create_run(dir, manifest, invocation.settings);
+    const RunView run = open_found_run(dir, invocation);
+    run.require_same_work(manifest);
+    return PreparedRun{take_run(run, invocation, Voucher::kCommand)};
+  };
 }
 
-void create_key_run(const fs::path& dir, Choices choices) {
+// With `from`, the choices take after that run.
+Manifest examine_new_key(const fs::path& dir, Choices& choices, bool submitted) {
   const Settings& settings = choices.settings;
   const fs::path& from = settings.from_run;
   from.empty() ? require_size(choices.given) : take_after(choices);
@@ -148,6 +165,14 @@ void create_key_run(const fs::path& dir, Choices choices) {
   check_old_key(dir, choices.key, seed_file, settings.force);
   if (!choices.key.dummy) require_private_seed(seed_file);
   require_memory_for_key(manifest, with_resources(choices.settings));
+  examine_new_run(dir, manifest, settings, submitted);
+  return manifest;
+}
+
+void create_key_run(const fs::path& dir, const Manifest& manifest, const Choices& choices) {
+  const Settings& settings = choices.settings;
+  const fs::path &from = settings.from_run,
+                 seed_file = new_key_seed_file(dir, settings.seed_file, settings.durable_dir);
   if (!create_run(dir, manifest, settings)) return;
   if (settings.force) set_old_key_aside(dir);
   for (const std::string& warning : choices.key.warnings()) say(warning);
@@ -187,9 +212,9 @@ void refuse_forcing_finished(const fs::path& dir, const Settings& settings) {
               "to get the old key");
 }
 
-RunView open_run(const Invocation& invocation) {
-  find_run(invocation.argument("RUN"), invocation.settings);
-  return RunView::open(invocation.argument("RUN"));
+RunView require_run(const Invocation& invocation) {
+  const std::optional<RunView> found = look_for_run(invocation.argument("RUN"), invocation);
+  return found ? *found : RunView::open(invocation.argument("RUN"));
 }
 
 // Only a full check is worth resuming.
@@ -208,62 +233,89 @@ PreparedRun run_for_check(const RunView& target, const Choices& choices, bool fu
           temporary ? Lifetime::kTemporary : Lifetime::kDisposable};
 }
 
-}  // namespace
-
-void refuse_other_parameters(const RunView& run, const Choices& choices, bool whole_key) {
-  const std::vector<std::string> differences = differences_from(run, choices, whole_key);
-  if (differences.empty()) return;
-  throw Error(Status::kUsage,
-              fmt::format("{} was created with {}", run.dir().string(), fmt::join(differences, "; ")),
-              fmt::format("continue it with `pqrsa resume {}`, or name a new directory", run.dir().string()));
+// It keeps its run, for the verdict.
+PreparedRun run_for_submitted_check(const RunView& target, const Invocation& invocation) {
+  const fs::path dir = invocation.argument("--run");
+  if (!find_run(dir, invocation.settings))
+    create_run(dir, check_manifest(target, invocation.has("--full"), invocation.command == "repair"));
+  return {take_run(RunView::open(dir), invocation, Voucher::kCommand)};
 }
 
+PreparedRun run_for_repair(const TrustedRun& run, const Invocation& invocation, bool one_node) {
+  PreparedRun prepared = run_for_check(run, invocation, invocation.has("--full"), one_node);
+  prepared.lost = std::make_shared<std::vector<std::string>>();
+  prepared.then = [run, lost = prepared.lost]() -> std::optional<PreparedRun> {
+    if (lost->empty() || !kind_of(run).makes_key()) return std::nullopt;
+    return PreparedRun{.run = run, .lost = lost};
+  };
+  return prepared;
+}
+
+}  // namespace
+
 Preparation prepare_keygen(const Invocation& invocation) {
-  return [&](bool) {
+  return [&](bool) -> Commitment {
     const fs::path dir = invocation.argument("RUN");
-    const Given& given = invocation.given;
     const Settings& settings = invocation.settings;
+    const bool whole_key = !invocation.given.contains("from");
     refuse_forcing_finished(dir, settings);
-    if (given.contains("users")) return PreparedRun{run_for_users(dir, invocation)};
+    if (invocation.given.contains("users")) return run_for_users(dir, invocation);
     // A purged run is not restored for a command that will be refused.
     if (!RunView::exists(dir) && !settings.durable_dir.empty() && holds_run(settings.durable_dir))
-      refuse_other_parameters(RunView::find(dir, settings.durable_dir), invocation, !given.contains("from"));
-    if (!find_run(dir, settings)) create_key_run(dir, invocation);
-    const RunView run = RunView::open(dir);
-    refuse_other_parameters(run, invocation, !given.contains("from"));
-    return PreparedRun{take_if_restated(run, invocation)};
+      refuse_other_parameters(RunView::find(dir, settings.durable_dir), invocation, whole_key);
+    Choices choices = invocation;
+    std::optional<Manifest> manifest;
+    if (const std::optional<RunView> found = look_for_run(dir, invocation)) {
+      refuse_other_parameters(*found, invocation, whole_key);
+      examine_run(*found, invocation, voucher_if_restated(*found, invocation));
+    } else {
+      manifest = examine_new_key(dir, choices, invocation.submitted);
+    }
+    return [=, &invocation] {
+      if (manifest) create_key_run(dir, *manifest, choices);
+      const RunView run = open_found_run(dir, invocation);
+      refuse_other_parameters(run, invocation, whole_key);
+      return PreparedRun{take_run(run, invocation, voucher_if_restated(run, invocation))};
+    };
   };
 }
 
 Preparation prepare_resume(const Invocation& invocation) {
-  return [&](bool) {
-    const RunView view = open_run(invocation);
+  return [&](bool) -> Commitment {
+    const RunView view = require_run(invocation);
     if (kind_of(view).makes_key()) refuse_other_parameters(view, invocation, false);
-    return resumed(invocation.has("--adopt") ? take_run(view, invocation, Voucher::kUser)
-                                             : take_if_restated(view, invocation));
+    const Voucher voucher =
+        invocation.has("--adopt") ? Voucher::kUser : voucher_if_restated(view, invocation);
+    examine_run(view, invocation, voucher);
+    return [=, &invocation] {
+      return resumed(take_run(open_found_run(invocation.argument("RUN"), invocation), invocation, voucher));
+    };
   };
 }
 
 Preparation prepare_check(const Invocation& invocation) {
-  return [&](bool one_node) {
-    const RunView target = open_run(invocation);
-    name_run_seed(target);
-    const Manifest& manifest = target.manifest();
-    const bool full = invocation.has("--full");
-    check_manifest(target, full);
+  return [&](bool one_node) -> Commitment {
+    Invocation of_target = invocation;
+    if (invocation.submitted) of_target.settings.durable_dir = invocation.checked_durable;
+    const RunView found = require_run(of_target);
+    if (!invocation.submitted) name_run_seed(found);
+    const bool full = invocation.has("--full"), repairs = invocation.command == "repair";
+    check_manifest(found, full);
     // A check only reads, so it takes a run of the first release as it is.
-    const Secret secret = RunSecret::of(target, seed_source(manifest, invocation.settings.seed_file)).secret;
-    if (invocation.command != "repair") return run_for_check(target, invocation, full, one_node);
-    const bool vouched =
-        manifest.format != kRunFormat && kind_of(target).makes_key() && key_vouches(target, secret);
-    const TrustedRun run = take_run(target, invocation, vouched ? Voucher::kCommand : Voucher::kNone);
-    PreparedRun prepared = run_for_check(run, invocation, full, one_node);
-    prepared.lost = std::make_shared<std::vector<std::string>>();
-    prepared.then = [run, lost = prepared.lost]() -> std::optional<PreparedRun> {
-      if (lost->empty() || !kind_of(run).makes_key()) return std::nullopt;
-      return PreparedRun{.run = run, .lost = lost};
+    const Secret secret =
+        RunSecret::of(found, seed_source(found.manifest(), invocation.settings.seed_file)).secret;
+    const bool vouched = repairs && found.manifest().format != kRunFormat && kind_of(found).makes_key() &&
+                         key_vouches(found, secret);
+    const Voucher voucher = vouched ? Voucher::kCommand : Voucher::kNone;
+    if (repairs) examine_run(found, of_target, voucher);
+    return [=, &invocation] {
+      const RunView target = open_found_run(of_target.argument("RUN"), of_target);
+      const std::optional<TrustedRun> run =
+          repairs ? std::optional(take_run(target, invocation, voucher)) : std::nullopt;
+      if (invocation.submitted) return run_for_submitted_check(target, invocation);
+      return run ? run_for_repair(*run, invocation, one_node)
+                 : run_for_check(target, invocation, full, one_node);
     };
-    return prepared;
   };
 }
 

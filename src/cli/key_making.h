@@ -6,9 +6,6 @@
 
 namespace pqrsa {
 
-// Throws if the command asks for another key than the run's. With `whole_key`, its defaults count too.
-void refuse_other_parameters(const RunView& run, const Choices& choices, bool whole_key);
-
 Preparation prepare_keygen(const Invocation& invocation);
 Preparation prepare_resume(const Invocation& invocation);
 // For repair too.

@@ -180,7 +180,7 @@ Status launch(const Choices& choices, const Preparation& prepare) {
   std::optional<PreparedRun> prepared;
   try {
     set_thread_count(with_resources(choices.settings).threads);
-    prepared = prepare(transport->ranks() == ranks_on_this_node());
+    prepared = prepare(transport->ranks() == ranks_on_this_node())();
     relay_unstored_seeds(*transport, prepared->run.dir());
     ending = lead_past_a_quicker_job(*transport, *prepared, choices, started);
     const bool goes_on = prepared->then && ending.status == Status::kDone && !ending.unanswered;

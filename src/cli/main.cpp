@@ -21,7 +21,8 @@
 #include "cli/paths.h"
 #include "cli/restore.h"
 #include "cli/standard_streams.h"
-#include "cluster/standing.h"
+#include "cli/submit_places.h"
+#include "cluster/queue_status.h"
 #include "engine/signals.h"
 #include "formats/precious.h"
 #include "mpi/transport.h"
@@ -43,10 +44,15 @@ void prepare_process() {
 }
 
 Status status_command(const Invocation& invocation) {
-  const RunView run = RunView::find(invocation.argument("RUN"), invocation.settings.durable_dir);
-  RunStatus status = run_status(run);
-  add_standing(status, run);
-  fmt::print("{}", format_status(status, invocation.has("--json")));
+  Words paths = invocation.repeats.at("RUN");
+  paths.insert(paths.begin(), invocation.argument("RUN"));
+  std::vector<RunStatus> runs;
+  for (const std::string& path : paths) {
+    // Of several runs, those that are there know their own durable directories.
+    const bool knows = paths.size() > 1 && RunView::exists(path);
+    runs.push_back(full_status(path, knows ? fs::path() : durable_for(invocation, path)));
+  }
+  fmt::print("{}", format_statuses(runs, invocation.has("--json")));
   return Status::kDone;
 }
 
@@ -109,8 +115,8 @@ Preparation prepare_job(const Invocation& invocation) {
       {"audit", prepare_audit},   {"restore", prepare_restore}};
   if (invocation.command == "submit") {
     return [&](bool one_node) {
-      return (find_run(invocation.argument("RUN"), invocation.settings) ? prepare_resume : prepare_keygen)(
-          invocation)(one_node);
+      return (look_for_run(invocation.argument("RUN"), invocation) ? prepare_resume
+                                                                   : prepare_keygen)(invocation)(one_node);
     };
   }
   const auto job = kJobs.find(invocation.command);
@@ -119,7 +125,7 @@ Preparation prepare_job(const Invocation& invocation) {
 
 void begin_command(const Invocation& invocation, bool is_job) {
   check_paths(invocation, is_job);
-  remove_dead_temporary_runs();
+  if (!invocation.submitted) remove_dead_temporary_runs();
   check_outputs(invocation);
 }
 
@@ -153,7 +159,6 @@ Status perform(const Invocation& invocation) {
     begin_command(invocation, true);
     return prepare_job(invocation)(one_node);
   };
-  if (invocation.submitted) check_paths(invocation, true);
   if (launched_rank().value_or(0) != 0 && reads_stdin(invocation)) discard_stdin();
   return invocation.submitted ? submit_command(invocation, prepare) : launch(invocation, prepare);
 }
@@ -161,9 +166,10 @@ Status perform(const Invocation& invocation) {
 Status run(int argc, char** argv) {
   try {
     prepare_process();
-    const std::optional<Invocation> invocation = parse_command_line(argc, argv);
+    std::optional<Invocation> invocation = parse_command_line(argc, argv);
     if (!invocation) return Status::kDone;
     set_visibility_delay(invocation->settings.visibility_seconds);
+    choose_places(*invocation);
     const Status status = perform(*invocation);
     if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
       throw FileError("write", "standard output", errno);

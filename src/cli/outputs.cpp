@@ -13,19 +13,6 @@
 namespace pqrsa {
 namespace {
 
-std::vector<std::string> files_of(const Invocation& invocation, bool outputs) {
-  std::vector<std::string> files;
-  for (const auto& [name, kind] : invocation.path_kinds) {
-    if (kind == PathKind::kFolder || (kind == PathKind::kOutput) != outputs) continue;
-    // Without a run to resume, a product may replace its operand.
-    if ((name == "A" || name == "B") && !invocation.has("--run")) continue;
-    files.push_back(invocation.argument(name));
-    if (const auto more = invocation.repeats.find(name); more != invocation.repeats.end())
-      files.insert(files.end(), more->second.begin(), more->second.end());
-  }
-  return files;
-}
-
 Error named_twice(const std::string& out) {
   return {Status::kUsage, (out == kStandardOutput ? "stdout" : out) + " is named twice, once as an output",
           "give each output a file or stream of its own"};
@@ -89,6 +76,19 @@ void refuse_files_of_run(const fs::path& out, const fs::path& folder) {
 
 }  // namespace
 
+std::vector<std::string> files_of(const Invocation& invocation, bool outputs) {
+  std::vector<std::string> files;
+  for (const auto& [name, kind] : invocation.path_kinds) {
+    if (kind == PathKind::kFolder || (kind == PathKind::kOutput) != outputs) continue;
+    // Without a run to resume, a product may replace its operand.
+    if ((name == "A" || name == "B") && !invocation.has("--run")) continue;
+    files.push_back(invocation.argument(name));
+    if (const auto more = invocation.repeats.find(name); more != invocation.repeats.end())
+      files.insert(files.end(), more->second.begin(), more->second.end());
+  }
+  return files;
+}
+
 void check_outputs(const Invocation& invocation) {
   const Settings& settings = invocation.settings;
   check_new_places(invocation, settings);
@@ -99,7 +99,7 @@ void check_outputs(const Invocation& invocation) {
                                       (!settings.durable_dir.empty() && holds_run(settings.durable_dir)));
   for (auto out = outputs.begin(); out != outputs.end(); ++out) {
     if (is_same_file(*out, "/dev/null")) continue;
-    if (!begun) try_output(*out, settings.force);
+    if (!begun) (invocation.has("--dry-run") ? examine_output : try_output)(*out, settings.force);
     if (!key.empty()) refuse_to_replace_files_of(key, *out);
     if (is_same_file(*out, settings.seed_file))
       throw Error(Status::kUsage, *out + " is the seed, and no output replaces a key or its seed",

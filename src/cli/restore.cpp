@@ -98,7 +98,7 @@ void put_secret_key_back(const fs::path& path, const TrustedRun& run) {
 }  // namespace
 
 Preparation prepare_restore(const Invocation& invocation) {
-  return [&](bool) {
+  const Commitment restore = [&] {
     const fs::path kept = invocation.argument("DIR"), dir = invocation.argument("RUN");
     if (holds_run(kept)) {
       restore_kept_run(kept, dir, invocation);
@@ -112,6 +112,7 @@ Preparation prepare_restore(const Invocation& invocation) {
     put_secret_key_back(kept / kSecretKeyFile, run);
     return resumed(run);
   };
+  return [=](bool) { return Commitment(restore); };
 }
 
 }  // namespace pqrsa

@@ -3,14 +3,15 @@
 #include <algorithm>
 
 #include "cli/cluster_commands.h"
-#include "cli/key_making.h"
 #include "cli/key_shape.h"
-#include "cli/rehearsal.h"
+#include "cli/outputs.h"
+#include "cli/submit_after.h"
 #include "cli/submit_flags.h"
 #include "cluster/admission.h"
-#include "cluster/submission.h"
+#include "cluster/job_script.h"
+#include "engine/job_status.h"
 #include "forecast/key_life.h"
-#include "formats/seed.h"
+#include "jobs/check/check.h"
 #include "jobs/key_use/key_commands.h"
 #include "jobs/keygen/key_layout.h"
 #include "jobs/multiply/multiply.h"
@@ -21,9 +22,9 @@ namespace pqrsa {
 namespace {
 
 const JobKind& submitted_kind(const Invocation& invocation, const std::optional<RunView>& run) {
-  return kind_named(run                              ? run->manifest().job
-                    : invocation.command == "submit" ? kKeygenJob
-                                                     : invocation.command);
+  if (run) return kind_of(*run);
+  const std::string& command = invocation.command;
+  return kind_named(command == "submit" ? kKeygenJob : (command == "repair" ? kCheckJob : command));
 }
 
 // The job whose size is known before its run is made, or after.
@@ -75,28 +76,6 @@ void choose_jobs(Submission& submission, SharedWork shared, const Settings& sett
   submission.flags["--big-node-wait"] = "0";  // The run may remember a big_memory.
 }
 
-// A rehearsal ends where the run would be made or restored. These are the checks that come after that.
-void check_past_first_change(const Invocation& invocation, const std::optional<RunView>& run,
-                             const fs::path& dir, const fs::path& durable) {
-  const Given& given = invocation.given;
-  const std::string& command = invocation.command;
-  const fs::path named = invocation.settings.seed_file;
-  const JobKind& kind = kind_named(command);
-  const bool of_key = kind.makes_key() || command == "submit" || command == "resume";
-  if (!run) {
-    if (given.contains("from") || (!of_key && (kind.seed != JobKind::Seed::kOwn || named.empty()))) return;
-    const fs::path seed_file = new_key_seed_file(dir, named, durable);
-    if (file_exists(seed_file)) read_seed(seed_file);
-    if (!named.empty() && !is_within(named, durable)) rehearse([&] { create_seed(named); });
-    return;
-  }
-  const Manifest& manifest = run->manifest();
-  if (!of_key) run->require_job(command);
-  if (!kind_of(*run).makes_key()) return;
-  refuse_other_parameters(*run, invocation, kind.makes_key() && !given.contains("from"));
-  find_seed(named, seed_places(*run, true), manifest.seed_check, dir);
-}
-
 // A dry run may be far from Slurm.
 void ask_admission(const Submission& submission, bool dry) {
   try {
@@ -107,15 +86,17 @@ void ask_admission(const Submission& submission, bool dry) {
   }
 }
 
-}  // namespace
+// The first half of `submit`, and all of a dry run.
+struct Examination {
+  Submission submission;
+  std::optional<Proposal> proposal;
+  std::optional<Forecast> forecast;
+  std::string scripts;
+  std::optional<Deferred> deferred;  // If the run cannot be made yet,
+  Commitment commitment;             // or else this.
+};
 
-Status submit_command(const Invocation& invocation, const Preparation& prepare) {
-  Choices choices = invocation;
-  const NodeClass one_node{.cores = std::max<u64>(1, choices.settings.threads)};
-  choices.cluster =
-      with_classes(choices.cluster, invocation.classes.empty() ? std::vector{one_node} : invocation.classes);
-  choices.cluster.validate();
-  const fs::path dir = invocation.argument(invocation.has("RUN") ? "RUN" : "--run");
+fs::path require_durable(const Invocation& invocation, const fs::path& dir) {
   if (dir.empty())
     throw Error(Status::kUsage, "a submitted job needs a run",
                 "add --run DIR, on the filesystem that all nodes share");
@@ -123,19 +104,28 @@ Status submit_command(const Invocation& invocation, const Preparation& prepare) 
     if (value == "-" || (name != "--config" && is_stream(value)))
       throw Error(Status::kUsage, "a submitted job cannot use a pipe", "name a file for " + name);
   }
-  const fs::path durable =
-      choices.settings.durable_dir.empty() ? durable_of(dir) : choices.settings.durable_dir;
-  if (durable.empty()) {
-    throw Error(Status::kUsage, "submit needs a durable directory, for what a purge of the run must not take",
-                "add --durable DIR, on storage that is kept and that the nodes can write");
-  }
-  check_durable(dir, durable);
-  check_seed_for_submit(dir, RunView::exists(dir) && kind_of(RunView::open(dir)).makes_key(),
+  fs::path durable =
+      invocation.settings.durable_dir.empty() ? durable_of(dir) : invocation.settings.durable_dir;
+  if (!durable.empty()) return durable;
+  throw Error(Status::kUsage, "submit needs a durable directory, for what a purge of the run must not take",
+              "add --durable DIR, on storage that is kept and that the nodes can write");
+}
+
+Examination examine_submission(const Invocation& invocation, const Preparation& prepare) {
+  Choices choices = invocation;
+  const NodeClass one_node{.cores = std::max<u64>(1, choices.settings.threads)};
+  choices.cluster =
+      with_classes(choices.cluster, invocation.classes.empty() ? std::vector{one_node} : invocation.classes);
+  choices.cluster.validate();
+  const fs::path dir = invocation.argument(invocation.has("--run") ? "--run" : "RUN"),
+                 durable = require_durable(invocation, dir);
+  const std::optional<RunView> existing = look_for_run(dir, invocation);
+  check_seed_for_submit(dir, existing && !existing->purged() && kind_of(*existing).makes_key(),
                         choices.settings.seed_file, durable);
-  const std::optional<RunView> existing =
-      RunView::exists(dir) || holds_run(durable) ? std::optional(RunView::find(dir, durable)) : std::nullopt;
-  const std::optional<Proposal> proposal = proposal_for(invocation, choices, existing);
-  refuse_idle_settings(invocation, existing ? existing->manifest().job : kKeygenJob, proposal.has_value());
+  const std::optional<Deferred> deferred = deferral_of(invocation, dir, durable);
+  const std::optional<Proposal> proposal =
+      deferred ? std::nullopt : proposal_for(invocation, choices, existing);
+  refuse_idle_settings(invocation, existing ? existing->manifest().job : kKeygenJob, proposal || deferred);
   if (proposal) require_fit(*proposal);
   if (proposal && proposal->work == JobWork::kKeygen && choices.cluster.quota_bytes != 0 &&
       !can_be_made_and_used(*proposal))
@@ -149,35 +139,66 @@ Status submit_command(const Invocation& invocation, const Preparation& prepare) 
       proposal && proposal->work == JobWork::kKeygen && !proposal->params.dummy,
       invocation.has("--config") ? fs::absolute(invocation.argument("--config")) : fs::path(),
       choices.settings.max_seconds};
+  share_cap(submission, invocation);
   const SharedWork shared =
       shared_work(submitted_kind(invocation, existing), !existing && choices.users != 0);
   const bool weighs_big_node =
       proposal && shared != SharedWork::kPrimes && choices.cluster.big_class() != nullptr;
-  std::optional<Forecast> forecast = weighs_big_node ? quick_forecast(*proposal) : std::nullopt;
+  const std::optional<Forecast> forecast = weighs_big_node ? quick_forecast(*proposal) : std::nullopt;
   choose_jobs(submission, shared, existing ? settings_for(*existing, invocation) : choices.settings, proposal,
               forecast);
-  const std::string scripts =
-      preview(submission);  // Whatever is wrong with them shows before anything is made.
-  if (invocation.has("--dry-run")) rehearse([&] { is_finished(prepare(false)); });
-  check_past_first_change(invocation, existing, dir, durable);
+  const std::string scripts = preview(submission);
+  if (deferred) check_outputs(invocation);
+  const Commitment commitment = deferred ? Commitment() : prepare(false);
   ask_admission(submission, invocation.has("--dry-run"));
   mention_ignored_variables();
+  return {submission, proposal, forecast, scripts, deferred, commitment};
+}
+
+// A new run keeps its forecast, and a search under a cap must know what the tree will need.
+void add_forecast(Examination& examined, const RunView& run) {
+  Submission& submission = examined.submission;
+  const bool is_new = read_recent_statuses(run.records_dir()).empty();
+  const bool is_capped =
+      submission.has_primes && submission.cluster.max_core_hours != 0 && stage_of(run) != Stage::kDone;
+  if (examined.proposal && !examined.forecast && (is_new || is_capped))
+    examined.forecast = quick_forecast(*examined.proposal);
+  if (!examined.forecast) return;
+  if (is_new)
+    replace_text(run.durable_dir() / kForecastFile, Document(*examined.forecast).text(2) + "\n",
+                 Access::kUmask);
+  for (const Forecast::Stage& stage : examined.forecast->stages) {
+    const bool searches = stage.stage == "primes" || stage.stage == "confirm";
+    if (is_capped) (searches ? submission.search_core_hours : submission.tree_core_hours) += stage.core_hours;
+  }
+}
+
+}  // namespace
+
+Status submit_command(const Invocation& invocation, const Preparation& prepare) {
+  Examination examined = examine_submission(invocation, prepare);
+  const std::string after = invocation.argument("--after");
   if (invocation.has("--dry-run")) {
-    fmt::print("{}", scripts);
+    if (examined.deferred) say(fmt::format("it would wait for {}, and its jobs would be sized then", after));
+    fmt::print("{}", examined.scripts);
     return Status::kDone;
   }
-  const PreparedRun prepared = prepare(false);
-  const RunView& run = prepared.run;
-  is_finished(prepared);
-
-  link_to_durable(run.dir(), durable);
-  prepared.run.keep_seed_in_durable();
-  if (proposal && read_recent_statuses(run.records_dir()).empty()) {
-    if (!weighs_big_node) forecast = quick_forecast(*proposal);
-    if (forecast)
-      replace_text(run.durable_dir() / kForecastFile, Document(*forecast).text(2) + "\n", Access::kUmask);
+  if (examined.deferred) {
+    if (!defer(*examined.deferred)) return submit_command(invocation, prepare);
+    fmt::print("the job that finishes {} will submit this\nstatus: pqrsa status {}\n", after,
+               shell_word(examined.deferred->run));
+    return Status::kDone;
   }
-  fmt::print("{}", submit(submission));
+  const PreparedRun prepared = examined.commitment();
+  const TrustedRun& run = prepared.run;
+  is_finished(prepared);
+  link_to_durable(run.dir(), examined.submission.durable_dir);
+  run.keep_seed_in_durable();
+  add_forecast(examined, run);
+  defer_after_repair(invocation, examined.submission);
+  fmt::print("{}", submit(examined.submission));
+  if (const std::optional<Deferred> deferred = Deferred::of(run.dir()); deferred && !after.empty())
+    deferred->discard();
   return Status::kDone;
 }
 

@@ -3,61 +3,89 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 
-#include "base/clock.h"
+#include "base/units.h"
+#include "cluster/job_script.h"
 
 namespace pqrsa {
+namespace {
 
-void Accounts::settle(Ledger& ledger, const std::string& place, std::optional<Status> status,
-                      bool until_now) const {
-  if (ledger.attempt.empty()) return;
-  const std::optional<JobStatus> job = status_of_attempt(run, std::exchange(ledger.attempt, ""));
-  const double seconds =
-      until_now ? unix_seconds() - ledger.started : (job ? job->seconds + job->beat_seconds : 0);
-  ledger.core_seconds += std::max(0.0, seconds) * real(ledger.cores);
+// For a tree that takes longer than its forecast.
+constexpr double kTreeMargin = 1.25;
+
+}  // namespace
+
+void settle_account(Ledger& ledger, const Campaign& campaign, const std::string& place, const JobStatus* job,
+                    std::optional<Status> status, std::optional<double> until) {
+  const JobStatus said = job != nullptr ? *job : JobStatus();
+  ledger.attempt.clear();
+  ledger.core_seconds +=
+      std::max(0.0, until ? *until - ledger.started : said.seconds + said.beat_seconds) * real(ledger.cores);
   const CampaignClass* nodes = campaign.class_of(place);
   const bool waiting =
-      job && !job->running && (job->idle || (job->next == Next::kBigNode && nodes != nullptr && !nodes->big));
+      !said.running && (said.idle || (said.next == Next::kBigNode && nodes != nullptr && !nodes->big));
   double done = 0;
-  for (const Meter& meter : job ? job->meters : std::vector<Meter>())
-    done += real(meter.done) / real(std::max<u64>(1, meter.total));
+  for (const Meter& meter : said.meters) done += real(meter.done) / real(std::max<u64>(1, meter.total));
   // A job that failed may have done the same work as the one before it.
-  const bool advanced = job && job->records != 0 && (job->error.empty() || done > ledger.furthest);
+  const bool advanced = said.records != 0 && (said.error.empty() || done > ledger.furthest);
   ledger.furthest = advanced ? done : std::max(done, ledger.furthest);
-  ledger.idles = job && job->idle ? (advanced ? 0 : ledger.idles) + 1 : 0;
+  ledger.idles = said.idle ? (advanced ? 0 : ledger.idles) + 1 : 0;
   if (advanced) {
     ledger.strikes = 0;
   } else if (!waiting) {
     ++ledger.strikes;
-    ledger.trouble = status ? fmt::format("it ended with status {}; see {}", static_cast<int>(*status),
-                                          (folder / "logs").string())
-                            : "it was killed or preempted before it finished any work";
-    if (job && !job->running && status == Status::kStopped)
+    ledger.trouble =
+        status ? fmt::format("it ended with status {}; see {}", static_cast<int>(*status), campaign.logs())
+               : "it was killed or preempted before it finished any work";
+    if (!said.running && status == Status::kStopped)
       ledger.trouble =
           campaign.max_seconds > 0
               ? "it finished no work in its time; raise time_limit and max_time, or lower task_time"
               : "it finished no work in its time; raise time_limit, or lower task_time";
-    if (job && !job->error.empty()) ledger.trouble = job->error;
+    if (!said.error.empty()) ledger.trouble = said.error;
   }
 }
 
-Accounts::Grant Accounts::grant(const Queue& queue, u64 cores, double usable_seconds) const {
+// A cap that is too low for the whole key is shared as that key's stages would share it.
+double core_hours_for_tree(const Campaign& campaign) {
+  const double tree = kTreeMargin * campaign.tree_core_hours;
+  return tree == 0
+             ? 0
+             : tree * std::min(1.0, real(campaign.max_core_hours) / (campaign.search_core_hours + tree));
+}
+
+Grant grant_time(const Campaign& campaign, const Ledgers& ledgers, Stage stage, u64 cores,
+                 double usable_seconds) {
   if (campaign.max_core_hours == 0) return {usable_seconds};
   double unspent = 3600 * real(campaign.max_core_hours), promised = 0;
-  for (const std::string& place : places_used(folder)) {
-    Ledger other = Ledger::read(folder, place);
-    if (!other.attempt.empty() && !queue.is_running(place)) {
-      settle(other, place, std::nullopt, false);
-      other.write(folder, place);
-    }
-    unspent -= other.core_seconds;
-    promised += other.attempt.empty() ? 0 : other.granted_seconds * real(other.cores);
+  for (const auto& [place, ledger] : ledgers) {
+    unspent -= ledger.core_seconds;
+    promised += ledger.attempt.empty() ? 0 : ledger.granted_seconds * real(ledger.cores);
   }
-  const double affordable = std::floor((unspent - promised) / real(cores));
-  if (affordable >= std::max(1.0, std::isfinite(usable_seconds) ? usable_seconds / 100 : 0))
+  const double kept = stage == Stage::kPrimes ? 3600 * core_hours_for_tree(campaign) : 0;
+  const double affordable = std::floor((unspent - promised - kept) / real(cores));
+  // A shorter job is not worth its start.
+  if (affordable >= (std::isfinite(usable_seconds) ? std::clamp(usable_seconds / 100, 1.0, 60.0) : 1))
     return {std::min(usable_seconds, affordable)};
-  return {.spent = promised == 0};
+  return {.spent = promised == 0, .left_core_hours = std::max(0.0, unspent / 3600)};
+}
+
+std::string about_spent_cap(const Campaign& campaign, const Observation& seen, const Grant& grant) {
+  const std::string spent =
+      fmt::format("the cap of {} core-hours is spent", format_count(campaign.max_core_hours));
+  const char* advice = "raise max_core_hours and submit again";
+  if (seen.stage != Stage::kPrimes) return fmt::format("{}; {}", spent, advice);
+  const double share =
+      campaign.tree_core_hours == 0 ? 0 : grant.left_core_hours / (kTreeMargin * campaign.tree_core_hours);
+  const auto primes = static_cast<u64>(std::min(real(seen.leading_primes), share * real(seen.primes)));
+  if (primes < 2) return fmt::format("{}; {}, or see keygen --from", spent, advice);
+  return fmt::format(
+      "{}, but for what the tree needs; {}, or finish a key of {} with `pqrsa submit NEW --from {} --primes "
+      "{} "
+      "--max-core-hours {:.0f} --durable DIR{}`",
+      spent, advice, format_size(static_cast<u64>(real(seen.key_bytes) / real(seen.primes) * real(primes))),
+      shell_word(campaign.run), primes, std::max(1.0, std::floor(grant.left_core_hours)),
+      campaign.config.empty() ? "" : " --config " + shell_word(campaign.config));
 }
 
 }  // namespace pqrsa

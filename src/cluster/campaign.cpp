@@ -8,11 +8,15 @@
 #include <condition_variable>
 
 #include "base/clock.h"
+#include "jobs/keygen/prime_batches.h"
+#include "jobs/kinds/kinds.h"
+#include "report/status.h"
 
 namespace pqrsa {
 namespace {
 
 constexpr const char* kPlacesFolder = "places";
+constexpr const char* kLockFile = "lock";
 // It has an empty file for each cluster: its name, after the mark.
 constexpr const char* kClustersFolder = "jobs/clusters";
 constexpr std::string_view kClusterMark = "on-";
@@ -20,7 +24,27 @@ constexpr std::string_view kPrefix = "pqrsa-";
 
 std::string suffix_of(const std::string& run_id) { return "-" + run_id.substr(0, 12); }
 
+Ledger read_ledger(const fs::path& path) {
+  return Document::read<Ledger>(read_note(path).value_or("")).value_or(Ledger());
+}
+
 }  // namespace
+
+Stage stage_of(const RunView& run) {
+  const Next next = run_status(run, false).next;
+  if (next == Next::kDone) return Stage::kDone;
+  if (next == Next::kStopped) return Stage::kStopped;
+  if (kind_of(run).makes_key() && !file_exists(run.dir() / kPublicKeyFile)) {
+    const std::vector<Meter> meters = survey_batches(run.dir(), KeyLayout::of(run));
+    if (!meters.empty() && meters.back().done < meters.back().total) return Stage::kPrimes;
+  }
+  return next == Next::kBigNode ? Stage::kBigNode : Stage::kTree;
+}
+
+bool Duties::include(Stage stage) const {
+  return (stage == Stage::kPrimes && primes) || (stage == Stage::kTree && tree) ||
+         (stage == Stage::kBigNode && big);
+}
 
 const CampaignClass* Campaign::class_of(const std::string& place) const {
   const u64 dot = place.find('.');
@@ -44,10 +68,11 @@ Campaign Campaign::read(const fs::path& folder) {
                 "delete it, and run `pqrsa submit` again");
   const std::optional<std::string> saved = read_note(folder.parent_path() / kSubmitEnvironmentFile);
   campaign.environment = saved ? split_at('\0', *saved) : environment_for_jobs();
+  campaign.folder = folder;
   return campaign;
 }
 
-void Campaign::write(const fs::path& folder) const {
+void Campaign::write() const {
   std::string entries;
   for (const std::string& entry : environment) entries += entry + '\0';
   replace_text(folder.parent_path() / kSubmitEnvironmentFile, entries, Access::kOwner);
@@ -60,40 +85,33 @@ void Ledger::begin(bool has_successor) {
   attempt = requeued = ended = "";
 }
 
-void Ledger::open_account(const std::string& slurm_attempt, double seconds, u64 job_cores) {
+void Ledger::open_account(const std::string& slurm_attempt, double now, double seconds, u64 job_cores) {
   attempt = slurm_attempt;
-  started = unix_seconds();
+  started = now;
   granted_seconds = std::isfinite(seconds) ? seconds : 0;
   cores = job_cores;
   errands = 0;
 }
 
-Ledger Ledger::read(const fs::path& folder, const std::string& place) {
-  return Document::read<Ledger>(read_note(folder / kPlacesFolder / place).value_or("")).value_or(Ledger());
-}
-
-void Ledger::write(const fs::path& folder, const std::string& place) const {
-  make_folders(folder / kPlacesFolder);
-  replace_text(folder / kPlacesFolder / place, Document(*this).text() + "\n", Access::kUmask);
-}
-
 void Ledger::change(const fs::path& folder, const std::string& place,
                     const std::function<void(Ledger&)>& edit) {
-  Ledger ledger = read(folder, place);
-  const Ledger before = ledger;
+  Ledger ledger = read_ledger(folder / kPlacesFolder / place);
   edit(ledger);
-  if (ledger != before) ledger.write(folder, place);
+  make_folders(folder / kPlacesFolder);
+  replace_text(folder / kPlacesFolder / place, Document(ledger).text() + "\n", Access::kUmask);
 }
 
-Words places_used(const fs::path& folder) {
-  Words places;
+Ledgers read_ledgers(const fs::path& folder) {
+  Ledgers ledgers;
   for (const fs::path& path : list_folder(folder / kPlacesFolder)) {
-    if (!path.filename().string().starts_with('.')) places.push_back(path.filename());
+    if (!path.filename().string().starts_with('.')) ledgers[path.filename()] = read_ledger(path);
   }
-  return places;
+  return ledgers;
 }
 
-CampaignLock::CampaignLock(const fs::path& folder) : path_(folder / "lock"), token_(random_hex(8)) {
+bool CampaignLock::is_held(const fs::path& folder) { return !link_target(folder / kLockFile).empty(); }
+
+CampaignLock::CampaignLock(const fs::path& folder) : path_(folder / kLockFile), token_(random_hex(8)) {
   constexpr double kLongestHoldSeconds = 30;
   std::string holder;
   double since = steady_seconds();

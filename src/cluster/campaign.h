@@ -7,9 +7,9 @@
 // refused requeues itself instead. All of this lies in the folder `slurm` of the durable directory.
 #pragma once
 
+#include <map>
 #include <thread>
 
-#include "cluster/sequel.h"
 #include "cluster/slurm.h"
 #include "run/view.h"
 
@@ -19,6 +19,20 @@ constexpr const char* kCampaignFolder = "slurm";
 constexpr const char* kCampaignFile = "campaign.json";
 constexpr const char* kMailedFile = "mailed";  // A job has been told to announce that the run is done.
 constexpr u64 kCampaignFormat = 1;
+
+enum class Stage { kPrimes, kTree, kBigNode, kStopped, kDone };
+
+Stage stage_of(const RunView& run);
+inline bool is_over(Stage stage) { return stage == Stage::kStopped || stage == Stage::kDone; }
+
+// The stages that a job's nodes work on.
+struct Duties {
+  bool primes = false, tree = false, big = false;
+
+  bool include(Stage stage) const;
+  // Ordinary jobs stay queued while the run waits for the large-memory node, in case it never comes.
+  bool keep_queued(Stage stage) const { return include(stage) || (stage == Stage::kBigNode && tree); }
+};
 
 struct CampaignClass {
   std::string name;
@@ -37,21 +51,29 @@ PQRSA_RECORD(CampaignClass, name, places, cores, array, primes, tree, big, clust
 struct Campaign {
   u64 format = kCampaignFormat;
   std::string run, config;  // The second is empty if `submit` was given none.
-  u64 most_running = 0, max_core_hours = 0, give_up_after = 0;
+  u64 most_running = 0, max_jobs = 0, max_core_hours = 0, give_up_after = 0;
+  double search_core_hours = 0, tree_core_hours = 0;  // The forecast for a key, if there is one.
+  double earlier_core_hours = 0;                      // Of the runs that this one has waited for.
   double retry_seconds = 0, max_seconds = 0;
   bool mails = false;
   std::vector<CampaignClass> classes;
   Words environment;  // Of `submit`, until the run ends. A job's own has its class's modules loaded.
 
+  fs::path folder;
+
+  // The templates give up at the first job that finishes no work.
+  static Campaign of_templates() { return {.give_up_after = 1, .retry_seconds = 1}; }
+
+  std::string logs() const { return folder / "logs"; }
   // A place is CLASS.INDEX. These give nothing if the description no longer has it.
   const CampaignClass* class_of(const std::string& place) const;
   Duties duties_of(const std::string& place) const;
 
   static Campaign read(const fs::path& folder);
-  void write(const fs::path& folder) const;
+  void write() const;
 };
 PQRSA_RECORD(Campaign, format, run, config, most_running, max_core_hours, give_up_after, retry_seconds,
-             max_seconds, mails, classes)
+             max_seconds, mails, classes, max_jobs, search_core_hours, tree_core_hours, earlier_core_hours)
 
 // What one place has done. Only the job in it writes this, or one that finds the place empty.
 struct Ledger {
@@ -75,18 +97,16 @@ struct Ledger {
   bool operator==(const Ledger&) const = default;
 
   void begin(bool has_successor);
-  void open_account(const std::string& slurm_attempt, double seconds, u64 job_cores);
+  void open_account(const std::string& slurm_attempt, double now, double seconds, u64 job_cores);
 
-  static Ledger read(const fs::path& folder, const std::string& place);
-  void write(const fs::path& folder, const std::string& place) const;
   static void change(const fs::path& folder, const std::string& place,
                      const std::function<void(Ledger&)>& edit);
 };
 PQRSA_RECORD(Ledger, core_seconds, strikes, furthest, trouble, postponed, unseen, awaited, reserved, refused,
              errands, requeued, ended, attempt, started, granted_seconds, cores, idles)
 
-// The places that have a ledger.
-Words places_used(const fs::path& folder);
+using Ledgers = std::map<std::string, Ledger>;  // By place.
+Ledgers read_ledgers(const fs::path& folder);
 
 // Keeps jobs from filling one place twice. It only avoids waste, so one that is no longer renewed is broken.
 class CampaignLock {
@@ -94,6 +114,8 @@ class CampaignLock {
   explicit CampaignLock(const fs::path& folder);
   CampaignLock(const CampaignLock&) = delete;
   ~CampaignLock();
+
+  static bool is_held(const fs::path& folder);
 
  private:
   fs::path path_;

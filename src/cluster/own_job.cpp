@@ -38,8 +38,6 @@ OwnJob::OwnJob(const ClusterNames& clusters) {
 
 u64 OwnJob::restarts() { return count_in_variable("SLURM_RESTART_COUNT"); }
 
-u64 OwnJob::nodes() { return std::max<u64>(1, count_in_variable("SLURM_JOB_NUM_NODES")); }
-
 Words OwnJob::ask(const Words& command) const {
   try {
     return ask_slurm(job_.cluster, command);
@@ -69,9 +67,16 @@ std::string OwnJob::script() const {
   return "";
 }
 
-bool OwnJob::is_cancelled() const {
-  return std::ranges::any_of(field("%T"),
-                             [](const auto& line) { return line == "COMPLETING" || line == "CANCELLED"; });
+void OwnJob::describe(Hook& hook) const {
+  hook.id = job_.id;
+  hook.cluster = job_.cluster;
+  hook.attempt = slurm_attempt();
+  hook.restarts = restarts();
+  hook.nodes = std::max<u64>(1, count_in_variable("SLURM_JOB_NUM_NODES"));
+  if (hook.moment != Hook::kEnd) return;
+  const auto is_ending = [](const std::string& line) { return line == "COMPLETING" || line == "CANCELLED"; };
+  hook.cancelled = hook.cancelled || std::ranges::any_of(field("%T"), is_ending);
+  hook.dismissed = hook.cancelled && is_dismissed();
 }
 
 std::string OwnJob::detail(const std::string& name) const {
@@ -84,6 +89,7 @@ std::string OwnJob::detail(const std::string& name) const {
   return "";
 }
 
+// Of a cancelled job: whether a person meant to end it, rather than a preemption, its limit or a requeue.
 bool OwnJob::is_dismissed() const {
   const std::string preempted = detail("PreemptTime");
   return detail("Restarts") == std::to_string(restarts()) && (preempted.empty() || preempted == "None") &&

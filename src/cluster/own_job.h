@@ -1,7 +1,7 @@
 // The Slurm job that this process runs in.
 #pragma once
 
-#include "cluster/slurm.h"
+#include "cluster/next_job.h"
 
 namespace pqrsa {
 
@@ -13,7 +13,6 @@ class OwnJob {
   const std::string& id() const { return job_.id; }  // As queued_jobs gives it.
   const std::string& cluster() const { return job_.cluster; }
   static u64 restarts();
-  static u64 nodes();
 
   // These know nothing if Slurm does not answer.
 
@@ -23,10 +22,8 @@ class OwnJob {
   double usable_seconds(double asked_seconds = 0) const;
   std::optional<double> limit_seconds() const;
   std::string script() const;  // Its path, as it was submitted.
-  // Whether Slurm or the user is ending the job.
-  bool is_cancelled() const;
-  // Of a cancelled job: whether a person meant to end it, rather than a preemption, its limit or a requeue.
-  bool is_dismissed() const;
+  // Fills in which job this is, and at its end whether Slurm or the user is ending it.
+  void describe(Hook& hook) const;
   // A value from `scontrol show job`, up to the first space.
   std::string detail(const std::string& name) const;
 
@@ -38,6 +35,7 @@ class OwnJob {
   void requeue_held() const;
 
  private:
+  bool is_dismissed() const;
   Words ask(const Words& command) const;
   Words field(const std::string& format) const;
   void restart(const std::string& verb) const;

@@ -8,7 +8,6 @@
 #include <map>
 #include <regex>
 
-#include "base/clock.h"
 #include "base/error.h"
 #include "base/machine.h"
 
@@ -38,37 +37,6 @@ JobState state_of(const std::string& state, const std::string& reason) {
 }
 
 constexpr int kMostTries = 3;
-constexpr double kLateJobSeconds =
-    3;  // A busy controller may act on a request after its sender has given up.
-
-QueuedJob call_sbatch(const Words& command, const Words& environment, double seconds) {
-  static const std::regex kAnswer(
-      R"(\s*(?:Submitted batch job )?(\d+)(?:(?:;| on cluster )(\w[\w.-]*))?\s*)");
-  const Words lines = run_command(command, environment, seconds);
-  for (auto line = lines.rbegin(); line != lines.rend(); ++line) {
-    if (std::smatch job; matches(job, *line, kAnswer)) return {.id = job[1], .cluster = job[2]};
-  }
-  throw Error(Status::kUsage, "sbatch named no job" + (lines.empty() ? "" : ": " + lines.back()),
-              "see whether `sbatch --parsable` works here");
-}
-
-std::string name_in(const Words& command) {
-  const std::string option = "--job-name=";
-  return std::ranges::find_if(command, [&](const std::string& word) { return word.starts_with(option); })
-      ->substr(option.size());
-}
-
-std::optional<QueuedJob> look_for_new_job(const std::string& name, const ClusterNames& clusters,
-                                          const std::set<std::string>& known_ids, double wait_seconds,
-                                          double seconds) {
-  for (const double end = steady_seconds() + wait_seconds;; sleep_seconds(1)) {
-    for (const QueuedJob& job : queued_jobs(clusters, std::nullopt, seconds)) {
-      if (job.name == name && !known_ids.contains(job.id))
-        return QueuedJob{.id = job.id.substr(0, job.id.find('_')), .cluster = job.cluster};
-    }
-    if (steady_seconds() >= end) return std::nullopt;
-  }
-}
 
 }  // namespace
 
@@ -99,26 +67,15 @@ std::vector<QueuedJob> queued_jobs(const ClusterNames& clusters, std::optional<u
   return jobs;
 }
 
-QueuedJob submit_job(const Words& command, const Words& environment, double seconds,
-                     const ClusterNames& clusters, const std::set<std::string>& known_ids) {
-  for (int tries = 1;; ++tries) {
-    try {
-      return call_sbatch(command, environment, seconds);
-    } catch (const Error& error) {
-      const bool unanswered = is_silence(error.what());
-      std::optional<QueuedJob> job;
-      try {
-        job = look_for_new_job(name_in(command), clusters, known_ids, unanswered ? kLateJobSeconds : 0,
-                               seconds);
-      } catch (const Error& unseen) {
-        if (!unanswered) throw error;
-        throw UnknownOutcome(
-            fmt::format("{}; whether it queued the job is not known, since {}", error.what(), unseen.what()));
-      }
-      if (job) return *job;
-      if (!unanswered || tries == kMostTries) throw;
-    }
+QueuedJob submit_job(const Words& command, const Words& environment, double seconds) {
+  static const std::regex kAnswer(
+      R"(\s*(?:Submitted batch job )?(\d+)(?:(?:;| on cluster )(\w[\w.-]*))?\s*)");
+  const Words lines = run_command(command, environment, seconds);
+  for (auto line = lines.rbegin(); line != lines.rend(); ++line) {
+    if (std::smatch job; matches(job, *line, kAnswer)) return {.id = job[1], .cluster = job[2]};
   }
+  throw Error(Status::kUsage, "sbatch named no job" + (lines.empty() ? "" : ": " + lines.back()),
+              "see whether `sbatch --parsable` works here");
 }
 
 // Neither a failure nor a success of scancel says what has become of the jobs.

@@ -29,7 +29,9 @@ struct QueuedJob {
   std::string name, cluster;
   JobState state = JobState::kPending;
   std::string reason;  // Slurm's, for a wait.
+  std::string place;   // In its run's campaign.
 
+  bool is_held() const { return state == JobState::kHeld || state == JobState::kStuck; }
   bool waits() const { return state != JobState::kRunning && state != JobState::kEnding; }
 };
 
@@ -41,17 +43,9 @@ Words ask_slurm(const std::string& cluster, Words command, double seconds = kSlu
 std::vector<QueuedJob> queued_jobs(const ClusterNames& clusters, std::optional<u64> user = std::nullopt,
                                    double seconds = kSlurmPatienceSeconds);
 
-// sbatch gave no answer, and nor did squeue, so the job may be queued.
-class UnknownOutcome : public Error {
- public:
-  explicit UnknownOutcome(const std::string& message)
-      : Error(Status::kUsage, message, "repeat the command when Slurm answers; it queues no job twice") {}
-};
-
-// `command` has --parsable and --job-name. Of the job, only the ID and the cluster are filled in. If sbatch
-// fails, the job is looked for on these clusters, as one of that name that is not known.
-QueuedJob submit_job(const Words& command, const Words& environment, double seconds,
-                     const ClusterNames& clusters, const std::set<std::string>& known_ids);
+// `command` has --parsable. Of the job, only the ID and the cluster are filled in. One that throws may still
+// have queued it.
+QueuedJob submit_job(const Words& command, const Words& environment, double seconds);
 // Throws unless they are seen to have gone.
 void cancel_jobs(std::vector<QueuedJob> jobs);
 void release_job(const QueuedJob& job);

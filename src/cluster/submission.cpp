@@ -8,7 +8,8 @@
 #include "base/clock.h"
 #include "cluster/admission.h"
 #include "cluster/job_script.h"
-#include "cluster/queue.h"
+#include "cluster/slot_allocation.h"
+#include "cluster/slurm_site.h"
 #include "engine/job_status.h"
 #include "engine/liveness.h"
 #include "engine/notices.h"
@@ -73,12 +74,17 @@ Campaign campaign_of(const Submission& submission) {
   Campaign campaign{.run = submission.run_dir,
                     .config = submission.config,
                     .most_running = cluster.most_running_jobs(),
+                    .max_jobs = cluster.max_jobs,
                     .max_core_hours = cluster.max_core_hours,
                     .give_up_after = cluster.give_up_after,
+                    .search_core_hours = submission.search_core_hours,
+                    .tree_core_hours = submission.tree_core_hours,
+                    .earlier_core_hours = submission.earlier_core_hours,
                     .retry_seconds = cluster.retry_seconds,
                     .max_seconds = submission.max_seconds,
                     .mails = !cluster.mail.empty(),
-                    .environment = environment_for_jobs()};
+                    .environment = environment_for_jobs(),
+                    .folder = campaign_folder(submission)};
   for (const NodeClass& nodes : cluster.classes) {
     const SbatchOptions options = cluster.sbatch_options(nodes);
     campaign.classes.push_back(
@@ -115,9 +121,8 @@ std::string preview(const Submission& submission) {
   const Campaign campaign = campaign_of(submission);
   const auto show = [&](const char* title, const Words& places, const Words& options) {
     if (!places.empty()) text += fmt::format("==> {} <==\n", title);
-    for (const Filling& filling : fillings_for(campaign, folder, id, places, true, stage == Stage::kPrimes,
-                                               [&](const auto&) { return options; }))
-      text += shell_line(filling.command) + "\n";
+    for (const SbatchCall& call : group_places(campaign, places))
+      text += shell_line(sbatch_command(campaign, id, call, stage, options)) + "\n";
   };
   const Words first = places_to_fill(campaign, stage, {}, [](const std::string&) { return false; });
   show("The first jobs, if none is queued; they submit the rest", first, {});
@@ -138,7 +143,7 @@ std::string submit(const Submission& submission) {
   if (stage_of(run) == Stage::kDone) return "the run is done, and needs no job\n";
   const fs::path folder = campaign_folder(submission);
   const Campaign campaign = campaign_of(submission);
-  make_folders(folder / "logs");
+  make_folders(campaign.logs());
   const CampaignLock lock(folder);
   for (const NodeClass& nodes : submission.cluster.classes) {
     const PinnedBinary binary(nodes, folder);
@@ -152,41 +157,26 @@ std::string submit(const Submission& submission) {
   for (const CampaignClass& nodes : campaign.classes) {
     for (const std::string& cluster : split_at(',', nodes.clusters)) record_cluster(run, cluster);
   }
-  campaign.write(folder);
-  Queue queue(campaign, folder, run, nullptr);
+  campaign.write();
+  SlurmSite site(campaign, run, nullptr, "");
+  const auto act = [&](Hook::Moment moment) {
+    const HookResult result = run_hook(site, campaign, {moment});
+    if (result.error) throw Error(*result.error);
+    return std::pair(result.queued, result.held);
+  };
+  act(Hook::kReplace);
   lift_stop(run.dir());
   for (const fs::path& path : {run.dir() / kScriptFailureFile, folder / kMailedFile}) {
     if (file_exists(path)) remove_tree(path);
   }
-  for (const std::string& place : places_used(folder)) {
-    Ledger::change(folder, place, [](Ledger& ledger) {
-      ledger.strikes = ledger.idles = ledger.errands = 0;
-      ledger.unseen = false;
-    });
-  }
-  // Queued jobs hold the old script. One that follows a running job stays, unless it is held, since nothing
-  // would replace it if that job were killed.
-  queue.withdraw([&](const std::string& place, JobState state) {
-    return state != JobState::kPending || !queue.is_running(place);
-  });
-  queue.withdraw_reserve();
-  const Stage stage = stage_of(run);
-  u64 jobs = queue.fill(stage, "", false);
-  if (stage == Stage::kBigNode) jobs += queue.fill(Stage::kTree, "", false);
-  if (!queue.has_others()) {
-    const Error error = strand(run, "no job could be queued: " + queue.refusal(), false);
-    throw Error(Status::kUsage, error.what(), error.hint());
-  }
-  const u64 held = queue.reserve(stage);
-  if (!queue.refusal().empty())
-    say("some jobs were refused, and the others will ask for them again: " + queue.refusal());
+  const auto [jobs, held] = act(Hook::kFill);
   return fmt::format(
       "submitted {} job{}; each queues its own successor\n{}logs:   {}\nstatus: pqrsa status {}\n", jobs,
       jobs == 1 ? "" : "s",
       held == 0
           ? ""
           : fmt::format("held:   {} more for later stages, until a node shows that it may submit\n", held),
-      (folder / "logs").string(), shell_word(run.dir()));
+      campaign.logs(), shell_word(run.dir()));
 }
 
 std::string stop_run(const RunView& run) {

@@ -15,6 +15,7 @@ struct Submission {
   bool has_primes = false;                   // To find, if the run is new.
   fs::path config;
   double max_seconds = 0;  // Of each job's ranks, if the user gives a limit.
+  double search_core_hours = 0, tree_core_hours = 0, earlier_core_hours = 0;  // As a Campaign has them.
 };
 
 // The scripts and the first sbatch commands. It writes nothing, and the run need not exist.

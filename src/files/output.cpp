@@ -7,8 +7,6 @@
 namespace pqrsa {
 namespace {
 
-constexpr const char* kTrialOwner = "trial";
-
 Error already_exists(const fs::path& path) {
   return {Status::kUsage, path.string() + " already exists",
           "choose another name, or add --force to replace it"};
@@ -67,18 +65,24 @@ void check_output(const fs::path& path, bool force) {
   throw already_exists(path);
 }
 
-void try_output(const fs::path& path, bool force) {
+void examine_output(const fs::path& path, bool force) {
   if (is_stream(path)) return try_stream(path);
-  check_output(path, force);
+  check_output(path, true);
+  if (!force && file_exists(path)) throw already_exists(path);
   if (is_held_by_sticky_folder(path)) throw FileError("replace", path, EPERM);
-  despite_passing_faults(path, [&] {
-    const TemporaryName trial(temporary_beside(path, kTrialOwner));
-    create_as(trial.path(), path, Access::kOwner);
-  });
+  if (access((folder_of(path) / ".").c_str(), W_OK | X_OK) != 0 &&
+      (errno == EACCES || errno == EROFS || errno == ENOTDIR))
+    throw FileError("write", path, errno);
 }
 
-bool is_trial_file(const fs::path& path) {
-  return path.filename().string().starts_with(std::string(kTemporaryPrefix) + kTrialOwner + "-");
+void try_output(const fs::path& path, bool force) {
+  check_output(path, force);
+  examine_output(path, force);
+  if (is_stream(path)) return;
+  despite_passing_faults(path, [&] {
+    const TemporaryName trial(temporary_beside(path, "trial"));
+    create_as(trial.path(), path, Access::kOwner);
+  });
 }
 
 Output::Output(const fs::path& path, Access access, bool force, const std::string& owner)

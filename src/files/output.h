@@ -7,10 +7,10 @@ namespace pqrsa {
 
 // Throws if `path` exists and may not be replaced, is a link to a file, or its folder is missing.
 void check_output(const fs::path& path, bool force);
-// The same, and also if writing it would fail. It tries with an empty file, so it is for before the work.
+// The same, and also if its folder's permissions forbid it. It changes nothing.
+void examine_output(const fs::path& path, bool force);
+// The same, but it tries with an empty file, so it is for before the work.
 void try_output(const fs::path& path, bool force);
-// Whether `path` is such an empty file.
-bool is_trial_file(const fs::path& path);
 
 class Output {
  public:

@@ -61,6 +61,8 @@ void measure_primes(Rates& rates, u64 memory_bytes, double seconds) {
     return on_each_thread([&](u64) { return mean_seconds(share * seconds, work); }) / real(lanes);
   };
   rates.test = for_one(0.05, [&] { strong_tests_vartime(numbers); });
+  rates.independent_test =
+      for_one(0.02, [&] { independent_test_vartime(primes.slice(0, streams.prime_limbs())); }) * real(lanes);
   rates.root = for_one(0.1, [&] { inverse_roots(values, primes, rates.prime_bits); });
   const std::vector<Hint> many(256);
   rates.regeneration =

@@ -16,6 +16,7 @@ struct Rates {
   SieveCosts sieve;
   double search_factor = 1;           // A real search's time, over what the sieve's model expected.
   double test = 0, root = 0;          // For one prime.
+  double independent_test = 0;        // Of one prime, as `check --full` makes it. Zero if not measured.
   double regeneration = 0;            // Of one prime from its hint.
   std::vector<double> limb_products;  // [k]: a product of two 2^k-limb numbers, for each limb of one.
   double residue_per_limb = 0, hash_per_limb = 0;
@@ -36,6 +37,6 @@ struct Rates {
 PQRSA_RECORD(Rates, cpu, kernel, threads, prime_bits, ranks_per_node, sieve, search_factor, test, root,
              regeneration, limb_products, residue_per_limb, hash_per_limb, empty_shard, disk_per_byte,
              network_per_byte, local_per_byte, wire_cpu_per_byte, shared_product, shared_tile,
-             product_efficiency, tile_efficiency)
+             product_efficiency, tile_efficiency, independent_test)
 
 }  // namespace pqrsa

@@ -25,6 +25,11 @@ struct NamedInput {
 };
 PQRSA_RECORD(NamedInput, in)
 
+// A check that was submitted keeps its run.
+bool is_disposable(const RunView& run) {
+  return kind_of(run).result == JobKind::Result::kReport && durable_of(run.dir()).empty();
+}
+
 TrustedRun authenticate(const RunView& run, const Settings& settings, StoredSettings restated,
                         Voucher voucher) {
   const Manifest& manifest = run.manifest();
@@ -62,7 +67,7 @@ void mark_when_finished(Job& job, const PreparedRun& prepared) {
     run.mark_finished();
   };
   job.is_finished = [run = prepared.run] { return run.finished(); };
-  job.delivers = kind_of(run).result != JobKind::Result::kReport;
+  job.delivers = !is_disposable(run);
 }
 
 }  // namespace
@@ -81,7 +86,7 @@ TrustedRun trust_run(const RunView& run, const Settings& settings, StoredSetting
 PreparedRun resumed(const TrustedRun& run) {
   const JobKind& kind = kind_of(run);
   if (kind.on_resume != nullptr) kind.on_resume(run);
-  return {run, kind.result == JobKind::Result::kReport ? Lifetime::kDisposable : Lifetime::kKept};
+  return {run, is_disposable(run) ? Lifetime::kDisposable : Lifetime::kKept};
 }
 
 bool is_finished(const PreparedRun& prepared) {

@@ -8,6 +8,7 @@
 #include "engine/notices.h"
 #include "engine/progress.h"
 #include "formats/key_file.h"
+#include "jobs/check/check.h"
 #include "jobs/kinds/kinds.h"
 #include "report/kept_forecast.h"
 
@@ -115,6 +116,7 @@ RunStatus run_status(const RunView& run, bool in_full) {
     if (const auto forecast = KeptForecast::of(run)) status.forecast_core_hours = forecast->total.core_hours;
     if (kind_of(run).makes_key() && (done || run.purged())) status.fingerprint = fingerprint_of_run(run);
     if (done || status.fingerprint) status.files = result_files(run);
+    status.verdict = read_note(run.records_dir() / kCheckVerdictFile);
   }
   if (!run.durable_dir().empty()) status.durable = run.durable_dir().string();
   if (done) return status;

@@ -27,7 +27,7 @@ struct RunStatus {
   u64 jobs = 0, live_jobs = 0, live_cores = 0;
   std::optional<double> seconds_left;
   std::optional<u64> big_node_wait_seconds, disk_bytes;
-  std::optional<std::string> durable, stop_reason, last_error, fingerprint;
+  std::optional<std::string> durable, stop_reason, last_error, fingerprint, verdict;
   std::optional<double> core_hours, forecast_core_hours;
   std::vector<ResultFile> files;
 
@@ -35,17 +35,18 @@ struct RunStatus {
   bool submitted = false;
   std::optional<u64> max_core_hours;
   std::vector<SlurmJob> slurm_jobs;
-  std::optional<std::string> slurm_error;
+  std::optional<std::string> slurm_error, after;
+  std::optional<double> projected_core_hours;
 };
 PQRSA_RECORD(RunStatus, run, id, job, description, params, next, stage, progress, share_done, rate, stages,
              purged, barred_hosts, jobs, live_jobs, live_cores, seconds_left, big_node_wait_seconds,
              disk_bytes, durable, stop_reason, last_error, fingerprint, core_hours, forecast_core_hours,
-             files, submitted, max_core_hours, slurm_jobs, slurm_error)
+             files, submitted, max_core_hours, slurm_jobs, slurm_error, after, projected_core_hours, verdict)
 
 // Without `in_full`, it leaves out the disk, the cost and the results.
 RunStatus run_status(const RunView& run, bool in_full = true);
 
-// In status_text.cpp.
-std::string format_status(const RunStatus& status, bool as_json);
+// In status_text.cpp. Several runs get the total of their core-hours.
+std::string format_statuses(const std::vector<RunStatus>& runs, bool as_json);
 
 }  // namespace pqrsa

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <sstream>
 
 #include "base/json.h"
 #include "base/units.h"
@@ -26,6 +27,7 @@ std::string advice(const RunStatus& status) {
   if (status.next == Next::kDone) return "nothing";
   if (status.next == Next::kBigNode) return "the large-memory node";
   if (status.next == Next::kWork) {
+    if (status.after) return "wait for " + *status.after;
     if (status.live_jobs > 0 || has_job("running")) return "wait";
     if (has_job("pending")) return "wait for the queued jobs";
   }
@@ -50,6 +52,15 @@ std::string cost_line(const RunStatus& status) {
   return status.core_hours ? labelled("used", text) : "";
 }
 
+std::string projection_line(const RunStatus& status) {
+  if (!status.projected_core_hours) return "";
+  const double total = *status.projected_core_hours, cap = real(status.max_core_hours.value_or(UINT64_MAX));
+  std::string text = format_amount(total) + " core-hours, projected from the speed so far";
+  if (total > cap)
+    text += fmt::format("; that passes the cap at {:.0f}% of the work", std::floor(100 * cap / total));
+  return labelled("in all", text);
+}
+
 // Jobs that wait for one reason share a line.
 std::string queue_lines(const RunStatus& status) {
   std::map<std::string, std::vector<std::string>> ids;
@@ -68,7 +79,7 @@ std::string queue_lines(const RunStatus& status) {
                              fmt::join(std::span(all).first(shown), " "), shown < all.size() ? " ..." : ""));
   }
   if (status.slurm_error) return lines + labelled("slurm", "the queue is not known: " + *status.slurm_error);
-  return lines.empty() && status.submitted && status.next != Next::kDone
+  return lines.empty() && status.submitted && !status.after && status.next != Next::kDone
              ? labelled("slurm", "no job is queued")
              : lines;
 }
@@ -101,21 +112,20 @@ std::string result_lines(const RunStatus& status) {
   return lines + labelled("a purge", text);
 }
 
-}  // namespace
+Json status_json(const RunStatus& status) {
+  Json json = status;
+  const auto null_if_empty = [&](const char* name, const auto&) { json.emplace(name, nullptr); };
+  visit_fields(std::type_identity<RunStatus>(), status, null_if_empty);
+  return json;
+}
 
-std::string format_status(const RunStatus& status, bool as_json) {
-  if (as_json) {
-    Json json = status;
-    const auto null_if_empty = [&](const char* name, const auto&) { json.emplace(name, nullptr); };
-    visit_fields(std::type_identity<RunStatus>(), status, null_if_empty);
-    return to_text(json, 2) + "\n";
-  }
+std::string status_lines(const RunStatus& status) {
   std::string lines =
       labelled("run", status.run) + labelled("job", status.description) +
       labelled("progress", status.progress) +
       labelled("jobs", fmt::format("{} so far, {} running on {} cores", status.jobs, status.live_jobs,
                                    status.live_cores)) +
-      queue_lines(status) + cost_line(status) +
+      queue_lines(status) + cost_line(status) + projection_line(status) +
       labelled("next", (status.purged && status.fingerprint ? "key.pub is gone; " : "") + advice(status));
   if (status.purged) lines += labelled("purged", "only " + status.durable.value() + " is left");
   if (status.disk_bytes) lines += labelled("disk", format_size(*status.disk_bytes));
@@ -124,7 +134,31 @@ std::string format_status(const RunStatus& status, bool as_json) {
     lines += labelled("barred", fmt::format("{}, since {}", host, reason));
   if (status.last_error && status.last_error != status.stop_reason)
     lines += labelled("error", *status.last_error);
+  std::istringstream verdict(status.verdict.value_or(""));
+  for (std::string line; std::getline(verdict, line);) lines += labelled("verdict", line);
   return lines + result_lines(status);
+}
+
+}  // namespace
+
+std::string format_statuses(const std::vector<RunStatus>& runs, bool as_json) {
+  if (runs.size() == 1) return as_json ? to_text(status_json(runs[0]), 2) + "\n" : status_lines(runs[0]);
+  Json each = Json::array();
+  std::string lines;
+  std::map<std::string, double> used;  // By ID, since a run may be named twice.
+  bool complete = true;
+  for (const RunStatus& status : runs) {
+    each.push_back(status_json(status));
+    lines += status_lines(status) + "\n";
+    used[status.id] = status.core_hours.value_or(0);
+    complete = complete && status.core_hours;
+  }
+  double total = 0;
+  for (const auto& entry : used) total += entry.second;
+  if (as_json)
+    return to_text(Json{{"runs", each}, {"core_hours", complete ? Json(total) : Json()}}, 2) + "\n";
+  return lines +
+         labelled("total", fmt::format("{}{} core-hours", complete ? "" : "at least ", format_amount(total)));
 }
 
 }  // namespace pqrsa

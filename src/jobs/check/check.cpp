@@ -10,6 +10,7 @@
 #include "jobs/input_file.h"
 #include "jobs/keygen/product_tree.h"
 #include "jobs/kinds/kinds.h"
+#include "run/durable.h"
 
 namespace pqrsa {
 namespace {
@@ -20,8 +21,9 @@ constexpr u64 kShardsInPart = 64;
 struct CheckOrder {
   std::string run, id;
   bool full = false, finished = false;
+  std::optional<bool> repairs;
 };
-PQRSA_RECORD(CheckOrder, run, id, full, finished)
+PQRSA_RECORD(CheckOrder, run, id, full, finished, repairs)
 
 std::string findings_name(const std::string& kind, const Part& part) {
   const Document list = part.shards.empty() ? bare_document(part.place) : bare_document(part.shards);
@@ -70,7 +72,8 @@ class Check {
         secret_(RunSecret::of(target_, seed_source(target_.manifest(), setup.settings.seed_file)).secret),
         theirs_(setup.store_of(target_, secret_)),
         ours_(setup.store()),
-        lost_(setup.lost) {
+        lost_(setup.lost),
+        repairs_(order.repairs.has_value()) {
     theirs_.options.visibility_seconds = 0;  // A job may be deleting what it has spent.
     if (!kind_of(target_).makes_key()) return;
     key_.emplace(KeyLayout::of(target_), secret_, Workshop(theirs_), Workshop(ours_), order.full,
@@ -122,13 +125,17 @@ class Check {
     const std::string verdict =
         key_ ? key_->conclude(all, by_kind)
              : fmt::format("{} shards are whole; the run is not finished", format_count(all.checked));
-    if (all.problems.empty()) return fmt::print("ok: {}\n", verdict);
+    std::string text = all.problems.empty() ? "ok: " + verdict + "\n" : "";
     u64 shown = 0;
     for (const std::string& problem : all.problems) {
-      if (++shown <= kMostProblemsShown) fmt::print("{}\n", problem);
+      if (++shown <= kMostProblemsShown) text += problem + "\n";
     }
+    const bool mends = shown != 0 && (lost_ || repairs_);
+    if (mends) text += set_aside(all.lost);
+    fmt::print("{}", text);
+    if (!durable_of(ours_.root).empty()) replace_text(ours_.root / kCheckVerdictFile, text, Access::kUmask);
+    if (shown == 0 || mends) return;
     const std::string dir = target_.dir();
-    if (lost_) return set_aside(all.lost);
     throw Error(
         Status::kRejected,
         fmt::format("{} failed its check, with {} problem{}", dir, shown, shown == 1 ? "" : "s"),
@@ -137,27 +144,28 @@ class Check {
 
  private:
   // An integer goes whole, since any of its segments may be the wrong one.
-  void set_aside(const std::set<std::string>& names) const {
+  std::string set_aside(const std::set<std::string>& names) const {
     FolderShelf shelf(theirs_.root);
     for (const std::string& name : names) {
       const std::string whole = head_of(name).empty() || !shelf.has(head_of(name)) ? name : head_of(name);
       shelf.set_aside(whole);
       shelf.remove(whole);
       shelf.remove(receipts_of(whole));
-      lost_->push_back(whole);
+      if (lost_) lost_->push_back(whole);
     }
-    fmt::print("set aside, in {} or with .damaged added to their names; {} computes them again\n",
-               kDamagedFolder, key_ ? "this job now" : "the next job on the run");
+    return fmt::format("set aside, in {} or with .damaged added to their names; {} computes them again\n",
+                       kDamagedFolder, key_ && lost_ ? "this job now" : "the next job on the run");
   }
 
   RunView target_;
   Secret secret_;
   Store theirs_, ours_;
   std::shared_ptr<std::vector<std::string>> lost_;
+  bool repairs_;
   std::optional<KeyInspection> key_;
 };
 
-// No forecast is made of a check.
+// The forecast of a check needs no graph.
 struct CheckPart {
   static constexpr const char* kOperation = "check";
   std::string kind;
@@ -172,7 +180,7 @@ PQRSA_RECORD(CheckPart, kind, part)
 
 }  // namespace
 
-Manifest check_manifest(const RunView& target, bool full) {
+Manifest check_manifest(const RunView& target, bool full, bool repairs) {
   const fs::path& dir = target.dir();
   if (target.marked_finished()) {
     throw Error(
@@ -182,7 +190,8 @@ Manifest check_manifest(const RunView& target, bool full) {
   }
   return {.job = kCheckJob,
           .params = CheckOrder{absolute_path(dir), target.manifest().id, full,
-                               file_exists(dir / kPublicKeyFile) && file_exists(dir / kSecretKeyFile)},
+                               file_exists(dir / kPublicKeyFile) && file_exists(dir / kSecretKeyFile),
+                               repairs ? std::optional(true) : std::nullopt},
           .layout = StoreLayout{}};
 }
 

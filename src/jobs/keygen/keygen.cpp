@@ -72,11 +72,23 @@ void announce_key(const fs::path& run_dir, const KeyInfo& info) {
   if (!info.params.dummy) fmt::print("security:    {}\n", security_summary(info.params));
 }
 
-Node all_hints(const KeyLayout& layout) {
-  const Nodes hints = hint_nodes(layout, {0, layout.params.primes});
-  return {.name = "all hints",
+Node any_hints(const KeyLayout& layout, const std::string& name, PrimeRange range) {
+  const Nodes hints = hint_nodes(layout, range);
+  return {.name = name,
           .recipe = [hints] { return Recipe{.inputs = hints, .in_any_order = true}; },
           .stored = false};
+}
+
+// Jobs that share a search each take its batches in an order of their own. These do so a part at a time, so
+// that a search which is cut short leaves few gaps, and most of its primes can make a smaller key.
+Node hints_by_parts(const KeyLayout& layout) {
+  constexpr u64 kMostParts = 32, kLeastPartBatches = 128;
+  const u64 primes = layout.params.primes,
+            step = std::max(kLeastPartBatches, ceil_div(layout.batches(), kMostParts)) * layout.batch_primes;
+  return group_node("parts of the search", Nodes(ceil_div(primes, step), [=](u64 i) {
+                      return any_hints(layout, fmt::format("hints of part {}", i),
+                                       {i * step, std::min(step, primes - i * step)});
+                    }));
 }
 
 }  // namespace
@@ -84,7 +96,7 @@ Node all_hints(const KeyLayout& layout) {
 // All the primes come first in the walk, so the tree begins only when no batch is left to hand out.
 Node whole_key(const KeyLayout& layout, const Graph& graph) {
   const auto tree = std::make_shared<ProductTree>(layout, graph, std::bind_front(hint_nodes, layout));
-  const Nodes hints{all_hints(layout)};
+  const Nodes hints{any_hints(layout, "all hints", {0, layout.params.primes})};
   const KeyWriting writing(layout, graph.segment_limbs());
   const Node public_key = writing.public_key_node(tree->root(), hints);
   return group_node("key", {public_key, writing.secret_key_node(public_key, hints)});
@@ -116,7 +128,7 @@ Job keygen_job(const JobSetup& setup) {
   const auto scratch = ScratchNeed::of_keygen(layout.params)
                            .apply_to(job, setup.settings, workshop.store.options.segment_limbs);
   job.goal = [=, policy = big_node_policy(setup.settings), lost = setup.lost](const Fleet& fleet) {
-    if (primes_only) return all_hints(layout);
+    if (primes_only) return hints_by_parts(layout);
     const Graph graph = graph_in_run(dir, fleet, policy, scratch(fleet));
     if (repairs_parts) return lost_parts(layout, graph, *lost);
     warn_if_the_tree_cannot_fit(layout, graph.planner(), survey_tree(dir, layout.params.primes));

@@ -46,7 +46,7 @@ constexpr std::array kKinds{
             .result = Result::kUserKeys,
             .submits = false},
     JobKind{.name = kPrimesJob, .open = primes_job, .seed = Seed::kOwn},
-    JobKind{.name = kCheckJob, .open = check_job, .result = Result::kReport, .submits = false},
+    JobKind{.name = kCheckJob, .open = check_job, .result = Result::kReport},
     JobKind{
         .name = kMultiplyJob,
         .open = multiply_job,

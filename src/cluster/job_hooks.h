@@ -4,7 +4,9 @@
 // no successor, or the campaign has given up. That fails the job, so that Slurm sends its mail.
 #pragma once
 
-#include "cluster/campaign.h"
+#include "base/error.h"
+#include "cluster/process.h"
+#include "files/files.h"
 
 namespace pqrsa {
 

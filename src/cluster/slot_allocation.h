@@ -15,13 +15,15 @@ Words places_to_fill(const Campaign& campaign, Stage stage, const Places& taken,
 // The places that stages after this one need, as far as they fit in the queue beside the `taken` ones.
 Words places_to_reserve(const Campaign& campaign, Stage stage, const Places& taken);
 
-struct Filling {
-  const CampaignClass* nodes;
-  Words command, places;
+// The places that one sbatch fills.
+struct SbatchCall {
+  Words places;
+  bool array = false;
 };
-// `options` gives those of each class. While the run `searches` for primes, no job asks for a range.
-std::vector<Filling> fillings_for(const Campaign& campaign, const fs::path& folder, const std::string& run_id,
-                                  const Words& places, bool with_arrays, bool searches,
-                                  const std::function<Words(const CampaignClass&)>& options);
+std::vector<SbatchCall> group_places(const Campaign& campaign, const Words& places);
+
+// During the search for primes, no job asks for a range of nodes.
+Words sbatch_command(const Campaign& campaign, const std::string& run_id, const SbatchCall& call, Stage stage,
+                     const Words& options);
 
 }  // namespace pqrsa
