@@ -61,6 +61,7 @@ SECTIONS: dict[str, tuple[Callable[[], Tables], int]] = {  # With the GiB of dis
     "survival-conda": (survival.survival, 0),
     "four-jobs": (faults.four_jobs, 0),
     "fault-schedules": (faults.fault_schedules, 0),
+    "campaigns": (faults.campaigns, 0),
     "round-trip": (faults.round_trip, 6),
     "fast-variants": (variants.fast_variants, 0),
     "samplers": (variants.samplers, 0),

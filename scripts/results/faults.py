@@ -69,3 +69,13 @@ def fault_schedules() -> Tables:
     counts = simulated("FaultSchedules")
     totals = {name: counts.pop(name) for name in ("schedules", "jobs")}
     return {"counts": figures({name.capitalize(): f"{n:,}" for name, n in (totals | counts).items()})}
+
+
+def campaigns() -> Tables:
+    counts: dict[str, int] = simulated("Campaigns", "0-99999")
+    totals = {name: counts.pop(name) for name in ("campaigns", "days", "jobs")}
+    endings = {name: counts.pop(name) for name in list(counts) if name.startswith("end")}
+    return {
+        table: figures({name[0].upper() + name[1:]: f"{n:,}" for name, n in cells.items()})
+        for table, cells in (("faults", totals | counts), ("endings", endings))
+    }

@@ -59,9 +59,9 @@ def report(run: str) -> Any:
     return json_output(f"pqrsa report {run} --format json")
 
 
-def simulated(test: str) -> Any:
-    """The figures that a suite of unit tests prints at its full size."""
-    command = f"env PQRSA_SIMULATE=full {shlex.quote(str(BUILD))}/unit-tests --gtest_filter={test}.*"
+def simulated(test: str, seeds: str = "full") -> Any:
+    """The figures that a suite of unit tests prints at its full size, or for these seeds."""
+    command = f"env PQRSA_SIMULATE={seeds} {shlex.quote(str(BUILD))}/unit-tests --gtest_filter={test}.*"
     return next(json.loads(line) for line in output(command).splitlines() if line.startswith("{"))
 
 

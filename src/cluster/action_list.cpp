@@ -11,6 +11,13 @@ std::pair<Verb, std::string> Action::key() const {
 
 ActionList::ActionList(const Campaign& campaign, const Hook& own, const Observation& seen)
     : campaign_(campaign), own_(own), seen_(seen), ledgers_(seen.ledgers), entries_(seen.jobs.size()) {
+  // It has been requeued and has begun again, or its requeue has failed.
+  if (own.is_job() && ledger(own.place).requeued == own.id) {
+    record(own.place, [](Ledger& kept) {
+      kept.requeued.clear();
+      kept.awaited = kept.reserved = false;
+    });
+  }
   for (QueuedJob job : seen.jobs) {
     if (job.id == own.id && (own.cluster.empty() || job.cluster == own.cluster)) continue;
     const Ledger& kept = ledger(job.place);
@@ -212,9 +219,9 @@ bool ActionList::cancel(Jobs& jobs, const std::function<bool(const QueuedJob&)>&
   if (!add(action)) return false;
   entries_ -= std::erase_if(jobs, unwanted);
   for (const QueuedJob& job : action.jobs) {
-    record(job.place, [](Ledger& kept) {
+    record(job.place, [id = job.id](Ledger& kept) {
       kept.reserved = false;
-      kept.requeued.clear();
+      if (kept.requeued == id) kept.ended = std::exchange(kept.requeued, "");
     });
   }
   return true;

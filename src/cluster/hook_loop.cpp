@@ -27,7 +27,7 @@ class HookLoop {
     const std::shared_ptr<void> lock = site_.lock();
     Observation seen = site_.look();
     Action action{Verb::kLook};
-    const double start = site_.now();
+    double start = site_.now();
     try {
       if (!failures_.contains(action.key())) seen.jobs = site_.queue();
     } catch (const std::exception&) {
@@ -36,6 +36,7 @@ class HookLoop {
     complete(seen);
     for (Action& next : next_actions(campaign_, own_, seen)) {
       action = std::move(next);
+      start = site_.now();
       try {
         perform(action, seen);
       } catch (const std::exception&) {

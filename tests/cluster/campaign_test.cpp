@@ -1,5 +1,6 @@
 // Campaigns of months on a simulated Slurm. The rule and the loop around it are the real ones. The queue, the
-// ranks and the files are simulated. PQRSA_SIMULATE=N runs only seed N, and PQRSA_SIMULATE=N-M those up to M.
+// ranks and the files are simulated. PQRSA_SIMULATE=N traces only seed N, and PQRSA_SIMULATE=N-M runs those
+// up to M.
 #include <fmt/format.h>
 
 #include "base/json.h"
@@ -21,17 +22,24 @@ struct NodeLost {};
 
 class SimulatedCampaign : public Site {
  public:
-  SimulatedCampaign(u64 seed, Counts& counts)
-      : dice_(seed), counts_(counts), slurm_(dice_, counts), kind_(static_cast<Kind>(seed % 5)), calm_(seed % 16 == 0) {
+  SimulatedCampaign(u64 seed, Counts& counts, bool traces)
+      : dice_(seed),
+        counts_(counts),
+        slurm_(dice_, counts),
+        kind_(static_cast<Kind>(seed % 5)),
+        calm_(seed % 16 == 0),
+        traces_(traces) {
     describe();
     if (!calm_) choose_faults();
   }
 
   // Its user submits again a few times, as `status` advises.
   void run() {
-    for (u64 submissions = 0; submissions < 3 && part_ != kFinished && !testing::Test::HasFailure(); ++submissions) {
+    for (u64 submissions = 0; submissions < 3 && part_ != kFinished && !testing::Test::HasFailure();
+         ++submissions) {
       submit();
-      double edit_time = !is_template() && dice_.chance(0.2) ? slurm_.now + dice_.between(0, 30 * kDay) : INFINITY;
+      double edit_time =
+          !is_template() && dice_.chance(0.2) ? slurm_.now + dice_.between(0, 90 * kDay) : INFINITY;
       for (u64 events = 0; step(); ++events) {
         ASSERT_LT(events, 200'000) << "it never ends";
         if (slurm_.now < edit_time || is_over(stage())) continue;
@@ -55,20 +63,31 @@ class SimulatedCampaign : public Site {
     big_node_wait_ = dice_.between(0, 5 * kDay);
     const bool has_big = kind_ != Kind::kAudit && dice_.chance(0.6);
     const u64 places = 1 + dice_.below(4);
-    const CampaignClass top{.name = "top", .places = 1, .cores = 256, .primes = kind_ == Kind::kOneJobKeygen, .tree = true, .range_nodes = 4};
+    const CampaignClass top{.name = "top",
+                            .places = 1,
+                            .cores = 256,
+                            .primes = kind_ == Kind::kOneJobKeygen,
+                            .tree = true,
+                            .range_nodes = 4};
     CampaignClass many{.name = "cpu", .places = places, .cores = 64, .array = dice_.chance(0.5)};
     many.primes = kind_ == Kind::kKeygen;
     many.tree = !many.primes;
     many.helper = kind_ == Kind::kDecrypt;
-    campaign_ = {.run = "run", .max_jobs = 4 + dice_.below(10), .give_up_after = 3 + dice_.below(6), .retry_seconds = 600, .mails = true};
+    campaign_ = {.run = "run",
+                 .max_jobs = 4 + dice_.below(10),
+                 .give_up_after = 3 + dice_.below(6),
+                 .retry_seconds = 600,
+                 .mails = true};
     campaign_.most_running = campaign_.max_jobs / 2 - (has_big ? 1 : 0);
     if (kind_ != Kind::kAudit) campaign_.classes.push_back(top);
     if (kind_ != Kind::kOneJobKeygen) campaign_.classes.push_back(many);
     if (has_big) campaign_.classes.push_back({.name = "big", .places = 1, .cores = 64, .big = true});
-    left_ = {dice_.between(5, 60) * kDay * 64, dice_.between(1, 10) * kDay * 64, has_big ? dice_.between(0.1, 5) * kDay * 64 : 0, kHour};
+    left_ = {dice_.between(60, 300) * kDay * 64, dice_.between(1, 40) * kDay * 64,
+             has_big ? dice_.between(0.1, 5) * kDay * 64 : 0, kHour};
     leaves_ = left_[kLeaves];
     const double rest = left_[kTop] + left_[kBigProducts];
-    if (dice_.chance(0.4)) campaign_.max_core_hours = static_cast<u64>((leaves_ + rest) / kHour * dice_.between(0.3, 2));
+    if (dice_.chance(0.4))
+      campaign_.max_core_hours = static_cast<u64>((leaves_ + rest) / kHour * dice_.between(0.3, 2));
     if (makes_key()) {
       campaign_.search_core_hours = leaves_ / kHour * dice_.between(0.7, 1.4);
       campaign_.tree_core_hours = rest / kHour;
@@ -78,14 +97,16 @@ class SimulatedCampaign : public Site {
 
   void choose_faults() {
     const auto sometimes = [&](double most) { return dice_.chance(0.5) ? dice_.between(0, most) : 0; };
-    slurm_.faults = {sometimes(0.1), sometimes(0.1), sometimes(0.005), dice_.chance(0.15), dice_.chance(0.1),
-                     dice_.chance(0.15) ? 1 + dice_.below(6) : UINT64_MAX};
+    slurm_.faults = {sometimes(0.1),    sometimes(0.1),
+                     sometimes(0.005),  dice_.chance(0.15),
+                     dice_.chance(0.1), dice_.chance(0.15) ? 1 + dice_.below(6) : UINT64_MAX};
     preemption_ = sometimes(0.6);
     node_loss_ = sometimes(0.15);
     hold_ = sometimes(0.05);
     mishap_ = sometimes(0.03);
     preemption_cancels_ = dice_.chance(0.5);
-    if (dice_.chance(0.1) && !is_template()) broken_ = campaign_.classes[dice_.below(campaign_.classes.size())].name;
+    if (dice_.chance(0.1) && !is_template())
+      broken_ = campaign_.classes[dice_.below(campaign_.classes.size())].name;
   }
 
   // The run.
@@ -93,14 +114,18 @@ class SimulatedCampaign : public Site {
   Stage stage() const {
     if (part_ == kFinished) return Stage::kDone;
     if (stop_) return Stage::kStopped;
-    return part_ == kLeaves && makes_key() ? Stage::kPrimes : (part_ == kBigProducts ? Stage::kBigNode : Stage::kTree);
+    return part_ == kLeaves && makes_key() ? Stage::kPrimes
+                                           : (part_ == kBigProducts ? Stage::kBigNode : Stage::kTree);
   }
 
   bool can_work(const SimulatedJob& job, bool stands_in) const {
     const bool big = job.place == kBigmemPlace;
-    const CampaignClass nodes = is_template() ? CampaignClass{.primes = !big, .tree = !big, .big = big} : *campaign_.class_of(job.place);
+    const CampaignClass nodes = is_template() ? CampaignClass{.primes = !big, .tree = !big, .big = big}
+                                              : *campaign_.class_of(job.place);
     if (is_over(stage())) return false;
-    if (stands_in || (nodes.tree && !nodes.helper && part_ == kBigProducts && slurm_.now >= big_node_deadline_)) return true;
+    if (stands_in ||
+        (nodes.tree && !nodes.helper && part_ == kBigProducts && slurm_.now >= big_node_deadline_))
+      return true;
     return nodes.duties().include(stage()) && (!nodes.helper || part_ == kLeaves);
   }
 
@@ -143,13 +168,17 @@ class SimulatedCampaign : public Site {
     for (SimulatedJob& job : slurm_.jobs) {
       if (job.due == INFINITY && job.wait == JobState::kPending && !slurm_.is_blocked(job)) {
         const double longest = job.place.starts_with("big") ? 8 * kDay : 3 * kDay;
-        job.due = std::max({slurm_.now, job.not_before, job.appears}) + dice_.between(0, dice_.chance(0.4) ? 5 : longest);
+        job.due = std::max({slurm_.now, job.not_before, job.appears}) +
+                  dice_.between(0, dice_.chance(0.4) ? 5 : longest);
       }
       if (job.due != INFINITY && (next == nullptr || job.due < next->due)) next = &job;
     }
     if (next == nullptr) return false;
     slurm_.now = std::max(slurm_.now, next->due);
     next->due = INFINITY;
+    if (traces_)
+      fmt::print("{:.0f} s: job {} of {}, phase {}, fate {}, part {}\n", slurm_.now, next->attempt(),
+                 next->place, int{next->phase}, int{next->fate}, int{part_});
     try {
       advance(*next);
     } catch (const NodeLost&) {
@@ -162,7 +191,8 @@ class SimulatedCampaign : public Site {
     if (job.phase == SimulatedJob::kWaiting) return begin(job);
     if (job.phase == SimulatedJob::kWorking) return end(job);
     if (job.phase == SimulatedJob::kLeaving) return enter(job, SimulatedJob::kCompleting);
-    if (!job.requeued) return void(slurm_.jobs.remove_if([&](const SimulatedJob& other) { return &other == &job; }));
+    if (!job.requeued)
+      return void(slurm_.jobs.remove_if([&](const SimulatedJob& other) { return &other == &job; }));
     job.phase = SimulatedJob::kWaiting;
     job.requeued = false;
     ++job.restarts;
@@ -189,12 +219,13 @@ class SimulatedCampaign : public Site {
     hook.restarts = job.restarts;
     hook.follows = job.named || job.restarts > 0;
     own_ = &job;
-    sees_queue_ = hindered_ = false;
+    sees_queue_ = false;
+    failed_.clear();
     HookResult result = run_hook(*this, campaign_, hook);
     // A job that has ended with Slurm's help has put right whatever happened before.
-    if (hindered_ || (result.error && is_template())) {
+    if (!failed_.empty() || (result.error && is_template())) {
       unseen_fault_ = true;
-    } else if (sees_queue_ && hook.moment == Hook::kEnd && !hook.cancelled && !is_template()) {
+    } else if (sees_queue_ && hook.moment == Hook::kEnd && !hook.cancelled) {
       unseen_fault_ = false;
     }
     return result;
@@ -215,9 +246,12 @@ class SimulatedCampaign : public Site {
     const u64 nodes = 1 + dice_.below(4);
     const HookResult result = ask(job, {.moment = Hook::kBegin, .nodes = nodes, .usable_seconds = limit_});
     if (!result.ranks) return;
-    EXPECT_TRUE(is_template() || std::ranges::none_of(slurm_.jobs, [&](const SimulatedJob& other) {
-      return other.phase == SimulatedJob::kWorking && other.place == job.place;
-    })) << "two jobs work in " << job.place;
+    EXPECT_TRUE(is_template() || std::ranges::none_of(slurm_.jobs,
+                                                      [&](const SimulatedJob& other) {
+                                                        return other.phase == SimulatedJob::kWorking &&
+                                                               other.place == job.place;
+                                                      }))
+        << "two jobs work in " << job.place;
     job.phase = SimulatedJob::kWorking;
     job.cores = job.place == "top.0" ? 64 * nodes : 64;
     job.has_work = can_work(job, result.ranks->stands_in);
@@ -229,7 +263,8 @@ class SimulatedCampaign : public Site {
                : dice_.chance(mishap_)                            ? SimulatedJob::kDismissed
                : dice_.chance(mishap_)                            ? SimulatedJob::kFails
                                                                   : SimulatedJob::kEnds;
-    if (job.fate != SimulatedJob::kEnds) job.seconds *= dice_.between(0, job.fate == SimulatedJob::kFails ? 0.01 : 1);
+    if (job.fate != SimulatedJob::kEnds)
+      job.seconds *= dice_.between(0, job.fate == SimulatedJob::kFails ? 0.01 : 1);
     job.due = job.started + job.seconds;
     if (stage() == Stage::kPrimes) searching_.insert(job.attempt());
   }
@@ -251,21 +286,29 @@ class SimulatedCampaign : public Site {
                                 .status = status,
                                 .records = saved ? 1U : 0U};
     if (killed) throw NodeLost();
-    const bool preempted = job.fate == SimulatedJob::kPreempted, dismissed = job.fate == SimulatedJob::kDismissed;
-    if (job.fate != SimulatedJob::kEnds) ++counts_[fails ? "jobs that fail" : (preempted ? "preemptions" : "jobs cancelled by a person")];
+    const bool preempted = job.fate == SimulatedJob::kPreempted,
+               dismissed = job.fate == SimulatedJob::kDismissed;
+    if (job.fate != SimulatedJob::kEnds)
+      ++counts_[fails ? "jobs that fail" : (preempted ? "preemptions" : "jobs cancelled by a person")];
     if (preempted || dismissed) job.phase = SimulatedJob::kCompleting;
     job.requeued = preempted && !preemption_cancels_;
-    ask(job, {.moment = Hook::kEnd, .ranks = status, .cancelled = preempted || dismissed, .dismissed = dismissed});
+    ask(job,
+        {.moment = Hook::kEnd, .ranks = status, .cancelled = preempted || dismissed, .dismissed = dismissed});
   }
 
   // Once nothing more can happen.
   void judge() {
     const double cap = kHour * real(campaign_.max_core_hours);
     EXPECT_TRUE(cap == 0 || spent_ <= cap) << "it passed max_core_hours";
-    EXPECT_TRUE(cap == 0 || spent_searching_ <= cap - kHour * core_hours_for_tree(campaign_)) << "the search took the tree's share";
+    EXPECT_TRUE(cap == 0 || spent_searching_ <= cap - kHour * core_hours_for_tree(campaign_))
+        << "the search took the tree's share";
     if (is_over(stage())) {
       EXPECT_TRUE(part_ == kFinished || !stop_.value().empty());
-      ++counts_[part_ == kFinished ? "ended: done" : (stop_.value().starts_with("the cap") ? "ended: stopped at the cap" : "ended: stopped by a job")];
+      ++counts_[part_ == kFinished ? "ended: done"
+                                   : (stop_.value().starts_with("the cap") ? "ended: stopped at the cap"
+                                                                           : "ended: stopped by a job")];
+      // The template that the user submits has no name by which other jobs would know it.
+      slurm_.jobs.remove_if([](const SimulatedJob& job) { return !job.named; });
       if (slurm_.jobs.empty()) return;
       EXPECT_TRUE(unseen_fault_) << "a job of " << slurm_.jobs.front().place << " is left behind";
       ++counts_["endings that leave a held job"];
@@ -273,7 +316,8 @@ class SimulatedCampaign : public Site {
     }
     EXPECT_TRUE(unseen_fault_) << "the jobs have let the run stall";
     EXPECT_TRUE(is_template() || stall_reason(slurm_.shown(), ledgers_));
-    ++counts_[is_template() ? "ended: a template's last job failed or was held" : "ended: stopped, as only status can say"];
+    ++counts_[is_template() ? "ended: a template's last job failed or was held"
+                            : "ended: stopped, as only status can say"];
     if (is_template()) slurm_.jobs.clear();
   }
 
@@ -285,7 +329,8 @@ class SimulatedCampaign : public Site {
 
   Observation look() override {
     return {.stage = stage(),
-            .big_node_wait_seconds = static_cast<u64>(std::clamp(big_node_deadline_ - slurm_.now, 0.0, big_node_wait_)),
+            .big_node_wait_seconds =
+                static_cast<u64>(std::clamp(big_node_deadline_ - slurm_.now, 0.0, big_node_wait_)),
             .unix_seconds = slurm_.now,
             .mailed = mailed_,
             .makes_key = makes_key(),
@@ -301,27 +346,29 @@ class SimulatedCampaign : public Site {
   }
 
   std::vector<QueuedJob> queue() override {
-    const bool before = std::exchange(hindered_, true) && sees_queue_;
-    sees_queue_ = false;
+    failed_.emplace(Verb::kLook, "");
     std::vector<QueuedJob> jobs = slurm_.squeue();
-    hindered_ = before;
+    failed_.erase({Verb::kLook, ""});
     sees_queue_ = true;
     return jobs;
   }
 
   void perform(const Action& action, const Observation& /*seen*/) override {
+    if (traces_)
+      fmt::print("  verb {} {} {}\n", static_cast<int>(action.verb),
+                 action.jobs.empty() ? "" : action.jobs[0].id,
+                 action.error ? action.error->what() : (action.places.empty() ? "" : action.places[0]));
     if (action.verb == Verb::kSay) return;
     if (own_ != nullptr && dice_.chance(node_loss_ / 50)) {
       unseen_fault_ = true;
       throw NodeLost();
     }
-    try {
-      act(action);
-    } catch (const Error&) {
-      if (action.verb != Verb::kSubmit && action.verb != Verb::kRequeue) hindered_ = true;
-      throw;
-    }
-    const auto entries = std::ranges::count_if(slurm_.jobs, [](const SimulatedJob& job) { return job.appears == 0; });
+    // A job that is refused these two must still stop the run.
+    if (action.verb != Verb::kSubmit && action.verb != Verb::kRequeue) failed_.insert(action.key());
+    act(action);
+    failed_.erase(action.key());
+    const auto entries =
+        std::ranges::count_if(slurm_.jobs, [](const SimulatedJob& job) { return job.appears == 0; });
     EXPECT_TRUE(is_template() || static_cast<u64>(entries) <= campaign_.max_jobs) << "it passed max_jobs";
   }
 
@@ -371,7 +418,7 @@ class SimulatedCampaign : public Site {
   Counts& counts_;
   SimulatedSlurm slurm_;
   Kind kind_;
-  bool calm_;
+  bool calm_, traces_;
   Campaign campaign_;
   double limit_ = 0, big_node_wait_ = 0;
   double preemption_ = 0, node_loss_ = 0, hold_ = 0, mishap_ = 0;  // For each job.
@@ -388,7 +435,8 @@ class SimulatedCampaign : public Site {
   std::map<std::string, JobStatus> statuses_;
 
   SimulatedJob* own_ = nullptr;  // Null for `submit`.
-  bool sees_queue_ = false, hindered_ = false;
+  bool sees_queue_ = false;
+  std::set<std::pair<Verb, std::string>> failed_;  // At its last try.
   // Since the last job that ended with Slurm answering, one was lost or held, or could not do what it chose.
   bool unseen_fault_ = false;
 };
@@ -400,11 +448,12 @@ TEST(Campaigns, EachEndsDoneOrStoppedWithinItsCaps) {
   Counts counts;
   for (u64 seed = first; seed <= last && !HasFailure(); ++seed) {
     SCOPED_TRACE(fmt::format("PQRSA_SIMULATE={}", seed));
-    SimulatedCampaign(seed, counts).run();
+    SimulatedCampaign(seed, counts, first == last).run();
     ++counts["campaigns"];
   }
-  for (const char* event : {"preemptions", "refusals", "jobs held by Slurm", "timeouts before acting", "timeouts after acting",
-                            "lost nodes", "ended: done", "ended: stopped at the cap", "ended: stopped by a job"})
+  for (const char* event :
+       {"preemptions", "refusals", "jobs held by Slurm", "timeouts before acting", "timeouts after acting",
+        "lost nodes", "ended: done", "ended: stopped at the cap", "ended: stopped by a job"})
     EXPECT_TRUE(chosen || counts[event] > 0) << event;
   fmt::print("{}\n", to_text(counts));
 }

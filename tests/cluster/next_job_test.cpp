@@ -19,7 +19,8 @@ Campaign key_campaign() {
           .classes = {{.name = "cpu", .places = 1, .cores = 100, .primes = true, .tree = true}}};
 }
 
-const Hook kBeginning{.moment = Hook::kBegin, .place = "cpu.0", .id = "7", .attempt = "7.0", .usable_seconds = 36000};
+const Hook kBeginning{
+    .moment = Hook::kBegin, .place = "cpu.0", .id = "7", .attempt = "7.0", .usable_seconds = 36000};
 const Hook kEnding{.moment = Hook::kEnd, .place = "cpu.0", .id = "7", .attempt = "7.0"};
 
 std::optional<Action> first_with(Verb verb, const Hook& own, const Observation& seen) {
@@ -29,12 +30,17 @@ std::optional<Action> first_with(Verb verb, const Hook& own, const Observation& 
 }
 
 Observation after_spending(double core_hours, Stage stage) {
-  return {.stage = stage, .key_bytes = kGiB, .primes = 1000, .leading_primes = 450, .ledgers = {{"cpu.0", {3600 * core_hours}}}};
+  return {.stage = stage,
+          .key_bytes = kGiB,
+          .primes = 1000,
+          .leading_primes = 450,
+          .ledgers = {{"cpu.0", {3600 * core_hours}}}};
 }
 
 // The whole key would take twice the cap, so half of the tree's 80 core-hours and their margin are kept.
 TEST(NextJob, OnlyTheTreeGetsTheLastCoreHours) {
-  EXPECT_EQ(first_with(Verb::kRunRanks, kBeginning, after_spending(900, Stage::kPrimes)).value().seconds, 1800);
+  EXPECT_EQ(first_with(Verb::kRunRanks, kBeginning, after_spending(900, Stage::kPrimes)).value().seconds,
+            1800);
   EXPECT_EQ(first_with(Verb::kRunRanks, kBeginning, after_spending(950, Stage::kTree)).value().seconds, 1800);
   EXPECT_FALSE(first_with(Verb::kRunRanks, kBeginning, after_spending(950, Stage::kPrimes)));
 }
@@ -42,7 +48,10 @@ TEST(NextJob, OnlyTheTreeGetsTheLastCoreHours) {
 TEST(NextJob, TheSmallerKeyHasNoMorePrimesThanAreFoundOrCanBeMultiplied) {
   for (const auto& [spent, words] : {std::pair(950.0, "--from 'my run' --primes 450 --max-core-hours 50 "),
                                      {975.0, "--primes 250 --max-core-hours 25 "}}) {
-    const std::string reason = first_with(Verb::kStopRun, kBeginning, after_spending(spent, Stage::kPrimes)).value().error.value().what();
+    const std::string reason = first_with(Verb::kStopRun, kBeginning, after_spending(spent, Stage::kPrimes))
+                                   .value()
+                                   .error.value()
+                                   .what();
     EXPECT_NE(reason.find(words), std::string::npos) << reason;
   }
 }

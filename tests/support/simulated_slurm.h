@@ -17,7 +17,9 @@ class Dice {
  public:
   explicit Dice(u64 seed) : random_(seed) {}
 
-  double between(double least, double most) { return least + (most - least) * real(random_() >> 11) * 0x1p-53; }
+  double between(double least, double most) {
+    return least + (most - least) * real(random_() >> 11) * 0x1p-53;
+  }
   u64 below(u64 count) { return random_() % count; }
   bool chance(double probability) { return probability > 0 && between(0, 1) < probability; }
 
@@ -50,7 +52,7 @@ struct SimulatedJob {
 class SimulatedSlurm {
  public:
   struct Faults {
-    double refusal = 0, timeout = 0, outage = 0;  // For each command.
+    double refusal = 0, timeout = 0, outage = 0;           // For each command.
     bool forbids_sbatch = false, forbids_requeue = false;  // On its nodes.
     u64 most_jobs = UINT64_MAX;
   };
@@ -68,7 +70,9 @@ class SimulatedSlurm {
   bool is_blocked(const SimulatedJob& job) {
     return std::ranges::any_of(job.after, [&](const std::string& id) { return find(id) != nullptr; });
   }
-  SimulatedJob& add(const std::string& place) { return jobs.emplace_back(SimulatedJob{std::to_string(++last_id_), place}); }
+  SimulatedJob& add(const std::string& place) {
+    return jobs.emplace_back(SimulatedJob{std::to_string(++last_id_), place});
+  }
 
   std::vector<QueuedJob> shown() {
     std::vector<QueuedJob> all;
@@ -93,10 +97,13 @@ class SimulatedSlurm {
     if ((on_node && faults.forbids_sbatch) || jobs.size() + action.places.size() > faults.most_jobs) refuse();
     const auto queue = [&](double appears) {
       for (const std::string& place : action.places) {
-        EXPECT_TRUE(std::ranges::none_of(jobs, [&](const SimulatedJob& job) {
-          return job.place == place && job.named && job.phase == SimulatedJob::kWaiting && job.appears == 0 &&
-                 job.wait == JobState::kPending && job.restarts == 0;
-        })) << "a second job waits for " << place;
+        EXPECT_TRUE(std::ranges::none_of(jobs,
+                                         [&](const SimulatedJob& job) {
+                                           return job.place == place && job.named &&
+                                                  job.phase == SimulatedJob::kWaiting && job.appears == 0 &&
+                                                  job.wait == JobState::kPending && job.restarts == 0;
+                                         }))
+            << "a second job waits for " << place;
         SimulatedJob& job = add(place);
         for (const QueuedJob& other : action.jobs) job.after.push_back(other.id);
         job.not_before = now + action.seconds;
