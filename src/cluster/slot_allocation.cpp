@@ -43,8 +43,9 @@ Words places_to_reserve(const Campaign& campaign, Stage stage, const Places& tak
     std::erase_if(staying, [&](const std::string& place) { return !campaign.duties_of(place).tree; });
     places = places_to_fill(campaign, Stage::kTree, staying, none);
     // These stand in the successors' part of the queue, and leave room for the first one to be tried.
-    const u64 entries = 2 * campaign.most_running;
-    places.resize(std::min<u64>(places.size(), entries > taken.size() + 1 ? entries - taken.size() - 1 : 1));
+    const u64 entries = 2 * campaign.most_running, least = campaign.max_jobs > 2 ? 1 : 0;
+    places.resize(
+        std::min<u64>(places.size(), entries > taken.size() + 1 ? entries - taken.size() - 1 : least));
   }
   for (const std::string& place : places_to_fill(campaign, Stage::kBigNode, taken, none))
     places.push_back(place);

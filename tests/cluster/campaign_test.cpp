@@ -74,7 +74,7 @@ class SimulatedCampaign : public Site {
     many.tree = !many.primes;
     many.helper = kind_ == Kind::kDecrypt;
     campaign_ = {.run = "run",
-                 .max_jobs = 4 + dice_.below(10),
+                 .max_jobs = (has_big ? 4 : 2) + dice_.below(10),
                  .give_up_after = 3 + dice_.below(6),
                  .retry_seconds = 600,
                  .mails = true};
