@@ -258,6 +258,8 @@ class MpiTransport : public Transport, public Wire {
 std::unique_ptr<Transport> connect_ranks(std::optional<double> hang_seconds) {
   std::unique_ptr<Transport> transport;
   if (is_launched_with_others()) {
+    // A rank pauses by itself. On shared cores, Open MPI would also give up its turn at every look.
+    setenv("OMPI_MCA_mpi_yield_when_idle", "0", 0);
     transport = std::make_unique<MpiTransport>(hang_seconds);
   } else {
     transport = std::make_unique<SoloTransport>();

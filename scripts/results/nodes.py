@@ -1,7 +1,7 @@
 """For results/nodes.md: what a whole node would do, by instruments that need only two CPUs."""
 
-import resource
 import os
+import resource
 import shutil
 
 from .forecast import ciphertext

@@ -47,6 +47,7 @@ Task Crew::end_task(u64 rank) {
   busy_cores_ -= seat.info->threads;
   if (std::exchange(seat.hung, false)) hung_cores_ -= seat.info->threads;
   if (!seat.barred) idle_.push_back(rank);
+  if (const std::optional<u64> source = std::exchange(seat.source, {})) --seats_[*source].readers;
   return *std::exchange(seat.task, std::nullopt);
 }
 

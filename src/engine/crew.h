@@ -19,6 +19,8 @@ struct Seat {
   u64 work_done = 0;
   bool answered = false, hung = false, barred = false, left = false;
   bool loses_shards = false;
+  std::optional<u64> source;  // The rank that holds most of its task's input.
+  u64 readers = 0;            // The tasks for which it is that rank.
 
   bool fit() const { return info && !hung && !barred; }
 };

@@ -9,9 +9,7 @@ namespace {
 
 // Like those that `pqrsa bench rates` gives on a server with AVX-512.
 constexpr double kProductStepSeconds = 6e-9;  // For a limb of one operand, and a doubling of its length.
-constexpr double kPassSeconds = 2.5e-9, kHashSeconds = 1e-8, kRegenerationSeconds = 1e-6;
-constexpr double kPowerSeconds = 4.5e-3, kPowerBits = 4096, kPowerGrowth = 2.3, kLeastPowerSeconds = 2e-5;
-constexpr double kBitsPerTest = 66;  // A search tests one candidate for this many bits of the prime.
+constexpr double kPassSeconds = 2.5e-9, kHashSeconds = 1e-8;
 constexpr double kCoreFileBytesPerSecond = 6e8, kNodeFileBytesPerSecond = 2e9, kTaskSeconds = 3e-3;
 
 // As the forecast does, it looks at two of a run of like tasks, and at one of like subtrees.
@@ -53,12 +51,8 @@ class EffortWalk {
 }  // namespace
 
 double EffortScale::of(const Cost& cost) const {
-  const double power =
-      kLeastPowerSeconds + kPowerSeconds * std::pow(real(prime_bits) / kPowerBits, kPowerGrowth);
-  double seconds = kPassSeconds * real(cost.passed_limbs) + kHashSeconds * real(cost.hashed_limbs) +
-                   kRegenerationSeconds * real(cost.regenerated_primes) +
-                   power * (real(cost.searched_primes) * real(prime_bits) / kBitsPerTest +
-                            real(cost.confirmed_primes + cost.roots));
+  double seconds = kPassSeconds * real(cost.passed_limbs) + kHashSeconds * real(cost.hashed_limbs);
+  for (const auto& [kind, each] : item_seconds) seconds += each * real(cost.count(kind));
   for (const Cost::Products& products : cost.products) {
     const double limbs = real(products.a_limbs + products.b_limbs) / 2;
     seconds += products.count * kProductStepSeconds * limbs * std::log2(2 + limbs);

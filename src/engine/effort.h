@@ -11,7 +11,7 @@ namespace pqrsa {
 // them into time.
 struct EffortScale {
   u64 threads = 1;  // That wait while a task reads and writes.
-  u64 prime_bits = 0;
+  std::map<std::string_view, double> item_seconds;
 
   double of(const Cost& cost) const;
 };

@@ -118,7 +118,7 @@ struct Job {
   // For progress: the whole run's graph, made without looking at the run or changing it. A job with none is
   // as far as its meters, which weigh what they count.
   std::function<Node(const Fleet&)> outline;
-  u64 prime_bits = 0;
+  std::map<std::string_view, double> item_seconds;  // Of a typical core, for each kind of item in a Cost.
 
   // On each worker.
   Operations operations;

@@ -18,6 +18,8 @@ constexpr double kReviewedRanksPerSecond = 2000;
 constexpr double kSavingMargin = 1.5;     // Before the time limit, in the time that saving should take.
 constexpr double kLateRankPatience = 10;  // In hang times, for ranks that the job cannot do without.
 constexpr double kLingerSeconds = 60;     // A reservation that ends this soon is waited out.
+constexpr u64 kMostReaders =
+    4;  // More tasks than this wait for the disk and the link of the rank that they read.
 constexpr double kLeastTopLookSeconds = 0.05, kTopLooksPerVisibility = 4;
 
 // The second says that another job would take leaves, and the third that the large-memory node has the top.
@@ -374,11 +376,17 @@ void Master::dispatch() {
                              search);
     });
   };
+  const auto is_crowded = [&](const Task& task) {
+    const std::optional<u64> source = values_.home_of(task);
+    return source && crew_[*source].readers >= kMostReaders;
+  };
   if (others_wait_ && has_held_)
     take_if(Scheduler::Search::kFar, [](u64, const Task& task) { return !task.is_leaf; });
   if (values_.holds_any()) {
-    take_if(Scheduler::Search::kNone,
-            [&](u64 rank, const Task& task) { return task.exchange || values_.home_of(task) == rank; });
+    take_if(Scheduler::Search::kNone, [&](u64 rank, const Task& task) {
+      return task.exchange ? !is_crowded(task) : values_.home_of(task) == rank;
+    });
+    take_if(Scheduler::Search::kFar, [&](u64, const Task& task) { return !is_crowded(task); });
   }
   take_if(Scheduler::Search::kFar, [](u64, const Task&) { return true; });
   if (!has_top_ || !scheduler_.walked()) return;
@@ -391,6 +399,7 @@ Master::IdleRank Master::assign(IdleRank rank, Task task) {
   if (needs_patience(task)) task.patient = true;
   holdings_.assign(*rank, task);
   place_results(*rank, task);
+  if (const std::optional<u64> source = crew_[*rank].source = values_.home_of(task)) ++crew_[*source].readers;
   send_spent(*rank);
   hooks_.send(*rank, {Order::kTask, task});
   running_[task.name].insert(*rank);

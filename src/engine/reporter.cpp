@@ -123,7 +123,7 @@ void Reporter::refresh(double now) {
   if (tally_.weighed()) reckon_time_left(now);
 }
 
-// The pace of a search for primes says little of the products that follow, so those start afresh.
+// The pace of a search says little of the products that follow, so those start afresh.
 void Reporter::reckon_time_left(double now) {
   std::vector<Meter> added = status_.meters;
   for (Meter& meter : added) meter.done = master_.work_added(meter.stage);

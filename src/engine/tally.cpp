@@ -28,9 +28,9 @@ Tally::Tally(const Job& job, const fs::path& run_dir, const std::string& job_id)
 
 void Tally::weigh(const Fleet& fleet) {
   if (weighed()) return;
-  scale_ = EffortScale{fleet.front().threads, job_.prime_bits};
+  scale_ = EffortScale{fleet.front().threads, job_.item_seconds};
   if (!job_.outline) return;
-  // Nodes that only search for primes may be too small for the tree.
+  // Nodes that only do leaves may be too small for the top.
   for (const Fleet& workers : {fleet, Fleet{{.memory_bytes = kAmpleWorkerBytes}}}) {
     try {
       weights_ = effort_of_graph(job_.outline(workers), *scale_);

@@ -158,7 +158,7 @@ struct WorkerInfo {
   u64 memory_bytes = 0;
   u64 slice_bytes = UINT64_MAX;  // The memory of the largest product that it finishes in its time slice.
   bool big = false;              // On the designated large-memory node.
-  bool big_only = false;         // In a job of that node alone, which leaves the prime search to others.
+  bool big_only = false;         // In a job of that node alone, which leaves the ordinary tasks to others.
   u64 local_bytes = 0;           // Its share of its node's own disk.
   bool disk_is_scratch = false;  // That disk is also the run's.
   bool is_helper = false;        // Where a job plans: it lacks the top.

@@ -53,7 +53,7 @@ class Worker::Thread : public TaskContext {
       WorkerSetup setup = set_up();
       holder_->set_limits(
           {setup.info.memory_bytes, setup.info.local_bytes == 0 ? "" : setup.local_dir, hang_seconds});
-      limit_memory(setup.info.memory_bytes);
+      limit_memory(setup.info.memory_bytes, setup.info.threads);
       set_thread_count(setup.info.threads);
       setup.info.threads = thread_count();
       post({News::kHello, setup.info});

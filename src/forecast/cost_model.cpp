@@ -9,6 +9,7 @@
 #include "engine/transport.h"
 #include "forecast/operands.h"
 #include "huge/tile_tasks.h"
+#include "jobs/prime_work.h"
 
 namespace pqrsa {
 namespace {
@@ -47,6 +48,26 @@ double share_ahead(const Task& task, double threads) {
       std::min(kMostAhead, real(task.memory_bytes) / kMemoryShare / real(plan.parcel_bytes()));
   return std::min(1.0, ahead / step) * std::max(0.0, 1 - step / parcels);
 }
+
+// How many times as long a transfer takes as it would if the rank had its node to itself.
+struct Contention {
+  double network = 1, local = 1, filesystem = 1;
+
+  // By mean value analysis: a rank finds as many others at a resource as would be there without it.
+  static Contention among(u64 ranks, const std::function<double(const Contention&)>& seconds_if) {
+    Contention all;
+    for (u64 others = 1; others < ranks; ++others) {
+      const Contention before = all;
+      const double seconds = seconds_if(before);
+      for (const auto resource : {&Contention::network, &Contention::local, &Contention::filesystem}) {
+        Contention doubled = before;
+        doubled.*resource *= 2;
+        all.*resource = 1 + real(others) * (seconds_if(doubled) - seconds) / seconds;
+      }
+    }
+    return all;
+  }
+};
 
 }  // namespace
 
@@ -140,8 +161,9 @@ double CostModel::core_seconds(const Task& task, double threads) const {
   const Rates& rates = *rates_;
   const Cost& cost = task.cost;
   const double confirming = rates.test + 2 * prime_seconds_ / real(proposal_.settings.recheck_every);
-  double apart = real(cost.searched_primes) * prime_seconds_ + real(cost.confirmed_primes) * confirming +
-                 real(cost.regenerated_primes) * rates.regeneration + real(cost.roots) * rates.root;
+  double apart =
+      real(cost.count(kSearchedPrimes)) * prime_seconds_ + real(cost.count(kConfirmedPrimes)) * confirming +
+      real(cost.count(kRegeneratedPrimes)) * rates.regeneration + real(cost.count(kPrimeRoots)) * rates.root;
   double together =
       real(cost.passed_limbs) * rates.residue_per_limb + real(cost.hashed_limbs) * rates.hash_per_limb;
   for (const Cost::Products& products : cost.products) {
@@ -195,7 +217,7 @@ TaskTime CostModel::time_of(const Task& task, double threads, double power, doub
 
 TaskTime CostModel::time_of(const Task& task, const NodeClass& nodes) const {
   const double threads = real(proposal_.threads(nodes));
-  const bool searches = task.cost.searched_primes + task.cost.confirmed_primes != 0;
+  const bool searches = task.cost.count(kSearchedPrimes) + task.cost.count(kConfirmedPrimes) != 0;
   return time_of(task, threads, threads * (searches ? of(nodes).prime_factor : of(nodes).product_factor),
                  task.is_volatile() ? 1 : 0);
 }
@@ -203,7 +225,7 @@ TaskTime CostModel::time_of(const Task& task, const NodeClass& nodes) const {
 Timing CostModel::timing(const Task& first, const Task& last, u64 count, const Tiers& tiers) const {
   if (!rates_) return {};
   const auto total = [&](const auto& of_task) { return real(count - 1) * of_task(first) + of_task(last); };
-  const bool is_leaf = first.cost.roots + first.cost.regenerated_primes != 0;
+  const bool is_leaf = first.cost.count(kPrimeRoots) + first.cost.count(kRegeneratedPrimes) != 0;
   const Pool& pool = first.place == Place::kBigNode                                          ? big_
                      : first.place == Place::kOrdinary && proposal_.work == JobWork::kKeygen ? primes_
                      : is_leaf                                                               ? leaves_
@@ -212,25 +234,30 @@ Timing CostModel::timing(const Task& first, const Task& last, u64 count, const T
       total([&](const Task& task) { return tiers.read_bytes(task) + tiers.written_bytes(task); });
   // A rank finds its own share of the values at hand. Disks are read while the network is.
   const auto from_others = [](u64 holders) { return real(holders - 1) / real(holders); };
-  const double sharing = real(proposal_.cluster.top_class().ranks_per_node),
-               per_local_byte = sharing / local_.bytes,
-               per_fetched_byte = std::max(from_others(top_.nodes) * sharing / network_.bytes,
-                                           from_others(top_.ranks) / wire_.bytes);
-  const double rank_seconds = total([&](const Task& task) {
-    const Cost& cost = task.cost;
-    const TaskTime time = time_of(task, pool.threads / real(pool.ranks), pool.power / real(pool.ranks),
-                                  task.is_volatile() ? 1 : tiers.held_writes);
-    const double held = tiers.held_reads * operand_bytes(task),
-                 spilled = real(cost.spilled_limbs * kLimbBytes);
-    const double fetching = std::max((held + real(cost.fetched_limbs * kLimbBytes)) * per_fetched_byte,
-                                     (tiers.spilled * held + spilled) * per_local_byte);
-    const double kept = tiers.held_writes * real(cost.written_limbs * kLimbBytes);
-    return time.arithmetic + time.latency + fetching - time.hidden_by(fetching) +
-           (spilled + tiers.spilled * kept) * per_local_byte;
-  });
+  const double ranks = real(pool.ranks);
   const auto on = [&](double working) {
-    return rank_seconds / working +
-           bytes / bandwidth(std::max(1.0, working / real(pool.ranks) * real(pool.nodes)));
+    const auto seconds_if = [&](const Contention& shared) {
+      const double per_local_byte = shared.local / local_.bytes,
+                   per_fetched_byte = std::max(from_others(top_.nodes) * shared.network / network_.bytes,
+                                               from_others(top_.ranks) / wire_.bytes);
+      return total([&](const Task& task) {
+               const Cost& cost = task.cost;
+               const TaskTime time = time_of(task, pool.threads / ranks, pool.power / ranks,
+                                             task.is_volatile() ? 1 : tiers.held_writes);
+               const double held = tiers.held_reads * operand_bytes(task),
+                            spilled = real(cost.spilled_limbs * kLimbBytes);
+               const double fetching =
+                   std::max((held + real(cost.fetched_limbs * kLimbBytes)) * per_fetched_byte,
+                            (tiers.spilled * held + spilled) * per_local_byte);
+               const double kept = tiers.held_writes * real(cost.written_limbs * kLimbBytes);
+               return time.arithmetic + time.latency + fetching - time.hidden_by(fetching) +
+                      (spilled + tiers.spilled * kept) * per_local_byte;
+             }) +
+             bytes * std::max(shared.filesystem / disk_.bytes, working / links().filesystem);
+    };
+    return seconds_if(
+               Contention::among(std::min(static_cast<u64>(working), pool.ranks / pool.nodes), seconds_if)) /
+           working;
   };
   const double even = on(real(pool.ranks)),
                slack = on(real(count) / real(ceil_div(count, pool.ranks))) - even;

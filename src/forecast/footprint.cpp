@@ -121,8 +121,11 @@ Price require_fit(const Proposal& proposal, const std::vector<Rates>& rates) {
 
 std::optional<BigNodeChoice> BigNodeChoice::of(const Proposal& proposal, const std::vector<Rates>& rates) {
   if (proposal.cluster.big_class() == nullptr) return std::nullopt;
-  const std::optional<Price> with = price_if(true, proposal, rates);
-  if (with && !with->needs_big_node) return std::nullopt;
+  std::optional<Price> with = price_if(true, proposal, rates);
+  if (with && !with->needs_big_node) {
+    if (!proposal.graph().planner().scratch().in_ranks) return std::nullopt;
+    with.reset();  // The budget has no room to hand the integers over.
+  }
   const std::optional<Price> without = price_if(false, proposal, rates);
   if (!with && !without) return std::nullopt;
   BigNodeChoice choice{proposal.work == JobWork::kKeygen || is_faster(with, without)};

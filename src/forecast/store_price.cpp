@@ -18,13 +18,15 @@ Residence residence_of(const Proposal& proposal, const Fleet& fleet, bool in_ran
 
 // One is due after each interval, as far as they keep within their share of the time. It saves what is new
 // of the integers that the job cannot do without.
-void add_checkpoints(Price& price, const Proposal& proposal, const CostModel& model, double bytes) {
+void add_checkpoints(Price& price, const Proposal& proposal, const CostModel& model, double bytes,
+                     double made_bytes) {
   const Time work = price.total().time();
   if (work.seconds == 0) return;
   const double each = bytes / model.bytes_per_second(),
                period = std::max(proposal.settings.checkpoint_seconds, each / kMostSavingShare);
   price.loss_seconds = std::min(work.seconds, period + each);
-  const double count = std::floor(work.seconds / period), seconds = count * each;
+  const double count = std::floor(std::min(work.seconds / period, made_bytes / bytes)),
+               seconds = count * each;
   if (count == 0) return;
   price.stages.push_back({.stage = "checkpoint",
                           .timing = {{seconds, seconds * work.core_seconds / work.seconds}},
@@ -45,7 +47,8 @@ Price price_with_store(const Proposal& proposal, const CostModel& model) {
   const Residence residence =
       residence_of(proposal, fleet, graph.planner().scratch().in_ranks, as_files.peak.bytes);
   Price price = price_of(goal, model, graph.segment_limbs(), residence);
-  add_checkpoints(price, proposal, model, residence.held * real(proposal.scratch_need().checkpoint_bytes));
+  add_checkpoints(price, proposal, model, residence.held * real(proposal.scratch_need().checkpoint_bytes),
+                  as_files.total().written_bytes - price.total().written_bytes);
   return price;
 }
 

@@ -12,6 +12,7 @@ import pytest
 from .program import faults, finish, pqrsa, refused, report, start, status, tasks_done, wait_for
 
 KEY_BYTES = 2**18
+HEADER_BYTES = 2**15  # The budget leaves out what files add to their numbers.
 LOCAL = ["--threads", 1, "--memory", 6 * KEY_BYTES, "--local", "local"]
 ROOMY = ["--threads", 1, "--memory", 100 * KEY_BYTES]
 
@@ -41,7 +42,7 @@ def within(lengths, **more):
     """The environment that watches the work folder, and the check of what it came to."""
 
     def check():
-        assert int(Path("peak").read_text()) <= lengths * KEY_BYTES
+        assert int(Path("peak").read_text()) <= lengths * KEY_BYTES + HEADER_BYTES
 
     return disks(peak_of="run/work", peak_to=Path("peak").resolve(), **more), check
 

@@ -43,7 +43,7 @@ struct World {
   fs::path dir;
   SimulatedHosts& hosts;
   double& now = hosts.seconds;
-  bool torn = false, exchanges = false, needs_disks = false;
+  bool torn = false, purged = false, exchanges = false, needs_disks = false;
   u64 lost_before = counts["lost writes"];
 
   bool chance(double share) { return std::uniform_real_distribution()(random) < share; }
@@ -57,7 +57,8 @@ class WatchedShelf : public FolderShelf {
 
   void set_aside(const std::string& name) override {
     // A lost write empties its file, and a part file is shared by many tasks.
-    EXPECT_TRUE(world_.torn ||
+    // A purge may come between the saving of an integer's parts and of its head.
+    EXPECT_TRUE(world_.torn || (world_.purged && head_of(name).empty()) ||
                 (name.ends_with("part.h5") && world_.counts["lost writes"] > world_.lost_before))
         << name << " was taken for damaged";
     FolderShelf::set_aside(name);
@@ -265,7 +266,10 @@ void run_jobs(World& world, const Job& job, double storm_ends, bool tearing,
     }
     hosts.habits.outage_share = stormy ? 0.002 : 0;
     if (stormy && tearing && world.chance(0.04)) tear_a_shard(world);
-    if (stormy && world.happens("purges", 0.004)) fs::remove_all(world.dir / kWorkFolder);
+    if (stormy && world.happens("purges", 0.004)) {
+      world.purged = true;
+      fs::remove_all(world.dir / kWorkFolder);
+    }
     jobs.remove_if([&](SimulatedJob& each) {
       if (stormy && world.happens("kills", 0.02)) return true;
       if (stormy && world.happens("frozen jobs", 0.01)) each.freeze();

@@ -9,6 +9,7 @@
 #include "jobs/key_use/key_commands.h"
 #include "jobs/key_use/ordinary_use.h"
 #include "jobs/kinds/kinds.h"
+#include "jobs/prime_work.h"
 #include "jobs/scratch.h"
 #include "run/outputs.h"
 
@@ -95,7 +96,7 @@ Job key_use_job(const JobSetup& setup) {
     parts.plan(math);
     return math.goal();
   };
-  job.prime_bits = info.params.prime_bits;
+  weigh_prime_work(job, info.params.prime_bits);
   job.survey = [dir = store.root, way, count = info.params.primes] {
     if (way == RootWay::kByTrees) return survey_private_key(dir, count);
     return std::vector{Meter{"product", "", 1, KeyMath::has_result(dir) ? 1U : 0U}};

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "jobs/key_use/private_key.h"
+#include "jobs/prime_work.h"
 
 namespace pqrsa {
 namespace {
@@ -49,7 +50,9 @@ struct OrdinaryRoots {
   bool published = false;
   u64 primes = 0, result_limbs = 0;
 
-  Cost cost() const { return {.roots = primes, .read_limbs = result_limbs, .written_limbs = result_limbs}; }
+  Cost cost() const {
+    return {.items = {{kPrimeRoots, primes}}, .read_limbs = result_limbs, .written_limbs = result_limbs};
+  }
   void run(const Workshop& workshop, const KeyInfo& info, const PrimeSource& source, const Task& task,
            TaskContext& context) const;
 };

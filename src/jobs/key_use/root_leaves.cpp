@@ -3,6 +3,7 @@
 #include "arith/roots.h"
 #include "arith/tree.h"
 #include "base/threads.h"
+#include "jobs/prime_work.h"
 
 namespace pqrsa {
 namespace {
@@ -73,7 +74,7 @@ u64 Leaf::bytes(const KeyParams& params, u64 count) {
 // The product's arithmetic is priced with its own task.
 Cost SumBlindings::cost() const {
   Cost cost = leaf_cost(leaf, kSumTrees);
-  cost.regenerated_primes = 0;
+  cost.items.erase(kRegeneratedPrimes);
   cost.held_limbs = 2 * cost.written_limbs;
   return cost;
 }
@@ -92,7 +93,7 @@ void SumBlindings::run(const Workshop& workshop, const PrimeSource& source, cons
 
 Cost TakeRoots::cost() const {
   Cost cost = leaf_cost(leaf, 1 + kDescentTrees + kCombiningTrees);
-  cost.roots = leaf.range.count;
+  cost.items[kPrimeRoots] = leaf.range.count;
   cost.read_limbs = leaf.product_limbs;
   return cost;
 }

@@ -13,6 +13,7 @@
 #include "jobs/keygen/own_key.h"
 #include "jobs/keygen/prime_batches.h"
 #include "jobs/keygen/product_tree.h"
+#include "jobs/prime_work.h"
 #include "jobs/scratch.h"
 #include "run/kept_key.h"
 
@@ -125,7 +126,7 @@ Job keygen_job(const JobSetup& setup) {
   job.outline = [=, policy = big_node_policy(setup.settings)](const Fleet& fleet) {
     return whole_key(layout, {Planner(fleet, policy, scratch(fleet)), std::make_shared<Board>()});
   };
-  job.prime_bits = layout.params.prime_bits;
+  weigh_prime_work(job, layout.params.prime_bits);
   job.survey = [=] {
     std::vector<Meter> meters = survey_batches(dir, layout);
     meters.push_back(survey_tree(dir, layout.params.primes));

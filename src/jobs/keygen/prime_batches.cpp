@@ -12,6 +12,7 @@
 #include "base/threads.h"
 #include "huge/planner.h"
 #include "jobs/keygen/known_hints.h"
+#include "jobs/prime_work.h"
 #include "primes/confirm.h"
 
 namespace pqrsa {
@@ -48,7 +49,7 @@ struct SearchBatch {
   // What it does of the next search, it leaves as a checkpoint.
   Cost cost() const {
     const u64 result = whole ? hint_limbs(part.count) : part.count, checkpoints = looks_ahead() ? 1 : 0;
-    return {.searched_primes = unfound,
+    return {.items = {{kSearchedPrimes, unfound}},
             .written_limbs = result + checkpoints * part.count,
             .checkpoints = checkpoints,
             .held_limbs = result};
@@ -61,7 +62,7 @@ struct ConfirmBatch {
   static constexpr const char* kOperation = "confirm";
   u64 batch = 0, primes = 0;
 
-  Cost cost() const { return {.confirmed_primes = primes, .written_limbs = hint_limbs(primes)}; }
+  Cost cost() const { return {.items = {{kConfirmedPrimes, primes}}, .written_limbs = hint_limbs(primes)}; }
   void run(const std::shared_ptr<BatchWorker>& worker, const Task& task, TaskContext& context) const;
 };
 PQRSA_RECORD(ConfirmBatch, batch)

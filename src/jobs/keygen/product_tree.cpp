@@ -10,6 +10,7 @@
 #include "base/machine.h"
 #include "huge/run_board.h"
 #include "huge/tile_plan.h"
+#include "jobs/prime_work.h"
 
 namespace pqrsa {
 namespace {
@@ -32,8 +33,8 @@ struct MultiplyLeaves {
 
   Cost cost() const {
     return with_subtree(
-        {.passed_limbs = 2 * limbs, .regenerated_primes = range.count, .written_limbs = limbs}, range.count,
-        factor_limbs, 1);
+        {.passed_limbs = 2 * limbs, .items = {{kRegeneratedPrimes, range.count}}, .written_limbs = limbs},
+        range.count, factor_limbs, 1);
   }
   void run(const Workshop& workshop, const PrimeSource& source, const Task& task, TaskContext& context) const;
 };
@@ -108,7 +109,7 @@ Pedigree pedigree_of_primes(const Workshop& workshop, const PrimeSource& source,
 }
 
 Cost with_subtree(Cost cost, u64 primes, u64 factor_limbs, double trees) {
-  cost.regenerated_primes += primes;
+  cost.items[kRegeneratedPrimes] += primes;
   for (u64 count = 1; count < primes; count *= 2) {
     const u64 pairs = primes / (2 * count), rest = primes % (2 * count);
     cost.products.push_back({trees * real(pairs), count * factor_limbs, count * factor_limbs});

@@ -11,6 +11,7 @@
 #include "jobs/input_file.h"
 #include "jobs/keygen/prime_batches.h"
 #include "jobs/ordinary/ordinary_keys.h"
+#include "jobs/prime_work.h"
 #include "primes/candidates.h"
 
 namespace pqrsa {
@@ -46,7 +47,7 @@ struct WriteUserKeys {
   static constexpr const char* kOperation = "write_user_keys";
   u64 first = 0, count = 0, key_primes = 0;
 
-  Cost cost() const { return {.regenerated_primes = 2 * count * key_primes}; }
+  Cost cost() const { return {.items = {{kRegeneratedPrimes, 2 * count * key_primes}}}; }
 
   void run(const Store& store, const KeyLayout& layout, const KeyParams& params, const Secret& seed,
            const Task& task, TaskContext& context) const {
@@ -116,7 +117,7 @@ Job primes_job(const JobSetup& setup) {
   const Delivery delivery(store, {out}, setup.replacing(), [] {});
   Job job;
   job.outline = [=](const Fleet&) { return group_node("all hints", hint_nodes(layout, {0, order.primes})); };
-  job.prime_bits = order.prime_bits;
+  weigh_prime_work(job, order.prime_bits);
   job.goal = [=, outline = job.outline](const Fleet& fleet) {
     delivery.check_outputs();
     return outline(fleet);
@@ -167,7 +168,7 @@ Job users_job(const JobSetup& setup) {
                       }));
   };
   job.outline = job.goal;
-  job.prime_bits = params.prime_bits;
+  weigh_prime_work(job, params.prime_bits);
   job.survey = [=] {
     std::vector<Meter> meters = survey_batches(store.root, layout);
     meters.push_back({"key", "", tasks, list_folder(store.path(kReceiptsFolder)).size()});
