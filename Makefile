@@ -40,6 +40,9 @@ LIBRARY_SOURCES := $(filter-out src/cli/main.cpp,$(wildcard src/*/*.cpp src/*/*/
 ifneq ($(TARGET_CPU),x86_64)
 LIBRARY_SOURCES := $(filter-out src/kernels/kernel_avx%,$(LIBRARY_SOURCES))
 endif
+ifneq ($(TARGET_CPU),aarch64)
+LIBRARY_SOURCES := $(filter-out src/kernels/kernel_neon.cpp,$(LIBRARY_SOURCES))
+endif
 
 # Most of a file's time goes to the standard library's headers, so each of these folders is compiled as one
 # unit. Private names must differ within it. `make JOINED=` compiles each file alone, which suits small edits.

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <vector>
 
-#include "arith/short_product.h"
 #include "arith/tuning.h"
 #include "base/clock.h"
 #include "base/threads.h"
@@ -22,53 +22,143 @@ bool transform_pays(u64 a_limbs, u64 b_limbs) {
          (shorter >= tuning.threaded_values && thread_count() >= kSeveralThreads);
 }
 
-void multiply_short(Limbs out, ConstLimbs a, ConstLimbs b) {
-  if (a.size() < b.size()) std::swap(a, b);
-  if (b.empty()) return assign(out, {});
-  if (short_product_pays(a.size(), b.size())) return short_product(out, a, b);
-  mpn_mul(out.data(), a.data(), mp_size(a.size()), b.data(), mp_size(b.size()));
-  assign(out.subspan(a.size() + b.size()), {});
+// GMP's time goes about as the longer operand times the root of the shorter, and a transform's as its length.
+// `pqrsa bench crossover` compares them all.
+Transform cheapest(std::optional<NttPlan> exact, u64 limbs, u64 short_limbs, u64 terms) {
+  constexpr double kEvenWithGmp = 1.5, kEvenWithExact = 0.9, kEvenOutOfCache = 1.2;
+  constexpr u64 kPointsInCache = 1 << 19, kPointsBesideGmp = 1 << 14;
+  const double gmp_cost = real(limbs - short_limbs) * std::sqrt(real(short_limbs));
+  if (!exact && gmp_cost < kEvenWithGmp * kFftLeastPoints) return {};
+  const std::optional<FftPlan> plan = FftPlan::covering(limbs, terms * short_limbs);
+  const bool pays =
+      plan &&
+      (exact ? real(plan->points) * (plan->points <= kPointsInCache ? kEvenWithExact : kEvenOutOfCache) <=
+                   real(exact->cost())
+             : plan->points <= kPointsBesideGmp && real(plan->points) * kEvenWithGmp <= gmp_cost);
+  return {pays ? plan : std::nullopt, exact};
 }
 
-// Factors that are not kept are transformed a prime at a time, the first of them in the result's place. So a
-// product of two takes five planes in all.
-void by_transform(Limbs out, u64 first, std::span<Factor* const> factors, const NttPlan& plan) {
-  const u64 size = plan.used_values();
-  const auto earliest = [&](u64 i) {
-    return static_cast<u64>(std::ranges::find(factors, factors[i]) - factors.begin());
-  };
-  u64 passing = 0;
-  for (u64 i = 0; i < factors.size(); ++i) passing += earliest(i) == i && factors[i]->kept == nullptr ? 1 : 0;
-  Buffer<double> planes((plan.primes + std::max<u64>(1, passing) - 1) * size);
-  for (u64 prime = 0; prime < plan.primes; ++prime) {
-    std::array<double*, kNttMostFactors> of{}, fresh{};
-    u64 fresh_count = 0;
-    for (u64 i = 0, taken = 0; i < factors.size(); ++i) {
-      const Factor& factor = *factors[i];
-      if (earliest(i) != i) {
-        of.at(i) = of.at(earliest(i));
-        continue;
-      }
-      of.at(i) = factor.kept != nullptr ? factor.kept + prime * size
-                                        : &planes[(taken++ == 0 ? prime : plan.primes + taken - 2) * size];
-      if (!factor.transformed) transform_columns(fresh.at(fresh_count++) = of.at(i), factor, plan, prime);
+// Gives each factor a plane, and has `transform` fill those that need it. The same factor twice has one.
+class FactorPlanes {
+ public:
+  template <class Plane, class Fill>
+  FactorPlanes(std::span<Factor* const> factors, const Plane& plane_of, const Fill& transform)
+      : count_(factors.size()) {
+    for (u64 i = 0; i < count_; ++i) {
+      const u64 earliest = std::ranges::find(factors, factors[i]) - factors.begin();
+      of_.at(i) = earliest != i ? of_.at(earliest) : plane_of(*factors[i]);
+      if (earliest == i && !factors[i]->transformed)
+        transform(fresh_.at(fresh_count_++) = of_.at(i), *factors[i]);
     }
-    convolve_rows(&planes[prime * size], {of.data(), factors.size()}, {fresh.data(), fresh_count}, plan,
-                  prime);
   }
-  Recombination target{out, first, plan.row_limbs(), plan.length()};
+
+  std::span<double* const> all() const { return {of_.data(), count_}; }
+  std::span<double* const> fresh() const { return {fresh_.data(), fresh_count_}; }
+
+ private:
+  std::array<double*, kNttMostFactors> of_{}, fresh_{};
+  u64 count_, fresh_count_ = 0;
+};
+
+// Those that are not kept take a plane each, and the first of them lies in the result's place.
+u64 extra_planes(std::span<Factor* const> factors) {
+  u64 passing = 0;
+  for (auto each = factors.begin(); each != factors.end(); ++each)
+    passing += std::ranges::find(factors, *each) == each && (*each)->kept == nullptr ? 1 : 0;
+  return std::max<u64>(1, passing) - 1;
+}
+
+void mark_transformed(std::span<Factor* const> factors) {
   for (Factor* factor : factors) {
     if (factor->kept != nullptr && !factor->transformed) factor->transformed = true;
+  }
+}
+
+// The primes take turns, so a product of two takes five planes in all.
+void by_exact_transform(Limbs out, u64 first, std::span<Factor* const> factors, const NttPlan& plan) {
+  const u64 size = plan.used_values();
+  Buffer<double> planes((plan.primes + extra_planes(factors)) * size);
+  for (u64 prime = 0; prime < plan.primes; ++prime) {
+    u64 taken = 0;
+    const FactorPlanes own(
+        factors,
+        [&](const Factor& factor) {
+          return factor.kept != nullptr ? factor.kept + prime * size
+                                        : &planes[(taken++ == 0 ? prime : plan.primes + taken - 2) * size];
+        },
+        [&](double* plane, const Factor& factor) { transform_columns(plane, factor, plan, prime); });
+    convolve_rows(&planes[prime * size], own.all(), own.fresh(), plan, prime);
+  }
+  mark_transformed(factors);
+  Recombination target{out, first, plan.row_limbs(), plan.length()};
+  for (const Factor* factor : factors) {
     target.first += factor->padding;
     target.completed = target.completed || factor->completed;
   }
   recombine(target, planes.data(), plan);
 }
 
-void multiply_by_transform(Limbs out, u64 first, ConstLimbs a, ConstLimbs b) {
+// It needs no padding. Coefficients may be negative, so only a middle product leaves out the low ones.
+bool by_floating_transform(Limbs out, u64 first, std::span<Factor* const> factors, const FftPlan& plan) {
+  Buffer<double> planes((1 + extra_planes(factors)) * plan.values());
+  u64 taken = 0;
+  const FactorPlanes own(
+      factors,
+      [&](const Factor& factor) {
+        return factor.kept != nullptr ? factor.kept : &planes[taken++ * plan.values()];
+      },
+      [&](double* plane, const Factor& factor) { transform_columns(plane, factor.limbs, plan); });
+  convolve_rows(planes.data(), own.all(), own.fresh(), plan);
+  mark_transformed(factors);
+  if (first == 0) return recombine(out, 0, planes.data(), plan);
+  const u64 needed =
+      std::ranges::any_of(factors, &Factor::completed) ? first - std::min(first, kWindowGuardLimbs) : 0;
+  const u64 from = needed / plan.digit_bits * plan.digit_bits;
+  Natural with_low(first - from + out.size());
+  if (!recombine(with_low, from, planes.data(), plan)) return false;
+  assign(out, clipped(with_low, first - from));
+  return true;
+}
+
+void by_gmp(Limbs out, ConstLimbs a, ConstLimbs b) {
+  a = trimmed(a);
+  b = trimmed(b);
+  if (a.size() < b.size()) std::swap(a, b);
+  if (!b.empty()) mpn_mul(out.data(), a.data(), mp_size(a.size()), b.data(), mp_size(b.size()));
+  assign(out.subspan(b.empty() ? 0 : a.size() + b.size()), {});
+}
+
+void sum_by_gmp(Limbs out, u64 first, std::span<Factor* const> factors) {
+  // The lowest levels of a tree take less time for a product than for an allocation.
+  constexpr u64 kStackLimbs = 1024;
+  const auto limbs = [&](u64 i) { return factors[i]->limbs; };
+  const u64 last = factors.size() - 2;
+  const u64 size =
+      std::max(limbs(0).size() + limbs(1).size(), limbs(last).size() + limbs(last + 1).size()) + 1;
+  std::array<u64, 2 * kStackLimbs> stack;
+  Natural heap = size > kStackLimbs ? Natural(size * factors.size() / 2) : Natural();
+  u64* const sum = size > kStackLimbs ? heap.data() : stack.data();
+  for (u64 i = 0; i < factors.size(); i += 2) by_gmp({sum + i / 2 * size, size}, limbs(i), limbs(i + 1));
+  if (last != 0) mpn_add_n(sum, sum, sum + size, mp_size(size));
+  assign(out, clipped({sum, size}, first));
+}
+
+// What is kept in floating point is of no use to the exact transform.
+void without_floating(Limbs out, u64 first, std::span<Factor* const> factors, const Transform& transform) {
+  if (!transform.exact) return sum_by_gmp(out, first, factors);
+  if (!transform.floating) return by_exact_transform(out, first, factors, *transform.exact);
+  std::vector<Factor> unkept;
+  std::vector<Factor*> pointers;
+  unkept.reserve(factors.size());
+  for (const Factor* factor : factors)
+    pointers.push_back(&unkept.emplace_back(Factor{{factor->limbs, factor->padding, factor->completed}}));
+  by_exact_transform(out, first, pointers, *transform.exact);
+}
+
+void multiply_by(const Transform& transform, Limbs out, u64 first, ConstLimbs a, ConstLimbs b) {
   Factor left{{a}}, right{{b}};
   const bool square = a.data() == b.data() && a.size() == b.size();
-  by_transform(out, first, std::array{&left, square ? &left : &right}, NttPlan::whole(a.size(), b.size()));
+  sum_of_products(out, first, {&left, square ? &left : &right}, transform);
 }
 
 // How much of a long operand is multiplied at a time: what fills a transform several times the short one.
@@ -83,7 +173,7 @@ bool is_unbalanced(u64 long_limbs, u64 short_limbs) {
 // A piece's product overlaps only its neighbours', so the even ones are written and then the odd ones added.
 void multiply_in_pieces(Limbs out, ConstLimbs a, ConstLimbs b) {
   const u64 piece = piece_limbs(b.size()), pieces = ceil_div(a.size(), piece);
-  const Transform transform = NttPlan::whole(piece, b.size());
+  const Transform transform = transform_for(piece + b.size(), b.size());
   KeptFactor factor({{b}}, transform);
   const auto times_piece = [&](Limbs product, u64 i) {
     Factor own{{clipped(a, i * piece, piece)}};
@@ -120,10 +210,10 @@ void multiply(Limbs out, ConstLimbs a, ConstLimbs b) {
   a = trimmed(a);
   b = trimmed(b);
   if (a.size() < b.size()) std::swap(a, b);
-  if (!transform_pays(a.size(), b.size()) || short_product_pays(a.size(), b.size()))
-    return multiply_short(out, a, b);
-  if (is_unbalanced(a.size(), b.size())) return multiply_in_pieces(out, a, b);
-  multiply_by_transform(out, 0, a, b);
+  if (transform_pays(a.size(), b.size()) && is_unbalanced(a.size(), b.size()))
+    return multiply_in_pieces(out, a, b);
+  const Transform transform = transform_for(a.size() + b.size(), b.size());
+  transform ? multiply_by(transform, out, 0, a, b) : by_gmp(out, a, b);
 }
 
 u64 multiply_scratch_bytes(u64 a_limbs, u64 b_limbs) {
@@ -141,68 +231,63 @@ void middle_product(Limbs out, ConstLimbs a, ConstLimbs b, u64 first) {
   a = trimmed(clipped(a, 0, first + out.size()));
   b = trimmed(clipped(b, 0, first + out.size()));
   if (a.size() < b.size()) std::swap(a, b);
-  Factor longer{{a}}, shorter{{b}};
-  if (!transform_pays(a.size(), b.size())) return sum_of_products(out, first, {&longer, &shorter}, {});
   if (out.size() + kWindowGuardLimbs >= a.size() || first + out.size() >= a.size() + b.size())
-    return multiply_by_transform(out, first, a, b);
+    return multiply_by(transform_for(a.size() + b.size(), b.size()), out, first, a, b);
   // The window is moved to start just that guard above the short operand's length.
   const u64 start = b.size() + kWindowGuardLimbs, dropped = first - std::min(first, start);
-  longer = {{a.subspan(dropped), start + dropped - first, true}};
-  by_transform(out, first - dropped, std::array{&longer, &shorter},
-               NttPlan::covering(start + out.size(), b.size()));
+  Factor longer{{a.subspan(dropped), start + dropped - first, true}}, shorter{{b}};
+  sum_of_products(out, first - dropped, {&longer, &shorter}, transform_for(start + out.size(), b.size()));
 }
 
-Transform transform_for(u64 limbs, u64 short_limbs) {
-  return transform_pays(short_limbs, short_limbs) ? Transform(NttPlan::covering(limbs, short_limbs))
-                                                  : std::nullopt;
+// An operand's top bit is a digit of its own in floating point, which takes one more limb.
+Transform transform_for(u64 limbs, u64 short_limbs, u64 terms) {
+  std::optional<NttPlan> exact;
+  if (transform_pays(short_limbs, short_limbs)) exact = NttPlan::covering(limbs, terms * short_limbs);
+  return cheapest(exact, limbs + 1, short_limbs, terms);
 }
 
 void sum_of_products(Limbs out, u64 first, std::initializer_list<Factor*> factors,
                      const Transform& transform) {
-  if (transform) return by_transform(out, first, factors, *transform);
-  // The lowest levels of a tree take less time for a product than for an allocation.
-  constexpr u64 kStackLimbs = 1024;
-  const auto limbs = [&](u64 i) { return factors.begin()[i]->limbs; };
-  const u64 last = factors.size() - 2;
-  const u64 size =
-      std::max(limbs(0).size() + limbs(1).size(), limbs(last).size() + limbs(last + 1).size()) + 1;
-  std::array<u64, 2 * kStackLimbs> stack;
-  Natural heap = size > kStackLimbs ? Natural(size * factors.size() / 2) : Natural();
-  const Limbs sum(size > kStackLimbs ? heap.data() : stack.data(), size);
-  for (u64 i = 0; i < factors.size(); i += 2) {
-    const Limbs product(sum.data() + i / 2 * size, limbs(i).size() + limbs(i + 1).size());
-    multiply(product, limbs(i), limbs(i + 1));
-    i == 0 ? assign(sum.subspan(product.size()), {}) : void(add_to(sum, product));
-  }
-  assign(out, clipped(sum, first));
+  if (!transform.floating || !by_floating_transform(out, first, factors, *transform.floating))
+    without_floating(out, first, factors, transform);
 }
 
 Transform transform_for_difference(u64 limbs, u64 a_limbs, u64 b_limbs) {
-  if (!transform_pays(a_limbs, b_limbs)) return std::nullopt;
+  if (!transform_pays(a_limbs, b_limbs)) return {};
+  const u64 least = std::max({limbs, a_limbs, b_limbs}) + 1, shorter = std::min(a_limbs, b_limbs);
   const NttPlan whole = NttPlan::whole(a_limbs, b_limbs),
-                cyclic =
-                    NttPlan::wrapped(std::max({limbs + 1, a_limbs, b_limbs}), std::min(a_limbs, b_limbs));
-  return cyclic.cost() < whole.cost() ? cyclic : whole;
+                cyclic = NttPlan::wrapped(std::max({limbs + 1, a_limbs, b_limbs}), shorter);
+  return cheapest(cyclic.cost() < whole.cost() ? cyclic : whole, least, shorter, 1);
 }
 
-// Modulo B^m - 1, the pieces of m limbs of x, less those of the product, add up to the difference plus k
-// times B^m - 1. The difference is below B^(m - 1), so their top limbs alone give k.
+// Let B^m be s: 1 for the exact transform, and -1 in floating point. The pieces of m limbs of x, each times
+// its power of s, less those of the product, add up to the difference plus k times B^m - s. The difference is
+// below B^(m - 1), so their top limbs alone give k.
 void small_difference(Limbs out, ConstLimbs x, Factor& a, Factor& b, const Transform& transform) {
-  const bool wraps = transform && transform->limbs() < a.limbs.size() + b.limbs.size();
-  const u64 m = wraps ? transform->limbs() : out.size();
-  Natural product(m + kWindowGuardLimbs);
-  sum_of_products(product, 0, {&a, &b}, transform);
+  const std::array factors{&a, &b};
+  u64 m = transform.floating ? transform.floating->limbs() : 0;
+  Natural product(m + 1);
+  const bool negacyclic = m != 0 && by_floating_transform(product, 0, factors, *transform.floating);
+  const bool wraps =
+      negacyclic || (transform.exact && transform.exact->limbs() < a.limbs.size() + b.limbs.size());
+  if (!negacyclic) {
+    m = wraps ? transform.exact->limbs() : out.size();
+    product = {};
+    product = Natural(m + kWindowGuardLimbs);
+    without_floating(product, 0, factors, transform);
+  }
   assign(out, x);
   subtract_from(out, product.slice(0, out.size()));
   if (!wraps) return;
-  subtract_from(out, clipped(product, m, out.size()));
-  u128 top = (u128{3} << (kLimbBits - 1)) - product[m - 1];  // For k + 1, rounded.
+  negacyclic ? add_signed(out, static_cast<i64>(product[m]))
+             : subtract_from(out, clipped(product, m, out.size()));
+  i128 top = (i128{1} << (kLimbBits - 1)) - product[m - 1];  // For k, rounded.
   for (u64 at = 0; at < x.size(); at += m) {
-    if (at != 0) add_to(out, clipped(x, at, out.size()));
-    if (at + m <= x.size()) top += x[at + m - 1];
+    const bool negative = negacyclic && at / m % 2 != 0;
+    if (at != 0) (negative ? subtract_from : add_to)(out, clipped(x, at, out.size()));
+    if (at + m <= x.size()) top += negative ? -i128{x[at + m - 1]} : i128{x[at + m - 1]};
   }
-  add_to(out, std::array{static_cast<u64>(top >> kLimbBits)});
-  subtract_from(out, std::array<u64, 1>{1});
+  add_signed(out, static_cast<i64>(top >> kLimbBits) * (negacyclic ? -1 : 1));
 }
 
 double check_multiplier() {
@@ -213,11 +298,15 @@ double check_multiplier() {
   gmp_randclass random(gmp_randinit_lc_2exp_size, 128);
   const mpz_class a = random.get_z_bits(kLimbs * kLimbBits), b = random.get_z_bits(kLimbs * kLimbBits);
   Natural product(2 * kLimbs);
-  const double seconds =
-      least_seconds_of(2, [&] { multiply_by_transform(product, 0, limbs_of(a), limbs_of(b)); });
-  if (to_mpz(product) != a * b) {
-    throw WrongResult("the " + std::string(active_kernel().name) + " kernel multiplies wrongly");
-  }
+  const auto check = [&](const Transform& transform) {
+    const double seconds =
+        least_seconds_of(2, [&] { multiply_by(transform, product, 0, limbs_of(a), limbs_of(b)); });
+    if (to_mpz(product) != a * b)
+      throw WrongResult("the " + std::string(active_kernel().name) + " kernel multiplies wrongly");
+    return seconds;
+  };
+  check({.floating = FftPlan::covering(2 * kLimbs + 1, kLimbs)});
+  const double seconds = check({.exact = NttPlan::whole(kLimbs, kLimbs)});
   return kOutOfCache * real(product.size() * kLimbBytes) / seconds;
 }
 

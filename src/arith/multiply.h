@@ -4,6 +4,7 @@
 
 #include <optional>
 
+#include "arith/fft_passes.h"
 #include "arith/ntt_passes.h"
 
 namespace pqrsa {
@@ -18,15 +19,22 @@ u64 multiply_scratch_bytes(u64 a_limbs, u64 b_limbs);
 // 2^(64 * out.size()). It is never too large if the window reaches the product's top.
 void middle_product(Limbs out, ConstLimbs a, ConstLimbs b, u64 first);
 
-// How some products are computed. There is no plan where GMP is faster.
-using Transform = std::optional<NttPlan>;
+// How some products are computed: in floating point if that is faster and passes its check, or else by the
+// exact transform, or else by GMP.
+struct Transform {
+  std::optional<FftPlan> floating;
+  std::optional<NttPlan> exact;
 
-// For products of which `limbs` limbs are needed, as in NttPlan::covering.
-Transform transform_for(u64 limbs, u64 short_limbs);
+  explicit operator bool() const { return floating || exact; }
+  u64 kept_values() const { return floating ? floating->values() : (exact ? exact->cost() : 0); }
+};
+
+// For products of which `limbs` limbs are needed, as in NttPlan::covering. A sum has that many `terms`.
+Transform transform_for(u64 limbs, u64 short_limbs, u64 terms = 1);
 
 // An operand of products that share a transform. It keeps the span.
 struct Factor : Digitized {
-  // If not null, it is transformed only once, and kept here in cost() values.
+  // If not null, it is transformed only once, and kept here in kept_values().
   double* kept = nullptr;
   bool transformed = false;
 
@@ -39,7 +47,7 @@ struct Factor : Digitized {
 class KeptFactor : public Factor {
  public:
   KeptFactor(const Factor& factor, const Transform& transform)
-      : Factor(factor), planes_(transform ? transform->cost() : 0) {
+      : Factor(factor), planes_(transform.kept_values()) {
     kept = planes_.data();
   }
 
@@ -57,7 +65,7 @@ Transform transform_for_difference(u64 limbs, u64 a_limbs, u64 b_limbs);
 // out = x - a * b, which is known to fit.
 void small_difference(Limbs out, ConstLimbs x, Factor& a, Factor& b, const Transform& transform);
 
-// Checks the active kernel's transform against GMP, and throws WrongResult if it is faulty.
+// Checks the active kernel's transforms against GMP, and throws WrongResult if it is faulty.
 // Returns about how many bytes of a large product one thread makes in a second.
 double check_multiplier();
 

@@ -9,28 +9,13 @@
 #include <mutex>
 #include <vector>
 
-#include "arith/tuning.h"
-#include "base/thread_buffers.h"
+#include "arith/matrix_passes.h"
 #include "kernels/kernel.h"
 
 namespace pqrsa {
 namespace {
 
-constexpr u64 kCacheLineBytes = 64;
-constexpr u64 kRowsAhead = 4;  // A strip's rows are too far apart for the hardware to prefetch.
-
 const NttCode& code() { return active_kernel().code->ntt; }
-
-template <class Body>
-void share_out(u64 count, u64 values, u64 buffer_values, const Body& body) {
-  values < tuning.threaded_values ? body(0, count)
-                                  : parallel_ranges_holding(count, buffer_values * sizeof(double), body);
-}
-
-void prefetch(const void* memory, u64 bytes) {
-  for (u64 at = 0; at < bytes; at += kCacheLineBytes)
-    __builtin_prefetch(static_cast<const char*>(memory) + at);
-}
 
 // A matrix is transformed down its columns a strip at a time, in a buffer that stays in the cache.
 class Strips {

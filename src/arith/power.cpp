@@ -106,12 +106,16 @@ void powers_on_words(std::vector<mpz_class>& results, u64 base, std::span<const 
     modulus_bits = std::max(modulus_bits, bits_of(powers[i].modulus));
     exponent_bits = std::max(exponent_bits, bits_of(powers[i].exponent));
   }
-  WordPowers lanes(modulus_bits);
+  WordPowers lanes(modulus_bits, exponent_bits);
   for (u64 k = 0; k < chosen.size(); ++k)
     lanes.set(k, limbs_of(powers[chosen[k]].modulus), limbs_of(powers[chosen[k]].exponent));
-  lanes.raise(base, exponent_bits);
-  for (u64 k = 0; k < chosen.size(); ++k)
-    results[chosen[k]] = to_mpz(lanes.result(k)) % powers[chosen[k]].modulus;
+  lanes.raise(base);
+  for (u64 k = 0; k < chosen.size(); ++k) {
+    const ConstLimbs modulus = limbs_of(powers[chosen[k]].modulus);
+    mpz_ptr out = results[chosen[k]].get_mpz_t();
+    lanes.result({mpz_limbs_write(out, mp_size(modulus.size())), modulus.size()}, k, modulus);
+    mpz_limbs_finish(out, mp_size(modulus.size()));
+  }
 }
 
 }  // namespace
@@ -124,17 +128,17 @@ std::vector<mpz_class> powers_vartime(u64 base, std::span<const Power> powers, s
     const u64 bits = bits_of(powers[i].modulus);
     const bool fits = std::max(bits, bits_of(powers[i].exponent)) <= kPowerMostBits;
     const PowerWay own = !fits ? PowerWay::kGmp : (way ? *way : fastest_power_way(bits));
-    if (own == PowerWay::kWords) {
+    if (own == PowerWay::kWords && WordPowers::take(bits)) {
       on_words.push_back(i);
-    } else if (own == PowerWay::kGmp) {
+    } else if (own == PowerWay::kGmp || own == PowerWay::kWords) {
       power_on_gmp(results[i], base, powers[i]);
     } else {
       group.add(results[i], powers[i], form_of(own));
     }
   }
   group.flush();
-  for (u64 first = 0; first < on_words.size(); first += kWordLanes)
-    powers_on_words(results, base, powers, clipped(on_words, first, kWordLanes));
+  for (u64 first = 0; first < on_words.size(); first += lanes_of(PowerWay::kWords))
+    powers_on_words(results, base, powers, clipped(on_words, first, lanes_of(PowerWay::kWords)));
   return results;
 }
 

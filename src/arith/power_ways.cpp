@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "arith/power.h"
+#include "arith/word_powers.h"
 #include "base/clock.h"
 #include "kernels/kernel.h"
 
@@ -15,11 +16,11 @@ namespace {
 // that noise meets them alike, and each keeps its least times.
 PowerWay time_ways(u64 bits) {
   constexpr int kTurns = 5;
-  const std::vector<PowerWay> ways = power_ways();
+  const std::vector<PowerWay> ways = power_ways(bits);
   if (ways.size() == 1) return ways[0];
   const u64 steps = std::min<u64>(bits, 256);
-  const std::vector<Power> shortest = sample_powers(kMostLanes, bits, 1),
-                           longer = sample_powers(kMostLanes, bits, steps);
+  const std::vector<Power> shortest = sample_powers(kMostWordLanes, bits, 1),
+                           longer = sample_powers(kMostWordLanes, bits, steps);
   std::vector<double> set_up(ways.size(), INFINITY), whole = set_up, each = set_up;
   for (int turn = 0; turn < kTurns; ++turn) {
     for (u64 i = 0; i < ways.size(); ++i) {
@@ -47,12 +48,14 @@ PowerForm form_of(PowerWay way) {
 }
 
 u64 lanes_of(PowerWay way) {
-  return way == PowerWay::kGmp ? 1 : (way == PowerWay::kWords ? kWordLanes : active_kernel().code->lanes);
+  return way == PowerWay::kGmp
+             ? 1
+             : (way == PowerWay::kWords ? active_kernel().words->lanes : active_kernel().code->lanes);
 }
 
-std::vector<PowerWay> power_ways() {
+std::vector<PowerWay> power_ways(u64 modulus_bits) {
   std::vector<PowerWay> ways;
-  if (active_kernel().words != nullptr) ways.push_back(PowerWay::kWords);
+  if (WordPowers::take(modulus_bits)) ways.push_back(PowerWay::kWords);
   if (active_kernel().code->power != nullptr)
     ways.insert(ways.end(), {PowerWay::kFewestOperations, PowerWay::kFewestMultiplies});
   ways.push_back(PowerWay::kGmp);

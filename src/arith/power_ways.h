@@ -18,8 +18,8 @@ PowerForm form_of(PowerWay way);
 // How many powers cost as much as one, on the active kernel.
 u64 lanes_of(PowerWay way);
 
-// Those that the active kernel has, for moduli of up to kPowerMostBits. GMP is last.
-std::vector<PowerWay> power_ways();
+// Those that the active kernel has, for moduli of that size, up to kPowerMostBits. GMP is last.
+std::vector<PowerWay> power_ways(u64 modulus_bits = kPowerLeastBits);
 
 // The first call for a kernel and a size in limbs takes a few hundredths of a second, on numbers that are no
 // secret. After its own first call, a thread takes no lock.

@@ -58,19 +58,19 @@ void roots_on_lanes(Limbs out, ConstLimbs values, ConstLimbs primes, u64 prime_b
 void roots_on_words(Limbs out, ConstLimbs values, ConstLimbs primes, u64 prime_bits, const mpz_class& e) {
   const u64 width = ceil_div(prime_bits, kLimbBits), count = primes.size() / width;
   const auto at = [width](auto numbers, u64 lane) { return numbers.subspan(lane * width, width); };
-  WordPowers powers(prime_bits);
+  WordPowers powers(prime_bits, prime_bits);
   for (u64 lane = 0; lane < count; ++lane)
     powers.set(lane, at(primes, lane), RootExponents(at(primes, lane), e).inverse_root, at(values, lane));
-  powers.raise_own_bases(prime_bits);
-  for (u64 lane = 0; lane < count; ++lane)
-    assign(at(out, lane), SilentModulus(at(primes, lane)).reduce(powers.result(lane)));
+  powers.raise_own_bases();
+  for (u64 lane = 0; lane < count; ++lane) powers.result(at(out, lane), lane, at(primes, lane));
 }
 
 }  // namespace
 
 Natural inverse_roots(ConstLimbs values, ConstLimbs primes, u64 prime_bits, const mpz_class& e,
                       std::optional<PowerWay> named) {
-  const PowerWay way = named ? *named : fastest_power_way(prime_bits);
+  PowerWay way = named ? *named : fastest_power_way(prime_bits);
+  if (way == PowerWay::kWords && !WordPowers::take(prime_bits)) way = PowerWay::kGmp;
   const u64 group_limbs = lanes_of(way) * ceil_div(prime_bits, kLimbBits);
   Natural roots(primes.size());
   parallel_for(ceil_div(primes.size(), group_limbs), [&](u64 group) {

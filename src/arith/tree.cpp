@@ -25,38 +25,29 @@ void for_each_node(u64 count, u64 node_limbs, const std::function<void(u64)>& bo
 
 // One transform serves all that is done with two neighbours: their product, the descent and the sums.
 Transform transform_of_pair(u64 left_limbs, u64 right_limbs) {
-  if (!transform_for(2 * right_limbs, right_limbs)) return std::nullopt;
-  return NttPlan::covering(left_limbs + right_limbs + kGuardLimbs + kWindowGuardLimbs,
-                           left_limbs + right_limbs + 1);
-}
-
-// The values that the transforms of a level's first node take. No other node's take more.
-u64 kept_values(u64 level_limbs, u64 width) {
-  const Transform transform = transform_of_pair(width, std::min(width, level_limbs - width));
-  return transform ? transform->cost() : 0;
+  return transform_for(left_limbs + right_limbs + kGuardLimbs + kWindowGuardLimbs, right_limbs + 1,
+                       ceil_div(left_limbs, right_limbs + 1) + 1);
 }
 
 struct Pair {
   u64 index;
   Factor left, right;  // The last pair of a level may have an empty right node.
-  Transform transform;
+  const Transform& transform;
 
   u64 limbs() const { return left.limbs.size() + right.limbs.size(); }
 };
 
-// `kept` is empty, or has room for the level's transforms, which it may hold already.
+// If the plan keeps transforms, it may hold them already.
 template <class Body>
-void for_each_pair(ConstLimbs level, u64 width, std::span<double> kept, bool transformed, const Body& body) {
-  const u64 values = kept.empty() ? 0 : kept_values(level.size(), width);
-  const Transform usual = transform_of_pair(width, width);
+void for_each_pair(ConstLimbs level, u64 width, LevelPlan& plan, bool transformed, const Body& body) {
+  const u64 values = plan.kept.size() == 0 ? 0 : plan.node_values();
   for_each_node(ceil_div(level.size(), 2 * width), 2 * width, [&](u64 j) {
     const auto node = [&](u64 i) {
       return Factor{{clipped(level, i * width, width)},
-                    values == 0 ? nullptr : kept.data() + i * values,
+                    values == 0 ? nullptr : plan.kept.data() + i * values,
                     values != 0 && transformed};
     };
-    Pair pair{j, node(2 * j), node(2 * j + 1), usual};
-    if (pair.limbs() != 2 * width) pair.transform = transform_of_pair(width, pair.right.limbs.size());
+    Pair pair{j, node(2 * j), node(2 * j + 1), (2 * j + 2) * width <= level.size() ? plan.usual : plan.last};
     body(pair);
   });
 }
@@ -110,8 +101,15 @@ void round_leaf(Limbs out, Limbs product, ConstLimbs leaf, ConstLimbs leaf_fract
 
 }  // namespace
 
+LevelPlan::LevelPlan(u64 level_limbs, u64 width_limbs) {
+  if (level_limbs >= 2 * width_limbs) usual = transform_of_pair(width_limbs, width_limbs);
+  if (const u64 rest = level_limbs % (2 * width_limbs); rest > width_limbs)
+    last = transform_of_pair(width_limbs, rest - width_limbs);
+}
+
 void multiply_pairs(Limbs out, ConstLimbs level, u64 width_limbs) {
-  for_each_pair(level, width_limbs, {}, false, [&](Pair& pair) { multiply_pair(out, pair, width_limbs); });
+  LevelPlan plan(level.size(), width_limbs);
+  for_each_pair(level, width_limbs, plan, false, [&](Pair& pair) { multiply_pair(out, pair, width_limbs); });
 }
 
 Natural product_of(Natural leaves, u64 width_limbs, const std::function<void(u64)>& after_level) {
@@ -132,8 +130,10 @@ u64 product_of_bytes(u64 total_limbs) {
 ProductAndSum product_and_sum(Natural leaves, ConstLimbs values, u64 width_limbs) {
   Natural sums = leaf_sums(values, width_limbs), above(sums.size()), products(leaves.size());
   for (u64 width = width_limbs; width < leaves.size(); width *= 2) {
-    for_each_pair(leaves, width, {}, false, [&](Pair& pair) {
-      Buffer<double> kept = pair.transform ? Buffer<double>(2 * pair.transform->cost()) : Buffer<double>();
+    LevelPlan plan(leaves.size(), width);
+    for_each_pair(leaves, width, plan, false, [&](Pair& pair) {
+      Buffer<double> kept =
+          pair.transform ? Buffer<double>(2 * pair.transform.kept_values()) : Buffer<double>();
       pair.left.kept = kept.data();
       pair.right.kept = kept.data() + kept.size() / 2;
       multiply_pair(products, pair, width);
@@ -145,20 +145,25 @@ ProductAndSum product_and_sum(Natural leaves, ConstLimbs values, u64 width_limbs
   return {std::move(leaves), copy_of(sums.slice(0, products.size() + 1))};
 }
 
-Tree::Tree(ConstLimbs leaves, u64 width_limbs, u64 spare_bytes)
-    : leaves_(leaves), width_limbs_(width_limbs), transforms_(ceil_log2(leaves.size() / width_limbs)) {
-  for (u64 k = transforms_.size(); k-- > 0;) {
-    const u64 width = width_limbs << k;
-    const u64 values = 2 * ceil_div(leaves.size(), 2 * width) * kept_values(leaves.size(), width);
+template <class Body>
+void Tree::for_each_pair_of(u64 k, bool transformed, const Body& body) const {
+  LevelPlan fresh(leaves_.size(), width_limbs_ << k);
+  for_each_pair(level(k), width_limbs_ << k, kept_.contains(k) ? kept_.at(k) : fresh, transformed, body);
+}
+
+Tree::Tree(ConstLimbs leaves, u64 width_limbs, u64 spare_bytes) : leaves_(leaves), width_limbs_(width_limbs) {
+  const u64 levels = ceil_log2(leaves.size() / width_limbs);
+  while (products_.size() < levels) products_.emplace_back(leaves.size());
+  for (u64 k = levels; k-- > 0;) {
+    LevelPlan plan(leaves.size(), width_limbs << k);
+    const u64 values = 2 * ceil_div(leaves.size(), 2 * width_limbs << k) * plan.node_values();
     if (values * sizeof(double) > spare_bytes) break;
     spare_bytes -= values * sizeof(double);
-    transforms_[k] = Buffer<double>(values);
+    plan.kept = Buffer<double>(values);
+    kept_.emplace(k, std::move(plan));
   }
-  for (u64 k = 0; k < transforms_.size(); ++k) {
-    products_.emplace_back(leaves.size());
-    for_each_pair(level(k), width_limbs << k, transforms_[k], false,
-                  [&](Pair& pair) { multiply_pair(products_.back(), pair, width_limbs << k); });
-  }
+  for (u64 k = 0; k < levels; ++k)
+    for_each_pair_of(k, false, [&](Pair& pair) { multiply_pair(products_[k], pair, width_limbs << k); });
 }
 
 Natural Tree::remainders(ConstLimbs fraction) const {
@@ -167,8 +172,7 @@ Natural Tree::remainders(ConstLimbs fraction) const {
   Natural fractions(count * (width_limbs + kGuardLimbs)), below(fractions.size());
   assign(fractions, fraction);
   for (u64 k = products_.size(); k-- > 0;) {
-    for_each_pair(level(k), width_limbs << k, transforms_[k], true,
-                  [&](Pair& pair) { descend(below, fractions, pair, width_limbs << k); });
+    for_each_pair_of(k, true, [&](Pair& pair) { descend(below, fractions, pair, width_limbs << k); });
     fractions.swap(below);
   }
 
@@ -187,8 +191,7 @@ Natural Tree::remainders(ConstLimbs fraction) const {
 Natural Tree::combine(ConstLimbs values) const {
   Natural sums = leaf_sums(values, width_limbs_), above(sums.size());
   for (u64 k = 0; k < products_.size(); ++k) {
-    for_each_pair(level(k), width_limbs_ << k, transforms_[k], true,
-                  [&](Pair& pair) { add_crosswise(above, sums, pair, width_limbs_ << k); });
+    for_each_pair_of(k, true, [&](Pair& pair) { add_crosswise(above, sums, pair, width_limbs_ << k); });
     sums.swap(above);
   }
   return copy_of(sums.slice(0, leaves_.size() + 1));

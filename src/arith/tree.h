@@ -5,9 +5,10 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <vector>
 
-#include "arith/natural.h"
+#include "arith/multiply.h"
 
 namespace pqrsa {
 
@@ -31,6 +32,15 @@ struct ProductAndSum {
 };
 ProductAndSum product_and_sum(Natural leaves, ConstLimbs values, u64 width_limbs);
 
+// How the nodes of a level are multiplied in pairs. It depends on the memory that is spare at the time.
+struct LevelPlan {
+  Transform usual, last;
+  Buffer<double> kept;  // Empty, or room for the transform of every node.
+
+  LevelPlan(u64 level_limbs, u64 width_limbs);
+  u64 node_values() const { return std::max(usual.kept_values(), last.kept_values()); }
+};
+
 // Every level of a product tree. It keeps the span of the leaves, none of which may be zero.
 class Tree {
  public:
@@ -50,10 +60,13 @@ class Tree {
  private:
   ConstLimbs level(u64 k) const { return k == 0 ? leaves_ : ConstLimbs(products_[k - 1]); }
 
+  template <class Body>
+  void for_each_pair_of(u64 k, bool transformed, const Body& body) const;
+
   ConstLimbs leaves_;
   u64 width_limbs_;
   std::vector<Natural> products_;
-  mutable std::vector<Buffer<double>> transforms_;  // Of each level but the root, or empty.
+  mutable std::map<u64, LevelPlan> kept_;  // By level.
 };
 
 // The memory that a Tree and its two methods need, with their arguments, or that product_and_sum does.

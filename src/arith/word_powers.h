@@ -1,38 +1,46 @@
 // Modular powers on the active kernel's integer lanes. Secret: every value. Public: their lengths.
 #pragma once
 
-#include <array>
+#include <vector>
 
 #include "arith/natural.h"
 #include "kernels/kernel.h"
 
 namespace pqrsa {
 
-// Up to kWordLanes powers at once. A lane that is never set computes on zeros.
+// One power in each lane. A lane that is never set computes on zeros.
 class WordPowers {
  public:
-  explicit WordPowers(u64 most_modulus_bits);
+  // Whether the active kernel has integer lanes for moduli of that size.
+  static bool take(u64 modulus_bits);
+
+  WordPowers(u64 most_modulus_bits, u64 most_exponent_bits);
 
   u64 words() const { return words_; }
 
-  // The modulus is odd, with a top limb that is not zero. The exponent has at most kPowerMostBits.
+  // The modulus is odd, with a top limb that is not zero.
   void set(u64 lane, ConstLimbs modulus, ConstLimbs exponent);
   void set(u64 lane, ConstLimbs modulus, ConstLimbs exponent, ConstLimbs base);
 
-  void raise(u64 base, u64 exponent_bits);  // 2 or 3.
-  void raise_own_bases(u64 exponent_bits);
+  void raise(u64 base);  // 2 or 3.
+  void raise_own_bases();
 
-  // Congruent to the power, and at most the modulus.
-  Natural result(u64 lane) const;
+  // The power, reduced. `out` is as long as the lane's modulus.
+  void result(Limbs out, u64 lane, ConstLimbs modulus) const;
 
  private:
-  using Words = std::array<u64, (kPowerMostBits / kExponentWordBits + 1) * kWordLanes>;
+  enum Part { kValue, kModulus, kScaled, kBase, kInverse };
 
-  WordPowerJob job(u64 exponent_bits);
+  u64* part(Part which) { return &numbers_[which * words_ * code_.lanes]; }
+  u64* exponents() { return part(kInverse) + code_.lanes; }
+  void scatter(u64* words, ConstLimbs x, u64 count, u64 word_bits, u64 bit = 0) const;
+  void set_times_radix(u64* words, ConstLimbs x, ConstLimbs modulus);
+  WordPowerJob job();
 
-  alignas(64) Words value_{}, modulus_{}, base_{}, exponent_{};
-  alignas(64) std::array<u64, kWordLanes> inverse_{};
-  u64 words_;
+  const WordCode& code_;
+  u64 words_, exponent_bits_, exponent_words_;
+  Natural numbers_;
+  std::vector<u64> scratch_;
 };
 
 }  // namespace pqrsa

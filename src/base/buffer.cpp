@@ -86,7 +86,15 @@ class Pool {
   }
 
   void remove_small(u64 bytes) { small_bytes_ -= bytes; }
-  void limit(u64 bytes) { limit_bytes_ = bytes; }
+  void limit(u64 bytes, u64 threads) {
+    limit_bytes_ = bytes;
+    threads_ = threads;
+  }
+
+  u64 spare_per_thread() {
+    const std::lock_guard lock(mutex_);
+    return (limit_bytes_ - std::min(limit_bytes_.load(), live_bytes_ + most_small_bytes_)) / threads_;
+  }
 
  private:
   struct Block {
@@ -149,7 +157,7 @@ class Pool {
   u64 live_bytes_ = 0;
   u64 kept_bytes_ = 0;
   u64 peak_bytes_ = 0;
-  std::atomic<u64> limit_bytes_ = UINT64_MAX, small_bytes_ = 0, most_small_bytes_ = 0;
+  std::atomic<u64> limit_bytes_ = UINT64_MAX, small_bytes_ = 0, most_small_bytes_ = 0, threads_ = 1;
 };
 
 // Never destroyed: static buffers and abandoned tasks may outlive any destructor.
@@ -180,7 +188,9 @@ void release_memory(void* memory, u64 bytes) {
   }
 }
 
-void limit_memory(u64 bytes) { pool().limit(bytes); }
+void limit_memory(u64 bytes, u64 threads) { pool().limit(bytes, threads); }
+
+u64 spare_bytes_per_thread() { return pool().spare_per_thread(); }
 
 void expect_memory(u64 bytes) {
   pool().expect(bytes);

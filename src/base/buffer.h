@@ -21,7 +21,10 @@ void release_memory(void* memory, u64 bytes);
 void expect_memory(u64 bytes);
 
 // Nor is released memory kept where it would take the buffers of all sizes, together, past this.
-void limit_memory(u64 bytes);
+void limit_memory(u64 bytes, u64 threads = 1);
+
+// What the live buffers leave of that limit, for each of those threads.
+u64 spare_bytes_per_thread();
 
 template <class T>
 class Buffer {

@@ -126,8 +126,12 @@ void Keystream::read(Bytes out, u64 high, u64 low) {
   std::ranges::fill(out, 0);
   int length = 0;
   require_openssl(
-      EVP_EncryptInit_ex(context_.get(), nullptr, nullptr, nullptr, bytes_of(counter).data()) == 1 &&
+      (next_ == (u128{high} << 64 | low) ||
+       EVP_EncryptInit_ex(context_.get(), nullptr, nullptr, nullptr, bytes_of(counter).data()) == 1) &&
       EVP_EncryptUpdate(context_.get(), out.data(), &length, out.data(), int_size(out.size())) == 1);
+  next_ = out.size() % sizeof(counter) == 0
+              ? std::optional((u128{high} << 64 | low) + out.size() / sizeof(counter))
+              : std::nullopt;
 }
 
 void Keystream::read_limbs(Limbs out, u64 high, u64 first) {

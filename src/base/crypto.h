@@ -85,6 +85,7 @@ class Keystream {
 
  private:
   CipherContext context_;
+  std::optional<u128> next_;  // Where the cipher stands. Moving it costs more than a short read.
 };
 
 // AES-256-GCM, with a block's index as its nonce. A key must seal each index once at most.

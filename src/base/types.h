@@ -12,6 +12,7 @@ using u32 = std::uint32_t;
 using u64 = std::uint64_t;
 using i64 = std::int64_t;
 using u128 = unsigned __int128;
+using i128 = __int128;
 
 using Limbs = std::span<u64>;  // Least significant first.
 using ConstLimbs = std::span<const u64>;

@@ -24,10 +24,10 @@ struct CountingLanes {
 
   static Tally all(double) { return {}; }
   static Tally load(const double*) { return {}; }
-  static Tally load_balanced(const u8*) { return {}; }
+  static Tally load_balanced(const u8*, const FftCuts&, u64) { return {}; }
   static void store(double*, Tally) {}
-  static void load_transposed(Tally*, const double*) {}
-  static void store_transposed(double*, const Tally*) {}
+  static void load_transposed(Tally*, const double*, u64 = 0) {}
+  static void store_transposed(double*, const Tally*, u64 = 0) {}
   static Tally mul_add(Tally a, Tally b, Tally) { return a * b; }
   static Tally mul_sub(Tally a, Tally b, Tally) { return a * b; }
   static Tally neg_mul_add(Tally a, Tally b, Tally) { return a * b; }
@@ -44,11 +44,20 @@ struct CountingLanes {
   };
 };
 
+template <int Width>
+LaneCode code_of_width(u64 crossover_limbs) {
+  LaneCode code = lane_code<CountingLanes<Width>>(crossover_limbs);
+  code.fft.pack = [](auto... arguments) {  // There are no values to check.
+    FftDigits<CountingLanes<Width>>::pack(arguments...);
+    return true;
+  };
+  return code;
+}
+
 }  // namespace
 
 LaneCode counting_code(const LaneCode& model) {
-  return (model.lanes == 8 ? lane_code<CountingLanes<8>>
-                           : lane_code<CountingLanes<4>>)(model.ntt.crossover_limbs);
+  return (model.lanes == 8 ? code_of_width<8> : code_of_width<4>)(model.ntt.crossover_limbs);
 }
 
 }  // namespace pqrsa

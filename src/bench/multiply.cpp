@@ -119,7 +119,7 @@ BenchResult bench_crossover(const BenchOptions& options) {
                       .columns = {{"Limbs"}}}};
   for (const Kernel* kernel : options.product_kernels())
     result.table.columns.push_back({std::string(kernel->name)});
-  tuning = {.crossover_limbs = 1, .short_product_limbs = 0};
+  tuning = {.crossover_limbs = 1, .fft_points = 0};
   for (const u64 limbs : {64, 96, 128, 192, 256, 384, 512, 1024, 1 << 12, 1 << 14, 1 << 16, 1 << 18}) {
     ProductContest contest(limbs);
     Json row{{"limbs", limbs}};

@@ -23,16 +23,19 @@ double spin_rate(void (*spin)(u64, double*), u64 chains) {
   return real(kRounds * chains) / seconds_of([&] { spin(kRounds, sink.data()); });
 }
 
-double word_rate(void (*spin)(u64, u64*), u64 chains) {
+double word_rate() {
   constexpr u64 kRounds = 1 << 18;
-  alignas(64) std::array<u64, kWordLanes> sink{};
-  return real(kRounds * chains) / seconds_of([&] { spin(kRounds, sink.data()); });
+  alignas(64) std::array<u64, kMostWordLanes> sink{};
+  return real(kRounds * kWordPeakChains) /
+         seconds_of([&] { active_kernel().words->spin_multiplies(kRounds, sink.data()); });
 }
 
-// A square of w words takes w (w + 1) half products, and its reduction w (2w + 1).
+// A square of w words takes w (w + 1) / 2 products, and its reduction w^2, in two halves if the words are
+// long.
 u64 word_square_multiplies(u64 bits) {
-  const u64 words = WordPowers(bits).words();
-  return words * (3 * words + 2);
+  const WordCode& code = *active_kernel().words;
+  const u64 words = WordPowers(bits, 0).words();
+  return code.registers * words * (3 * words + 1) / (code.word_bits > 32 ? 1 : 2);
 }
 
 double median_of(const std::function<double()>& measure) {
@@ -103,21 +106,21 @@ void add_power_row(BenchResult& result, u64 bits, PowerWay way, double seconds) 
 void add_word_row(BenchResult& result, u64 bits, double seconds) {
   constexpr u64 kSteps = 500;
   const mpz_class n = (mpz_class(1) << bits) - 3, exponent = mpz_class(1) << (kSteps - 1);
-  WordPowers ready(bits), powers(bits);
-  ready.set(0, limbs_of(n), limbs_of(exponent));
+  WordPowers powers(bits, kSteps);
   const u64 multiplies = kSteps * word_square_multiplies(bits);
   Samples peak, share;
   for (const double start = steady_seconds();
        share.values.size() < 3 || steady_seconds() - start < seconds;) {
-    peak.values.push_back(word_rate(active_kernel().words->spin_multiplies, kWordBlock));
-    powers = ready;
-    share.values.push_back(real(multiplies) / seconds_of([&] { powers.raise(2, kSteps); }) /
-                           peak.values.back());
+    peak.values.push_back(word_rate());
+    powers.set(0, limbs_of(n), limbs_of(exponent));
+    share.values.push_back(real(multiplies) / seconds_of([&] { powers.raise(2); }) / peak.values.back());
   }
   mpz_class expected = 2;
   mpz_powm(expected.get_mpz_t(), expected.get_mpz_t(), exponent.get_mpz_t(), n.get_mpz_t());
-  if (to_mpz(powers.result(0)) != expected) throw WrongResult("a power differs from GMP's");
-  const std::string name = fmt::format("Modular square, {} bits", bits);
+  Natural power(limbs_of(n).size());
+  powers.result(power, 0, limbs_of(n));
+  if (to_mpz(power) != expected) throw WrongResult("a power differs from GMP's");
+  const std::string name = fmt::format("Modular square in integers, {} bits", bits);
   result.json.push_back({{"work", name},
                          {"kernel", active_kernel().name},
                          {"multiplies", multiplies},
@@ -125,24 +128,6 @@ void add_word_row(BenchResult& result, u64 bits, double seconds) {
                          {"share", share.median()}});
   result.table.rows.push_back({name, std::string(active_kernel().name),
                                fmt::format("{:.2f}", peak.median() / 1e9), percent(share.median())});
-}
-
-// Above 100%, the two kinds of lane would gain from running side by side.
-void add_both_row(BenchResult& result) {
-  const Kernel& kernel = active_kernel();
-  Samples peak;
-  const double share = median_of([&] {
-    peak.values.push_back(std::max(word_rate(kernel.words->spin_multiplies, kWordBlock),
-                                   spin_rate(kernel.code->spin_multiplies, kPeakChains)));
-    return word_rate(kernel.words->spin_both, 2 * kWordBlock) / peak.values.back();
-  });
-  const std::string name = "Integer and floating-point multiplies at once";
-  result.json.push_back({{"work", name},
-                         {"kernel", kernel.name},
-                         {"peak_multiplies_per_second", peak.median()},
-                         {"share", share}});
-  result.table.rows.push_back(
-      {name, std::string(kernel.name), fmt::format("{:.2f}", peak.median() / 1e9), percent(share)});
 }
 
 void add_product_row(BenchResult& result, u64 bits_log2, double seconds) {
@@ -170,8 +155,7 @@ double least_test_seconds(u64 bits) {
   const PowerWay way = fastest_power_way(bits);
   if (way == PowerWay::kGmp) return 0;
   if (way == PowerWay::kWords) {
-    return real(bits * word_square_multiplies(bits)) / real(kWordLanes) /
-           median_of([] { return word_rate(active_kernel().words->spin_multiplies, kWordBlock); });
+    return real(bits * word_square_multiplies(bits)) / real(lanes_of(way)) / median_of(word_rate);
   }
   return least_seconds([&] { powers_vartime(2, sample_powers(1, bits, bits), way); }) / real(lanes_of(way));
 }
@@ -189,13 +173,12 @@ BenchResult bench_peak(const BenchOptions& options) {
       continue;
     }
     use_kernel(*kernel);
-    for (u64 bits = kPowerLeastBits; bits <= std::min(options.prime_bits, kPowerMostBits); bits *= 2)
-      kernel->words != nullptr ? add_word_row(result, bits, options.seconds / 5)
-                               : add_power_row(result, bits, fastest_power_way(bits), options.seconds / 5);
-    if (kernel->words != nullptr) {
-      add_both_row(result);
-      continue;
+    for (u64 bits = kPowerLeastBits; bits <= std::min(options.prime_bits, kPowerMostBits); bits *= 2) {
+      const PowerWay way = fastest_power_way(bits);
+      way == PowerWay::kWords ? add_word_row(result, bits, options.seconds / 5)
+                              : add_power_row(result, bits, way, options.seconds / 5);
     }
+    if (kernel->name == "ifma") continue;  // It has the transforms of the next.
     for (const u64 bits_log2 : {16, 20, 24, 28}) {
       const u64 bytes = u64{1} << (bits_log2 - 3);
       if (bytes <= (options.size_bytes != 0 ? options.size_bytes : options.memory_bytes / 48))

@@ -66,6 +66,7 @@ void race_powers(Races& races, u64 bits, double seconds) {
 
 void race_multi_buffer(Races& races, const BenchOptions& options) {
   const Peer peer("crypto_mb", options.crypto_mb, "name Intel's libcrypto_mb.so, on a CPU with IFMA");
+  constexpr u64 kWordLanes = 8;
   using Inputs = const u64* const*;
   const auto scratch_bytes = peer.find<int(int)>("mbx_exp_BufferSize");
   const auto power =
@@ -97,7 +98,7 @@ void race_products(Races& races, const BenchOptions& options) {
                         .find<void(u64*, const u64*, i64, const u64*, i64)>("mpn_mul_default_mpn_ctx");
   const u64 most =
       options.size_bytes != 0 ? options.size_bytes : std::min(128 * kMiB, options.memory_bytes / 48);
-  for (u64 limbs = std::min(2 * kMiB, most) / kLimbBytes; limbs * kLimbBytes <= most; limbs *= 4) {
+  for (u64 limbs = std::min(8 * kKiB, most) / kLimbBytes; limbs * kLimbBytes <= most; limbs *= 4) {
     Natural operands(2 * limbs), ours(2 * limbs), theirs(2 * limbs);
     Keystream(Secret{}).read_limbs(operands, 0, 0);
     const Work own = [&] { multiply(ours, operands.slice(0, limbs), operands.slice(limbs, limbs)); };
@@ -117,7 +118,7 @@ void race_products(Races& races, const BenchOptions& options) {
 BenchResult bench_peers(const BenchOptions& options) {
   use_kernel(find_kernel(options.kernel));
   Races races("Beside other libraries", kTurns);
-  for (u64 bits = 512; bits <= std::min(options.prime_bits, kPowerMostBits); bits *= 2)
+  for (u64 bits = 256; bits <= std::min(options.prime_bits, kPowerMostBits); bits *= 2)
     race_powers(races, bits, options.seconds / 50);
   options.crypto_mb.empty() ? races.add_unmeasured("Constant-time roots", "crypto_mb")
                             : race_multi_buffer(races, options);
@@ -128,13 +129,12 @@ BenchResult bench_peers(const BenchOptions& options) {
 BenchResult bench_lanes(const BenchOptions& options) {
   use_kernel(find_kernel(options.kernel));
   Races races("The way that was timed as fastest, beside the other lanes", kTurns);
-  std::vector<PowerWay> ways = power_ways();
-  std::erase(ways, PowerWay::kGmp);
-  if (ways.empty()) races.add_unmeasured("Powers", "other lanes");
-  for (u64 bits = 512; !ways.empty() && bits <= std::min(options.prime_bits, kPowerMostBits); bits += 512) {
+  const bool has_lanes = power_ways().size() > 1;
+  if (!has_lanes) races.add_unmeasured("Powers", "other lanes");
+  for (u64 bits = 512; has_lanes && bits <= std::min(options.prime_bits, kPowerMostBits); bits += 512) {
     LaneWork chosen(bits);
-    for (const PowerWay way : ways) {
-      if (way == chosen.way) continue;
+    for (const PowerWay way : power_ways(bits)) {
+      if (way == chosen.way || way == PowerWay::kGmp) continue;
       LaneWork other(bits, way);
       const auto race = [&](const char* title, void (LaneWork::*step)()) {
         races.add(

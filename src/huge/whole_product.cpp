@@ -27,8 +27,7 @@ Natural evaluate(const Workshop& workshop, const Formula& formula) {
                      transform_for_difference(result.size(), values[0].size(), values[1].size()));
     return result;
   }
-  const Transform transform =
-      plain || !transform_for(both, sizes.short_limbs) ? Transform() : sizes.transform();
+  const Transform transform = transform_for(sizes.covered_limbs(), sizes.short_limbs, sizes.terms);
   factor(0)->completed = formula.part == ProductPart::kMiddle;
   if (plain) {
     multiply(result.slice(0, both), factor(0)->limbs, factor(1)->limbs);

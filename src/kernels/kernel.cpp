@@ -23,12 +23,15 @@ constexpr std::array kAllKernels{
 #ifdef __x86_64__
     Kernel{"ifma", [] { return has_avx512() && __builtin_cpu_supports("avx512ifma"); }, &kAvx512Code,
            &kIfmaCode},
-    Kernel{"avx512", has_avx512, &kAvx512Code},
-    Kernel{"avx2", has_avx2, &kAvx2Code},
+    Kernel{"avx512", has_avx512, &kAvx512Code, &kAvx512WordCode},
+    Kernel{"avx2", has_avx2, &kAvx2Code, &kAvx2WordCode},
 #else
     Kernel{"ifma", [] { return false; }, nullptr},
     Kernel{"avx512", [] { return false; }, nullptr},
     Kernel{"avx2", [] { return false; }, nullptr},
+#endif
+#ifdef __aarch64__
+    Kernel{"neon", [] { return true; }, &kNeonCode, &kNeonWordCode},
 #endif
     Kernel{"portable", [] { return true; }, &kPortableCode},
 };

@@ -6,6 +6,7 @@
 
 #include "kernels/fft.h"
 #include "kernels/ntt.h"
+#include "kernels/trial.h"
 #include "kernels/word_power.h"
 
 namespace pqrsa {
@@ -20,7 +21,8 @@ struct LaneCode {
   // The same for `base`, which is each lane's own times R. The result is not times R. `table` is scratch for
   // kPowerTableEntries numbers of half the digits.
   void (*windowed_power)(const PowerJob& job, const double* base, double* table);
-  void (*short_product)(const FftProduct& job);  // Null where GMP does better.
+  void (*trial_divide)(const TrialJob& job);
+  FftCode fft;  // Nulls where GMP does better.
   NttCode ntt;
   // See peak_lanes.h. `sink` has a value for each lane.
   void (*spin_multiplies)(u64 rounds, double* sink);
@@ -34,10 +36,8 @@ struct Kernel {
   const WordCode* words = nullptr;  // Integer lanes, for the powers where they win.
 };
 
-extern const WordCode kIfmaCode;
-extern const LaneCode kAvx512Code;
-extern const LaneCode kAvx2Code;
-extern const LaneCode kPortableCode;
+extern const WordCode kIfmaCode, kAvx512WordCode, kAvx2WordCode, kNeonWordCode;
+extern const LaneCode kAvx512Code, kAvx2Code, kNeonCode, kPortableCode;
 
 // Fastest first. The last is always usable.
 std::span<const Kernel> all_kernels();

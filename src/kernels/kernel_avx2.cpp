@@ -4,6 +4,7 @@
 
 #include "kernels/lane_code.h"
 #include "kernels/lanes_vector.h"
+#include "kernels/word_power_lanes.h"
 
 namespace pqrsa {
 namespace {
@@ -26,27 +27,28 @@ struct Avx2Lanes {
     return x + _mm256_and_pd(_mm256_cmp_pd(x, all(0), _CMP_LT_OQ), y);
   }
 
-  LANE_INLINE static Vector load_balanced(const u8* digits) {
-    const auto at = [](const u8* from) {
-      return _mm_cvtepi16_epi32(_mm_loadl_epi64(reinterpret_cast<const __m128i_u*>(from)));
-    };
-    return _mm256_cvtepi32_pd(_mm_sub_epi32(at(digits), _mm_srai_epi32(at(digits - 2), 31)));
+  LANE_INLINE static Vector load_balanced(const u8* bytes, const FftCuts& cuts, u64 first) {
+    const auto at = [](const void* from) { return _mm_loadu_si128(static_cast<const __m128i_u*>(from)); };
+    const __m128i raised = _mm_sllv_epi32(_mm_shuffle_epi8(at(bytes + 2 * first - 1), at(cuts.bytes[first])),
+                                          at(cuts.up + first));
+    return _mm256_cvtepi32_pd(
+        _mm_srai_epi32(_mm_sub_epi32(_mm_srav_epi32(raised, at(cuts.down)), _mm_set1_epi32(-1)), 1));
   }
 
   // Each half is loaded where it belongs, which leaves one round of shuffles.
-  LANE_INLINE static void load_transposed(Vector* v, const double* from) {
+  LANE_INLINE static void load_transposed(Vector* v, const double* from, u64 stride = kWidth) {
     LANE_UNROLL for (u64 k = 0; k < 4; k += 2) {
-      const Vector even = _mm256_loadu2_m128d(from + 8 + k, from + k);
-      const Vector odd = _mm256_loadu2_m128d(from + 12 + k, from + 4 + k);
+      const Vector even = _mm256_loadu2_m128d(from + 2 * stride + k, from + k);
+      const Vector odd = _mm256_loadu2_m128d(from + 3 * stride + k, from + stride + k);
       v[k] = _mm256_unpacklo_pd(even, odd);
       v[k + 1] = _mm256_unpackhi_pd(even, odd);
     }
   }
 
-  LANE_INLINE static void store_transposed(double* to, const Vector* v) {
+  LANE_INLINE static void store_transposed(double* to, const Vector* v, u64 stride = kWidth) {
     LANE_UNROLL for (u64 k = 0; k < 4; k += 2) {
-      _mm256_storeu2_m128d(to + 8 + k, to + k, _mm256_unpacklo_pd(v[k], v[k + 1]));
-      _mm256_storeu2_m128d(to + 12 + k, to + 4 + k, _mm256_unpackhi_pd(v[k], v[k + 1]));
+      _mm256_storeu2_m128d(to + 2 * stride + k, to + k, _mm256_unpacklo_pd(v[k], v[k + 1]));
+      _mm256_storeu2_m128d(to + 3 * stride + k, to + stride + k, _mm256_unpackhi_pd(v[k], v[k + 1]));
     }
   }
 
@@ -58,8 +60,21 @@ struct Avx2Lanes {
   }
 };
 
+struct Avx2Words {
+  static constexpr u64 kBits = 29, kRegisters = 1;
+  using Vector = u64 __attribute__((vector_size(32), may_alias));
+
+  LANE_INLINE static Vector add_low(Vector sum, Vector a, Vector b) {
+    sum += reinterpret_cast<Vector>(
+        _mm256_mul_epu32(reinterpret_cast<__m256i>(a), reinterpret_cast<__m256i>(b)));
+    asm("" : "+x"(sum));  // Else the compiler regroups the sums, and runs out of registers.
+    return sum;
+  }
+};
+
 }  // namespace
 
+constinit const WordCode kAvx2WordCode = WordPowerLanes<Avx2Words>::code();
 constinit const LaneCode kAvx2Code = lane_code<Avx2Lanes>(448);
 
 }  // namespace pqrsa

@@ -4,6 +4,7 @@
 
 #include "kernels/lane_code.h"
 #include "kernels/lanes_vector.h"
+#include "kernels/word_power_lanes.h"
 
 namespace pqrsa {
 namespace {
@@ -28,12 +29,14 @@ struct Avx512Lanes {
     return _mm512_mask_add_pd(x, _mm512_cmp_pd_mask(x, all(0), _CMP_LT_OQ), x, y);
   }
 
-  LANE_INLINE static Vector load_balanced(const u8* digits) {
-    const auto at = [](const u8* from) {
-      return _mm256_cvtepi16_epi32(_mm_loadu_si128(reinterpret_cast<const __m128i_u*>(from)));
-    };
-    return _mm512_maskz_cvtepi32_pd(0xff,
-                                    _mm256_sub_epi32(at(digits), _mm256_srai_epi32(at(digits - 2), 31)));
+  LANE_INLINE static Vector load_balanced(const u8* bytes, const FftCuts& cuts, u64 /*first*/) {
+    const auto at = [](const void* from) { return _mm256_loadu_si256(static_cast<const __m256i_u*>(from)); };
+    const __m256i halves = _mm256_loadu2_m128i(reinterpret_cast<const __m128i_u*>(bytes + 7),
+                                               reinterpret_cast<const __m128i_u*>(bytes - 1));
+    const __m256i raised = _mm256_sllv_epi32(_mm256_shuffle_epi8(halves, at(cuts.bytes)), at(cuts.up));
+    return _mm512_maskz_cvtepi32_pd(
+        0xff, _mm256_srai_epi32(
+                  _mm256_sub_epi32(_mm256_srav_epi32(raised, at(cuts.down)), _mm256_set1_epi32(-1)), 1));
   }
 
   // The first two interleave x and y, and the others give x's pairs of lanes, then y's.
@@ -60,16 +63,16 @@ struct Avx512Lanes {
     }
   }
 
-  LANE_INLINE static void load_transposed(Vector* v, const double* from) {
+  LANE_INLINE static void load_transposed(Vector* v, const double* from, u64 stride = kWidth) {
     Vector rows[8];
-    LANE_UNROLL for (u64 k = 0; k < 8; ++k) rows[k] = load(from + 8 * k);
+    LANE_UNROLL for (u64 k = 0; k < 8; ++k) rows[k] = load(from + stride * k);
     transpose(v, rows);
   }
 
-  LANE_INLINE static void store_transposed(double* to, const Vector* v) {
+  LANE_INLINE static void store_transposed(double* to, const Vector* v, u64 stride = kWidth) {
     Vector rows[8];
     transpose(rows, v);
-    LANE_UNROLL for (u64 k = 0; k < 8; ++k) store(to + 8 * k, rows[k]);
+    LANE_UNROLL for (u64 k = 0; k < 8; ++k) store(to + stride * k, rows[k]);
   }
 
   LANE_INLINE static void load_words(Words& first, Words& second, const u8* bytes, const u64* offsets) {
@@ -86,8 +89,21 @@ struct Avx512Lanes {
   }
 };
 
+struct Avx512Words {
+  static constexpr u64 kBits = 29, kRegisters = 1;
+  using Vector = u64 __attribute__((vector_size(64), may_alias));
+
+  LANE_INLINE static Vector add_low(Vector sum, Vector a, Vector b) {
+    sum += reinterpret_cast<Vector>(
+        _mm512_maskz_mul_epu32(0xff, reinterpret_cast<__m512i>(a), reinterpret_cast<__m512i>(b)));
+    asm("" : "+v"(sum));  // Else the compiler regroups the sums, and runs out of registers.
+    return sum;
+  }
+};
+
 }  // namespace
 
+constinit const WordCode kAvx512WordCode = WordPowerLanes<Avx512Words>::code();
 constinit const LaneCode kAvx512Code = lane_code<Avx512Lanes>(352);
 
 }  // namespace pqrsa

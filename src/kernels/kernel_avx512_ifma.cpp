@@ -9,18 +9,21 @@ namespace pqrsa {
 namespace {
 
 struct IfmaWords {
-  LANE_INLINE static __m512i raw(WordVector x) { return reinterpret_cast<__m512i>(x); }
+  static constexpr u64 kBits = 52;
+  using Vector = u64 __attribute__((vector_size(64), may_alias));
 
-  LANE_INLINE static WordVector add_low(WordVector sum, WordVector a, WordVector b) {
-    return reinterpret_cast<WordVector>(_mm512_madd52lo_epu64(raw(sum), raw(a), raw(b)));
+  LANE_INLINE static __m512i raw(Vector x) { return reinterpret_cast<__m512i>(x); }
+
+  LANE_INLINE static Vector add_low(Vector sum, Vector a, Vector b) {
+    return reinterpret_cast<Vector>(_mm512_madd52lo_epu64(raw(sum), raw(a), raw(b)));
   }
-  LANE_INLINE static WordVector add_high(WordVector sum, WordVector a, WordVector b) {
-    return reinterpret_cast<WordVector>(_mm512_madd52hi_epu64(raw(sum), raw(a), raw(b)));
+  LANE_INLINE static Vector add_high(Vector sum, Vector a, Vector b) {
+    return reinterpret_cast<Vector>(_mm512_madd52hi_epu64(raw(sum), raw(a), raw(b)));
   }
 };
 
 }  // namespace
 
-constinit const WordCode kIfmaCode = WordPowerLanes<IfmaWords>::code();
+constinit const WordCode kIfmaCode = WordPowerLanes<PairedWords<IfmaWords>>::code();
 
 }  // namespace pqrsa

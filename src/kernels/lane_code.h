@@ -1,12 +1,14 @@
 // Instantiates the vector kernels for one lane type.
 #pragma once
 
+#include "kernels/fft_digits.h"
 #include "kernels/fft_lanes.h"
 #include "kernels/kernel.h"
 #include "kernels/ntt_digits.h"
 #include "kernels/ntt_lanes.h"
 #include "kernels/peak_lanes.h"
 #include "kernels/power_lanes.h"
+#include "kernels/trial.h"
 
 namespace pqrsa {
 
@@ -41,7 +43,9 @@ constexpr LaneCode lane_code(u64 crossover_limbs) {
   return {.lanes = Lanes::kWidth,
           .power = lane_power<ForPowers>,
           .windowed_power = windowed_lane_power<ForPowers>,
-          .short_product = FftLanes<Lanes>::multiply,
+          .trial_divide = trial_divide<Lanes>,
+          .fft = {FftDigits<Lanes>::unpack, FftDigits<Lanes>::pack, FftLanes<Lanes>::columns,
+                  FftLanes<Lanes>::convolve},
           .ntt = ntt_code<Lanes>(crossover_limbs),
           .spin_multiplies = spin_units<Lanes, kPeakChains, 0>,
           .spin_mixed = spin_units<Lanes, kMixedMultiplyChains, kMixedAddChains>};

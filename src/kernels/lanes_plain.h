@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "kernels/fft.h"
 #include "kernels/inlining.h"
 #include "kernels/ntt.h"
 
@@ -67,18 +68,21 @@ struct PlainLanes {
     return each([&](int i) { return x.at[i] + y.at[i] * static_cast<int>(x.at[i] < 0); });
   }
 
-  // Digits of 16 bits with a sign. A negative one has lent 1 to the next, so the digit before is read too.
-  static Vector load_balanced(const u8* digits) {
-    std::int16_t words[Width + 1];
-    std::memcpy(words, digits - 2, sizeof(words));
-    return each([&](int i) { return static_cast<double>(words[i + 1] + (words[i] < 0 ? 1 : 0)); });
+  // Of eight digits, those from `first` on, as FftCuts describes.
+  static Vector load_balanced(const u8* bytes, const FftCuts& cuts, u64 first) {
+    return each([&](int i) {
+      const u64 j = first + i;
+      u32 word = 0;
+      std::memcpy(&word, bytes + j / 4 * 8 + cuts.bytes[j][0] - 1, sizeof(word));
+      return static_cast<double>(((static_cast<std::int32_t>(word << cuts.up[j]) >> cuts.down[j]) + 1) >> 1);
+    });
   }
 
-  static void load_transposed(Vector* v, const double* from) {
-    for (int k = 0; k < Width; ++k) v[k] = each([&](int i) { return from[i * Width + k]; });
+  static void load_transposed(Vector* v, const double* from, u64 stride = Width) {
+    for (int k = 0; k < Width; ++k) v[k] = each([&](int i) { return from[i * stride + k]; });
   }
-  static void store_transposed(double* to, const Vector* v) {
-    for (int k = 0; k < Width; ++k) store(to + k * Width, each([&](int i) { return v[i].at[k]; }));
+  static void store_transposed(double* to, const Vector* v, u64 stride = Width) {
+    for (int k = 0; k < Width; ++k) store(to + k * stride, each([&](int i) { return v[i].at[k]; }));
   }
 
   // Reads one digit to a lane, cut at bit 48.

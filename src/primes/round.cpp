@@ -33,28 +33,20 @@ class Round {
   }
 
   void trial_divide(u64 bound_log2) {
-    const bool safe = finder_.streams().is_safe();
     in_parts(pieces_.size(), [&](u64 first, u64 last) {
       StreamReader reader = finder_.reader();
-      const TrialDivision& trial = finder_.trial();
-      Natural number(width_), half(width_);
-      std::vector<u64> numbers;  // So that each piece's are allocated once, and no longer than they are.
+      Natural numbers(TrialDivision::kBatch * width_);
+      std::vector<Candidate> drawn;
       for (SieveWindow& piece : std::span(pieces_).subspan(first, last - first)) {
-        numbers.clear();
         for (u64 position = piece.first; position < piece.first + piece.count; ++position) {
-          throw_if_interrupted();
-          if (!reader.read(number, piece.stream, position) || trial.has_factor_vartime(number, bound_log2))
-            continue;
-          if (safe) {
-            assign(half, number);
-            halve(half);
-            if (trial.has_factor_vartime(half, bound_log2)) continue;
-          }
-          piece.positions.push_back(position);
-          numbers.insert(numbers.end(), number.begin(), number.end());
+          if (reader.read(numbers.slice(drawn.size() * width_, width_), piece.stream, position))
+            drawn.push_back({&piece, position});
+          if (drawn.size() < TrialDivision::kBatch) continue;
+          sift(drawn, numbers, bound_log2);
+          drawn.clear();
         }
-        piece.numbers = numbers;
       }
+      sift(drawn, numbers, bound_log2);
     });
   }
 
@@ -101,6 +93,31 @@ class Round {
   }
 
  private:
+  struct Candidate {
+    SieveWindow* piece;
+    u64 position;
+  };
+
+  // Hands each survivor to its piece.
+  void sift(std::span<const Candidate> drawn, ConstLimbs numbers, u64 bound_log2) const {
+    throw_if_interrupted();
+    std::vector<u8> survives(drawn.size(), 1);
+    finder_.trial().sift_vartime(survives, numbers, bound_log2);
+    if (finder_.streams().is_safe()) {
+      Natural halves = copy_of(numbers.first(drawn.size() * width_));
+      for (u64 i = 0; i < drawn.size(); ++i) halve(halves.slice(i * width_, width_));
+      finder_.trial().sift_vartime(survives, halves, bound_log2);
+    }
+    for (u64 i = 0; i < drawn.size(); ++i) {
+      SieveWindow& piece = *drawn[i].piece;
+      if (survives[i] != 0) {
+        piece.positions.push_back(drawn[i].position);
+        piece.numbers.insert(piece.numbers.end(), &numbers[i * width_], &numbers[i * width_] + width_);
+      }
+      if (drawn[i].position + 1 == piece.first + piece.count) piece.numbers.shrink_to_fit();
+    }
+  }
+
   // One tree, of the survivors from `first` on.
   SieveSeconds sieve(std::span<u8> survives, u64 first, ConstLimbs product, bool halves) const {
     throw_if_interrupted();

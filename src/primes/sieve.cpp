@@ -8,17 +8,18 @@
 
 #include "arith/tree.h"
 #include "base/threads.h"
+#include "kernels/kernel.h"
 #include "primes/key_params.h"
 
 // FLINT defines macros that break other headers.
 #include <flint/ulong_extras.h>
+#include <numeric>
 
 namespace pqrsa {
 namespace {
 
-// A number has at most 2^7 limbs, so the sum of each limb times a weight below 2^57 fits 128 bits.
-constexpr u64 kGroupLimit = u64{1} << 57;
-static_assert(kMostPrimeBits / kLimbBits <= 128);
+// A weight is less than half its prime in size.
+static_assert(kMostPrimeBits / 32 << (32 + kMostTrialLog2 - 1) <= u64{1} << 53);
 
 // Those from 5 up that lie in [first, end).
 template <class Visit>
@@ -30,13 +31,6 @@ void for_each_small_prime(u64 first, u64 end, Visit visit) {
     if (p >= 5) visit(p);
   }
   n_primes_clear(primes);
-}
-
-// Newton's iteration doubles the correct bits, and an odd p is its own inverse to three.
-u64 inverse_mod_word(u64 p) {
-  u64 inverse = p;
-  for (int i = 0; i < 5; ++i) inverse *= 2 - p * inverse;
-  return inverse;
 }
 
 // Equal ranges have products of nearly equal length. Each is one thread's, and short enough to stay in its
@@ -69,34 +63,56 @@ Primorials& primorials() {
 
 }  // namespace
 
-TrialDivision::TrialDivision(u64 width_limbs) {
-  for_each_small_prime(0, u64{1} << kMostTrialLog2, [&](u64 p) {
-    if (groups_.empty() || groups_.back().product >= kGroupLimit / p) groups_.push_back({p, 1, 0, {}, {}});
-    groups_.back().product *= p;
-    groups_.back().divisors.push_back({.inverse = inverse_mod_word(p), .limit = UINT64_MAX / p});
-  });
-  for (Group& group : groups_) {
-    group.product_inverse = n_preinvert_limb(group.product);
-    for (u64 weight = 1; group.limb_weights.size() < width_limbs;) {
-      group.limb_weights.push_back(weight);
-      weight = n_ll_mod_preinv(weight, 0, group.product, group.product_inverse);
-    }
+TrialDivision::TrialDivision(u64 width_limbs) : width_limbs_(width_limbs) {
+  std::vector<u64> primes;
+  for_each_small_prime(0, u64{1} << kMostTrialLog2, [&](u64 p) { primes.push_back(p); });
+  primes.resize(round_up(primes.size(), kTrialBlock), primes.back());
+  table_.resize(primes.size() / kTrialBlock * block_values());
+  for (u64 i = 0; i < primes.size(); ++i) {
+    const u64 p = primes[i];
+    double* own = &table_[i / kTrialBlock * block_values() + i % kTrialBlock];
+    own[0] = real(p);
+    own[kTrialBlock] = 1 / real(p);
+    for (u64 digit = 0, weight = 1; digit < 2 * width_limbs; ++digit, weight = (weight << 32) % p)
+      own[(2 + digit) * kTrialBlock] = real(weight) - (2 * weight > p ? real(p) : 0);
   }
 }
 
-bool TrialDivision::has_factor_vartime(ConstLimbs x, u64 bound_log2) const {
-  for (const Group& group : groups_) {
-    if (group.least_prime >> bound_log2 != 0) break;
-    u128 sum = 0;
-#pragma GCC unroll 4
-    for (u64 i = 0; i < x.size(); ++i) sum += u128{x[i]} * group.limb_weights[i];
-    const u64 remainder = n_ll_mod_preinv(static_cast<u64>(sum >> 64), static_cast<u64>(sum), group.product,
-                                          group.product_inverse);
-    for (const Divisor& divisor : group.divisors) {
-      if (remainder * divisor.inverse <= divisor.limit) return true;
+u64 TrialDivision::block_values() const { return (2 + 2 * width_limbs_) * kTrialBlock; }
+
+// The survivors move together each time the primes have grown fourfold.
+void TrialDivision::sift_vartime(std::span<u8> survives, ConstLimbs numbers, u64 bound_log2) const {
+  constexpr u64 kFirstLog2 = 6, kAtOnce = 4 * kTrialBlock;
+  const u64 digit_count = 2 * width_limbs_;
+  Buffer<double> digits(kAtOnce * digit_count);
+  std::ranges::fill(digits, 0);
+  std::array<double, kAtOnce> products{};
+  std::vector<u64> left(survives.size());
+  std::iota(left.begin(), left.end(), 0);
+  for (u64 log2 = kFirstLog2, from = 0, to = 0; log2 < bound_log2 + 2; log2 += 2, from = to) {
+    while (to < table_.size() && table_[to] < real(u64{1} << std::min(log2, bound_log2)))
+      to += block_values();
+    u64 count = 0;
+    for (const u64 i : left) {
+      left[count] = i;
+      count += survives[i];
+    }
+    left.resize(count);
+    for (u64 first = 0; first < count; first += kAtOnce) {
+      const ConstLimbs some = clipped(left, first, kAtOnce);
+      for (u64 k = 0; k < some.size(); ++k) {
+        double* digit = &digits[k / kTrialBlock * kTrialBlock * digit_count + k % kTrialBlock];
+        for (const u64 limb : numbers.subspan(some[k] * width_limbs_, width_limbs_)) {
+          digit[0] = static_cast<u32>(limb);
+          digit[kTrialBlock] = static_cast<u32>(limb >> 32);
+          digit += 2 * kTrialBlock;
+        }
+      }
+      active_kernel().code->trial_divide({digits.data(), digit_count, some.size(), table_.data() + from,
+                                          (to - from) / block_values(), products.data()});
+      for (u64 k = 0; k < some.size(); ++k) survives[some[k]] = std::abs(products[k]) > 0 ? 1 : 0;
     }
   }
-  return false;
 }
 
 Natural product_of_primes(u64 first, u64 end) {

@@ -14,22 +14,16 @@ class TrialDivision {
  public:
   explicit TrialDivision(u64 width_limbs);
 
-  // True if a prime below 2^bound_log2 divides x. Primes a little above the bound may be tried too.
-  bool has_factor_vartime(ConstLimbs x, u64 bound_log2) const;
+  // Clears the flag of each number that a prime below 2^bound_log2 divides, and passes over those whose flag
+  // is clear. Primes a little above the bound may be tried too. It is fastest for kBatch numbers at once.
+  void sift_vartime(std::span<u8> survives, ConstLimbs numbers, u64 bound_log2) const;
+  static constexpr u64 kBatch = 256;
 
  private:
-  // p divides a word r exactly if r * inverse, modulo 2^64, is at most limit.
-  struct Divisor {
-    u64 inverse, limit;
-  };
-  // Primes whose product fits a word share one pass over the number.
-  struct Group {
-    u64 least_prime, product, product_inverse;
-    std::vector<Divisor> divisors;
-    std::vector<u64> limb_weights;  // 2^(64 i) mod product.
-  };
+  u64 block_values() const;
 
-  std::vector<Group> groups_;
+  u64 width_limbs_;
+  std::vector<double> table_;  // As TrialJob has it.
 };
 
 // The product of those from 5 up that lie in [first, end). There is at least one.

@@ -9,6 +9,7 @@
 #include "arith/power.h"
 #include "arith/tree.h"
 #include "base/clock.h"
+#include "kernels/kernel.h"
 #include "primes/primality.h"
 
 namespace pqrsa {
@@ -115,14 +116,20 @@ SieveCosts SieveCosts::measure(const Streams& streams, const TrialDivision& tria
   SieveCosts costs;
   StreamReader reader(streams);
   std::vector<mpz_class> numbers;
-  Natural survivor(streams.prime_limbs());
-  for (u64 position = 0; numbers.size() < power_lanes(streams.prime_bits); ++position) {
-    if (!reader.read(survivor, 0, position) || trial.has_factor_vartime(survivor, kMostTrialLog2)) continue;
-    numbers.push_back(to_mpz(survivor));
+  const u64 width = streams.prime_limbs(), count = std::max(kMostLanes, power_lanes(streams.prime_bits));
+  Natural survivors(count * width);
+  for (u64 position = 0; numbers.size() < count; ++position) {
+    const Limbs number = survivors.slice(numbers.size() * width, width);
+    std::array<u8, 1> survives{reader.read(number, 0, position)};
+    trial.sift_vartime(survives, number, kMostTrialLog2);
+    if (survives[0] != 0) numbers.push_back(to_mpz(number));
   }
+  numbers.resize(power_lanes(streams.prime_bits));
   costs.test = least_seconds_of(2, [&] { fermat_tests_vartime(numbers); }) / real(numbers.size());
-  costs.trial_per_prime = least_seconds_of(3, [&] { trial.has_factor_vartime(survivor, kMostTrialLog2); }) /
-                          primes_below(kMostTrialLog2);
+  std::vector<u8> survives(count, 1);
+  costs.trial_per_prime =
+      least_seconds_of(3, [&] { trial.sift_vartime(survives, survivors, kMostTrialLog2); }) /
+      primes_below(kMostTrialLog2) / real(count);
   const mpz_class other = reader.read(1, 0);
   mpz_class divisor;
   costs.gcd = seconds_of([&] { divisor = ::gcd(numbers[0], other); });

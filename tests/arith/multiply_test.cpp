@@ -1,3 +1,5 @@
+#include <deque>
+
 #include "arith/divide.h"
 #include "arith/ntt_passes.h"
 #include "arith/tree.h"
@@ -13,11 +15,27 @@ namespace {
 
 ON_EVERY_KERNEL(Multiply);
 
+// The same without their floating-point transform, which would take most products.
+std::vector<const Kernel*> exact_kernels() {
+  static std::deque<std::pair<Kernel, LaneCode>> copies;
+  std::vector<const Kernel*> kernels;
+  for (const Kernel* kernel : test_kernels()) {
+    if (kernel->code == nullptr || kernel->code->fft.convolve == nullptr) continue;
+    auto& [copy, code] = copies.emplace_back(*kernel, *kernel->code);
+    code.fft = {};
+    copy.code = &code;
+    kernels.push_back(&copy);
+  }
+  return kernels;
+}
+INSTANTIATE_TEST_SUITE_P(Exact, Multiply, testing::ValuesIn(exact_kernels()),
+                         [](const auto& each) { return std::string(each.param->name); });
+
 // Makes numbers of a few thousand limbs cross every threshold.
 struct LowThresholds {
   explicit LowThresholds(u64 threads = 3) {
     tuning = {.crossover_limbs = 2,
-              .short_product_limbs = 0,
+              .fft_row_points = 256,
               .threaded_values = 256,
               .threaded_limbs = 16,
               .strip_values = 1024,
@@ -88,7 +106,6 @@ TEST_P(Multiply, UnbalancedAndZeroPadded) {
 
 TEST_P(Multiply, LargeProductsAndSquaresAgreeWithFlint) {
   tuning.crossover_limbs = 100;
-  tuning.short_product_limbs = 0;
   set_thread_count(2);
   for (const Natural& a : {random_limbs(200'000, 1), all_ones(180'001)}) {
     const Natural other = random_limbs(150'000, 2);
@@ -140,7 +157,7 @@ TEST_P(Multiply, SumsAndDifferencesWithKeptFactors) {
     for (const bool ones : {false, true}) {
       const Natural a = ones ? all_ones(n) : random_limbs(n, n), b = ones ? all_ones(n) : random_limbs(n, 1);
       const mpz_class x = to_mpz(a), y = to_mpz(b);
-      const Transform whole = transform_for(2 * n + 1, 2 * n), cyclic = transform_for_difference(n + 1, n, n);
+      const Transform whole = transform_for(2 * n + 1, n, 2), cyclic = transform_for_difference(n + 1, n, n);
       KeptFactor kept({{a}}, whole), wrapped({{a}}, cyclic);
       Factor other{{b}};
       Natural sum(2 * n + 1), rest(n + 1);

@@ -40,7 +40,7 @@ class StoredRoot : public testing::Test, public TaskContext, TestFolder, public 
     use_system(&no_sync_);
     set_thread_count(1);
     tuning.crossover_limbs = 64;
-    tuning.short_product_limbs = 0;
+    tuning.fft_points = 0;
   }
   ~StoredRoot() override {
     tuning = {};
@@ -52,7 +52,7 @@ class StoredRoot : public testing::Test, public TaskContext, TestFolder, public 
                     std::deque<std::string> faults = {}) {
     FolderShelf shelf(path());
     shelf.remove(kWorkFolder);
-        job.limits = [&](const Fleet&) { return StoreLimits{scratch.product_bytes}; };
+    job.limits = [&](const Fleet&) { return StoreLimits{scratch.product_bytes}; };
     job.shares = [&](const Fleet&, bool) { return shares; };
     ask_for(c, inverse, [&](const Fleet&) { return scratch; });
     SimulatedWires wires(fleet, path());
@@ -142,7 +142,8 @@ TEST_F(StoredRoot, AWrongLimbIsCaughtInEachOperationAsTiles) {
 TEST_F(StoredRoot, AWrongLimbIsCaughtInEachIntegerThatRanksHold) {
   shares = {.disk = 0.5};
   const Fleet fleet(2, rank_of(6 * kKeyBytes, kGiB));
-  EXPECT_TRUE(root_of(cube(random_root()), false, fleet, {.exchange = Exchanging::kAlways}, kEveryOperation) == random_root());
+  EXPECT_TRUE(root_of(cube(random_root()), false, fleet, {.exchange = Exchanging::kAlways},
+                      kEveryOperation) == random_root());
   EXPECT_GT(tasks["held"], 100U);
 }
 

@@ -46,25 +46,36 @@ struct CalledLanes {
 using FourDoubles = double __attribute__((vector_size(32)));
 using EightDoubles = double __attribute__((vector_size(64)));
 
+template <u64 Bits>
 struct PlainWords {
-  LANE_PASS static WordVector add_half(WordVector sum, WordVector a, WordVector b, u64 shift) {
-    constexpr u64 kMask = (u64{1} << kWordBits) - 1;
-    for (u64 k = 0; k < kWordLanes; ++k)
-      sum[k] += static_cast<u64>(u128{a[k] & kMask} * (b[k] & kMask) >> shift) & kMask;
+  static constexpr u64 kBits = Bits, kRegisters = 1;
+  using Vector = u64 __attribute__((vector_size(32), may_alias));
+
+  // Of words of 52 bits, or else the whole product of words of 32.
+  LANE_PASS static Vector add_half(const Vector& addend, const Vector& a, const Vector& b, u64 shift) {
+    constexpr u64 kMask = (u64{1} << std::max<u64>(Bits, 32)) - 1;
+    Vector sum = addend;
+    for (u64 k = 0; k < 4; ++k)
+      sum[k] +=
+          static_cast<u64>(u128{a[k] & kMask} * (b[k] & kMask) >> shift) & (Bits > 32 ? kMask : UINT64_MAX);
     return sum;
   }
-  static WordVector add_low(WordVector sum, WordVector a, WordVector b) { return add_half(sum, a, b, 0); }
-  static WordVector add_high(WordVector sum, WordVector a, WordVector b) {
-    return add_half(sum, a, b, kWordBits);
-  }
+  static Vector add_low(Vector sum, Vector a, Vector b) { return add_half(sum, a, b, 0); }
+  static Vector add_high(Vector sum, Vector a, Vector b) { return add_half(sum, a, b, Bits); }
 };
 
 }  // namespace
 
-const Kernel& plain_word_kernel() {
-  static constexpr WordCode kWords = WordPowerLanes<PlainWords>::code();
-  static const Kernel kernel{"plain_words", [] { return true; }, &kPortableCode, &kWords};
-  return kernel;
+std::vector<const Kernel*> word_kernels() {
+  static constexpr WordCode kLong = WordPowerLanes<PairedWords<PlainWords<52>>>::code(),
+                            kShort = WordPowerLanes<PlainWords<29>>::code();
+  static constexpr Kernel kPlain52{"plain52", [] { return true; }, &kPortableCode, &kLong};
+  static constexpr Kernel kPlain29{"plain29", [] { return true; }, &kPortableCode, &kShort};
+  std::vector<const Kernel*> kernels{&kPlain52, &kPlain29};
+  for (const Kernel& kernel : all_kernels()) {
+    if (kernel.words != nullptr) kernels.push_back(&kernel);
+  }
+  return kernels;
 }
 
 std::vector<const Kernel*> test_kernels() {

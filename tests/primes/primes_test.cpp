@@ -233,6 +233,30 @@ TEST(Finder, LeavesOutSecondThreadsOnlyIfTheyClearlyLose) {
   EXPECT_EQ(threads_that_pay(32, 64, gaining(0.8)), 32U);
 }
 
+ON_EVERY_KERNEL(TrialDivisions);
+
+TEST_P(TrialDivisions, FindEachSmallFactorAndNoOther) {
+  for (const u64 width : {1, 4, 128}) {
+    const TrialDivision trial(width);
+    const u64 count = width == 128 ? 40 : 1000;
+    Natural numbers = random_limbs(count * width, width);
+    assign(numbers.slice(0, width), all_ones(width));
+    assign(numbers.slice(width, width), limbs_of(((mpz_class(1) << 64 * width) - 1) / 16381 * 16381));
+    for (const u64 bound : {8, 14}) {
+      std::vector<u8> survives(count, 1);
+      survives[2] = 0;
+      trial.sift_vartime(survives, numbers, bound);
+      const auto is_free_below = [&](u64 i, u64 log2) {
+        return gcd(to_mpz(numbers.slice(i * width, width)), to_mpz(primorial(log2))) == 1;
+      };
+      for (u64 i = 0; i < count; ++i)
+        EXPECT_TRUE(survives[i] != 0 ? i != 2 && is_free_below(i, bound)
+                                     : i == 2 || !is_free_below(i, std::min<u64>(bound + 1, 14)))
+            << width << " " << i;
+    }
+  }
+}
+
 TEST(Numa, EachDomainKeepsItsOwnTablesAndBuffers) {
   const PrimeFinder finder(streams_of(256), kBudget);
   expect_memory(0);

@@ -26,8 +26,8 @@ inline Natural all_ones(u64 size) {
 // Both vector widths on the plain lane type, which any CPU runs, and then the real kernels.
 std::vector<const Kernel*> test_kernels();
 
-// The integer lanes in plain C++.
-const Kernel& plain_word_kernel();
+// Both kinds of integer lanes in plain C++, and then the real kernels that have such lanes.
+std::vector<const Kernel*> word_kernels();
 
 // Runs a test once on each kernel, and skips those that this CPU lacks.
 class EveryKernel : public testing::TestWithParam<const Kernel*> {
