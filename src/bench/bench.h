@@ -8,6 +8,7 @@
 #include <functional>
 
 #include "base/json.h"
+#include "forecast/filesystem_rate.h"
 #include "forecast/link_rates.h"
 #include "formats/table.h"
 #include "kernels/kernel.h"
@@ -26,7 +27,8 @@ struct BenchOptions {
   u64 primes = 0;      // In place of the usual count, for the suites that search one batch.
   double seconds = 5;
   u64 ranks_per_node = 1;
-  LinkRates links;  // Measured beforehand, by all ranks.
+  LinkRates links;  // Both are measured beforehand, by all ranks.
+  FilesystemRate filesystem;
   std::filesystem::path key, seed_file, fft_small, crypto_mb;
 
   // Those to list. One that this CPU cannot run is reported as not measured.

@@ -91,6 +91,12 @@ BenchResult bench_rates(const BenchOptions& options) {
   shared("A tile task", rates.shared_tile, rates.tile_efficiency);
   row("An empty shard, written and read", rates.empty_shard);
   row("1 MiB written or read", rates.disk_per_byte * real(kMiB));
+  if (const FilesystemRate& all = options.filesystem; all.bytes != 0) {
+    result.json["filesystem"] = {{"bytes_per_second", all.bytes_per_second()},
+                                 {"nodes", all.hosts.size()},
+                                 {"free_bytes", all.free_bytes}};
+    row("1 MiB written or read, by all ranks at once", real(kMiB) / all.bytes_per_second());
+  }
   if (rates.network_per_byte != 0) row("1 MiB from another rank", rates.network_per_byte * real(kMiB));
   if (rates.wire_cpu_per_byte != 0) row("CPU time for that", rates.wire_cpu_per_byte * real(kMiB));
   if (rates.local_per_byte != 0) row("1 MiB to or from the local disk", rates.local_per_byte * real(kMiB));

@@ -11,9 +11,9 @@
 #include "cluster/submission.h"
 #include "cluster/template_job.h"
 #include "cluster/tending.h"
-#include "forecast/key_life.h"
+#include "forecast/calibration.h"
+#include "forecast/prime_sizes.h"
 #include "forecast/simulation.h"
-#include "kernels/kernel.h"
 
 namespace pqrsa {
 namespace {
@@ -21,67 +21,13 @@ namespace {
 // For a forecast of nodes whose memory is left to Slurm.
 constexpr u64 kUsualCoreBytes = 2 * kGiB;
 
-struct RatesFile {
-  std::optional<Rates> rates;
-};
-PQRSA_RECORD(RatesFile, rates)
-
-Rates rates_in(const fs::path& path, u64 prime_bits) {
-  const std::string hint =
-      fmt::format("make it on such a node with `pqrsa bench rates --prime-bits {} --json`", prime_bits);
-  const std::string text = read_text(path, kMiB);
-  const std::optional<RatesFile> file = Document::read<RatesFile>(text);
-  if (!file || !file->rates) {
-    throw Error(Status::kUsage, path.string() + " is not a benchmark's JSON with rates", hint);
-  }
-  const Rates& rates = *file->rates;
-  const auto positive = [](const std::vector<double>& all) {
-    return all.size() > 1 && std::ranges::min(all) > 0;
-  };
-  if (!positive(rates.limb_products) || !positive(rates.sieve.limb_products) ||
-      !positive({rates.sieve.test, rates.search_factor, rates.disk_per_byte, rates.test, rates.root,
-                 rates.residue_per_limb, rates.empty_shard, rates.product_efficiency, rates.tile_efficiency,
-                 real(rates.ranks_per_node)})) {
-    throw Error(Status::kUsage, path.string() + " has rates that no machine has", hint);
-  }
-  if (rates.prime_bits != prime_bits)
-    throw Error(Status::kUsage,
-                fmt::format("{} was measured with {}-bit primes", path.string(), rates.prime_bits), hint);
-  return rates;
-}
-
-// A class with no bench file has the rates of this machine. That is a login node, with other users, unless it
-// is `the_cluster`.
-std::vector<Rates> rates_for(const Proposal& proposal, const Settings& here, bool the_cluster,
-                             double seconds) {
-  const Cluster& cluster = proposal.cluster;
-  std::vector<Rates> rates(cluster.classes.size());
-  for (u64 i = 0; i < rates.size(); ++i) {
-    if (!cluster.classes[i].bench.empty())
-      rates[i] = rates_in(cluster.classes[i].bench, proposal.params.prime_bits);
-  }
-  std::optional<Rates> measured;
-  for (Rates& each : rates) {
-    if (each.prime_bits != 0) continue;
-    constexpr u64 kMostThreads = 4;
-    use_kernel(find_kernel(here.kernel));
-    if (!measured)
-      measured = Rates::measure(proposal.params.prime_bits,
-                                the_cluster ? here.threads : std::min(here.threads, kMostThreads),
-                                here.memory_bytes, seconds);
-    each = *measured;
-  }
-  return rates;
-}
-
 void require_room(const Proposal& proposal, bool whole_life) {
   try {
     require_fit(proposal);
   } catch (const Error& error) {
-    const std::optional<u64> largest = whole_life ? largest_key_bytes(proposal) : std::nullopt;
-    if (!largest || *largest >= proposal.params.key_bytes()) throw;
-    throw Error(error.status(), error.what(),
-                error.hint() + "; for room alone, " + about_largest_key(proposal, largest));
+    const std::optional<LargestKey> largest = whole_life ? LargestKey::of(proposal) : std::nullopt;
+    if (!largest || largest->bytes >= proposal.params.key_bytes()) throw;
+    throw Error(error.status(), error.what(), error.hint() + "; for room alone, " + largest->text(proposal));
   }
 }
 
@@ -94,6 +40,52 @@ std::optional<double> preemption_in(const Invocation& invocation) {
   return seconds;
 }
 
+// A config's keys give way without a word.
+void refuse_clashing_flags(const Invocation& invocation) {
+  const auto has = [&](const std::string& flag) {
+    return invocation.has(flag) || std::ranges::any_of(invocation.given, [&](const auto& each) {
+             return each.second.origin == flag;
+           });
+  };
+  const std::map<std::string, std::vector<std::string>> clashes{
+      {"--security", {"--job", "--simulate", "--key", "--key-size", "--primes"}},
+      {"--uses", {"--job", "--simulate"}},
+      {"--like", {"--simulate"}}};
+  for (const auto& [flag, others] : clashes) {
+    const auto other = std::ranges::find_if(others, has);
+    if (has(flag) && other != others.end())
+      throw Error(Status::kUsage, fmt::format("{} and {} are both given", flag, *other), "keep one of them");
+  }
+}
+
+// Applies it to the proposal too.
+std::optional<Calibration> calibrate(Proposal& proposal, const Invocation& invocation, RateSource& source) {
+  if (!invocation.has("--like")) return std::nullopt;
+  std::vector<std::string> dirs = invocation.repeats.at("--like");
+  dirs.insert(dirs.begin(), invocation.argument("--like"));
+  Calibration calibration;
+  for (const std::string& dir : dirs) {
+    const RunView run = RunView::find(dir, {});
+    calibration.add(run, settings_for(run, {}), proposal, source);
+  }
+  if (invocation.has("--job") &&
+      std::ranges::count(calibration.stages, proposal.work, &Calibration::Stage::work) == 0)
+    throw Error(Status::kUsage, "--like names no run that is like " + invocation.argument("--job"),
+                "name a run of that job, or leave out --job");
+  calibration.apply_to(proposal);
+  return calibration;
+}
+
+void print_plan(const Invocation& invocation, Json json, std::string text,
+                const std::optional<Calibration>& calibration) {
+  if (calibration) {
+    json["like"] = *calibration;
+    text += "\n" + calibration->text();
+  }
+  fmt::print("{}", invocation.has("--json") ? to_text(json, 2) + "\n" : text);
+  std::fflush(stdout);
+}
+
 Status ranks_status(const Invocation& invocation) {
   return static_cast<Status>(invocation.count("--status"));
 }
@@ -101,7 +93,9 @@ Status ranks_status(const Invocation& invocation) {
 }  // namespace
 
 Status plan_command(const Invocation& invocation) {
-  if (!is_sized(invocation.given) && !invocation.has("--key"))
+  refuse_clashing_flags(invocation);
+  const bool compares = invocation.has("--security");
+  if (!is_sized(invocation.given) && !invocation.has("--key") && !compares)
     throw Error(Status::kUsage, "the key's size is not given", "add --key-size, such as 1TiB, or --key");
   const std::string job = invocation.argument("--job");
   const KeyInfo key =
@@ -113,7 +107,7 @@ Status plan_command(const Invocation& invocation) {
                     key.modulus_bits};
   proposal.signs = job == "sign";
   const std::optional<double> preempt_seconds = preemption_in(invocation);
-  proposal.params.validate();
+  if (!compares) proposal.params.validate();
   Cluster& cluster = proposal.cluster;
   const Settings here = with_resources(invocation.settings);
   if (cluster.classes.empty()) {
@@ -127,8 +121,9 @@ Status plan_command(const Invocation& invocation) {
       throw Error(Status::kUsage, fmt::format("[nodes.{}] has no memory", nodes.name),
                   "add it, as in memory = \"256GB\"");
   }
-  require_room(proposal,
-               job.empty() && !invocation.has("--simulate"));  // Before the time that measuring takes.
+  if (!compares)
+    require_room(proposal,
+                 job.empty() && !invocation.has("--simulate"));  // Before the time that measuring takes.
   u64 jobs = 0;
   for (const NodeClass& nodes : cluster.classes) jobs += nodes.primes ? nodes.jobs() : 0;
   if (proposal.work == JobWork::kKeygen && jobs > cluster.most_running_jobs()) {
@@ -136,9 +131,15 @@ Status plan_command(const Invocation& invocation) {
                     cluster.most_running_jobs(), jobs));
   }
 
-  const std::vector<Rates> rates =
-      rates_for(proposal, here, invocation.classes.empty(),
-                invocation.has("--seconds") ? std::stod(invocation.argument("--seconds")) : 5);
+  RateSource source(here, invocation.classes.empty(),
+                    invocation.has("--seconds") ? std::stod(invocation.argument("--seconds")) : 5);
+  const std::optional<Calibration> calibration = calibrate(proposal, invocation, source);
+  if (compares) {
+    const PrimeSizes sizes = PrimeSizes::of(std::stod(invocation.argument("--security")), proposal, source);
+    print_plan(invocation, sizes, sizes.text(), calibration);
+    return Status::kDone;
+  }
+  const std::vector<Rates> rates = source.rates_for(proposal);
   if (invocation.has("--simulate")) {
     const Simulation simulation = Simulation::of(proposal, rates, preempt_seconds);
     fmt::print("{}", invocation.has("--json") ? to_text(Json(simulation), 2) + "\n" : simulation.text());
@@ -159,8 +160,7 @@ Status plan_command(const Invocation& invocation) {
     json["security"] = estimate.json();
     text += fmt::format("\nSecurity: {}.\n", estimate.summary());
   }
-  fmt::print("{}", invocation.has("--json") ? to_text(json, 2) + "\n" : text);
-  std::fflush(stdout);
+  print_plan(invocation, json, text, calibration);
   life ? life->require_fit(proposal) : require_affordable(proposal, plan.total.core_hours);
   return Status::kDone;
 }
@@ -174,9 +174,8 @@ std::optional<Forecast> quick_forecast(Proposal proposal) {
     for (NodeClass& nodes : proposal.cluster.classes) {
       if (proposal.memory(nodes).bytes == 0) nodes.memory_bytes = nodes.cores * kUsualCoreBytes;
     }
-    const std::vector<Rates> rates =
-        rates_for(proposal, here, false, std::clamp(real(key_bytes) / real(kMiB), 0.01, 5.0));
-    return Forecast::of(proposal, rates);
+    RateSource source(here, false, std::clamp(real(key_bytes) / real(kMiB), 0.01, 5.0));
+    return Forecast::of(proposal, source.rates_for(proposal));
   } catch (const Error& error) {
     if (error.status() == Status::kStopped) throw;
     say(fmt::format("the run has no forecast to be compared with: {}", error.what()));

@@ -21,8 +21,10 @@ class Command {
   // `spelling` is --name for a flag, or NAME for a positional argument.
   Command& value(const std::string& spelling, const std::string& value_name, const std::string& help);
   Command& needs(const std::string& spelling, const std::string& value_name, const std::string& help);
-  Command& needs_each(const std::string& spelling, const std::string& help);  // Once for each of a batch.
-  Command& runs(const std::string& help);                                     // One or more.
+  // Once for each of a batch.
+  Command& needs_each(const std::string& spelling, const std::string& help, PathKind kind = PathKind::kFile);
+  Command& each_run(const std::string& spelling, const std::string& help);  // Any number of times.
+  Command& runs(const std::string& help);                                   // One or more.
   Command& toggle(const std::string& spelling, const std::string& help);
 
   // These limit the last value.
@@ -39,6 +41,10 @@ class Command {
   Command& key(const char* file) { return needs("--key", "FILE", file); }
   Command& out(const std::string& help) { return needs("--out", "FILE", help).written(); }
   Command& exponent() { return value("--exponent", "E", "Which of a batch key's exponents [its first]"); }
+  // A command with --key has this without asking.
+  Command& fingerprint() {
+    return value("--fingerprint", "HEX", "Refuse any key but the one with this fingerprint");
+  }
   Command& json() { return toggle("--json", "Print JSON"); }
   Command& seconds(const std::string& help);
   Command& format();

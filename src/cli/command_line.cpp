@@ -97,11 +97,11 @@ Command& Command::needs(const std::string& spelling, const std::string& value_na
   return *this;
 }
 
-Command& Command::needs_each(const std::string& spelling, const std::string& help) {
-  const auto keep = [&invocation = invocation_, spelling](const std::vector<std::string>& texts) {
+Command& Command::needs_each(const std::string& spelling, const std::string& help, PathKind kind) {
+  const auto keep = [&invocation = invocation_, spelling, kind](const std::vector<std::string>& texts) {
     if (std::ranges::count(texts, "") != 0) throw CLI::ValidationError(spelling, "the value is empty");
     invocation.arguments[spelling] = texts[0];
-    invocation.path_kinds.emplace(spelling, path_kind_of(spelling).value_or(PathKind::kFile));
+    invocation.path_kinds.emplace(spelling, kind);
     invocation.repeats[spelling].assign(texts.begin() + 1, texts.end());
   };
   last_ = app_.add_option_function<std::vector<std::string>>(spelling, keep, help)
@@ -111,8 +111,13 @@ Command& Command::needs_each(const std::string& spelling, const std::string& hel
   return *this;
 }
 
+Command& Command::each_run(const std::string& spelling, const std::string& help) {
+  needs_each(spelling, help, PathKind::kFolder).last_->type_name("RUN")->required(false);
+  return *this;
+}
+
 Command& Command::runs(const std::string& help) {
-  needs_each("RUN", help).last_->type_name("")->allow_extra_args();
+  needs_each("RUN", help, PathKind::kFolder).last_->type_name("")->allow_extra_args();
   return *this;
 }
 
@@ -141,11 +146,13 @@ Command& Command::from_one_to(u64 most) {
 }
 
 Command& Command::settings(const std::function<bool(const Option&)>& wanted) {
+  if (app_.get_option_no_throw("--key") != nullptr) fingerprint();
   value("--config", "FILE", "A TOML file of settings; flags override it");
   const bool submits = invocation_.submitted || app_.get_name() == "submit";
   if (submits) toggle("--dry-run", "Print the job scripts and commands, and change nothing");
   for (const Option& option : all_options()) {
-    const bool of_cluster = submits || app_.get_name() == "plan";
+    const bool measures = app_.get_name() == "doctor" || app_.get_name() == "bench";
+    const bool of_cluster = submits || app_.get_name() == "plan" || (measures && wanted(option));
     if (option.scope == Scope::kCluster ? !of_cluster : !wanted(option)) continue;
     const auto keep = [&given = invocation_.given, &option](const std::string& text) {
       given[option.name] = {text, option.flag()};

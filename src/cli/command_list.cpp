@@ -80,14 +80,19 @@ void add_key_commands(const Commands& command) {
 }
 
 void add_cluster_commands(const Commands& command) {
-  Command plan = command("plan", "Forecast making and using a key, and see that it fits",
-                         "  pqrsa plan --config cluster.toml\n  pqrsa plan --config cluster.toml --job "
-                         "decrypt --json\n  pqrsa plan --key-size 1MiB");
+  Command plan =
+      command("plan", "Forecast making and using a key, and see that it fits",
+              "  pqrsa plan --config cluster.toml\n  pqrsa plan --config cluster.toml --job "
+              "decrypt --json\n  pqrsa plan --config cluster.toml --uses decrypt=2,sign=1 --like rehearsal\n"
+              "  pqrsa plan --config cluster.toml --security 100\n  pqrsa plan --key-size 1MiB");
   plan.value("--job", "", "Only this job; verify is as encrypt [keygen, encrypt and decrypt]")
       .one_of({"keygen", "encrypt", "decrypt", "sign"});
   plan.toggle("--simulate", "Take the job's real tasks through virtual time; slower, and shows the waits");
   plan.value("--preempt-every", "TIME", "With --simulate, kill each job without warning after this long");
   plan.value("--key", "FILE", "Take the key's size from this file");
+  plan.value("--security", "BITS", "Compare sizes of prime, for keys that cost every attack 2^BITS")
+      .from_one_to(kMostSecurityBits);
+  plan.each_run("--like", "Correct each stage by this finished run or rehearsal; give it once for each run");
   plan.seconds("About how long to measure this machine, for classes with no bench file [5]");
   plan.json().only_settings({"key_size",    "primes",       "prime_bits",   "dummy",
                              "exponent",    "exponents",    "powers",       "sampler",
@@ -102,6 +107,7 @@ void add_cluster_commands(const Commands& command) {
           "  pqrsa submit decrypt --key key.sec --in a.enc --out a --run /scratch/me/d --config cluster.toml "
           "--durable ~/d")
       .needs("RUN", "", "A run of any kind, or a new one for a key; or any job's command, with its arguments")
+      .fingerprint()
       .settings([](const Option&) { return true; });
 
   command("stop", "End all of a run's jobs cleanly, queued ones too", "  pqrsa stop run")
@@ -112,8 +118,8 @@ void add_cluster_commands(const Commands& command) {
       command("doctor", "Look for the usual mistakes, inside an allocation",
               "  srun --nodes=2 --cpus-per-task=8 --mpi=pmix pqrsa doctor /scratch/me --config cluster.toml");
   doctor.value("DIR", "", "The run, or the directory that it will be in [.]");
-  doctor.json().only_settings(
-      {"threads", "memory", "kernel", "durable", "seed_file", "visibility_delay", "local", "hang_time"});
+  doctor.json().only_settings({"threads", "memory", "kernel", "durable", "seed_file", "visibility_delay",
+                               "local", "hang_time", "bandwidth", "node_bandwidth", "quota"});
 }
 
 void add_security_commands(const Commands& command) {
@@ -149,24 +155,28 @@ void add_making_commands(const Commands& command) {
           "  pqrsa resume run\n  srun --mpi=pmix pqrsa resume run --threads 16")
       .run()
       .toggle("--adopt", "Vouch for a run of the first release, which is not authenticated")
+      .fingerprint()
       .settings(every);
   command("restore", "Make key.pub, or any run, again from what was kept",
           "  pqrsa restore ~/key1 /scratch/me/key1\n  srun --mpi=pmix pqrsa restore backup run --seed-file "
           "my.seed")
       .needs("DIR", "", "A durable directory, or any folder with key.sec")
       .needs("RUN", "", "Where the run is to be, which may be a new place")
+      .fingerprint()
       .settings([](const Option& option) {
         return (option.scope == Scope::kJob || option.scope == Scope::kRun) && option.name != "durable";
       });
   command("check", "Verify a run's shards and key",
           "  pqrsa check run\n  srun --mpi=pmix pqrsa check run --full")
       .run()
+      .fingerprint()
       .toggle("--full", "Also test every prime again, with FLINT")
       .job_settings();
 
   command("repair", "Find missing or damaged shards, and compute only those again",
           "  pqrsa repair run\n  srun --mpi=pmix pqrsa repair run --full")
       .run()
+      .fingerprint()
       .toggle("--full", "Also test every prime again, with FLINT")
       .job_settings();
 }
@@ -179,8 +189,9 @@ void add_watching_commands(const Commands& command) {
 
   Command report = command("report", "Print a run's timings, or several side by side",
                            "  pqrsa report run\n  pqrsa report run --format csv --table hosts\n"
-                           "  pqrsa report one-node four-nodes --format latex > tables.tex");
-  report.runs("The run directory. Later ones are compared with the first");
+                           "  pqrsa report one-node four-nodes --format latex > tables.tex\n"
+                           "  pqrsa report encrypt-* decrypt-* --table sizes");
+  report.runs("The run directory. Later ones are compared with the first, and repeats give a median");
   report.value("--format", "", "How to print it [text]").one_of({"text", "csv", "json", "latex"});
   report.value("--table", "", "Only this table [all; for CSV, levels of one run or time of several]")
       .one_of(report_tables());
@@ -189,12 +200,15 @@ void add_watching_commands(const Commands& command) {
 
 void add_file_commands(const Commands& command) {
   command("info", "Say what a key, ciphertext or signature file is",
-          "  pqrsa info key.pub --verify\n  pqrsa info letter.enc --json")
+          "  pqrsa info key.pub --verify\n  pqrsa info letter.enc --verify --json")
       .needs("FILE", "", "The file")
       .toggle("--verify",
-              "Check every block of a key, and name those that are damaged; for key.sec, its seed too")
+              "Check every block of a key, and name those that are damaged; for key.sec, its seed too. "
+              "For any other, compute the digest")
+      .value("--digest", "HEX", "Check any file against the digest that its command printed")
+      .fingerprint()
       .json()
-      .only_settings({"seed_file"});
+      .only_settings({"seed_file", "threads"});
 
   Command exporting =
       command("export", "Write a key's numbers as raw little-endian bytes, or in another format",
@@ -255,7 +269,8 @@ void add_number_commands(const Commands& command) {
   bench.value("--key", "FILE", "For the suite paper: key.pub times encryption, key.sec decryption");
   bench.value("--fft-small", "LIBRARY", "For the suite peers: a shared FLINT 3 that was built with AVX2");
   bench.value("--crypto-mb", "LIBRARY", "For the suite peers: Intel's libcrypto_mb.so");
-  bench.json().only_settings({"kernel", "prime_bits", "memory", "threads", "local", "seed_file", "primes"});
+  bench.json().only_settings({"kernel", "prime_bits", "memory", "threads", "local", "seed_file", "primes",
+                              "bandwidth", "node_bandwidth", "quota"});
 }
 
 void add_hidden_commands(const Commands& command) {

@@ -9,11 +9,13 @@
 #include "base/clock.h"
 #include "base/json.h"
 #include "base/machine.h"
+#include "base/threads.h"
 #include "base/units.h"
 #include "cli/resources.h"
 #include "cluster/admission.h"
 #include "cluster/diagnosis.h"
 #include "cluster/stale_probe.h"
+#include "forecast/filesystem_rate.h"
 #include "forecast/link_rates.h"
 #include "formats/table.h"
 #include "mpi/transport.h"
@@ -49,13 +51,16 @@ std::vector<Answer> hear_all(Transport& transport) {
   return answers;
 }
 
-// A hidden folder in `dir`, or in the nearest folder above it that exists.
+// `dir`, or the nearest folder above it that exists.
+fs::path nearest_folder(fs::path dir) {
+  for (dir = fs::absolute(dir); !file_exists(dir);) dir = dir.parent_path();
+  return dir;
+}
+
+// A hidden folder in that one.
 class Probe {
  public:
-  explicit Probe(fs::path dir) {
-    for (dir = fs::absolute(dir); !file_exists(dir);) dir = dir.parent_path();
-    path_ = temporary_beside(dir / "probe");
-  }
+  explicit Probe(const fs::path& dir) : path_(temporary_beside(nearest_folder(dir) / "probe")) {}
   Probe(const Probe&) = delete;
   ~Probe() { remove_tree(path_); }
   const fs::path& path() const { return path_; }
@@ -103,6 +108,15 @@ std::vector<Finding> examine_links(const Invocation& invocation, Transport& tran
     }
   }
   return findings;
+}
+
+// Every rank calls this at once. Without a stated speed to judge, a rough figure will do.
+FilesystemRate time_filesystem(const Invocation& invocation, Transport& transport, const fs::path& dir) {
+  const bool stated = invocation.cluster.bandwidth_bytes + invocation.cluster.node_bandwidth_bytes != 0;
+  set_thread_count(wanted_threads(invocation.settings));
+  FilesystemRate rate = FilesystemRate::measure(transport, nearest_folder(dir), stated ? 3 : 0.2);
+  set_thread_count(1);
+  return rate;
 }
 
 // The probes that show here are `watched`.
@@ -251,6 +265,8 @@ Status doctor_command(const Invocation& invocation) {
     return chart.conclude(invocation.has("--json"));
   }
   const std::vector<Finding> of_links = examine_links(invocation, *transport);
+  const fs::path dir = invocation.has("DIR") ? invocation.argument("DIR") : ".";
+  const FilesystemRate filesystem = time_filesystem(invocation, *transport, dir);
   std::map<std::string, StaleProbe> watched;
   if (transport->rank() != 0) {
     const auto briefing = transport->await().body.as<Briefing>();
@@ -274,7 +290,7 @@ Status doctor_command(const Invocation& invocation) {
     }
   }
   std::map<std::string, Probe> probes;
-  probes.emplace("run", invocation.has("DIR") ? invocation.argument("DIR") : ".");
+  probes.emplace("run", dir);
   if (!settings.durable_dir.empty()) probes.emplace("durable", settings.durable_dir);
   Briefing briefing{own_commit()};
   if (!settings.seed_file.empty() && file_exists(settings.seed_file))
@@ -292,6 +308,9 @@ Status doctor_command(const Invocation& invocation) {
     } catch (const Error& error) {
       chart.add({check, false, error.what(), error.hint()}, host_name());
     }
+  }
+  for (const Finding& finding : filesystem.judge(invocation.cluster, invocation.classes)) {
+    for (const std::string& host : filesystem.hosts) chart.add(finding, host);
   }
   briefing.time = unix_seconds();
   transport->send_to_others(briefing);

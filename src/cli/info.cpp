@@ -3,9 +3,13 @@
 #include <fmt/format.h>
 
 #include "base/json.h"
+#include "base/threads.h"
 #include "base/units.h"
+#include "cli/fingerprint.h"
+#include "cli/resources.h"
 #include "formats/seed.h"
 #include "formats/table.h"
+#include "jobs/output_digest.h"
 
 namespace pqrsa {
 namespace {
@@ -42,6 +46,31 @@ void add_seed(FileInfo& info, const SecretKey& key, const fs::path& named) {
   }
 }
 
+// A key whose first bytes are damaged looks the same, so such a file does not pass.
+void refuse_foreign_file(const fs::path& path) {
+  constexpr std::string_view kMagic = "pqrsa ";
+  if (is_stream(path)) return;
+  std::string start(kMagic.size(), '\0');
+  File::open(path).read_at(writable_bytes_of(start), 0);
+  if (start == kMagic) return;
+  throw Error(Status::kRejected,
+              fmt::format("{} is not a pqrsa file, and has the digest {}", path.string(), file_digest(path)),
+              "to check a number or a file in NIST's format, give its digest by --digest; a key in another "
+              "format needs `pqrsa import`");
+}
+
+// Its header may be damaged, or it may have none.
+Status compare_digest(const Invocation& invocation) {
+  const std::string path = invocation.argument("FILE"), wanted = hash_in(invocation, "--digest");
+  const FileInfo info{.kind = "file", .bytes = File::open(path).size(), .digest = file_digest(path)};
+  fmt::print("{}", format_info(info, invocation.has("--json")));
+  if (info.digest != wanted)
+    throw Error(Status::kRejected, path + " is damaged, or another file: its digest differs",
+                "ask its sender for another copy");
+  if (!invocation.has("--json")) fmt::print("ok: the digest matches\n");
+  return Status::kDone;
+}
+
 }  // namespace
 
 FileInfo file_info(const fs::path& path, bool verify, const fs::path& seed_file) {
@@ -61,10 +90,10 @@ FileInfo file_info(const fs::path& path, bool verify, const fs::path& seed_file)
     throw Error(verify ? Status::kRejected : error.status(), error.what(), error.hint());
   }
   if (info.key) return info;
-  if (verify)
-    throw Error(Status::kUsage, path.string() + " is not a key",
-                "only the command that uses it can check it");
   info.fingerprint = Document::read<Addressee>(header.fields.text()).value_or(Addressee()).key;
+  if (verify && info.fingerprint.empty())
+    throw Error(Status::kRejected, path.string() + " has a damaged header", "copy it again");
+  if (verify) info.digest = file_digest(path);
   return info;
 }
 
@@ -76,7 +105,8 @@ std::string format_info(const FileInfo& info, bool as_json) {
     text += fmt::format("key:         {}\nmodulus:     {} bits\n", *info.description,
                         format_count(info.key->modulus_bits));
   }
-  text += fmt::format("fingerprint: {}\n", printable(info.fingerprint));
+  if (!info.fingerprint.empty()) text += fmt::format("fingerprint: {}\n", printable(info.fingerprint));
+  if (info.digest) text += fmt::format("digest:      {}\n", *info.digest);
   if (info.seed_matches) {
     text += fmt::format("seed:        {} is {}this key's\n", printable(*info.seed),
                         *info.seed_matches ? "" : "NOT ");
@@ -92,6 +122,10 @@ std::string format_info(const FileInfo& info, bool as_json) {
 }
 
 Status info_command(const Invocation& invocation) {
+  if (invocation.has("--verify") || invocation.has("--digest"))
+    set_thread_count(with_resources(invocation.settings).threads);
+  if (invocation.has("--digest")) return compare_digest(invocation);
+  if (invocation.has("--verify")) refuse_foreign_file(invocation.argument("FILE"));
   const FileInfo info =
       file_info(invocation.argument("FILE"), invocation.has("--verify"), invocation.settings.seed_file);
   fmt::print("{}", format_info(info, invocation.has("--json")));

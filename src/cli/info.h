@@ -18,11 +18,13 @@ struct FileInfo {
   std::optional<std::vector<DamagedBlock>> damaged_blocks;  // If its blocks were hashed.
   std::optional<std::string> seed;  // The one that was tested with a key.sec. Empty if none was found.
   std::optional<bool> seed_matches;
+  std::optional<std::string> digest;  // Of any other file than a key, if it was hashed.
   std::optional<KeyInfo> key;
 };
-PQRSA_RECORD(FileInfo, kind, fingerprint, format, bytes, description, damaged_blocks, seed, seed_matches)
+PQRSA_RECORD(FileInfo, kind, fingerprint, format, bytes, description, damaged_blocks, seed, seed_matches,
+             digest)
 
-// With `verify`, a key's blocks are hashed too, and a key.sec's seed is tested.
+// With `verify`, all its blocks are hashed too, and a key.sec's seed is tested.
 FileInfo file_info(const fs::path& path, bool verify, const fs::path& seed_file = {});
 std::string format_info(const FileInfo& info, bool as_json);
 

@@ -9,6 +9,7 @@
 #include "jobs/ordinary/export.h"
 #include "jobs/ordinary/nist_keys.h"
 #include "jobs/ordinary/ordinary_keys.h"
+#include "jobs/output_digest.h"
 
 namespace pqrsa {
 
@@ -57,6 +58,8 @@ Status export_command(const Invocation& invocation) {
     }
   };
   is_stream(out) ? write() : despite_passing_faults(out, write);
+  if ((format == "modulus" || format == "primes") && !is_stream(out))
+    fmt::print("digest: {}\n", file_digest(out));
   if (format == "compressed") {
     say(fmt::format(
         "warning: {} holds the seed itself, unencrypted, and so every key that was made from that seed\n"

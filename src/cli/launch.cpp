@@ -18,6 +18,7 @@
 #include "kernels/kernel.h"
 #include "mpi/transport.h"
 #include "primes/primality.h"
+#include "report/conditions.h"
 #include "run/durable.h"
 #include "run/provenance.h"
 
@@ -111,11 +112,13 @@ Ending lead(Transport& transport, const PreparedRun& prepared, const Choices& ch
   const double lease_seconds = settings.lease_in(run.dir());
   BuildVersions versions = build_provenance();
   versions.mpi = mpi_version();
+  const JobRecord first_record{.provenance = Document(versions).as<Provenance>(),
+                               .conditions = JobConditions::of(run, settings, reported(choices.given))};
   SessionOptions options{
       .run_dir = run.dir(),
       .durable_dir = durable_of(run.dir()),
       .job_id = setup.job_id,
-      .provenance = Document(versions).as<Provenance>(),
+      .first_record = first_record,
       .started = started,
       .patience = {settings.stop_grace_seconds, settings.hang_seconds},
       .master = {.visibility_seconds = settings.visibility_in(run.dir()),

@@ -6,12 +6,14 @@
 #include "base/library_exits.h"
 #include "base/machine.h"
 #include "base/secret_memory.h"
+#include "base/threads.h"
 #include "base/units.h"
 #include "bench/bench.h"
 #include "cli/cluster_commands.h"
 #include "cli/computing.h"
 #include "cli/doctor.h"
 #include "cli/estimate.h"
+#include "cli/fingerprint.h"
 #include "cli/info.h"
 #include "cli/key_exchange.h"
 #include "cli/key_making.h"
@@ -60,8 +62,8 @@ Status report_command(const Invocation& invocation) {
   std::vector<Timings> runs{
       sum_timings(RunView::find(invocation.argument("RUN"), invocation.settings.durable_dir))};
   for (const std::string& other : others) runs.push_back(sum_timings(RunView::find(other, {})));
-  if (!others.empty()) compare_runs(runs);
-  fmt::print("{}", format_report(runs, invocation.argument("--format"), invocation.argument("--table")));
+  fmt::print("{}",
+             format_report(std::move(runs), invocation.argument("--format"), invocation.argument("--table")));
   return Status::kDone;
 }
 
@@ -91,10 +93,18 @@ Status bench_command(const Invocation& invocation) {
   if (invocation.has("--seconds")) options.seconds = std::stod(invocation.argument("--seconds"));
   if (const std::string suite = invocation.argument("SUITE"); suite == "rates" || suite == "wire") {
     const LocalDisk disk = LocalDisk::of(invocation.settings.local_dir);
-    options.links = LinkRates::measure(*connect_ranks(given_hang_seconds(invocation)),
-                                       disk.free_bytes == 0 || suite == "wire" ? "" : disk.folder,
+    const std::unique_ptr<Transport> transport = connect_ranks(given_hang_seconds(invocation));
+    options.links = LinkRates::measure(*transport, disk.free_bytes == 0 || suite == "wire" ? "" : disk.folder,
                                        options.seconds / (suite == "wire" ? 1 : 5));
+    if (suite == "rates") {
+      set_thread_count(options.threads);
+      options.filesystem =
+          FilesystemRate::measure(*transport, fs::temp_directory_path(), options.seconds / 2);
+    }
     if (launched_rank().value_or(0) != 0) return Status::kDone;
+    for (const Finding& finding : options.filesystem.judge(invocation.cluster, invocation.classes)) {
+      if (!finding.ok) say(fmt::format("warning: in TMPDIR, {}\nhint: {}", finding.message, finding.hint));
+    }
     options.ranks_per_node = ranks_on_this_node();
   }
   fmt::print("{}", run_benchmarks(invocation.argument("SUITE"), options, invocation.has("--json")));
@@ -119,6 +129,7 @@ Preparation prepare_job(const Invocation& invocation) {
 
 void begin_command(const Invocation& invocation, bool is_job) {
   check_paths(invocation, is_job);
+  refuse_other_fingerprint(invocation);
   remove_dead_temporary_runs();
   check_outputs(invocation);
 }

@@ -204,6 +204,8 @@ std::vector<Option> make_options() {
        "The most jobs in the queue at once; half of them run"},
       {"max_core_hours", kCluster, kCommon, count(&Cluster::max_core_hours, 1, u64{1} << 40),
        "Stop when the submitted jobs have used this many [no limit]"},
+      {"uses", kCluster, kCommon, any("LIST", &Cluster::uses, uses_in),
+       "What the key will do, such as decrypt=2,sign=1 [encrypt=1,decrypt=1]"},
       {"give_up_after", kCluster, kRare, count(&Cluster::give_up_after, 1, 1000),
        "Jobs in a row that may make no progress"},
       {"retry_delay", kCluster, kRare, duration(&Cluster::retry_seconds),
@@ -265,6 +267,14 @@ StoredSettings remembered(const Given& given) {
   StoredSettings settings;
   for (const auto& [name, value] : given) {
     if (find_option(name)->scope == Scope::kRun) settings[name] = value.text;
+  }
+  return settings;
+}
+
+StoredSettings reported(const Given& given) {
+  StoredSettings settings = remembered(given);
+  for (const char* name : {"kernel", "local_size"}) {
+    if (given.contains(name)) settings[name] = given.at(name).text;
   }
   return settings;
 }

@@ -68,6 +68,8 @@ Choices interpret(const Given& given);
 
 // What a run remembers, in its manifest.
 StoredSettings remembered(const Given& given);
+// Those of a job that bear on its speed, for its report.
+StoredSettings reported(const Given& given);
 // What is given, over what the run remembers.
 Settings settings_for(const RunView& run, const Choices& choices);
 

@@ -58,6 +58,17 @@ std::string one_line(Text text) {
   throw Error(Status::kUsage, "the value has a line break or another control character", "remove it");
 }
 
+std::map<std::string, u64> uses_in(Text text) {
+  std::map<std::string, u64> uses;
+  for (std::string use : split_at(',', not_empty(text))) {
+    std::erase(use, ' ');
+    const u64 sign = use.find('=');
+    uses[one_of(use.substr(0, sign), {"encrypt", "decrypt", "sign", "verify"})] +=
+        sign == std::string::npos ? 1 : count_in(use.substr(sign + 1), 0, 1'000'000'000);
+  }
+  return uses;
+}
+
 SbatchOptions sbatch_options_in(Text text) {
   const Words words =
       text.ends_with('\n') ? split_at('\n', text) : split_at_spaces(text.empty() ? text : one_line(text));

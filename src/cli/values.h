@@ -1,6 +1,7 @@
 // The values of settings, from text. Each throws an Error that says what it accepts.
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,8 @@ bool truth(Text text);
 std::string not_empty(Text text);
 // Without control characters, so that it can stand in a job script.
 std::string one_line(Text text);
+// As in "decrypt=2,sign=1". A name alone is once.
+std::map<std::string, u64> uses_in(Text text);
 // A config's list, with a line break after each item, or else words with spaces between them.
 SbatchOptions sbatch_options_in(Text text);
 

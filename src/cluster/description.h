@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -57,6 +58,7 @@ struct Cluster {
   u64 bandwidth_bytes = 0, node_bandwidth_bytes = 0;  // In a second.
   u64 quota_bytes = 0;
   u64 max_files = 1'000'000;
+  std::map<std::string, u64> uses{{"encrypt", 1}, {"decrypt", 1}};  // How often the key does each job.
   std::vector<NodeClass> classes;
 
   // Takes these classes, with the memory that their sbatch_options ask for.

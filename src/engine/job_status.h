@@ -26,6 +26,7 @@ struct JobStatus {
   Next next = Next::kWork;
   double waits_until = 0;  // When the run stops waiting for the large-memory node.
   std::string error;
+  std::optional<std::string> signal;  // Once it has ended, as decisive_signal() gave it.
   Status status = Status::kDone;
   u64 ranks = 0, cores = 0;
   std::optional<double> saved_seconds;  // The work of its first so many is on the shared filesystem.
@@ -59,7 +60,7 @@ struct JobStatus {
 PQRSA_RECORD(JobStatus, format, id, host, process_namespace, pid, started, updated, seconds, beat_seconds,
              running, next, waits_until, error, ranks, cores, idle_core_seconds, meters, rate, seconds_left,
              slurm_attempt, lease_seconds, idle, status, records, saved_seconds, disk_bytes, disk_measured,
-             share_done, share_rate, busy_stage, run_time)
+             share_done, share_rate, busy_stage, run_time, signal)
 
 // Sorts by starting time. Slurm's job ID would not do, since a requeued job keeps it.
 std::string new_job_id();

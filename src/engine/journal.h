@@ -3,6 +3,7 @@
 
 #include <variant>
 
+#include "engine/cpu_use.h"
 #include "engine/job.h"
 #include "files/files.h"
 
@@ -17,8 +18,9 @@ struct JobRecord {
   static constexpr const char* kType = "job";
   u64 format = kJournalFormat;
   Provenance provenance;
+  Document conditions;  // What it ran under, for reports.
 };
-PQRSA_RECORD(JobRecord, format, provenance)
+PQRSA_RECORD(JobRecord, format, provenance, conditions)
 
 struct WorkerRecord {
   static constexpr const char* kType = "worker";
@@ -43,6 +45,7 @@ struct TaskRecord {
   std::optional<std::string> exchange;
 
   std::optional<bool> held;  // Its result was not yet on the shared filesystem.
+  std::optional<CpuUse> cpu_use;
 
   // The master sets these. The last two count from the job's start.
   u64 rank = 0;
@@ -50,7 +53,7 @@ struct TaskRecord {
 };
 PQRSA_RECORD(TaskRecord, task, stage, level, from, work, wall_seconds, cpu_seconds, io_seconds, read_bytes,
              written_bytes, peak_bytes, network_seconds, network_bytes, local_bytes, products, tiles, fused,
-             sieve_bounds_log2, exchange, held, rank, at, idle_core_seconds)
+             sieve_bounds_log2, exchange, held, cpu_use, rank, at, idle_core_seconds)
 
 using TimingRecord = std::variant<JobRecord, WorkerRecord, TaskRecord>;
 

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/machine.h"
+#include "engine/signals.h"
 
 namespace pqrsa {
 namespace {
@@ -87,6 +88,7 @@ void Reporter::finish(double now, const Ending& ending) {
   if (ending.next != Next::kDone) tally_.share_with_others(now, status_.meters);
   status_.running = false;
   status_.idle = ending.idle;
+  status_.signal = decisive_signal();
   status_.next = ending.next;
   status_.status = ending.status;
   status_.waits_until = ending.waits_until;

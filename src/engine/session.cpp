@@ -91,7 +91,7 @@ Ending lead_session(Transport& transport, const Job& job, const SessionOptions& 
                     std::function<WorkerSetup()> set_up) {
   const auto now = [&] { return steady_seconds() - options.started; };
   Journal journal(options.run_dir, options.job_id);
-  journal.record(JobRecord{.provenance = options.provenance});
+  journal.record(options.first_record);
   FolderShelf shelf(options.run_dir);
   Leases leases(options.run_dir, options.job_id, options.master.lease_seconds);
   Tally tally(job, options.run_dir, options.job_id);

@@ -18,9 +18,9 @@ struct SessionOptions {
   fs::path run_dir;
   fs::path durable_dir;  // Empty if the run has none.
   std::string job_id;
-  Provenance provenance;  // The first record of the job's timings.
-  Document invitation;    // The content of the order to join.
-  double started = 0;     // When the process did, by the steady clock.
+  JobRecord first_record;  // Of the job's timings.
+  Document invitation;     // The content of the order to join.
+  double started = 0;      // When the process did, by the steady clock.
   Patience patience;
   MasterOptions master;
 };

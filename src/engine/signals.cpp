@@ -33,6 +33,7 @@ constexpr double kWatchSeconds = 0.01;
 
 sem_t signalled;
 std::atomic<double> grace{0}, signalled_at{INFINITY};
+std::atomic<bool> terminated{false};
 std::mutex removal_mutex;
 std::function<void()> removal;
 
@@ -43,6 +44,7 @@ double until_steps_left(double grace_seconds, double steps) {
 double time_with_steps_left(double steps) { return signalled_at + until_steps_left(grace, steps); }
 
 void on_signal(int number) {
+  if (number == SIGTERM) terminated = true;
   for (const auto& [signal, name] : kStopSignals) {
     if (signal == number) note_stop_signal(name);
   }
@@ -100,6 +102,10 @@ void share_stop_signal(const std::string& name) {
   for (const auto& [signal, known] : kStopSignals) {
     if (name == known) on_signal(signal);
   }
+}
+
+std::string decisive_signal() {
+  return terminated ? "SIGTERM" : (stop_signal() != nullptr ? stop_signal() : "");
 }
 
 double task_grace_seconds(double grace_seconds) { return until_steps_left(grace_seconds, kTaskSteps); }

@@ -19,6 +19,10 @@ void catch_stop_signals(double grace_seconds);
 // Acts as if this rank had got the signal that another did.
 void share_stop_signal(const std::string& name);
 
+// The name of the stop signal that came, or empty. SIGTERM outranks the SIGUSR1 as which a job's script
+// passes it on.
+std::string decisive_signal();
+
 // The part of the grace in which a task may still save its work. The rest is for ending without it.
 double task_grace_seconds(double grace_seconds);
 // Whether a signal came so long ago that the job must end without the ranks that have not answered.

@@ -98,7 +98,8 @@ class Worker::Thread : public TaskContext {
                             .fused = details.fused,
                             .sieve_bounds_log2 = details.sieve_bounds_log2,
                             .exchange = details.exchange,
-                            .held = task_.is_volatile() ? std::optional(true) : std::nullopt};
+                            .held = task_.is_volatile() ? std::optional(true) : std::nullopt,
+                            .cpu_use = cpu_meter_.sample()};
     since_ = now;
     post({.kind = News::kRecord, .record = record});
     await(true);
@@ -155,6 +156,7 @@ class Worker::Thread : public TaskContext {
   std::shared_ptr<Holder> holder_;
   Task task_;
   Usage since_;
+  CpuMeter cpu_meter_;
   double next_progress_ = 0;
 };
 

@@ -74,6 +74,12 @@ Price price_as_set(const Proposal& proposal, const std::vector<Rates>& rates) {
   }
   const CostModel model(proposal, rates);
   Price price = price_graph(proposal, model);
+  for (StagePrice& stage : price.stages) {
+    const auto factor = proposal.corrections.find({proposal.work, stage.stage});
+    if (factor == proposal.corrections.end()) continue;
+    for (Time* time : {&stage.timing.busy, &stage.timing.slack})
+      *time = {time->seconds * factor->second, time->core_seconds * factor->second};
+  }
   const StagePrice total = price.total();
   const double lingering =
       proposal.visibility_seconds() * model.bytes_per_second() * total.written_bytes / total.moved_bytes;

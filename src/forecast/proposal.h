@@ -18,6 +18,7 @@ struct Proposal {
   u64 modulus_bits = 0;       // Zero for as many as such a key is expected to have.
   bool uses_big_node = true;  // If the cluster has one.
   bool signs = false;         // Its private work is a signature.
+  std::map<std::pair<JobWork, std::string>, double> corrections;  // Factors on the times of stages.
 
   // Of a rank of this class.
   RankMemory memory(const NodeClass& nodes) const;

@@ -1,8 +1,10 @@
 #include "jobs/delivery.h"
 
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include "formats/precious.h"
+#include "jobs/output_digest.h"
 #include "run/outputs.h"
 
 namespace pqrsa {
@@ -40,6 +42,17 @@ void Delivery::begin(const std::string& out, const fs::path& file) const {
 
 void Delivery::complete(const std::string& head, const std::string& out, std::string_view start,
                         const std::function<void(const File&)>& finish) const {
+  std::string line;
+  name_part(head, out, start, [&](const File& file) {
+    finish(file);
+    if (!is_stream(out)) line = "digest: " + file_digest(file.path(), output_leaves(store_));
+  });
+  if (line.empty()) return;
+  std::ranges::any_of(outputs_, is_stream) ? say(line) : fmt::print("{}\n", line);
+}
+
+void Delivery::name_part(const std::string& head, const std::string& out, std::string_view start,
+                         const std::function<void(const File&)>& finish) const {
   Source part;
   try {
     part = ShardReader(store_, head).note().as<SourceNote>().source.value();

@@ -30,7 +30,7 @@ class Delivery {
   static fs::path place_of_part(const std::string& out);
 
   // Gives `out` the part file that the shard `head` names, with `start` before its integer and whatever
-  // `finish` adds after.
+  // `finish` adds after. Prints the digest, unless it is a stream.
   void complete(const std::string& head, const std::string& out, std::string_view start,
                 const std::function<void(const File&)>& finish) const;
 
@@ -39,6 +39,8 @@ class Delivery {
 
  private:
   bool may_replace(const std::string& out) const;
+  void name_part(const std::string& head, const std::string& out, std::string_view start,
+                 const std::function<void(const File&)>& finish) const;
   void finish_in_place(const Source& part, const std::string& out, std::string_view start,
                        const std::function<void(const File&)>& finish) const;
   void begin(const std::string& out, const fs::path& file) const;

@@ -22,11 +22,7 @@ struct HashInput {
     const u64 bytes = input.unhashed_bytes.value(), first = share.first * kLimbBytes;
     std::vector<Digest> leaves;
     if (share.is_fold()) {
-      for (u64 range = 0; range < share.ranges; ++range) {
-        const ShardReader receipt(store, receipt_name(task.name, range));
-        std::ranges::copy(from_limbs<Digest>(receipt.read_all()), std::back_inserter(leaves));
-      }
-      leaves = {kInputTree.root("", bytes, leaves)};
+      leaves = {kInputTree.root("", bytes, leaves_of_ranges(store, task.name, share.ranges))};
     } else {
       leaves = kInputTree.leaves_in(File::open(input.path), first,
                                     std::min(share.count * kLimbBytes, bytes - first), throw_if_interrupted);
@@ -80,6 +76,15 @@ Node after_digests(const std::vector<InputFile>& inputs, u64 segment_bytes, Node
   return {.name = "after the digests",
           .recipe = [=] { return Recipe{.inputs = {recorded}, .then = then}; },
           .stored = false};
+}
+
+std::vector<Digest> leaves_of_ranges(const Store& store, const std::string& fold, u64 ranges) {
+  std::vector<Digest> leaves;
+  for (u64 range = 0; range < ranges; ++range) {
+    const ShardReader receipt(store, receipt_name(fold, range));
+    std::ranges::copy(from_limbs<Digest>(receipt.read_all()), std::back_inserter(leaves));
+  }
+  return leaves;
 }
 
 void add_digest_operations(Operations& operations, const TrustedRun& run, const Store& store) {

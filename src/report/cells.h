@@ -1,7 +1,7 @@
 // The columns of each table of a report.
 #pragma once
 
-#include "report/timings.h"
+#include "report/sizes.h"
 
 namespace pqrsa {
 
@@ -9,7 +9,7 @@ namespace pqrsa {
 struct Figure {
   std::string exact, shown;
   bool numeric = false;
-  bool absent = false;  // People are spared a column that has only these.
+  bool absent = false;  // People see a blank, and are spared a column that has only these.
 };
 
 struct Cell {
@@ -22,7 +22,9 @@ struct Cell {
 Figure text_figure(const std::string& value);
 Figure seconds_figure(double value);
 Figure speed_up_figure(std::optional<double> value);
-Figure efficiency_figure(std::optional<double> value);
+Figure percent_figure(std::optional<double> value);
+// It ends each row of a run's tables.
+Cell key_bytes_cell(std::optional<u64> bytes);
 
 std::vector<Cell> cells_of(const LevelRow& row);
 std::vector<Cell> cells_of(const HostRow& row);
@@ -30,5 +32,6 @@ std::vector<Cell> cells_of(const StageRow& row);
 std::vector<Cell> cells_of(const TimeRow& row);
 std::vector<Cell> cells_of(const JobRow& row);
 std::vector<Cell> cells_of(const ForecastRow& row);
+std::vector<Cell> cells_of(const SizeRow& row);
 
 }  // namespace pqrsa

@@ -4,9 +4,11 @@
 #include <array>
 #include <cmath>
 
+#include "base/units.h"
 #include "engine/job_status.h"
-#include "jobs/key_use/key_math.h"
 #include "jobs/kinds/kinds.h"
+#include "primes/key_params.h"
+#include "report/conditions.h"
 #include "report/elapsed.h"
 
 namespace pqrsa {
@@ -16,6 +18,7 @@ namespace {
 struct Piece {
   const WorkerInfo* worker = nullptr;
   std::string stage;
+  bool in_root_task = false;
   u64 level = 0;  // The one that it stored, or zero if it is part of no tree.
   u64 from = 0, work = 0, read_bytes = 0, written_bytes = 0, products = 0, tiles = 0;
   double time = 0;  // Of its end.
@@ -52,8 +55,50 @@ std::vector<LevelRow> levels_of(const Piece& piece) {
 struct JobSums {
   std::optional<Provenance> provenance;
   std::map<u64, WorkerInfo> workers;
+  std::map<u64, CpuUse> cpu_uses;  // Each rank's latest.
   JobStatus status;
+  JobConditions conditions;
 };
+
+// Why a job stopped with work left. A job that ends before its time limit, or leaves the rest to other nodes,
+// hands over.
+std::string cause_of(const JobStatus& job) {
+  if (job.next == Next::kStopped) return "request";
+  if (!job.signal) return "";
+  if (job.signal == "SIGTERM" && !job.slurm_attempt.empty()) return "preemption";
+  return job.signal == "" || job.signal == "SIGUSR1" ? "handover" : "request";
+}
+
+// The most cores of a host that a job held, and the CPU time that other processes took there over some
+// seconds.
+struct HostShare {
+  u64 cores = 0;
+  double other_cpu_seconds = 0, seconds = 0;
+};
+
+void add_shares(std::map<std::string, HostShare>& shares, const JobSums& job) {
+  struct OnHost {
+    u64 cores = 0;
+    double own_cores = 0;  // Kept busy.
+    CpuUse latest;
+  };
+  std::map<std::string, OnHost> hosts;
+  for (const auto& [rank, worker] : job.workers) {
+    OnHost& host = hosts[worker.host];
+    const CpuUse use = job.cpu_uses.contains(rank) ? job.cpu_uses.at(rank) : CpuUse();
+    host.cores += worker.threads;
+    // A rank that has not said may have used all its threads.
+    host.own_cores += use.seconds > 0 ? use.rank_cpu_seconds / use.seconds : real(worker.threads);
+    if (use.seconds > host.latest.seconds) host.latest = use;
+  }
+  for (const auto& [name, host] : hosts) {
+    HostShare& share = shares[name];
+    share.cores = std::max(share.cores, host.cores);
+    share.other_cpu_seconds +=
+        std::max(0.0, host.latest.node_cpu_seconds - host.own_cores * host.latest.seconds);
+    share.seconds += host.latest.seconds;
+  }
+}
 
 template <class Key, class Row>
 std::vector<Row> values_of(const std::map<Key, Row>& sums) {
@@ -101,13 +146,14 @@ class Sums {
   }
 
   // In the order in which they began.
-  std::vector<StageRow> stages() const {
+  std::vector<StageRow> stages(bool by_task = false) const {
     std::map<std::string, StageRow> sums;
     std::map<std::string, double> starts;
     for_each_piece([&](const Piece& piece) {
-      double& start = starts.try_emplace(piece.stage, piece.time).first->second;
+      const std::string stage = by_task && piece.in_root_task ? "roots" : piece.stage;
+      double& start = starts.try_emplace(stage, piece.time).first->second;
       start = std::min(start, piece.time);
-      StageRow& sum = sums.try_emplace(piece.stage, StageRow{{}, piece.stage}).first->second;
+      StageRow& sum = sums.try_emplace(stage, StageRow{{}, stage}).first->second;
       sum.add(piece.expense);
       sum.core_seconds += piece.core_seconds();
       sum.read_bytes += piece.read_bytes;
@@ -125,6 +171,10 @@ class Sums {
       const HostRow first{worker.host, worker.cpu, worker.kernel, worker.node_class};
       HostRow& sum =
           sums.try_emplace({first.host, first.cpu, first.kernel, first.node_class}, first).first->second;
+      if (piece.stage != "primes" && piece.stage != "roots") return;
+      sum.units += piece.work;
+      sum.unit_core_seconds += piece.core_seconds();
+      sum.unit_cpu_seconds += piece.expense.cpu_seconds;
       if (piece.stage != "primes") return;
       sum.primes += piece.work;
       sum.search_core_seconds += piece.core_seconds();
@@ -134,18 +184,38 @@ class Sums {
       if (!piece.sieve_bounds.empty() && (most.empty() || piece.sieve_bounds.back() > most.back()))
         most = piece.sieve_bounds;
     });
+    std::map<std::string, HostShare> shares;
+    for (const auto& [id, job] : jobs_) add_shares(shares, job);
+    for (auto& [name, row] : sums) {
+      const HostShare& share = shares[row.host];
+      row.cores = share.cores;
+      row.other_cores = share.seconds > 0 ? share.other_cpu_seconds / share.seconds : 0;
+    }
     return values_of(sums);
   }
 
-  std::vector<JobRow> jobs() const {
+  std::optional<Document> key() const {
+    const auto found =
+        std::ranges::find_if(jobs_, [](const auto& job) { return job.second.conditions.key.has_value(); });
+    return found == jobs_.end() ? std::nullopt : found->second.conditions.key;
+  }
+
+  // A job has the run's settings, unless it was given its own.
+  std::vector<JobRow> jobs(const StoredSettings& of_run) const {
     std::vector<JobRow> rows;
     for (const auto& [id, job] : jobs_) {
       const JobStatus& status = job.status;
       std::string ending =
           status.next == Next::kDone ? "done" : (status.error.empty() ? "stopped" : "failed");
       if (status.running) ending = status.seems_alive() ? "running" : "killed";
-      rows.push_back({id, status.slurm_id(), ending, status.started, status.seconds, job.workers.size(),
-                      cores_of(job), job.provenance});
+      std::set<std::string> hosts;
+      for (const auto& [rank, worker] : job.workers) hosts.insert(worker.host);
+      rows.push_back({id, status.slurm_id(), ending, ending == "stopped" ? cause_of(status) : "",
+                      status.started, status.seconds, hosts.size(), job.workers.size(), cores_of(job),
+                      job.conditions.memory_bytes,
+                      job.workers.empty() ? "" : job.workers.begin()->second.node_class,
+                      job.conditions.filesystem, job.conditions.settings, job.provenance});
+      rows.back().settings.insert(of_run.begin(), of_run.end());
     }
     return rows;
   }
@@ -214,18 +284,24 @@ class Sums {
   // A task that was recorded again from the same point, or an earlier one, had been lost.
   static void keep_useful(std::vector<Piece>& pieces) {
     std::ranges::stable_sort(pieces, {}, &Piece::time);
+    const bool takes_roots = std::ranges::count(pieces, "roots", &Piece::stage) != 0;
     std::vector<Piece> useful;
     for (Piece& piece : pieces) {
+      piece.in_root_task = takes_roots;
       while (!useful.empty() && useful.back().from >= piece.from) useful.pop_back();
       useful.push_back(std::move(piece));
     }
     pieces = std::move(useful);
   }
 
-  static void add(JobSums& job, const JobRecord& record) { job.provenance = record.provenance; }
+  static void add(JobSums& job, const JobRecord& record) {
+    job.provenance = record.provenance;
+    job.conditions = Document::read<JobConditions>(record.conditions.text()).value_or(JobConditions());
+  }
   static void add(JobSums& job, const WorkerRecord& record) { job.workers[record.rank] = record.worker; }
   void add(JobSums& job, const TaskRecord& record) {
     const WorkerInfo* worker = &job.workers[record.rank];
+    if (record.cpu_use) job.cpu_uses[record.rank] = *record.cpu_use;
     if (record.at > job.status.seconds) {  // The job was killed after its last beat.
       job.status.seconds = record.at;
       job.status.idle_core_seconds = record.idle_core_seconds;
@@ -266,16 +342,12 @@ class Sums {
   std::map<std::string, std::vector<Piece>> tasks_;
 };
 
-std::optional<Document> key_params_of(const RunView& run) {
-  if (kind_of(run).makes_key()) return run.manifest().params;
-  if (!kind_of(run).key) return std::nullopt;
-  const auto use = run.manifest().params.as<KeyUse>();
-  try {
-    const KeyInfo info = read_key_info(use.key);
-    return info.fingerprint == use.fingerprint ? std::optional(document_of(info.params)) : std::nullopt;
-  } catch (const Error&) {  // The timings outlast the key's file.
-    return std::nullopt;
-  }
+StoredSettings settings_of(const Manifest& manifest) {
+  StoredSettings settings = manifest.settings;
+  for (const auto& [name, value] : manifest.layout.as<std::map<std::string, Document>>())
+    settings[name] = name == "segment_size" ? format_size(value.as<u64>()) : value.text();
+  for (const char* name : {"work_seed", "force"}) settings.erase(name);
+  return settings;
 }
 
 }  // namespace
@@ -298,16 +370,21 @@ Timings sum_timings(const RunView& run) {
                   .job = run.manifest().job,
                   .description = describe_run(run),
                   .params = run.manifest().params,
-                  .key = key_params_of(run),
+                  .key = sums.key() ? sums.key() : key_params_of(run),
                   .finished = sums.finished(),
                   .levels = sums.levels(),
                   .stages = sums.stages(),
                   .hosts = sums.hosts(),
-                  .jobs = sums.jobs(),
+                  .jobs = sums.jobs(settings_of(run.manifest())),
                   .time = sums.time(),
-                  .timeline = sums.timeline()};
-  if (timings.key && kind_of(run).key)
-    timings.description += " with a " + KeyParams::from_json(timings.key->json()).describe();
+                  .timeline = sums.timeline(),
+                  .task_stages = sums.stages(true)};
+  timings.warnings = warnings_about(timings.hosts);
+  if (timings.key) {
+    const KeyParams key = KeyParams::from_json(timings.key->json());
+    timings.key_bytes = key.key_bytes();
+    if (kind_of(run).key) timings.description += " with a " + key.describe();
+  }
   if (const std::optional<KeptForecast> forecast = KeptForecast::of(run))
     timings.forecast = beside_forecast(timings, *forecast);
   return timings;

@@ -8,6 +8,7 @@
 #include "huge/source.h"
 #include "jobs/delivery.h"
 #include "jobs/key_use/ordinary_use.h"
+#include "jobs/output_digest.h"
 
 namespace pqrsa {
 namespace {
@@ -181,8 +182,12 @@ void KeyMath::require_equal(const Stored& a, const Stored& b, const std::string&
 }
 
 void KeyMath::write_out(const Stored& x) {
-  then(writing(graph_.in_stage("write"), kOutputName, x, Delivery::place_of_part(use_.out),
-               use_.integer_offset(), use_.integer_bytes(info_)));
+  const u64 offset = use_.integer_offset(), bytes = use_.integer_bytes(info_);
+  const Node written =
+      writing(graph_.in_stage("write"), kOutputName, x, Delivery::place_of_part(use_.out), offset, bytes);
+  then(is_stream(use_.out)
+           ? written
+           : with_output_leaves(written, kOutputName, offset + bytes, graph_.segment_limbs() * kLimbBytes));
 }
 
 Node KeyMath::goal() const {
@@ -194,6 +199,7 @@ Node KeyMath::goal() const {
 
 void KeyMath::add_operations(Operations& operations, const Store& store) {
   add_steps<RequireSign, ConfirmRoot>(operations, store);
+  add_output_digest_operations(operations, store);
 }
 
 bool KeyMath::has_result(const fs::path& run) {

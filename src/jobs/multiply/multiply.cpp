@@ -10,6 +10,7 @@
 #include "huge/run_board.h"
 #include "huge/source.h"
 #include "jobs/delivery.h"
+#include "jobs/output_digest.h"
 #include "jobs/scratch.h"
 
 namespace pqrsa {
@@ -66,7 +67,9 @@ Node product_node(const Multiplication& job, const Graph& graph) {
                    .for_big_node = graph.planner().policy().levels > 0};
   if (job.base == 0) spec.part = part_file_node(kPartName, "product", job.out, job.limbs() * kLimbBytes);
   const Node product{.name = kProductName, .recipe = [=] { return product_recipe(graph, spec); }};
-  return spec.part ? reading_back({product, job.limbs()}, "write", graph.range_limbs()) : product;
+  if (!spec.part) return product;
+  return with_output_leaves(reading_back({product, job.limbs()}, "write", graph.range_limbs()), kProductName,
+                            job.limbs() * kLimbBytes, graph.segment_limbs() * kLimbBytes);
 }
 
 }  // namespace
@@ -144,6 +147,7 @@ Job multiply_job(const JobSetup& setup) {
   add_source_operations(job.operations, workshop);
   add_product_operations(job.operations, workshop);
   add_part_file_operations(job.operations, workshop);
+  add_output_digest_operations(job.operations, workshop.store);
   before_each(job.operations, watch);
   return job;
 }
