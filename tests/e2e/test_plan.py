@@ -85,9 +85,11 @@ def test_a_key_that_could_be_made_but_not_used_is_refused_with_the_largest_that_
         ample, *_, least = work["budgets"]
         assert least["scratch"] == pytest.approx(work["least_scratch_bytes"], rel=0.02)
         assert least["scratch_bytes"] < ample["scratch_bytes"] and least["seconds"] > ample["seconds"]
-    for job in life:
-        pqrsa(*plan, "--key-size", largest, "--job", job)
-    pqrsa(*plan, "--key-size", largest * 11 // 10, "--job", "decrypt", status=2)
+    scratch = whole["largest_key_scratch"]
+    assert f'scratch = "{scratch >> 30}GiB"' in result.stderr and scratch + 2 * largest <= 5 << 40
+    pqrsa(*plan, "--key-size", largest, "--scratch", scratch)
+    larger = largest * 11 // 10
+    pqrsa(*plan, "--key-size", larger, "--scratch", (5 << 40) - 2 * larger, "--job", "decrypt", status=2)
     submit = ["submit", "run", *plan[1:], "--durable", "kept", "--dry-run"]
     assert "but not used" in pqrsa(*submit).stderr
     assert "but not used" not in pqrsa(*submit, "--key-size", largest).stderr
@@ -98,9 +100,82 @@ def test_a_key_whose_products_fit_in_memory_needs_no_budget(describe):
         return json.loads(pqrsa(*describe(extra), "--json", *flags, **options).stdout)
 
     decrypt = small("", "--key-size", "64MiB")["life"][-1]
-    quota = f"quota = {decrypt['total']['scratch_bytes']}"
+    quota = f"quota = {decrypt['total']['scratch_bytes'] + decrypt['beside_bytes']}"
     assert small(quota, "--key-size", "64MiB")["largest_key_bytes"] >= 64 << 20
     assert "largest key" in pqrsa(*describe(quota), status=2).stderr
+
+
+def test_all_the_uses_count_against_the_allocation_and_the_quota(describe):
+    def campaign(*flags, status=0):
+        result = pqrsa(*describe(), "--key-size", "64MiB", *uses, *flags, "--json", status=status)
+        return json.loads(result.stdout), result.stderr
+
+    uses = ["--uses", "decrypt=2000000,sign"]
+    whole, _ = campaign()
+    life, total = whole["life"], whole["campaign"]
+    assert [(work["job"], work["count"]) for work in life] == [
+        ("keygen", 1),
+        ("decrypt", 2000000),
+        ("sign", 1),
+    ]
+    assert total["core_hours"] == pytest.approx(sum(w["count"] * w["total"]["core_hours"] for w in life))
+    assert total["disk_bytes"] == max(work["total"]["scratch_bytes"] for work in life[1:]) + (128 << 20)
+    cap = ["--max-core-hours", int(total["core_hours"] / 2)]
+    over, said = campaign(*cap, status=2)
+    assert all(work["fits"] for work in over["life"]) and not over["campaign"]["fits"] and "its uses" in said
+    assert campaign(*cap, "--key-size", over["largest_key_bytes"])[0]["campaign"]["core_hours"] <= cap[1]
+    assert "key.pub and a ciphertext" in campaign("--quota", total["disk_bytes"] - 1, status=2)[1]
+    assert "choose one of" in refused(*describe(), "--uses", "decipher=1")
+    assert "both given" in refused(*describe(), *uses, "--job", "sign")
+
+
+def test_each_size_of_prime_shows_its_attacks_beside_its_forecast(describe):
+    plan = [*describe(), "--seconds", 0.01, "--threads", 1, "--security"]
+    keys = json.loads(pqrsa(*plan, 80, "--json").stdout)["keys"]
+    assert [key["prime_bits"] for key in keys] == [1024, 2048, 4096]
+    for key in keys:
+        estimate = pqrsa("estimate", "--security", 80, "--prime-bits", key["prime_bits"], "--json").stdout
+        assert {f"{name}_log2": cost for name, cost in key["attacks_log2"].items()}.items() <= json.loads(
+            estimate
+        ).items()
+        assert 0 < key["keygen"]["core_hours"] < key["campaign"]["core_hours"] and key["campaign"]["fits"]
+    assert keys[0]["keygen"]["core_hours"] < keys[2]["keygen"]["core_hours"]
+    alone = planned(*describe(), "--key-size", int(keys[2]["key_bytes"]))[0]["total"]
+    assert keys[2]["keygen"] == pytest.approx(alone, rel=1e-4)
+    assert pqrsa(*plan, 128).stdout.count("makes at most 2 TiB") == 3
+    assert "both given" in refused(*plan, 80, "--key-size", "1GiB")
+
+
+def test_a_rehearsal_corrects_the_stages_that_it_had(describe):
+    plan = [*describe(), "--key-size", "1GiB"]
+    pqrsa("keygen", "run", "--key-size", "256KiB", "--dummy", "--threads", 1)
+    (log,) = Path("run").glob("timings/*")
+    records = [json.loads(line) for line in log.read_text().splitlines()]
+
+    def like_a_run_whose_tree_took(seconds):
+        tasks = [each for each in records if each.get("stage") == "tree"]
+        for index, task in enumerate(tasks, 1):
+            task |= {
+                "wall_seconds": seconds / len(tasks),
+                "at": 1000 + index * seconds / len(tasks),
+                "fused": [],
+            }
+        log.write_text("".join(json.dumps(each) + "\n" for each in records))
+        whole, stages = planned(*plan, "--like", "run")
+        return {row["stage"]: row for row in whole["like"]["stages"]}, stages
+
+    plain = planned(*plan)[1]
+    (rows, slow), (_, slower) = like_a_run_whose_tree_took(100), like_a_run_whose_tree_took(300)
+    Path("one.toml").write_text('node_bandwidth = "2GB/s"\n[nodes.one]\nbench = "rates.json"\n')
+    own = planned("plan", "--config", "one.toml", "--key", "run/key.pub", "--memory", "1GiB")[1]["tree"]
+    assert rows["tree"]["core_hours"] == pytest.approx(100 / 3600) and "factor" not in rows["key"]
+    assert rows["tree"]["factor"] == pytest.approx(100 / own["seconds"], rel=0.05)
+    assert slow["tree"]["seconds"] == pytest.approx(rows["tree"]["factor"] * plain["tree"]["seconds"])
+    assert slower["tree"]["core_hours"] == pytest.approx(3 * slow["tree"]["core_hours"])
+    assert all(slow[name]["seconds"] == plain[name]["seconds"] for name in ("primes", "confirm", "key"))
+    assert "no run that is like" in refused(*plan, "--like", "run", "--job", "decrypt")
+    pqrsa("keygen", "new", "--primes", 4, "--dummy", "--init-only")
+    assert "not finished" in refused(*plan, "--like", "run", "--like", "new")
 
 
 def test_one_job_does_the_top_and_all_do_the_leaves(describe):
@@ -250,12 +325,25 @@ def test_doctor_finds_nothing_wrong_with_a_sound_job():
         ("launcher", [], {"SLURM_JOB_NUM_NODES": "4"}),
         ("memory", ["--memory", "1000TB"], {}),
         ("memory", ["--memory", "2GiB"], {"SLURM_MEM_PER_NODE": "1024"}),
+        ("quota", ["--quota", "900000TB"], {}),
         ("striping", [], faults(stripes=1)),
         ("filesystem", [], faults(no_links=1, no_exclusive=1)),
     ],
 )
 def test_doctor_names_the_mistake(check, flags, env):
     assert problems(*flags, env=env)[check]["hint"]
+
+
+def test_the_filesystem_is_timed_from_all_ranks_and_compared_with_its_stated_speed(tmp_path_factory):
+    env = {"TMPDIR": str(tmp_path_factory.mktemp("shared"))}
+    found = problems("--bandwidth", "900TB/s", "--quota", "1MB", "--threads", 1, hosts=["a", "b"])
+    assert list(found) == ["bandwidth"] and found["bandwidth"]["hosts"] == ["a", "b"]
+    quick = ["bench", "rates", "--seconds", 0.01, "--memory", "8MiB", "--threads", 1, "--prime-bits", 256]
+    result = pqrsa(
+        *quick, "--json", "--bandwidth", "1KiB/s", "--quota", "900000TB", hosts=["a", "b"], env=env
+    )
+    assert json.loads(result.stdout)["rates"]["filesystem"]["nodes"] == 2
+    assert "quota says" in result.stderr and "bandwidth says" not in result.stderr
 
 
 def test_doctor_names_the_node_that_does_not_share_the_directory():

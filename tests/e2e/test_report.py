@@ -7,6 +7,7 @@ import os
 import pty
 import resource
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -17,6 +18,7 @@ from .program import (
     ENV,
     PQRSA,
     ROOT,
+    SLOW,
     command,
     faults,
     finish,
@@ -83,7 +85,10 @@ def rewrite_jobs(run, jobs):
         now = {"id": str(index), "started": started, "running": False, "meters": [{"stage": "tree"}]}
         now |= {"next": "done" if index == len(jobs) - 1 else "work"}
         Path(run, f"jobs/{index}.json").write_text(json.dumps(now))
-        records = [{"type": "worker", "rank": i, "worker": {"threads": n}} for i, n in enumerate(threads)]
+        records = [
+            {"type": "worker", "rank": i, "worker": {"host": f"n{i}", "threads": n}}
+            for i, n in enumerate(threads)
+        ]
         records += [
             {"type": "task", "task": f"{index}.{i}", "stage": "tree", **task} for i, task in enumerate(tasks)
         ]
@@ -123,18 +128,100 @@ def test_elapsed_time_the_network_and_speed_up_in_every_format(run):
     pqrsa(*seeded("keygen", "other", "--primes", 3, "--prime-bits", 256))
     assert [row["speed_up"] for row in table("run", "other")] == ["1.000000", ""]
     assert "other work" in pqrsa("report", "run", "other").stdout
-    script = [
-        sys.executable,
-        "-Werror::UserWarning",
-        ROOT / "scripts/figures.py",
-        "run",
-        "wide",
-        "out",
-        "--pqrsa",
-        PQRSA,
+    assert figures("run", "wide") == ["levels.pdf", "report.html", "scaling.pdf", "stages.pdf"]
+
+
+def figures(*runs):
+    script = [sys.executable, "-Werror::UserWarning", ROOT / "scripts/figures.py", *runs, "out"]
+    subprocess.run([*script, "--pqrsa", PQRSA], env=ENV, check=True)
+    return sorted(os.listdir("out"))
+
+
+def test_repeated_runs_give_a_median_and_a_spread(run):
+    times = {"a": (1, 100), "b": (1, 150), "c": (1, 120), "d": (2, 70), "e": (2, 90)}
+    for name, (threads, seconds) in times.items():
+        shutil.copytree("run", name)
+        rewrite_jobs(name, [(1000, [threads], [{"level": 1, "wall_seconds": seconds, "at": seconds}])])
+    for name in ("time", "stages", "levels"):
+        rows = table(*times, "--table", name)
+        fields = ("elapsed_seconds", "median_elapsed_seconds", "spread", "speed_up", "efficiency")
+        assert [[float(row[field]) for field in fields] for row in rows] == [
+            pytest.approx(
+                [seconds, *((120, 50 / 120, 1, 1) if threads == 1 else (80, 0.25, 1.5, 0.75))], abs=1e-6
+            )
+            for threads, seconds in times.values()
+        ]
+    assert [(row["group"], row["repeats"]) for row in table(*times)] == [("a", "3")] * 3 + [("d", "2")] * 2
+    lines = pqrsa("report", *times, "--table", "time").stdout.splitlines()
+    assert [line.split()[-6:] for line in lines[-2:]] == [
+        ["120.000", "1.0", "1.00", "100%", "42%", "3"],
+        ["80.000", "2.0", "1.50", "75%", "25%", "2"],
     ]
-    subprocess.run(script, env=ENV, check=True)
-    assert sorted(os.listdir("out")) == ["levels.pdf", "report.html", "scaling.pdf", "stages.pdf"]
+
+
+def test_runs_of_several_sizes_give_the_papers_table_even_without_their_keys():
+    runs = []
+    for primes in (64, 16):
+        pqrsa(*seeded("keygen", f"k{primes}", "--primes", primes, "--prime-bits", 256, "--threads", 1))
+        use = ["--secret", "/dev/null", "--threads", 1, "--run"]
+        pqrsa("encap", "--key", f"k{primes}/key.pub", "--out", f"c{primes}", *use, f"e{primes}")
+        pqrsa("decap", "--key", f"k{primes}/key.sec", "--in", f"c{primes}", *use, f"d{primes}")
+        shutil.rmtree(f"k{primes}")
+        runs += [f"e{primes}", f"d{primes}"]
+    assert [row["key_bytes"] for row in table(*runs)] == ["2048", "2048", "512", "512"]
+    small, large = table(*runs, "--table", "sizes")
+    assert (small["key_bytes"], large["key_bytes"], large["keygen_seconds"]) == ("512", "2048", "")
+    opening = report("d64")
+    stages = {row["stage"]: row["elapsed_seconds"] for row in opening["stages"]}
+    expected = {
+        "encrypt_seconds": report("e64")["time"]["elapsed_seconds"],
+        "decrypt_seconds": opening["time"]["elapsed_seconds"],
+        "cube_root_seconds": stages["roots"],
+        "crt_tree_seconds": stages["cofactors"] + stages["interpolation"],
+    }
+    assert {field: float(large[field]) for field in expected} == pytest.approx(expected, abs=1e-6)
+    assert "Rem. tree" in pqrsa("report", *runs, "--format", "latex").stdout
+    assert "Rem. tree" not in pqrsa("report", "e64", "d64").stdout
+    assert not any(line.split()[1:2] == ["0"] for line in pqrsa("report", "d64").stdout.splitlines())
+    assert "sizes.pdf" in figures(*runs)
+
+
+def test_a_report_warns_of_shared_and_slow_nodes(run):
+    def search(rank, primes, others=0, cpu=400):
+        use = {"seconds": 100, "rank_cpu_seconds": cpu, "node_cpu_seconds": cpu + 100 * others}
+        work = {"stage": "primes", "work": primes, "wall_seconds": 100, "cpu_seconds": cpu, "at": 100}
+        return work | {"rank": rank, "cpu_use": use}
+
+    tree = {"rank": 3, "level": 1, "wall_seconds": 1, "at": 101}
+    rewrite_jobs("run", [(1000, [4] * 4, [search(0, 1000), search(1, 900, 0.2), search(2, 950), tree])])
+    assert report("run")["warnings"] == []
+    assert pqrsa("report", "run", "--table", "hosts").stdout.split()[-1] == "n3"  # It did not search.
+    rewrite_jobs("run", [(1000, [4] * 3, [search(0, 1000), search(1, 1000, 3), search(2, 400, cpu=100)])])
+    for form in ("text", "latex", "csv"):
+        result = pqrsa("report", "run", "--format", form)
+        said = result.stderr if form == "csv" else result.stdout
+        assert all(part in said for part in ("3.0 on n1", "n2 had 40% of", "n2 ran 25% of")), said
+    assert "n0" not in str(report("run")["warnings"])
+
+
+def test_a_report_states_the_settings_and_why_each_job_stopped():
+    args = seeded("keygen", "run", *SLOW, "--memory", "64MiB")
+    slurm = {"SLURM_JOB_ID": "7"}
+    pqrsa(*args, "--max-time", "100ms", env=slurm, status=75)
+    for count, (number, env) in enumerate(
+        [(signal.SIGUSR1, slurm), (signal.SIGTERM, slurm), (signal.SIGTERM, {})], 2
+    ):
+        process = start(*args, "--hang-time", "9m", env=env)
+        wait_for(lambda count=count: status("run")["jobs"] == count, process)
+        process.send_signal(number)
+        assert finish(process)[0] == 75
+    jobs = report("run")["jobs"]
+    assert [job["cause"] for job in jobs] == ["handover", "handover", "preemption", "request"]
+    assert [job["settings"].get("hang_time") for job in jobs] == [None, "9m", "9m", "9m"]
+    mounts = subprocess.check_output(["df", "--output=fstype", "run"], text=True)
+    assert (jobs[0]["memory_bytes"], jobs[0]["filesystem"]) == (64 << 20, mounts.split()[-1])
+    lines = [line.split() for line in pqrsa("report", "run").stdout.splitlines()]
+    assert ["checkpoint_interval", "200ms"] in lines and ["memory", "64", "MiB"] in lines
 
 
 def test_csv_has_the_fields_of_json_and_only_a_search_has_a_table_of_primes(run):

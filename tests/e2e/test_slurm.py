@@ -1,5 +1,6 @@
 """The installed templates, under sbatch."""
 
+import json
 import os
 import shutil
 import signal
@@ -61,7 +62,7 @@ def test_the_warning_stops_and_requeues_again_after_a_restart(cluster, launcher,
         cluster.run("scancel", "--batch", "--signal=USR1", job)
         wait_for(lambda jobs=jobs: cluster.logs().count("requeueing") == jobs)
     assert cluster.logs().count("stopped by SIGUSR1") == 2
-    assert [(job["ranks"], job["ending"]) for job in report("run")["jobs"][:2]] == [(2, "stopped")] * 2
+    assert [(job["ranks"], job["cause"]) for job in report("run")["jobs"][:2]] == [(2, "handover")] * 2
 
 
 def test_it_stops_before_the_time_limit_without_any_warning(cluster):
@@ -109,12 +110,18 @@ def test_stop_ends_a_template_job_and_a_new_sbatch_goes_on(cluster):
         cluster.drain()
     assert "requeueing" not in cluster.logs()
     assert status("run")["next"] == "stopped"
+    assert [job["cause"] for job in report("run")["jobs"]] == ["request"] * 2
 
 
 def test_the_sweep_doubles_threads_and_then_nodes(cluster):
     shape = ["--nodes=2", "--cpus-per-task=2"]
-    cluster.run("sbatch", *shape, cluster.templates / "sweep.sbatch", "my sweep", 4, "64KiB", 256)
+    cluster.run("sbatch", *shape, cluster.templates / "sweep.sbatch", "my sweep", 4, "64KiB", 256, 2)
     cluster.drain()
     rows = [line.split(",") for line in Path("my sweep/sweep.csv").read_text().splitlines()[1:]]
     assert [row[1:3] for row in rows[::2]] == [["1", "1"], ["1", "2"], ["2", "2"]], cluster.logs()
     assert all(float(row[3]) > 0 for row in rows) and "paper's" in Path("my sweep/bench.txt").read_text()
+    trees = sorted(Path("my sweep").glob("tree-*"))
+    runs = json.loads(cluster.run("pqrsa", "report", *trees, "--format", "json"))["runs"]
+    assert [run["time"]["repeats"] for run in runs] == [2] * 6 and not list(Path("my sweep").glob("*/key.*"))
+    medians = [run["time"]["median_elapsed_seconds"] for run in runs[::2]]
+    assert [float(row[3]) for row in rows[1::2]] == pytest.approx(medians, abs=1e-5)
