@@ -30,7 +30,7 @@ PAPER_SECONDS = """4417.1 4039.3 312.9 2709.8 446.5 1003.4 647.7 998.7 750.3 103
 PAPER_PRIMES_PER_CORE_HOUR = 2**31 / 1_975_000
 # Its Table 4.1: a key's bytes as a power of two, and elapsed seconds. Decrypting is the sum of three stages.
 PAPER_SIZES = [20, 23.3, 26.6, 30, 32, 33, 34, 35, 37, 38]
-PAPER_USES = {
+PAPER_USES: dict[str, list[float]] = {
     "encrypt": [0.3, 5, 77, 654, 3123, 6689, 18183, 29464, 150975, 362015],
     "decrypt": [30, 286, 3289, 36163, 112558, 236695, 531594],
 }

@@ -158,21 +158,24 @@ std::optional<LargestKey> LargestKey::of(const Proposal& keygen, const std::vect
   const u64 quota = keygen.cluster.quota_bytes, disk = quota != 0 ? quota : keygen.settings.scratch_bytes;
   const bool bounded = disk != 0 || (keygen.cluster.max_core_hours != 0 && !rates.empty());
   if (!bounded || keygen.params.modulus_bits != 0 || keygen.params.crt_bits != 0) return std::nullopt;
-  const auto sized = [&](u64 bytes) {
+  const auto sized = [&](u64 key_bytes) {
     Proposal proposal = keygen;
-    proposal.params.primes = keygen.params.primes_within(8 * bytes / keygen.params.prime_bits);
+    proposal.params.primes = keygen.params.primes_within(8 * key_bytes / keygen.params.prime_bits);
     proposal.modulus_bits = 0;
     return proposal;
   };
   std::vector<u64> sizes;
-  for (u64 bytes = kMostKeyBits / 8; bytes >= 16 * kKiB; bytes -= std::bit_floor(bytes - 1) / 16) {
-    if (disk == 0 || bytes <= disk) sizes.push_back(bytes);
+  for (u64 key_bytes = kMostKeyBits / 8; key_bytes >= 16 * kKiB;
+       key_bytes -= std::bit_floor(key_bytes - 1) / 16) {
+    if (disk == 0 || key_bytes <= disk) sizes.push_back(key_bytes);
   }
   std::map<u64, std::optional<u64>> tried;
-  const auto too_large = [&](u64 bytes) { return !(tried[bytes] = fitting_scratch(sized(bytes), rates)); };
+  const auto too_large = [&](u64 key_bytes) {
+    return !(tried[key_bytes] = fitting_scratch(sized(key_bytes), rates));
+  };
   // The answer is usually the largest that the least budget allows, and trying that first saves time.
-  const auto guess = std::ranges::partition_point(sizes, [&](u64 bytes) {
-    return disk != 0 && std::ranges::any_of(jobs_of(sized(bytes)), [&](const LifeJob& job) {
+  const auto guess = std::ranges::partition_point(sizes, [&](u64 key_bytes) {
+    return disk != 0 && std::ranges::any_of(jobs_of(sized(key_bytes)), [&](const LifeJob& job) {
              return job.proposal.least_scratch_bytes() > (quota != 0 ? job.room_bytes() : disk);
            });
   });

@@ -65,6 +65,7 @@ const Rates& RateSource::measured(u64 prime_bits) {
 std::vector<Rates> RateSource::of_classes(const Proposal& proposal, bool scales) {
   const u64 bits = proposal.params.prime_bits;
   std::vector<Rates> all;
+  all.reserve(proposal.cluster.classes.size());
   for (const NodeClass& nodes : proposal.cluster.classes)
     all.push_back(nodes.bench.empty() ? Rates() : rates_in(nodes.bench, bits, scales));
   for (Rates& rates : all) {

@@ -66,7 +66,7 @@ Node product_node(const Multiplication& job, const Graph& graph) {
                    .product = Product::of(operand(0), operand(1), job.limbs()),
                    .for_big_node = graph.planner().policy().levels > 0};
   if (job.base == 0) spec.part = part_file_node(kPartName, "product", job.out, job.limbs() * kLimbBytes);
-  const Node product{.name = kProductName, .recipe = [=] { return product_recipe(graph, spec); }};
+  Node product{.name = kProductName, .recipe = [=] { return product_recipe(graph, spec); }};
   if (!spec.part) return product;
   return with_output_leaves(reading_back({product, job.limbs()}, "write", graph.range_limbs()), kProductName,
                             job.limbs() * kLimbBytes, graph.segment_limbs() * kLimbBytes);
