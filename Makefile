@@ -1,4 +1,4 @@
-# make deps | all | test | demo | results | install | dist | lint | clean. docs/install.md says what each does.
+# make deps | all | test | test-arm | demo | results | install | dist | lint | clean. docs/install.md says what each does.
 
 VERSION := 0.1.0
 BUILD ?= build
@@ -21,7 +21,7 @@ restart:
 else
 MAKEFLAGS += $(if $(RESTARTED),,-j$(JOBS))
 
-.PHONY: all deps test demo results bench install dist lint clean FORCE
+.PHONY: all deps test test-arm demo results bench install dist lint clean FORCE
 .DELETE_ON_ERROR:
 
 # scripts/deps finds or installs the libraries, and writes down where they are.
@@ -95,6 +95,11 @@ $(BUILD)/unit-tests: $(LIBRARY_OBJECTS) $(call objects,$(TEST_SOURCES))
 	@echo "LINK $@"
 	@$(CXX) -fopenmp $(CXXFLAGS) $(LDFLAGS) $^ -lgtest_main -lgtest $(DEPS_LIBS) -o $@
 
+# Debian's libflint-dev can be installed for only one architecture, so this names the library's file.
+ARITHMETIC := src/kernels/% src/arith/% tests/kernels/% tests/arith/%
+$(BUILD)/arithmetic-tests: $(BUILD)/joined/base.o $(call objects,$(filter $(ARITHMETIC),$(LONE_SOURCES) $(TEST_SOURCES)))
+	@$(CXX) -fopenmp $^ -lgtest_main -lgtest -l:libflint.so.17 -lgmpxx -lgmp -lcrypto -lfmt -o $@
+
 $(BUILD)/faults.so: tests/e2e/faults.cpp $(BUILD)/config.mk
 	@$(CXX) $(LANGUAGE) -O1 -shared -fPIC $< -ldl -o $@
 
@@ -107,6 +112,10 @@ $(BUILD)/version.h: FORCE
 
 test: $(BUILD)/pqrsa $(BUILD)/unit-tests $(BUILD)/faults.so
 	@PQRSA_BUILD='$(abspath $(BUILD))' $(PYTHON) -m pytest -q -p no:cacheprovider -n 4 --dist loadfile tests $(TEST_ARGS)
+
+test-arm:
+	@$(MAKE) --no-print-directory BUILD=$(BUILD)/arm CXX=aarch64-linux-gnu-g++ TARGET_CPU=aarch64 $(BUILD)/arm/arithmetic-tests
+	qemu-aarch64 $(BUILD)/arm/arithmetic-tests --gtest_filter='*/neon' --gtest_brief=1
 
 demo: $(BUILD)/pqrsa
 	@scripts/demo $(BUILD)/pqrsa

@@ -21,6 +21,7 @@ from . import (
     nodes,
     primes,
     products,
+    releases,
     simulation,
     survival,
     variants,
@@ -30,7 +31,6 @@ from .pages import Tables, sections_by_page, update
 
 SECTIONS: dict[str, tuple[Callable[[], Tables], int]] = {  # With the GiB of disk that each needs.
     "search": (primes.search, 0),
-    "search-long": (primes.long_search, 0),
     "profile": (primes.profile, 0),
     "node": (primes.node, 0),
     "peers": (primes.peers, 0),
@@ -47,12 +47,14 @@ SECTIONS: dict[str, tuple[Callable[[], Tables], int]] = {  # With the GiB of dis
     "many-workers": (keygen.many_workers, 0),
     "arm": (keygen.arm, 0),
     "key-speed": (key_use.key_speed, 1),
-    "key-first": (key_use.against_first, 2),
     "hosts": (exchange.hosts, 8),
     "many-ranks": (exchange.many_ranks, 2),
     "large-key": (exchange.large_key, 20),
     "key-table": (key_use.key_table, 2),
     "pqrsa20": (key_use.pqrsa20, 0),
+    "second-search": (releases.search, 0),
+    "second-products": (releases.products, 0),
+    "second-keys": (releases.keys, 6),
     "span": (nodes.span, 4),
     "wire": (nodes.wire, 0),
     "page-faults": (nodes.page_faults, 2),
@@ -76,7 +78,7 @@ SECTIONS: dict[str, tuple[Callable[[], Tables], int]] = {  # With the GiB of dis
     "simulation-check": (simulation.check, 2),
 }
 # These need another build, so they are measured only when named.
-OTHER_BUILDS = {"survival-conda", "arm", "search-long", "key-first", "hosts", "page-faults"}
+OTHER_BUILDS = {"survival-conda", "arm", "hosts", "page-faults", "second-search", "second-products", "second-keys"}
 # The columns' headings, which results/README.md explains. Any other CPU goes by its full name.
 SHORT_NAMES = {
     "Intel(R) Xeon(R) Processor @ 2.60GHz (family 6, model 106), a virtual machine": "Ice Lake",

@@ -8,8 +8,6 @@ from .measuring import (
     MIB,
     SEED,
     bench,
-    cpu_seconds_side_by_side,
-    first_release,
     measure,
     moved_bytes,
     output,
@@ -44,24 +42,6 @@ def key_speed() -> Tables:
     decryption = contest("key/key.sec", "decap --in kem --secret got")
     output("cmp sent got")
     return {"encryption": encryption, "decryption": decryption}
-
-
-def against_first() -> Tables:
-    real_key(32, 256)
-    output("pqrsa encap --key key/key.pub --out kem --secret sent")
-    jobs = {
-        "encap": "encap --key key/key.pub --out out{i} --secret other{i}",
-        "decap": "decap --key key/key.sec --in kem --secret got{i}",
-    }
-    rows = []
-    for job, command in jobs.items():
-        programs = enumerate((first_release(), "pqrsa"))
-        before, now = cpu_seconds_side_by_side(
-            [f"{program} {command.format(i=i)} --threads 1 --memory 4GiB" for i, program in programs]
-        )
-        rows.append([job, f"{before / now:.2f}×, {now:.1f} s against {before:.1f} s"])
-    output("cmp sent got1")
-    return {"times": Column(["Job"], rows)}
 
 
 def key_table() -> Tables:

@@ -65,8 +65,7 @@ def simulated(test: str, seeds: str = "full") -> Any:
     return next(json.loads(line) for line in output(command).splitlines() if line.startswith("{"))
 
 
-def first_release() -> str:
-    return shlex.quote(os.environ["PQRSA_FIRST"])
+
 
 
 def second_release() -> str:

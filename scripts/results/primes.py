@@ -4,17 +4,10 @@ import os
 import shlex
 
 from .cells import powers_of_two, races, spread
-from .measuring import (
-    CPU_KERNELS,
-    KERNEL_FLAGS,
-    SEED,
-    bench,
-    cpu_seconds_side_by_side,
-    first_release,
-    json_output,
-    output,
-)
+from .measuring import CPU_KERNELS, KERNEL_FLAGS, bench, json_output
 from .pages import Column, Table, Tables
+
+SHORT_BITS = (256, 512, 1024, 2048)
 
 
 def rates(flags: str) -> Column:
@@ -32,27 +25,9 @@ def rates(flags: str) -> Column:
 
 
 def search() -> Tables:
-    return {"rates": rates("--seconds 10")}
-
-
-def long_search() -> Tables:
-    primes, kernels = 768, [kernel for kernel in CPU_KERNELS if kernel in (CPU_KERNELS[0], "avx2")]
-    output(f"pqrsa keygen seeding --primes 2 --prime-bits 256 {SEED}")
-    shape = f"--primes {primes} --batch-primes {primes} --threads 1 --memory 4GiB {SEED}"
-    seconds = cpu_seconds_side_by_side(
-        [
-            f"{program} keygen {kernel}-{i} {shape} --kernel {kernel}"
-            for kernel in kernels
-            for i, program in enumerate((first_release(), "pqrsa"))
-        ]
-    )
-    rows = []
-    for kernel, before, now in zip(kernels, seconds[::2], seconds[1::2], strict=True):
-        output(f"cmp {kernel}-0/key.pub {kernel}-1/key.pub")
-        rows.append(
-            [kernel, f"{before / now:.2f}×, {3600 * primes / now:,.0f} against {3600 * primes / before:,.0f}"]
-        )
-    return {"rates": Column(["Kernel"], rows)}
+    short = [rates(f"--seconds 2 --prime-bits {bits} --kernel {CPU_KERNELS[0]}") for bits in SHORT_BITS]
+    rows = [[bits, *row] for bits, found in zip(SHORT_BITS, short, strict=True) for row in found.rows]
+    return {"rates": rates("--seconds 10"), "short": Column(["Prime bits", "Method"], rows)}
 
 
 def profile() -> Tables:

@@ -108,10 +108,10 @@ std::optional<Price> price_if(bool uses_big_node, Proposal proposal, const std::
   }
 }
 
-double seconds_of(const Price& price) { return price.total().time().seconds; }
+double total_seconds(const Price& price) { return price.total().time().seconds; }
 
 bool is_faster(const std::optional<Price>& a, const std::optional<Price>& b) {
-  return a && (!b || seconds_of(*a) < seconds_of(*b));
+  return a && (!b || total_seconds(*a) < total_seconds(*b));
 }
 
 }  // namespace
@@ -135,8 +135,8 @@ std::optional<BigNodeChoice> BigNodeChoice::of(const Proposal& proposal, const s
   const std::optional<Price> without = price_if(false, proposal, rates);
   if (!with && !without) return std::nullopt;
   BigNodeChoice choice{proposal.work == JobWork::kKeygen || is_faster(with, without)};
-  if (with) choice.seconds_with = seconds_of(*with);
-  if (without) choice.seconds_without = seconds_of(*without);
+  if (with) choice.seconds_with = total_seconds(*with);
+  if (without) choice.seconds_without = total_seconds(*without);
   return choice;
 }
 

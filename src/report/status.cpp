@@ -93,14 +93,15 @@ RunStatus run_status(const RunView& run, bool in_full) {
   if (!kind_of(run).makes_key() && run.marked_finished()) latest.next = Next::kDone;
   const bool done = latest.next == Next::kDone;
   if (stopped && !done) latest.next = Next::kStopped;
-  const Meter& meter = latest.current();
+  const std::string stage =
+      live != 0 && !latest.busy_stage.empty() ? latest.busy_stage : latest.current().stage;
   RunStatus status{.run = run.dir(),
                    .id = run.manifest().id,
                    .job = run.manifest().job,
                    .description = describe_run(run),
                    .params = run.manifest().params,
                    .next = latest.next,
-                   .stage = done ? "done" : meter.stage,
+                   .stage = done ? "done" : stage,
                    .progress = done ? "done" : (jobs.empty() ? "not started" : describe_progress(latest)),
                    .share_done = done ? 1.0 : std::max(0.0, latest.share_done),
                    .rate = done ? 0 : latest.rate,
