@@ -23,7 +23,6 @@ bool transform_pays(u64 a_limbs, u64 b_limbs) {
 }
 
 // GMP's time goes about as the longer operand times the root of the shorter, and a transform's as its length.
-// `pqrsa bench crossover` compares them all.
 Transform cheapest(std::optional<NttPlan> exact, u64 limbs, u64 short_limbs, u64 terms) {
   constexpr double kEvenWithGmp = 1.5, kEvenWithExact = 0.9, kEvenOutOfCache = 1.2;
   constexpr u64 kPointsInCache = 1 << 19, kPointsBesideGmp = 1 << 14;
@@ -305,7 +304,7 @@ double check_multiplier() {
       throw WrongResult("the " + std::string(active_kernel().name) + " kernel multiplies wrongly");
     return seconds;
   };
-  check({.floating = FftPlan::covering(2 * kLimbs + 1, kLimbs)});
+  if (const auto plan = FftPlan::covering(2 * kLimbs + 1, kLimbs)) check({.floating = plan});
   const double seconds = check({.exact = NttPlan::whole(kLimbs, kLimbs)});
   return kOutOfCache * real(product.size() * kLimbBytes) / seconds;
 }

@@ -130,7 +130,7 @@ std::vector<Option> make_options() {
        "Keep the seed, hints, key.sec and timings here, safe from a purge"},
       {"kernel", kJob, kRare,
        choice("NAME", &Settings::kernel, {"auto", "ifma", "avx512", "avx2", "neon", "portable"}),
-       "auto, ifma, avx512, avx2 or portable"},
+       "auto, ifma, avx512, avx2, neon or portable"},
       {"big_node", kJob, kRare, any("HOST", &Settings::big_node, not_empty), "The large-memory node"},
       {"max_time", kJob, kCommon, duration(&Settings::max_seconds),
        "Stop cleanly after this long, with status 75"},

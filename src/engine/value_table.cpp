@@ -118,6 +118,8 @@ bool ValueTable::make_room(u64 bytes) {
 
 void ValueTable::begin_file(const std::string& name, u64 bytes) {
   if (!counts_files_) return;
+  // A killed job may have left this file or its parts. They are kept as they are, so are no longer spent.
+  for (const std::string& each : names_under(spent_, name)) file_bytes_ -= sum_of(take_spent(each));
   make_room(bytes);
   file_bytes_ += bytes - std::exchange(files_[name], bytes);
 }

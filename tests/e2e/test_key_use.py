@@ -224,10 +224,10 @@ def test_a_piped_run_is_not_resumed_from_another_stdin(key):
 
 def remake_the_root_wrongly(args, kill_before):
     """The fault falls in the interpolation, which has no check of its own."""
-    args = [*args, "--run", "run", "--threads", 1]
+    args = [*args, "--run", "run", "--threads", 1, "--kernel", "portable"]
     run(*args, env=faults(kill_before=kill_before), status=-9)
     os.remove("run/work/roots/value.h5")
-    return run(*args, env=faults(multiply_at=1000)).stderr
+    return run(*args, env=faults(multiply_at=1200)).stderr
 
 
 def test_a_root_that_is_made_again_is_checked_again(key):
@@ -315,9 +315,9 @@ def test_a_run_survives_a_kill_in_each_stage_and_reports_them(key):
     assert top == {"tree", "cofactors", "remainders", "interpolation"}
 
 
-@pytest.mark.parametrize("product", [100, 200, 350, 500, 1000])
+@pytest.mark.parametrize("product", [100, 200, 350, 500, 1200])
 def test_a_faulty_product_never_reaches_a_signature(key, product):
-    args = ["sign", "--key", key.sec, "--in", "m", "--out", "sig", "--threads", 1]
+    args = ["sign", "--key", key.sec, "--in", "m", "--out", "sig", "--threads", 1, "--kernel", "portable"]
     assert "computing it again" in run(*args, env=faults(multiply_at=product)).stderr
     assert reader.verify("sig", key.info, MESSAGE)
 

@@ -328,7 +328,7 @@ def test_bench_compares_results_with_its_peers():
     rows = [
         row for suite in ("peers", "tree") for row in json.loads(pqrsa("bench", suite, *flags).stdout)[suite]
     ]
-    assert [row["peer"] for row in rows] == ["GMP", "OpenSSL", "GMP", "OpenSSL", "GMP"]
+    assert [row["peer"] for row in rows] == ["GMP", "OpenSSL"] * 3 + ["GMP"]
     assert (
         "cannot use fft_small" in pqrsa("bench", "peers", *flags, "--fft-small", "./none.so", status=2).stderr
     )
@@ -340,10 +340,9 @@ def test_bench_counts_a_kernels_operations_against_the_peak():
     if not rows:
         pytest.skip("this CPU has no vector kernel")
     assert all(row["share"] > 0 for row in rows)
-    rows = [row for row in rows if row["kernel"] != "ifma"]
     short, long = (row["multiplies"] for row in rows[:2])
-    assert 1.5 * short < long < 3.5 * short  # Twice the digits and one more level, in either form.
-    assert all(row["adds"] > 0 for row in rows)
+    assert 1.5 * short < long < 4.5 * short  # Twice the digits, by a transform or by the schoolbook method.
+    assert all(row["adds"] > 0 for row in rows if "in integers" not in row["work"])
 
 
 def test_bench_races_the_chosen_lanes_with_the_others():

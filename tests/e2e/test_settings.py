@@ -14,7 +14,7 @@ def declared():
     for flag, value_name, summary in re.findall(r"^  --([\w-]+)( \S+)?\s+(.*)", text, re.MULTILINE):
         default = re.search(r"\[(.*)\]$", summary)
         defaults[flag.replace("-", "_")] = default[1] if default else "" if value_name else "false"
-    del defaults["config"], defaults["dry_run"], defaults["fingerprint"]
+    del defaults["config"], defaults["dry_run"], defaults["after"], defaults["fingerprint"]
     return defaults
 
 
