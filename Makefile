@@ -62,6 +62,7 @@ OPTIMIZE := -O1
 $(foreach folder,base kernels arith primes factoring,$(BUILD)/src/$(folder)/%.o $(BUILD)/joined/$(folder).o) $(BUILD)/tests/kernels/%.o: OPTIMIZE := -O2
 # With sixteen registers, the kernels spill least in the order that they are written in.
 $(BUILD)/src/kernels/kernel_avx2.o: OPTIMIZE += -mavx2 -mfma -mbmi2 -fno-tree-ter
+$(BUILD)/tests/kernels/%.o: OPTIMIZE += -Wno-psabi
 $(BUILD)/src/kernels/kernel_avx512.o: OPTIMIZE += -mavx512f -mavx512dq -mfma -mbmi2
 $(BUILD)/src/kernels/kernel_avx512_ifma.o: OPTIMIZE += -mavx512f -mavx512ifma
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "arith/tuning.h"
+#include "arith/two_moduli.h"
 #include "base/clock.h"
 #include "base/threads.h"
 #include "kernels/kernel.h"
@@ -211,6 +212,7 @@ void multiply(Limbs out, ConstLimbs a, ConstLimbs b) {
   if (a.size() < b.size()) std::swap(a, b);
   if (transform_pays(a.size(), b.size()) && is_unbalanced(a.size(), b.size()))
     return multiply_in_pieces(out, a, b);
+  if (transform_pays(a.size(), b.size()) && multiply_by_two_moduli(out, a, b)) return;
   const Transform transform = transform_for(a.size() + b.size(), b.size());
   transform ? multiply_by(transform, out, 0, a, b) : by_gmp(out, a, b);
 }

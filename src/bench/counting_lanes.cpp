@@ -57,7 +57,9 @@ LaneCode code_of_width(u64 crossover_limbs) {
 }  // namespace
 
 LaneCode counting_code(const LaneCode& model) {
-  return (model.lanes == 8 ? code_of_width<8> : code_of_width<4>)(model.ntt.crossover_limbs);
+  LaneCode code = (model.lanes == 8 ? code_of_width<8> : code_of_width<4>)(model.ntt.crossover_limbs);
+  code.gcd = model.gcd;  // It ends only on real values.
+  return code;
 }
 
 }  // namespace pqrsa

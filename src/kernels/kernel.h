@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "kernels/fft.h"
+#include "kernels/gcd.h"
 #include "kernels/ntt.h"
 #include "kernels/trial.h"
 #include "kernels/word_power.h"
@@ -22,6 +23,7 @@ struct LaneCode {
   // kPowerTableEntries numbers of half the digits.
   void (*windowed_power)(const PowerJob& job, const double* base, double* table);
   void (*trial_divide)(const TrialJob& job);
+  void (*gcd)(const GcdJob& job);
   FftCode fft;  // Nulls where GMP does better.
   NttCode ntt;
   // See peak_lanes.h. `sink` has a value for each lane.

@@ -18,6 +18,7 @@ constinit const LaneCode kPortableCode{.lanes = 1,
                                        .power = nullptr,
                                        .windowed_power = nullptr,
                                        .trial_divide = trial_divide<PortableLanes>,
+                                       .gcd = GcdLanes<PortableLanes>::run,
                                        .ntt = ntt_code<PortableLanes>(u64{1} << 27)};
 
 }  // namespace pqrsa

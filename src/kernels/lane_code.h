@@ -44,6 +44,7 @@ constexpr LaneCode lane_code(u64 crossover_limbs) {
           .power = lane_power<ForPowers>,
           .windowed_power = windowed_lane_power<ForPowers>,
           .trial_divide = trial_divide<Lanes>,
+          .gcd = GcdLanes<Lanes>::run,
           .fft = {FftDigits<Lanes>::unpack, FftDigits<Lanes>::pack, FftLanes<Lanes>::columns,
                   FftLanes<Lanes>::convolve},
           .ntt = ntt_code<Lanes>(crossover_limbs),

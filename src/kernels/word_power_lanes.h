@@ -46,7 +46,7 @@ class WordPowerLanes {
   using Vector = typename Words::Vector;
   static constexpr u64 kBits = Words::kBits;
   static constexpr bool kHalves = kBits > 32;
-  static constexpr u64 kBlock = kHalves ? 5 : 6, kMost = kHalves ? kMostWords : 60;
+  static constexpr u64 kBlock = kHalves ? 5 : 3, kMost = kHalves ? kMostWords : 60;
 
   // With halves, a column sums two for each word and is tripled, and the reduction adds two more. Without, it
   // sums one product for each word, and is carried once before the reduction adds as many.

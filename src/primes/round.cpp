@@ -3,6 +3,7 @@
 #include "arith/tree.h"
 #include "base/clock.h"
 #include "base/threads.h"
+#include "kernels/gcd.h"
 
 namespace pqrsa {
 namespace {
@@ -136,12 +137,10 @@ class Round {
       rests = remainders(product, numbers, width_);
     });
     seconds.gcds = seconds_of([&] {
-      in_parts(survives.size(), [&](u64 begin, u64 end) {
-        for (u64 i = begin; i < end; ++i) {
-          throw_if_interrupted();
-          survives[i] =
-              coprime_vartime(rests.slice(i * width_, width_), numbers.slice(i * width_, width_)) ? 1 : 0;
-        }
+      in_parts(ceil_div(survives.size(), kGcdBlock), [&](u64 begin, u64 end) {
+        const u64 from = begin * kGcdBlock, some = std::min<u64>(end * kGcdBlock, survives.size()) - from;
+        find_coprime_vartime({survives.data() + from, some}, numbers.slice(from * width_, some * width_),
+                             rests.slice(from * width_, some * width_));
       });
     });
     return seconds;

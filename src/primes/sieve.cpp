@@ -153,14 +153,31 @@ u64 primorial_limbs(u64 bound_log2) {
   return static_cast<u64>(1.0001 * real(u64{1} << bound_log2) / std::numbers::ln2 / kLimbBits) + 1;
 }
 
-bool coprime_vartime(Limbs rest, ConstLimbs x) {
-  const u64 rest_size = trimmed(rest).size();
-  if (rest_size == 0) return false;
-  std::array<u64, kMostPrimeBits / kLimbBits> copy{}, gcd{};
-  x = trimmed(x);
-  assign(copy, x);
-  return mpn_gcd(gcd.data(), copy.data(), mp_size(x.size()), rest.data(), mp_size(rest_size)) == 1 &&
-         gcd[0] == 1;
+void find_coprime_vartime(std::span<u8> coprime, ConstLimbs numbers, ConstLimbs rests) {
+  if (coprime.empty()) return;
+  const u64 width = numbers.size() / coprime.size(), digits = ceil_div(width * kLimbBits, kGcdDigitBits);
+  Buffer<double> f(digits * kGcdBlock), g(f.size());
+  const auto cut = [&](double* out, ConstLimbs x) {
+    for (u64 bit = 0; bit < width * kLimbBits; bit += kGcdDigitBits, out += kGcdBlock) {
+      const u64 i = bit / kLimbBits;
+      const u128 window = u128{i + 1 < width ? x[i + 1] : 0} << kLimbBits | x[i];
+      *out = static_cast<u32>(window >> bit % kLimbBits) & ((1U << kGcdDigitBits) - 1);
+    }
+  };
+  for (u64 first = 0; first < coprime.size(); first += kGcdBlock) {
+    throw_if_interrupted();
+    const u64 count = std::min(kGcdBlock, coprime.size() - first);
+    for (u64 k = 0; k < kGcdBlock; ++k) {
+      cut(&f[k], numbers.subspan((first + k % count) * width));
+      cut(&g[k], rests.subspan((first + k % count) * width));
+    }
+    active_kernel().code->gcd({f.data(), g.data(), digits});
+    for (u64 k = 0; k < count; ++k) {
+      double size = 0;
+      for (u64 j = 0; j < digits; ++j) size += std::abs(f[j * kGcdBlock + k]);
+      coprime[first + k] = size == 1 ? 1 : 0;  // It is odd, so that 1 is the lowest digit.
+    }
+  }
 }
 
 }  // namespace pqrsa

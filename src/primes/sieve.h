@@ -40,7 +40,7 @@ void drop_primorials();
 // The primorial's size, a little overestimated.
 u64 primorial_limbs(u64 bound_log2);
 
-// Whether the odd x is coprime to `rest`, which is below it, and is overwritten.
-bool coprime_vartime(Limbs rest, ConstLimbs x);
+// Whether each of the odd numbers is coprime to its rest, which is as wide.
+void find_coprime_vartime(std::span<u8> coprime, ConstLimbs numbers, ConstLimbs rests);
 
 }  // namespace pqrsa

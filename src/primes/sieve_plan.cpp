@@ -130,10 +130,9 @@ SieveCosts SieveCosts::measure(const Streams& streams, const TrialDivision& tria
   costs.trial_per_prime =
       least_seconds_of(3, [&] { trial.sift_vartime(survives, survivors, kMostTrialLog2); }) /
       primes_below(kMostTrialLog2) / real(count);
-  const mpz_class other = reader.read(1, 0);
-  mpz_class divisor;
-  costs.gcd = seconds_of([&] { divisor = ::gcd(numbers[0], other); });
-  costs.gcd = std::min(costs.gcd, seconds_of([&] { divisor = ::gcd(numbers[0] + 2, other); }));
+  Natural rests(survivors.size());
+  Keystream(Secret{}).read_limbs(rests, 0, 0);
+  costs.gcd = least_seconds_of(2, [&] { find_coprime_vartime(survives, survivors, rests); }) / real(count);
 
   Natural operands(u64{2} << kMostMeasuredLog2), product(operands.size());
   Keystream(Secret{}).read(writable_bytes_of(operands), 0, 0);

@@ -1,5 +1,6 @@
 #include "arith/multiply.h"
 #include "arith/tuning.h"
+#include "arith/two_moduli.h"
 #include "base/threads.h"
 #include "tests/support/numbers.h"
 
@@ -96,6 +97,26 @@ TEST_P(FloatingProducts, NoWrongProductPassesAsItsErrorsGrow) {
     ++(passes(a, a, kPlan) ? passed : failed);
   }
   EXPECT_TRUE(passed != 0 && failed != 0);
+}
+
+TEST_P(FloatingProducts, TwoModuliServeTheLengthsBetweenPowersOfTwo) {
+  u64 served = 0;
+  for (u64 limbs = 300; limbs < 5000; limbs += limbs / 23) {
+    const Natural random = random_limbs(limbs, limbs), ones = all_ones(limbs),
+                  other = random_limbs(limbs - limbs % 97, 1);
+    const mpz_class sparse =
+        (mpz_class(1) << (kLimbBits * limbs - 1)) + (mpz_class(1) << (kLimbBits * 144 - 1));
+    const std::array<ConstLimbs, 4> operands{random, ones, limbs_of(sparse), other};
+    for (u64 i = 0; i < 3; ++i) {
+      for (const ConstLimbs b : operands) {
+        Natural product = all_ones(limbs + b.size() + 1);
+        if (!multiply_by_two_moduli(product, operands.at(i), b)) continue;
+        ++served;
+        ASSERT_TRUE(to_mpz(product) == to_mpz(operands.at(i)) * to_mpz(b)) << limbs << " " << i;
+      }
+    }
+  }
+  EXPECT_GT(served, 250U);
 }
 
 TEST_P(FloatingProducts, LongOnesTakeOnlyMemoryThatIsSpare) {

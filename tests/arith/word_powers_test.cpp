@@ -15,7 +15,7 @@ TEST_P(IntegerLanes, AgreeWithGmpAtEachSizesLimit) {
   const WordCode& code = *GetParam()->words;
   const u64 block_bits = code.block_words * code.word_bits;
   std::vector<u64> sizes{64, block_bits - kWordSpareBits + 1};
-  for (const u64 blocks : {1, 2, 3, 6, 10, 16})
+  for (const u64 blocks : {1, 2, 3, 6, 10, 16, 20})
     sizes.push_back(std::min(kPowerMostBits, blocks * block_bits - kWordSpareBits));
   EXPECT_FALSE(WordPowers::take(code.most_words * code.word_bits));
   for (const u64 bits : sizes) {

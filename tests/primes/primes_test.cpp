@@ -257,6 +257,38 @@ TEST_P(TrialDivisions, FindEachSmallFactorAndNoOther) {
   }
 }
 
+ON_EVERY_KERNEL(Gcds);
+
+TEST_P(Gcds, AgreeWithGmp) {
+  constexpr u64 kCount = 203;
+  for (const u64 width : {1, 4, 13, 16, 128}) {
+    Natural numbers = random_limbs(kCount * width, width), rests = random_limbs(kCount * width, ~width);
+    const mpz_class ones = to_mpz(all_ones(width)), half = to_mpz(random_limbs(width, 1)) >> (32 * width) | 1;
+    std::vector<std::array<mpz_class, 2>> special{{ones, 0},
+                                                  {1, 0},
+                                                  {ones, 1},
+                                                  {ones, ones},
+                                                  {ones, ones - 1},
+                                                  {1, ones},
+                                                  {ones, ones / 2 + 1},
+                                                  {half * (half + 2), half * 4}};
+    for (u64 bit = 1; bit < 63; ++bit)
+      special.push_back({(mpz_class(1) << bit) + 1, bit % 2 * ((mpz_class(1) << bit) + 1)});
+    for (u64 i = 0; i < special.size(); ++i) {
+      assign(numbers.slice(2 * i * width, width), limbs_of(special[i][0]));
+      assign(rests.slice(2 * i * width, width), limbs_of(special[i][1]));
+    }
+    for (u64 i = 0; i < kCount; ++i) numbers[i * width] |= 1;
+    std::vector<u8> coprime(kCount);
+    find_coprime_vartime(coprime, numbers, rests);
+    for (u64 i = 0; i < kCount; ++i) {
+      EXPECT_EQ(coprime[i] != 0,
+                gcd(to_mpz(numbers.slice(i * width, width)), to_mpz(rests.slice(i * width, width))) == 1)
+          << width << " " << i;
+    }
+  }
+}
+
 TEST(Numa, EachDomainKeepsItsOwnTablesAndBuffers) {
   const PrimeFinder finder(streams_of(256), kBudget);
   expect_memory(0);
