@@ -201,9 +201,19 @@ class Rule {
     follow(ending_ != nullptr && ending_->status == Status::kStorage);
   }
 
+  // The top's last job may have been unable to end the run, and its helpers would then wait for ever.
+  bool helps_nobody() const {
+    const CampaignClass* own = campaign_.class_of(own_.place);
+    return own != nullptr && own->helper &&
+           std::ranges::all_of(campaign_.classes, [&](const CampaignClass& nodes) {
+             return nodes.helper || !nodes.tree ||
+                    list_.ledger(nodes.name + ".0").strikes >= campaign_.give_up_after;
+           });
+  }
+
   // It is `blocked` if the disk was full, or other jobs hold the last core-hours.
   void follow(bool blocked) {
-    const Step next = step(ledger().strikes);
+    const Step next = step(helps_nobody() ? campaign_.give_up_after : ledger().strikes);
     if (next == Step::kFinish) return finish();
     const bool stays = next == Step::kGoOn || next == Step::kAwaitBig;
     list_.withdraw(

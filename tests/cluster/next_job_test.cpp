@@ -67,6 +67,17 @@ TEST(NextJob, ADeferredCommandIsSubmittedBeforeTheSuccessorGoesAndIsTriedAgain) 
   EXPECT_EQ(first_with(Verb::kExit, kEnding, seen).value().error.value().status(), Status::kRejected);
 }
 
+TEST(NextJob, AHelperStopsARunWhoseTopHasGivenUp) {
+  Campaign campaign = key_campaign();
+  campaign.classes = {{.name = "top", .places = 1, .tree = true},
+                      {.name = "cpu", .places = 1, .tree = true, .helper = true}};
+  for (const u64 strikes : {1, 2}) {
+    const Observation seen{.stage = Stage::kTree, .ledgers = {{"top.0", {.strikes = strikes}}}};
+    EXPECT_EQ(std::ranges::count(next_actions(campaign, kEnding, seen), Verb::kStopRun, &Action::verb),
+              strikes - 1);
+  }
+}
+
 TEST(NextJob, ARunHasStalledOnlyIfNoJobCanBegin) {
   const QueuedJob held{.id = "7", .state = JobState::kStuck, .place = "cpu.0"};
   const QueuedJob successor{.id = "8", .reason = "Dependency", .place = "cpu.0"};
