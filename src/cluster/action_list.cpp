@@ -84,6 +84,10 @@ bool ActionList::has_others(std::optional<Stage> stage) const {
   });
 }
 
+bool ActionList::has_dependents() const {
+  return std::ranges::count(jobs_, "Dependency", &QueuedJob::reason) != 0;
+}
+
 Places ActionList::taken() const {
   Places places;
   for (const QueuedJob& job : jobs_) places.insert(job.place);
@@ -102,6 +106,7 @@ ActionList::Jobs ActionList::own_and_running(const std::function<bool(const std:
 bool ActionList::submit(Action action) {
   const Words places = action.places;
   const bool held = action.held;
+  const std::string reason = action.jobs.empty() ? "" : "Dependency";
   if (campaign_.max_jobs != 0 && entries_ + places.size() > campaign_.max_jobs) {
     refusal_ = "max_jobs leaves no room in the queue";
     return false;
@@ -111,7 +116,8 @@ bool ActionList::submit(Action action) {
     return false;
   }
   entries_ += places.size();
-  for (const std::string& place : places) (held ? reserve_ : jobs_).push_back({.place = place});
+  for (const std::string& place : places)
+    (held ? reserve_ : jobs_).push_back({.reason = reason, .place = place});
   return true;
 }
 

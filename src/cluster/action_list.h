@@ -28,6 +28,7 @@ class ActionList {
   // These leave out the job that asks, and the reserve.
   bool is_running(const std::string& place) const;
   bool has_pending(const std::string& place) const;
+  bool has_dependents() const;  // A job waits for another to end.
   // Whether any job may still do the run some good, or do that to this stage. Helpers cannot, alone.
   bool has_others(std::optional<Stage> stage = std::nullopt) const;
 

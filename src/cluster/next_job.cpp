@@ -247,8 +247,10 @@ class Rule {
     list_.record(own_.place, [id = own_.id](Ledger& kept) { kept.ended = id; });
     if (list_.has_others()) {
       list_.record(own_.place, [](Ledger& kept) { kept.errands = 0; });
-      // The run may need this node again, and no node may be able to submit for it.
-      if (duties_.big && ledger().refused && !struck_out) list_.requeue(std::nullopt);
+      // The run may need this node again, and no node may be able to submit for it. But a job that waits for
+      // this one would then wait for ever.
+      if (duties_.big && ledger().refused && !struck_out && !list_.has_dependents())
+        list_.requeue(std::nullopt);
     } else if (struck_out || list_.refusal().empty()) {
       stop_run(last_trouble());
       finish();

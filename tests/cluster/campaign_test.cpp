@@ -315,7 +315,11 @@ class SimulatedCampaign : public Site {
       return;
     }
     EXPECT_TRUE(unseen_fault_) << "the jobs have let the run stall";
-    EXPECT_TRUE(is_template() || stall_reason(slurm_.shown(), ledgers_));
+    std::string queue;
+    for (const QueuedJob& job : slurm_.shown())
+      queue += fmt::format("{} of {}, in state {}, for {}; ", job.id, job.place, static_cast<int>(job.state),
+                           job.reason);
+    EXPECT_TRUE(is_template() || stall_reason(slurm_.shown(), ledgers_)) << queue;
     ++counts_[is_template() ? "ended: a template's last job failed or was held"
                             : "ended: stopped, as only status can say"];
     if (is_template()) slurm_.jobs.clear();
