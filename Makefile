@@ -1,6 +1,6 @@
 # make deps | all | test | test-arm | demo | results | install | dist | lint | clean. docs/install.md says what each does.
 
-VERSION := 0.1.0
+VERSION := 0.3.0
 BUILD ?= build
 PREFIX ?= /usr/local
 

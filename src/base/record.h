@@ -13,13 +13,28 @@
 
 #include "base/types.h"
 
-// After a struct, in its namespace: names the fields that are written down, of which there may be 64.
-#define PQRSA_RECORD(Type, ...)                                                                              \
+// After a struct, in its namespace: names its fields, of which there may be 64. It fails to compile unless it
+// names all.
+#define PQRSA_RECORD(Type, ...) PQRSA_PARTIAL_RECORD(Type, (), __VA_ARGS__)
+// The same, where the fields in the parentheses are not written down.
+// NOLINTBEGIN(bugprone-macro-parentheses): these take names and statements.
+#define PQRSA_PARTIAL_RECORD(Type, left_out, ...)                                          \
+  [[maybe_unused]] inline void name_each_field([[maybe_unused]] const Type& whole_record){ \
+      PQRSA_BIND(Type, PQRSA_EACH left_out PQRSA_COMMA_BETWEEN(left_out, __VA_ARGS__)      \
+                           __VA_ARGS__)} PQRSA_DERIVED_RECORD(Type, __VA_ARGS__)
+// For a struct that adds fields to those of its base. C++ cannot bind names to those, so nothing checks this
+// one.
+#define PQRSA_DERIVED_RECORD(Type, ...)                                                                      \
   template <class Self, class Visit>                                                                         \
   void visit_fields(std::type_identity<Type>, [[maybe_unused]] Self& record, [[maybe_unused]] Visit visit) { \
     __VA_OPT__(PQRSA_64_TIMES(PQRSA_VISIT(__VA_ARGS__)))                                                     \
   }
-// NOLINTBEGIN(bugprone-macro-parentheses): these take names and statements.
+#define PQRSA_BIND(Type, ...)                                            \
+  __VA_OPT__([[maybe_unused]] const auto& [__VA_ARGS__] = whole_record;) \
+  static_assert(__VA_OPT__(true ||) std::is_empty_v<Type>);
+#define PQRSA_EACH(...) __VA_ARGS__
+#define PQRSA_COMMA_BETWEEN(first, ...) __VA_OPT__(PQRSA_COMMA_IF_ANY first)
+#define PQRSA_COMMA_IF_ANY(...) __VA_OPT__(, )
 #define PQRSA_VISIT(field, ...) \
   visit(#field, record.field);  \
   __VA_OPT__(PQRSA_VISIT_LATER PQRSA_NO_ARGUMENTS(__VA_ARGS__))

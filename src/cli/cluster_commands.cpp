@@ -1,4 +1,5 @@
-#include "cli/cluster_commands.h"
+// The commands for a run's life on a cluster.
+#include "cli/commands.h"
 
 #include <fmt/format.h>
 

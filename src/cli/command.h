@@ -16,7 +16,7 @@ class Command {
  public:
   // A command with no group is hidden.
   Command(CLI::App& app, Invocation& invocation, const std::string& group, const std::string& name,
-          const std::string& summary, const std::string& examples);
+          Handler handler, const std::string& summary, const std::string& examples);
 
   // `spelling` is --name for a flag, or NAME for a positional argument.
   Command& value(const std::string& spelling, const std::string& value_name, const std::string& help);
@@ -35,6 +35,9 @@ class Command {
   Command& settings(const std::function<bool(const Option&)>& wanted);
   Command& only_settings(const std::vector<std::string>& names);
   Command& job_settings();
+  // Only --help-all lists these flags, which seldom or never affect this command. The same goes for rare
+  // settings, unless only_settings names them.
+  Command& hiding(const std::vector<std::string>& flags);
 
   // Arguments that many commands have.
   Command& run() { return needs("RUN", "", "The run directory"); }
@@ -65,8 +68,8 @@ struct Commands {
   const char* group = "";  // The heading in the help.
 
   Commands under(const char* heading) const { return {app, invocation, heading}; }
-  Command operator()(const char* name, const char* summary, const char* examples) const {
-    return {app, invocation, group, name, summary, examples};
+  Command operator()(const char* name, Handler handler, const char* summary, const char* examples) const {
+    return {app, invocation, group, name, handler, summary, examples};
   }
 };
 

@@ -76,12 +76,15 @@ std::optional<PathKind> path_kind_of(const std::string& name) {
 }
 
 Command::Command(CLI::App& app, Invocation& invocation, const std::string& group, const std::string& name,
-                 const std::string& summary, const std::string& examples)
+                 Handler handler, const std::string& summary, const std::string& examples)
     : app_(*app.add_subcommand(name, summary)), invocation_(invocation) {
   app_.group(group)->footer(std::string(kExamplesHeading) + examples);
   app_.option_defaults()->group(kCommonGroup);
-  app_.get_help_ptr()->group("");
-  app_.callback([&invocation, name] { invocation.command = name; });
+  app_.set_help_flag("-h,--help,--help-all")->group("");
+  app_.callback([&invocation, name, handler] {
+    invocation.command = name;
+    invocation.handler = handler;
+  });
 }
 
 Command& Command::value(const std::string& spelling, const std::string& value_name, const std::string& help) {
@@ -169,12 +172,29 @@ Command& Command::settings(const std::function<bool(const Option&)>& wanted) {
                              : app_.add_option_function<std::string>(option.flag(), keep, option.help())
                                    ->type_name(option.value.name);
     added->multi_option_policy(CLI::MultiOptionPolicy::TakeLast)->group(group_of(option));
+    if (option.rare) hiding({option.flag()});
+  }
+  if (submits)
+    hiding({"--bandwidth", "--node-bandwidth", "--uses", "--exchange", "--force", "--modulus-bits"});
+  if (submits && app_.get_name() != "submit") hiding({"--qos", "--constraint", "--modules", "--quota"});
+  return *this;
+}
+
+Command& Command::hiding(const std::vector<std::string>& flags) {
+  for (const std::string& flag : flags) {
+    CLI::Option* option = app_.get_option_no_throw(flag);
+    if (option != nullptr && !invocation_.lists_all) option->group("");
   }
   return *this;
 }
 
 Command& Command::only_settings(const std::vector<std::string>& names) {
-  return settings([&](const Option& option) { return std::ranges::count(names, option.name) != 0; });
+  settings([&](const Option& option) { return std::ranges::count(names, option.name) != 0; });
+  for (const std::string& name : names) {
+    const Option& option = *find_option(name);
+    app_.get_option(option.flag())->group(group_of(option));
+  }
+  return *this;
 }
 
 Command& Command::job_settings() {
@@ -205,12 +225,14 @@ Command& Command::resumable() {
 
 Command& Command::uses_key() {
   toggle("--dummy", "Rehearse with a dummy key, whose results mean nothing");
-  return resumable();
+  resumable();
+  return kind_named(app_.get_name()).needs_secret_key() ? *this : hiding({"--seed-file"});
 }
 
 Manual declared_manual() {
   CLI::App app;
   Invocation unused;
+  unused.lists_all = true;
   add_commands({app, unused});
   Manual manual{kSummary, kExamples, kExitStatuses};
   for (const CLI::App* command : app.get_subcommands(nullptr)) {
@@ -229,13 +251,17 @@ std::optional<Invocation> parse_command_line(int argc, char** argv) {
   Invocation invocation;
   std::vector<std::string> words(argv + 1, argv + argc);
   invocation.words = words;
+  invocation.lists_all = std::ranges::count(words, "--help-all") != 0;
   invocation.submitted = !words.empty() && words[0] == "submit";
   if (invocation.submitted) words = without_submit(words);
   std::ranges::reverse(words);  // As CLI11 takes them.
   CLI::App app(kSummary, "pqrsa");
-  app.footer(fmt::format("`pqrsa COMMAND --help` lists a command's flags.\n\n{}{}\n\nExit status: {}",
-                         kExamplesHeading, kExamples, kExitStatuses));
+  app.footer(
+      fmt::format("`pqrsa COMMAND --help` lists a command's usual flags, and --help-all lists "
+                  "all.\n\n{}{}\n\nExit status: {}",
+                  kExamplesHeading, kExamples, kExitStatuses));
   app.get_formatter()->label("SUBCOMMAND", "COMMAND");
+  app.set_help_flag("-h,--help,--help-all", "Print this help");
   app.require_subcommand(0, 1);
   app.get_formatter()->column_width(34);
   const BuildVersions build = build_provenance();
@@ -246,6 +272,9 @@ std::optional<Invocation> parse_command_line(int argc, char** argv) {
   } catch (const CLI::Success& request) {
     std::ostringstream text;
     app.exit(request, text);
+    if (dynamic_cast<const CLI::CallForHelp*>(&request) != nullptr && !invocation.lists_all &&
+        !app.get_subcommands().empty())
+      text << "--help-all lists any rarer flags too.\n";
     if (launched_rank().value_or(0) == 0) fmt::print("{}", text.str());
     return std::nullopt;
   } catch (const CLI::ParseError& error) {

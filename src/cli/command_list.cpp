@@ -1,6 +1,7 @@
 // Every command, with its arguments and its help.
 #include "bench/bench.h"
 #include "cli/command.h"
+#include "cli/commands.h"
 #include "factoring/attack_costs.h"
 #include "factoring/audit_plan.h"
 #include "report/report.h"
@@ -9,7 +10,7 @@ namespace pqrsa {
 namespace {
 
 void add_key_commands(const Commands& command) {
-  command("encrypt", "Encrypt a file or pipe",
+  command("encrypt", prepare_key_use, "Encrypt a file or pipe",
           "  pqrsa encrypt --key key.pub --in letter --out letter.enc\n  tar c data | pqrsa encrypt --key "
           "key.pub --in - --out data.enc")
       .key("key.pub")
@@ -18,7 +19,7 @@ void add_key_commands(const Commands& command) {
       .exponent()
       .format()
       .uses_key();
-  command("decrypt", "Decrypt a file or pipe",
+  command("decrypt", prepare_key_use, "Decrypt a file or pipe",
           "  pqrsa decrypt --key key.sec --in letter.enc --out letter\n"
           "  srun --mpi=pmix pqrsa decrypt --key key.sec --in data.enc --out data.tar --run scratch/d")
       .key("key.sec")
@@ -27,7 +28,7 @@ void add_key_commands(const Commands& command) {
       .written()
       .format()
       .uses_key();
-  command("encap", "Make a shared secret, and its ciphertext",
+  command("encap", prepare_key_use, "Make a shared secret, and its ciphertext",
           "  pqrsa encap --key key.pub --out kem.bin --secret shared.key")
       .key("key.pub")
       .out("The ciphertext")
@@ -36,20 +37,22 @@ void add_key_commands(const Commands& command) {
       .written()
       .format()
       .uses_key();
-  command("decap", "Recover a shared secret", "  pqrsa decap --key key.sec --in kem.bin --secret shared.key")
+  command("decap", prepare_key_use, "Recover a shared secret",
+          "  pqrsa decap --key key.sec --in kem.bin --secret shared.key")
       .key("key.sec")
       .needs_each("--in", "The ciphertext. A batch key takes one for each exponent")
       .needs_each("--secret", "Gets the 32-byte secret")
       .written()
       .format()
       .uses_key();
-  command("sign", "Sign a file or pipe", "  pqrsa sign --key key.sec --in letter --out letter.sig")
+  command("sign", prepare_key_use, "Sign a file or pipe",
+          "  pqrsa sign --key key.sec --in letter --out letter.sig")
       .key("key.sec")
       .needs("--in", "FILE", "The message; - is stdin")
       .out("The signature")
       .format()
       .uses_key();
-  Command verify = command("verify", "Verify a signature",
+  Command verify = command("verify", prepare_key_use, "Verify a signature",
                            "  pqrsa verify --key key.pub --in letter --signature letter.sig\n"
                            "  pqrsa verify --key key.pub --format nist --in signed --out letter");
   verify.key("key.pub")
@@ -57,7 +60,7 @@ void add_key_commands(const Commands& command) {
       .value("--signature", "FILE", "Its signature");
   verify.value("--out", "FILE", "With --format nist: gets the message within the signed one").written();
   verify.format().uses_key();
-  command("blind", "Ask for a signature without showing the message",
+  command("blind", prepare_key_use, "Ask for a signature without showing the message",
           "  pqrsa blind --key key.pub --in ballot --out request --state private.state")
       .key("key.pub")
       .needs("--in", "FILE", "The message; - is stdin")
@@ -65,12 +68,13 @@ void add_key_commands(const Commands& command) {
       .needs("--state", "FILE", "Keep this private, for unblind")
       .written()
       .uses_key();
-  command("blind-sign", "Answer a blind request", "  pqrsa blind-sign --key key.sec --in request --out reply")
+  command("blind-sign", prepare_key_use, "Answer a blind request",
+          "  pqrsa blind-sign --key key.sec --in request --out reply")
       .key("key.sec")
       .needs("--in", "FILE", "The request")
       .out("The reply")
       .uses_key();
-  command("unblind", "Turn a reply into a signature",
+  command("unblind", prepare_key_use, "Turn a reply into a signature",
           "  pqrsa unblind --key key.pub --in reply --state private.state --out ballot.sig")
       .key("key.pub")
       .needs("--in", "FILE", "The reply")
@@ -81,7 +85,7 @@ void add_key_commands(const Commands& command) {
 
 void add_cluster_commands(const Commands& command) {
   Command plan =
-      command("plan", "Forecast making and using a key, and see that it fits",
+      command("plan", plan_command, "Forecast making and using a key, and see that it fits",
               "  pqrsa plan --config cluster.toml\n  pqrsa plan --config cluster.toml --job "
               "decrypt --json\n  pqrsa plan --config cluster.toml --uses decrypt=2,sign=1 --like rehearsal\n"
               "  pqrsa plan --config cluster.toml --security 100\n  pqrsa plan --key-size 1MiB");
@@ -100,8 +104,15 @@ void add_cluster_commands(const Commands& command) {
                              "big_memory",  "big_levels",   "task_time",    "checkpoint_interval",
                              "batch_parts", "batch_primes", "stored_level", "segment_size",
                              "exchange",    "local_size"});
+  plan.hiding({"--exponent",       "--exponents",    "--powers",
+               "--sampler",        "--kernel",       "--big-memory",
+               "--big-levels",     "--task-time",    "--checkpoint-interval",
+               "--batch-parts",    "--batch-primes", "--stored-level",
+               "--segment-size",   "--local-size",   "--account",
+               "--partition",      "--qos",          "--constraint",
+               "--sbatch-options", "--modules",      "--mail"});
 
-  command("submit", "Have Slurm work on a run until it is done",
+  command("submit", prepare_submit, "Have Slurm work on a run until it is done",
           "  pqrsa submit /scratch/me/run --config cluster.toml --dry-run\n"
           "  pqrsa submit /scratch/me/run --config cluster.toml\n"
           "  pqrsa submit decrypt --key key.sec --in a.enc --out a --run /scratch/me/d --config cluster.toml "
@@ -111,12 +122,12 @@ void add_cluster_commands(const Commands& command) {
       .fingerprint()
       .settings([](const Option&) { return true; });
 
-  command("stop", "End all of a run's jobs cleanly, queued ones too", "  pqrsa stop run")
+  command("stop", stop_command, "End all of a run's jobs cleanly, queued ones too", "  pqrsa stop run")
       .run()
       .only_settings({"durable"});
 
   Command doctor =
-      command("doctor", "Look for the usual mistakes, inside an allocation",
+      command("doctor", doctor_command, "Look for the usual mistakes, inside an allocation",
               "  srun --nodes=2 --cpus-per-task=8 --mpi=pmix pqrsa doctor /scratch/me --config cluster.toml");
   doctor.value("DIR", "", "The run, or the directory that it will be in [.]");
   doctor.json().only_settings({"threads", "memory", "kernel", "durable", "seed_file", "visibility_delay",
@@ -125,7 +136,7 @@ void add_cluster_commands(const Commands& command) {
 
 void add_security_commands(const Commands& command) {
   Command estimate = command(
-      "estimate", "Say what it costs to factor a key",
+      "estimate", estimate_command, "Say what it costs to factor a key",
       "  pqrsa estimate --key-size 1TiB --prime-bits 4096\n  pqrsa estimate --key run/key.pub --json\n"
       "  pqrsa estimate --security 100");
   estimate.value("--key", "FILE", "Take the key's size from this file");
@@ -133,7 +144,7 @@ void add_security_commands(const Commands& command) {
       .from_one_to(kMostSecurityBits);
   estimate.json().only_settings({"key_size", "primes", "prime_bits", "modulus_bits", "powers"});
 
-  Command audit = command("audit", "Look for small factors in a key of your own",
+  Command audit = command("audit", prepare_audit, "Look for small factors in a key of your own",
                           "  pqrsa audit --key run/key.pub\n  pqrsa audit --modulus n.txt --format decimal\n"
                           "  srun --mpi=pmix pqrsa audit --modulus n.bin --factor-bits 100 --run scratch/a");
   audit.value("--key", "FILE", "key.pub");
@@ -141,24 +152,26 @@ void add_security_commands(const Commands& command) {
   audit.value("--factor-bits", "N", "The size of factor to rule out [what takes about a minute]")
       .from_one_to(kMostFactorBits);
   audit.toggle("--stop-at-first", "End once a factor is found").json().resumable();
+  audit.hiding({"--scratch", "--exchange", "--local", "--seed-file", "--force"});
 }
 
 void add_making_commands(const Commands& command) {
   const auto every = [](const Option&) { return true; };
-  command("keygen", "Make a key, or continue making it",
+  command("keygen", prepare_keygen, "Make a key, or continue making it",
           "  pqrsa keygen run --key-size 64KiB --seed-file my.seed\n"
           "  pqrsa keygen run --primes 2048 --prime-bits 512 --max-time 1h\n"
           "  pqrsa keygen run --modulus-bits 3072 --exponent 65537\n"
           "  mpirun -n 3 --bind-to none pqrsa keygen rehearsal --key-size 256MiB --dummy")
       .run()
       .settings(every);
-  command("resume", "Continue or join any run",
+  command("resume", prepare_resume, "Continue or join any run",
           "  pqrsa resume run\n  srun --mpi=pmix pqrsa resume run --threads 16")
       .run()
       .toggle("--adopt", "Vouch for a run of the first release, which is not authenticated")
       .fingerprint()
-      .settings(every);
-  command("restore", "Make key.pub, or any run, again from what was kept",
+      .settings(every)
+      .hiding({"--key-size", "--primes", "--prime-bits", "--dummy", "--modulus-bits"});
+  command("restore", prepare_restore, "Make key.pub, or any run, again from what was kept",
           "  pqrsa restore ~/key1 /scratch/me/key1\n  srun --mpi=pmix pqrsa restore backup run --seed-file "
           "my.seed")
       .needs("DIR", "", "A durable directory, or any folder with key.sec")
@@ -167,29 +180,31 @@ void add_making_commands(const Commands& command) {
       .settings([](const Option& option) {
         return (option.scope == Scope::kJob || option.scope == Scope::kRun) && option.name != "durable";
       });
-  command("check", "Verify a run's shards and key",
+  command("check", prepare_check, "Verify a run's shards and key",
           "  pqrsa check run\n  srun --mpi=pmix pqrsa check run --full")
       .run()
       .fingerprint()
       .toggle("--full", "Also test every prime again, with FLINT")
-      .job_settings();
+      .job_settings()
+      .hiding({"--scratch", "--exchange", "--local", "--force"});
 
-  command("repair", "Find missing or damaged shards, and compute only those again",
+  command("repair", prepare_check, "Find missing or damaged shards, and compute only those again",
           "  pqrsa repair run\n  srun --mpi=pmix pqrsa repair run --full")
       .run()
       .fingerprint()
       .toggle("--full", "Also test every prime again, with FLINT")
-      .job_settings();
+      .job_settings()
+      .hiding({"--force"});
 }
 
 void add_watching_commands(const Commands& command) {
-  command("status", "Say where a run stands",
+  command("status", status_command, "Say where a run stands",
           "  pqrsa status run\n  pqrsa status run --json\n  pqrsa status key sealing opening")
       .runs("The run directory. Several get the total of their core-hours")
       .json()
       .only_settings({"durable"});
 
-  Command report = command("report", "Print a run's timings, or several side by side",
+  Command report = command("report", report_command, "Print a run's timings, or several side by side",
                            "  pqrsa report run\n  pqrsa report run --format csv --table hosts\n"
                            "  pqrsa report one-node four-nodes --format latex > tables.tex\n"
                            "  pqrsa report encrypt-* decrypt-* --table sizes");
@@ -201,7 +216,7 @@ void add_watching_commands(const Commands& command) {
 }
 
 void add_file_commands(const Commands& command) {
-  command("info", "Say what a key, ciphertext or signature file is",
+  command("info", info_command, "Say what a key, ciphertext or signature file is",
           "  pqrsa info key.pub --verify\n  pqrsa info letter.enc --verify --json")
       .needs("FILE", "", "The file")
       .toggle("--verify",
@@ -212,11 +227,11 @@ void add_file_commands(const Commands& command) {
       .json()
       .only_settings({"seed_file", "threads"});
 
-  Command exporting =
-      command("export", "Write a key's numbers as raw little-endian bytes, or in another format",
-              "  pqrsa export --key run/key.pub --format modulus --out n.bin\n"
-              "  pqrsa export --key run/key.sec --format primes --out primes.bin\n"
-              "  pqrsa export --key run/key.sec --format pem --out key.pem");
+  Command exporting = command("export", export_command,
+                              "Write a key's numbers as raw little-endian bytes, or in another format",
+                              "  pqrsa export --key run/key.pub --format modulus --out n.bin\n"
+                              "  pqrsa export --key run/key.sec --format primes --out primes.bin\n"
+                              "  pqrsa export --key run/key.sec --format pem --out key.pem");
   exporting.needs("--key", "FILE", "key.pub for the public part, key.sec for the secret one")
       .out("The file to write; - is stdout");
   exporting.needs("--format", "", "What to write")
@@ -225,7 +240,7 @@ void add_file_commands(const Commands& command) {
   exporting.exponent().only_settings({"seed_file", "force", "threads", "memory"});
 
   Command importing = command(
-      "import", "Make key files from a key in another format",
+      "import", import_command, "Make key files from a key in another format",
       "  pqrsa import --format nist --in sk.bin --out key --seed-file my.seed\n"
       "  pqrsa import --format pem --in key.pem --out key\n"
       "  pqrsa import --format compressed --in key.bin --out key --modulus-bits 3072 --exponent 65537");
@@ -239,30 +254,33 @@ void add_file_commands(const Commands& command) {
 
 void add_number_commands(const Commands& command) {
   Command primes = command(
-      "primes", "List safe, strong or DSA primes, in decimal",
+      "primes", prepare_primes, "List safe, strong or DSA primes, in decimal",
       "  pqrsa primes --kind safe --prime-bits 1024\n"
       "  srun --mpi=pmix pqrsa primes --kind dsa --prime-bits 3072 --primes 1000 --out list --run scratch/p");
   primes.value("--kind", "", "Of prime [plain]").one_of({"plain", "safe", "strong", "dsa"});
   primes.value("--factor-bits", "N", "The length of the prime factors that are listed with each [256]");
   primes.value("--out", "FILE", "Gets one line for each [stdout]").written();
   primes.value("--run", "DIR", "Keep the work here, so that it can be resumed [a temporary directory]");
-  primes.settings([](const Option& option) {
-    return option.scope == Scope::kKey
-               ? option.name == "primes" || option.name == "prime_bits" || option.name == "sampler"
-               : option.name != "stored_level";
-  });
+  primes
+      .settings([](const Option& option) {
+        return option.scope == Scope::kKey
+                   ? option.name == "primes" || option.name == "prime_bits" || option.name == "sampler"
+                   : option.name != "stored_level";
+      })
+      .hiding({"--scratch", "--exchange", "--local"});
 
   command(
-      "multiply", "Multiply the numbers in two files",
+      "multiply", prepare_multiply, "Multiply the numbers in two files",
       "  pqrsa multiply a.bin b.bin --out c.bin\n  pqrsa multiply a.txt b.txt --out c.txt --format decimal\n"
       "  srun --mpi=pmix pqrsa multiply a.bin b.bin --out c.bin --run scratch/c --memory 4GiB")
       .needs("A", "", "One operand")
       .needs("B", "", "The other")
       .out("The product, without zero bytes on top")
       .number_format()
-      .resumable();
+      .resumable()
+      .hiding({"--seed-file"});
 
-  Command bench = command("bench", "Time this machine beside the paper's method on GMP",
+  Command bench = command("bench", bench_command, "Time this machine beside the paper's method on GMP",
                           "  pqrsa bench\n  pqrsa bench primes --kernel avx2 --seconds 60\n  srun "
                           "--cpus-per-task=64 pqrsa bench rates --json > standard.json");
   bench.value("SUITE", "", "Only this benchmark [the common ones]").one_of(bench_suites());
@@ -281,17 +299,17 @@ void add_hidden_commands(const Commands& command) {
     tend.value("--status", "N", "The ranks' exit status");
     tend.toggle("--warned", "The job got SIGUSR1").toggle("--cancelled", "The job got SIGTERM");
   };
-  with_moment(
-      command("tend", "What a submitted job's script calls", "  pqrsa tend durable/slurm standard.0 begin")
-          .needs("FOLDER", "", "The campaign's")
-          .needs("PLACE", "", "The job's"));
-  with_moment(command("tend-template", "What keygen.sbatch and bigmem.sbatch call",
+  with_moment(command("tend", tend_command, "What a submitted job's script calls",
+                      "  pqrsa tend durable/slurm standard.0 begin")
+                  .needs("FOLDER", "", "The campaign's")
+                  .needs("PLACE", "", "The job's"));
+  with_moment(command("tend-template", tend_template_command, "What keygen.sbatch and bigmem.sbatch call",
                       "  pqrsa tend-template --run=run --templates=slurm --argument=run keygen begin")
                   .needs("--run", "DIR", "The run")
                   .needs("--templates", "DIR", "Where they are installed")
                   .needs_each("--argument", "Each of the template's")
                   .needs("ROLE", "", "keygen or bigmem"));
-  command("generate", "What `make install` calls", "  pqrsa generate man")
+  command("generate", generate_command, "What `make install` calls", "  pqrsa generate man")
       .needs("WHAT", "", "To print")
       .one_of({"man", "bash", "zsh", "modulefile"})
       .value("--prefix", "PATH", "Where pqrsa is installed")

@@ -1,4 +1,6 @@
-#include "cli/computing.h"
+// The commands that turn files into files, with or without a run to resume: multiply, primes, audit, and all
+// that use a key.
+#include "cli/commands.h"
 
 #include "cli/launch.h"
 #include "cli/memory_checks.h"
@@ -8,7 +10,6 @@
 #include "jobs/key_use/key_commands.h"
 #include "jobs/multiply/multiply.h"
 #include "jobs/ordinary/prime_lists.h"
-#include "run/outputs.h"
 
 namespace pqrsa {
 namespace {
@@ -96,10 +97,8 @@ Spool spool_in(RunPlace& place) {
                   Status::kUsage,
                   run.dir().string() + " is finished, and cannot tell whether the pipe holds the same input",
                   "name a new --run");
-            if (run.manifest().params.as<KeyUse>().carrier.digest != piped.digest)
-              throw Error(Status::kUsage,
-                          run.dir().string() + " was created with another input: the pipe's has changed",
-                          "repeat the first command, or name a new --run");
+            run.require_same(run.manifest().params.as<KeyUse>().carrier.digest == piped.digest,
+                             "another input", "the pipe's has changed");
           }};
 }
 
@@ -213,7 +212,7 @@ Preparation prepare_key_use(const Invocation& invocation) {
     KeyRequest request = examine(arguments, settings, spool_in(*place));
     if (!place->has_run()) {
       Manifest manifest{.job = arguments.command, .params = request.use};
-      if (request.info.params.dummy) std::ranges::for_each(outputs_of(manifest), refuse_rehearsal_over);
+      if (request.info.params.dummy) std::ranges::for_each(request.use.outputs(), refuse_rehearsal_over);
       require_memory_for(kind.needs_secret_key() ? JobWork::kPrivate : JobWork::kPublic, request.info,
                          settings);
       std::vector<InputFile*> inputs{&request.use.carrier, &request.use.file};

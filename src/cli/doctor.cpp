@@ -1,4 +1,5 @@
-#include "cli/doctor.h"
+// `pqrsa doctor`: each rank examines its node and the directories, and rank 0 prints what they found.
+#include "cli/commands.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

@@ -5,6 +5,7 @@
 #include "base/json.h"
 #include "base/threads.h"
 #include "base/units.h"
+#include "cli/commands.h"
 #include "cli/fingerprint.h"
 #include "cli/resources.h"
 #include "formats/seed.h"

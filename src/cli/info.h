@@ -21,13 +21,11 @@ struct FileInfo {
   std::optional<std::string> digest;  // Of any other file than a key, if it was hashed.
   std::optional<KeyInfo> key;
 };
-PQRSA_RECORD(FileInfo, kind, fingerprint, format, bytes, description, damaged_blocks, seed, seed_matches,
-             digest)
+PQRSA_PARTIAL_RECORD(FileInfo, (key), kind, fingerprint, format, bytes, description, damaged_blocks, seed,
+                     seed_matches, digest)
 
 // With `verify`, all its blocks are hashed too, and a key.sec's seed is tested.
 FileInfo file_info(const fs::path& path, bool verify, const fs::path& seed_file = {});
 std::string format_info(const FileInfo& info, bool as_json);
-
-Status info_command(const Invocation& invocation);
 
 }  // namespace pqrsa

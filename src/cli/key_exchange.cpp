@@ -1,4 +1,5 @@
-#include "cli/key_exchange.h"
+// The commands that import and export a key.
+#include "cli/commands.h"
 
 #include <fmt/format.h>
 

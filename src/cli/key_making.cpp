@@ -1,4 +1,5 @@
-#include "cli/key_making.h"
+// The commands that make and check a key.
+#include "cli/commands.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -67,10 +68,7 @@ std::vector<std::string> differences_from(const RunView& run, const Choices& cho
 // With `whole_key`, the command's defaults count too.
 void refuse_other_parameters(const RunView& run, const Choices& choices, bool whole_key) {
   const std::vector<std::string> differences = differences_from(run, choices, whole_key);
-  if (differences.empty()) return;
-  throw Error(Status::kUsage,
-              fmt::format("{} was created with {}", run.dir().string(), fmt::join(differences, "; ")),
-              fmt::format("continue it with `pqrsa resume {}`, or name a new directory", run.dir().string()));
+  run.require_same(differences.empty(), fmt::format("{}", fmt::join(differences, "; ")));
 }
 
 // The new key has the other run's streams, seed and batches, and only its own count.
@@ -109,7 +107,7 @@ bool restates(const RunView& run, Choices choices) {
 }
 
 Voucher voucher_if_restated(const RunView& run, const Choices& choices) {
-  return run.manifest().format != kRunFormat && restates(run, choices) ? Voucher::kCommand : Voucher::kNone;
+  return needs_upgrade(run) && restates(run, choices) ? Voucher::kCommand : Voucher::kNone;
 }
 
 // A finished key's own key.sec bears out the run's parameters.
@@ -293,6 +291,13 @@ Preparation prepare_resume(const Invocation& invocation) {
   };
 }
 
+Preparation prepare_submit(const Invocation& invocation) {
+  return [&](bool one_node) {
+    return (look_for_run(invocation.argument("RUN"), invocation) ? prepare_resume
+                                                                 : prepare_keygen)(invocation)(one_node);
+  };
+}
+
 Preparation prepare_check(const Invocation& invocation) {
   return [&](bool one_node) -> Commitment {
     Invocation of_target = invocation;
@@ -304,8 +309,8 @@ Preparation prepare_check(const Invocation& invocation) {
     // A check only reads, so it takes a run of the first release as it is.
     const Secret secret =
         RunSecret::of(found, seed_source(found.manifest(), invocation.settings.seed_file)).secret;
-    const bool vouched = repairs && found.manifest().format != kRunFormat && kind_of(found).makes_key() &&
-                         key_vouches(found, secret);
+    const bool vouched =
+        repairs && needs_upgrade(found) && kind_of(found).makes_key() && key_vouches(found, secret);
     const Voucher voucher = vouched ? Voucher::kCommand : Voucher::kNone;
     if (repairs) examine_run(found, of_target, voucher);
     return [=, &invocation] {

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "cli/commands.h"
 #include "cli/manual.h"
 #include "cli/options.h"
 #include "cluster/process.h"
@@ -104,6 +105,17 @@ std::string modulefile(const Manual& manual, const std::string& prefix, const st
   // The empty entry keeps the system's own pages in reach.
   return text + fmt::format("prepend-path PATH {}\nprepend-path MANPATH {}\nappend-path MANPATH \"\"\n",
                             tcl_word(prefix + "/bin"), tcl_word(prefix + "/share/man"));
+}
+
+Status generate_command(const Invocation& invocation) {
+  const Manual manual = declared_manual();
+  const std::string what = invocation.argument("WHAT");
+  fmt::print("{}", what == "man"    ? man_page(manual)
+                   : what == "bash" ? bash_completion(manual)
+                   : what == "zsh"  ? zsh_completion(manual)
+                                    : modulefile(manual, invocation.argument("--prefix"),
+                                                 invocation.argument("--programs")));
+  return Status::kDone;
 }
 
 }  // namespace pqrsa

@@ -2,7 +2,6 @@
 // The settings have this rank's threads and memory.
 #pragma once
 
-#include "cli/options.h"
 #include "forecast/proposal.h"
 #include "formats/key_file.h"
 

@@ -66,6 +66,11 @@ Given merge(const Given& over, Given under);
 // Throws an Error that names the origin of a bad value.
 Choices interpret(const Given& given);
 
+// As the user gave it, for the waits on other ranks.
+inline std::optional<double> given_hang_seconds(const Choices& choices) {
+  return choices.given.contains("hang_time") ? std::optional(choices.settings.hang_seconds) : std::nullopt;
+}
+
 // What a run remembers, in its manifest.
 StoredSettings remembered(const Given& given);
 // Those of a job that bear on its speed, for its report.

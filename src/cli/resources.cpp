@@ -23,10 +23,6 @@ u64 default_threads() {
 
 }  // namespace
 
-std::optional<double> given_hang_seconds(const Choices& choices) {
-  return choices.given.contains("hang_time") ? std::optional(choices.settings.hang_seconds) : std::nullopt;
-}
-
 u64 wanted_threads(const Settings& settings) {
   return settings.threads != 0 ? settings.threads : default_threads();
 }

@@ -4,14 +4,10 @@
 #include <optional>
 
 #include "base/error.h"
-#include "cli/options.h"
 #include "files/local_disk.h"
 #include "run/settings.h"
 
 namespace pqrsa {
-
-// As the user gave it, for the waits on other ranks.
-std::optional<double> given_hang_seconds(const Choices& choices);
 
 u64 wanted_threads(const Settings& settings);
 

@@ -1,4 +1,5 @@
-#include "cli/restore.h"
+// `pqrsa restore`: a run, and so key.pub, from a durable directory or from key.sec and its seed.
+#include "cli/commands.h"
 
 #include <fmt/format.h>
 
@@ -45,7 +46,7 @@ void restore_kept_run(const fs::path& kept, const fs::path& dir, const Choices& 
     const bool in_place = is_same_file(run.dir(), dir);
     if (!in_place) is_free_for_run(dir);
     if (!in_place) refuse_other_key(dir, fingerprint_of_run(run));
-    if (run.manifest().format == kRunFormat && !run.marked_finished())
+    if (!needs_upgrade(run) && !run.marked_finished())
       RunSecret::of(run, seed_source(run.manifest(), settings.seed_file));
     if (kind_of(run).makes_key()) {
       ScratchNeed::of_keygen(KeyLayout::of(run).params).share_out(settings);

@@ -32,9 +32,9 @@ RunView open_found_run(const fs::path& dir, const Invocation& invocation) {
 void examine_run(const RunView& run, const Invocation& invocation, Voucher voucher) {
   const Manifest& manifest = run.manifest();
   if (!invocation.submitted) return;
-  if (manifest.format != kRunFormat && voucher == Voucher::kNone) throw needs_adoption(run);
+  if (needs_upgrade(run) && voucher == Voucher::kNone) throw needs_adoption(run);
   // Taking it would first adopt it, or give its seed a name.
-  if (manifest.format != kRunFormat || file_exists(run_seed_draft(run.dir(), manifest.id))) return;
+  if (needs_upgrade(run) || file_exists(run_seed_draft(run.dir(), manifest.id))) return;
   const SeedSource source = seed_source(manifest, invocation.settings.seed_file);
   if (!run.purged() && file_exists(run.dir() / kJobsFolder)) {
     is_finished({TrustedRun::open(run, source)});

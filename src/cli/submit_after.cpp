@@ -10,7 +10,6 @@
 #include "formats/key_file.h"
 #include "jobs/kinds/kinds.h"
 #include "run/durable.h"
-#include "run/outputs.h"
 #include "run/ownership.h"
 
 namespace pqrsa {
@@ -57,7 +56,8 @@ std::optional<Deferred> deferral_of(const Invocation& invocation, const fs::path
                   path.string() + " is neither done nor submitted, so no job would see it end",
                   "submit it first");
     deferred.after_durable = resolved(run->durable_dir());
-    for (const std::string& out : outputs_of(run->manifest())) deferred.results.push_back(resolved(out));
+    for (const std::string& out : files_of(run->manifest()).outputs)
+      deferred.results.push_back(resolved(out));
     if (kind_of(*run).makes_key()) add_key_files(deferred.results, run->dir(), run->durable_dir());
   } else {
     const Deferred earlier = Deferred::of(path).value();

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "cli/cluster_commands.h"
+#include "cli/commands.h"
 #include "cli/key_shape.h"
 #include "cli/outputs.h"
 #include "cli/submit_after.h"

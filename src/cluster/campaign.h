@@ -72,8 +72,9 @@ struct Campaign {
   static Campaign read(const fs::path& folder);
   void write() const;
 };
-PQRSA_RECORD(Campaign, format, run, config, most_running, max_core_hours, give_up_after, retry_seconds,
-             max_seconds, mails, classes, max_jobs, search_core_hours, tree_core_hours, earlier_core_hours)
+PQRSA_PARTIAL_RECORD(Campaign, (environment, folder), format, run, config, most_running, max_core_hours,
+                     give_up_after, retry_seconds, max_seconds, mails, classes, max_jobs, search_core_hours,
+                     tree_core_hours, earlier_core_hours)
 
 // What one place has done. Only the job in it writes this, or one that finds the place empty.
 struct Ledger {

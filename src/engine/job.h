@@ -71,12 +71,13 @@ struct SaveShard {
     context.publish(*copy_shard(store, name));
   }
 };
-PQRSA_RECORD(SaveShard, name)
+PQRSA_PARTIAL_RECORD(SaveShard, (limbs), name)
 
 // Lets workers do these kinds of step. Each one's run() is given the tools, the task and its context.
 template <class... Steps, class... Tools>
 void add_steps(Operations& operations, const Tools&... tools) {
   const auto add = [&]<class Step>(std::type_identity<Step>) {
+    static_cast<void>(StepKinds::kListed<Step, true>);
     operations[Step::kOperation] = [tools...](const Task& task, TaskContext& context) {
       task.step.as<Step>().run(tools..., task, context);
     };

@@ -57,10 +57,11 @@ struct JobStatus {
   // At a glance, by its clock or the filesystem's. liveness.h does without those.
   bool seems_alive() const;
 };
-PQRSA_RECORD(JobStatus, format, id, host, process_namespace, pid, started, updated, seconds, beat_seconds,
-             running, next, waits_until, error, ranks, cores, idle_core_seconds, meters, rate, seconds_left,
-             slurm_attempt, lease_seconds, idle, status, records, saved_seconds, disk_bytes, disk_measured,
-             share_done, share_rate, busy_stage, run_time, signal)
+PQRSA_PARTIAL_RECORD(JobStatus, (file_time), format, id, host, process_namespace, pid, started, updated,
+                     seconds, beat_seconds, running, next, waits_until, error, ranks, cores,
+                     idle_core_seconds, meters, rate, seconds_left, slurm_attempt, lease_seconds, idle,
+                     status, records, saved_seconds, disk_bytes, disk_measured, share_done, share_rate,
+                     busy_stage, run_time, signal)
 
 // Sorts by starting time. Slurm's job ID would not do, since a requeued job keeps it.
 std::string new_job_id();

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include <set>
 #include "base/record.h"
 #include "engine/cost.h"
 #include "store/parcel.h"
@@ -32,6 +33,19 @@ struct Exchange {
   std::vector<u64> holders;  // The rank of each input.
 };
 PQRSA_RECORD(Exchange, product, tile, tile_bytes, inputs, may_spill, spent_bytes, holders)
+
+// The kinds of step that the program plans anywhere, and those that it lets workers do. Each use of a kind
+// lists it before `main`, and a test compares the two.
+struct StepKinds {
+  std::set<std::string_view> planned, added;
+
+  static StepKinds& all() {
+    static StepKinds kinds;
+    return kinds;
+  }
+  template <class Step, bool Added>
+  static inline const bool kListed = (Added ? all().added : all().planned).insert(Step::kOperation).second;
+};
 
 // A pure step: whoever runs it publishes the same content under `name`. It carries all that a worker needs.
 struct Task {
@@ -70,6 +84,7 @@ struct Task {
   // and may have operands().
   template <class Step>
   Task doing(const Step& what) const {
+    static_cast<void>(StepKinds::kListed<Step, false>);
     Task task = *this;
     task.operation = Step::kOperation;
     task.step = what;
@@ -78,8 +93,11 @@ struct Task {
     return task;
   }
 };
-PQRSA_RECORD(Task, name, operation, step, next_step, stage, level, work, memory_bytes, place, exchange, stays,
-             patient, holds, held_bytes, held, hosts)
+PQRSA_PARTIAL_RECORD(Task,
+                     (reserved_until, cost, looks_ahead, is_leaf, fills_rank, operands, may_hold, unsaved,
+                      is_foreign),
+                     name, operation, step, next_step, stage, level, work, memory_bytes, place, exchange,
+                     stays, patient, holds, held_bytes, held, hosts)
 
 struct Node;
 
@@ -167,8 +185,8 @@ struct WorkerInfo {
 
   bool may_take(const Task& task) const;
 };
-PQRSA_RECORD(WorkerInfo, host, cpu, kernel, node_class, threads, memory_bytes, slice_bytes, big, big_only,
-             local_bytes, disk_is_scratch, bytes_per_second)
+PQRSA_PARTIAL_RECORD(WorkerInfo, (is_helper, store_bytes), host, cpu, kernel, node_class, threads,
+                     memory_bytes, slice_bytes, big, big_only, local_bytes, disk_is_scratch, bytes_per_second)
 
 using Fleet = std::vector<WorkerInfo>;
 

@@ -23,7 +23,7 @@ struct Calibration {
   void apply_to(Proposal& plan) const;
   std::string text() const;
 };
-PQRSA_RECORD(Calibration::Stage, job, stage, forecast_core_hours, core_hours, factor)
+PQRSA_PARTIAL_RECORD(Calibration::Stage, (work), job, stage, forecast_core_hours, core_hours, factor)
 PQRSA_RECORD(Calibration, runs, stages)
 
 }  // namespace pqrsa

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "engine/signals.h"
+#include "files/leftovers.h"
 #include "jobs/kinds/kinds.h"
 #include "jobs/ordinary/prime_lists.h"
 #include "run/durable.h"
@@ -19,37 +20,9 @@ namespace {
 // For another job to get from naming its output to marking the run finished.
 constexpr double kDeliverySeconds = 1;
 
-// What rank 0 reads from start to end, in the parameters of any kind of job.
-struct NamedInput {
-  std::string in;
-};
-PQRSA_RECORD(NamedInput, in)
-
 // A check that was submitted keeps its run.
 bool is_disposable(const RunView& run) {
   return kind_of(run).result == JobKind::Result::kReport && durable_of(run.dir()).empty();
-}
-
-TrustedRun authenticate(const RunView& run, const Settings& settings, StoredSettings restated,
-                        Voucher voucher) {
-  const Manifest& manifest = run.manifest();
-  const SeedSource source = seed_source(manifest, settings.seed_file);
-  name_run_seed(run);
-  if (manifest.format == kRunFormat || voucher == Voucher::kNone) return TrustedRun::open(run, source);
-  if (voucher == Voucher::kUser) {
-    const fs::path seed_file = own_seed_file(run.dir(), source.makes_key);
-    require_owner(seed_file);
-    if (!source.makes_key && !others_can_write(seed_file)) make_private(seed_file);
-    return TrustedRun::adopt(run, source, manifest.settings);
-  }
-  // Other commands do not restate all, such as their inputs' lengths, and their manifests were made private.
-  if (!source.makes_key && others_can_write(run.dir() / kManifestFile)) throw needs_adoption(run);
-  // Of the settings that could do harm, only those stay that the command gives again.
-  StoredSettings kept = manifest.settings;
-  for (const char* name : {"seal", "recheck_every", "force"}) kept.erase(name);
-  restated.merge(kept);
-  if (settings.force) restated["force"] = "true";
-  return TrustedRun::adopt(run, source, restated);
 }
 
 // The mark also tells a second job on the run that the work folder is gone for a good reason.
@@ -59,7 +32,7 @@ void mark_when_finished(Job& job, const PreparedRun& prepared) {
     return Node{.name = kFinishedFile, .recipe = [=] { return Recipe{.inputs = {goal(fleet)}}; }};
   };
   // What has gone through a pipe cannot go again.
-  const bool repeatable = !prepared.pipe && std::ranges::none_of(outputs_of(run.manifest()), is_stream);
+  const bool repeatable = !prepared.pipe && std::ranges::none_of(run.outputs(), is_stream);
   job.finish = [run, repeatable, finish = job.finish] {
     if (run.finished()) return;
     refuse_changed_inputs(inputs_of(run));
@@ -78,7 +51,11 @@ bool create_run(const fs::path& dir, const Manifest& manifest, const Settings& s
 }
 
 TrustedRun trust_run(const RunView& run, const Settings& settings, StoredSettings restated, Voucher voucher) {
-  TrustedRun trusted = authenticate(run, settings, std::move(restated), voucher);
+  const SeedSource source = seed_source(run.manifest(), settings.seed_file);
+  name_run_seed(run);
+  if (settings.force) restated["force"] = "true";
+  if (needs_upgrade(run)) upgrade_run(run, source, voucher, std::move(restated));
+  TrustedRun trusted = TrustedRun::open(needs_upgrade(run) ? RunView::open(run.dir()) : run, source);
   close_to_others(run.dir());
   return trusted;
 }
@@ -96,7 +73,7 @@ bool is_finished(const PreparedRun& prepared) {
                 run.dir().string() + " is finished, and cannot tell whether the pipe holds the same input",
                 "name a new --run");
   }
-  if (!run.finished() || !is_stream(run.manifest().params.as<NamedInput>().in))
+  if (!run.finished() || !is_stream(files_of(run.manifest()).read_in_order))
     refuse_changed_inputs(inputs_of(run));
   if (!run.finished()) return false;
   const auto refuse = [&](const std::string& problem) {
@@ -105,7 +82,7 @@ bool is_finished(const PreparedRun& prepared) {
                  "name a new --run to compute it again");
   };
   if (kind_of(run).result == JobKind::Result::kUserKeys) require_user_keys(run);
-  const std::vector<std::string> outputs = outputs_of(run.manifest());
+  const std::vector<std::string>& outputs = run.outputs();
   for (const std::string& out : outputs) {
     if (is_stream(out) || !file_exists(out)) throw refuse(out + " is gone");
   }
@@ -118,7 +95,7 @@ std::optional<Job> start_job(const PreparedRun& prepared, const JobSetup& setup)
   const Settings& settings = setup.settings;
   catch_stop_signals(settings.stop_grace_seconds);
   if (prepared.lifetime == Lifetime::kTemporary)
-    on_abrupt_exit([run] { remove_unfinished_outputs(run.manifest()); });
+    on_abrupt_exit([run] { remove_unfinished_outputs(run.manifest().id, run.outputs()); });
   set_visibility_delay(settings.visibility_seconds);
   const bool finished = is_finished(prepared);
   Job job = finished ? Job() : open_job(setup);
@@ -131,6 +108,17 @@ std::optional<Job> start_job(const PreparedRun& prepared, const JobSetup& setup)
   if (finished) return std::nullopt;
   if (!run.makes_key()) mark_when_finished(job, prepared);
   return job;
+}
+
+void remove_dead_temporary_runs() {
+  remove_dead_temporary_folders([](const fs::path& dir) {
+    try {
+      const Manifest manifest = Manifest::read(dir / kManifestFile);
+      remove_unfinished_outputs(manifest.id, files_of(manifest).outputs);
+    } catch (const Error&) {  // It died before it had a manifest, and so before it had outputs.
+      return;
+    }
+  });
 }
 
 void wrap_up(const PreparedRun& prepared, Ending& ending) {

@@ -4,15 +4,9 @@
 #include "engine/ending.h"
 #include "jobs/job_setup.h"
 #include "run/life.h"
+#include "run/upgrade.h"
 
 namespace pqrsa {
-
-// What speaks for a run of the first release, which has no MAC.
-enum class Voucher {
-  kNone,
-  kCommand,  // The caller has seen that the command restates what the run computes.
-  kUser,     // `resume --adopt`.
-};
 
 // Makes the run, unless another job has just made one there. Returns whether it did.
 bool create_run(const fs::path& dir, const Manifest& manifest, const Settings& settings = {});
@@ -40,6 +34,9 @@ bool is_finished(const PreparedRun& prepared);
 
 // Readies the run and this process for a job. Nothing if the run is finished.
 std::optional<Job> start_job(const PreparedRun& prepared, const JobSetup& setup);
+
+// Removes the temporary runs that kills have left in TMPDIR, with their unfinished outputs.
+void remove_dead_temporary_runs();
 
 // Tidies up after the job, and completes the message for one that was stopped.
 void wrap_up(const PreparedRun& prepared, Ending& ending);

@@ -6,7 +6,6 @@
 #include "formats/seed.h"
 #include "jobs/kinds/kinds.h"
 #include "run/durable.h"
-#include "run/outputs.h"
 #include "run/ownership.h"
 #include "run/secret.h"
 
@@ -80,7 +79,7 @@ std::vector<ResultFile> result_files(const RunView& run) {
           {kUserKeysKind, users, disk_used_bytes(users, 1).value_or(0), lies_in_a_run(users), true});
   }
   if (!kind_of(run).makes_key()) {
-    for (const std::string& out : outputs_of(run.manifest())) {
+    for (const std::string& out : files_of(run.manifest()).outputs) {
       if (!is_stream(out)) add("output", out, false);
     }
     return files;

@@ -15,9 +15,9 @@ struct SizeRow {
   std::optional<double> spread;  // The widest of those jobs'.
   Document key;                  // It is not written down.
 };
-PQRSA_RECORD(SizeRow, key_bytes, prime_bits, dummy, keygen_seconds, encrypt_seconds, decrypt_seconds,
-             remainder_tree_seconds, cube_root_seconds, crt_tree_seconds, keygen_cores, encrypt_cores,
-             decrypt_cores, spread)
+PQRSA_PARTIAL_RECORD(SizeRow, (key), key_bytes, prime_bits, dummy, keygen_seconds, encrypt_seconds,
+                     decrypt_seconds, remainder_tree_seconds, cube_root_seconds, crt_tree_seconds,
+                     keygen_cores, encrypt_cores, decrypt_cores, spread)
 
 // From the smallest key up. A second run of one job with one key, as on other cores, begins another row.
 std::vector<SizeRow> rows_by_size(const std::vector<Timings>& runs);

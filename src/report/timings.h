@@ -31,7 +31,7 @@ struct LevelRow : Expense {
 
   std::vector<std::string> name() const { return {stage, std::to_string(level)}; }
 };
-PQRSA_RECORD(LevelRow, stage, level, products, tile_tasks, fused, hosts, PQRSA_EXPENSE_FIELDS)
+PQRSA_DERIVED_RECORD(LevelRow, stage, level, products, tile_tasks, fused, hosts, PQRSA_EXPENSE_FIELDS)
 
 struct StageRow : Expense {
   std::string stage;
@@ -40,7 +40,7 @@ struct StageRow : Expense {
 
   std::vector<std::string> name() const { return {stage}; }
 };
-PQRSA_RECORD(StageRow, stage, core_seconds, read_bytes, written_bytes, PQRSA_EXPENSE_FIELDS)
+PQRSA_DERIVED_RECORD(StageRow, stage, core_seconds, read_bytes, written_bytes, PQRSA_EXPENSE_FIELDS)
 
 struct HostRow {
   std::string host, cpu, kernel, node_class;
@@ -53,8 +53,9 @@ struct HostRow {
   u64 cores = 0, units = 0;
   double unit_core_seconds = 0, unit_cpu_seconds = 0;
 };
-PQRSA_RECORD(HostRow, host, cpu, kernel, node_class, primes, search_core_seconds, primes_per_core_hour,
-             sieve_bounds_log2, other_cores)
+PQRSA_PARTIAL_RECORD(HostRow, (cores, units, unit_core_seconds, unit_cpu_seconds), host, cpu, kernel,
+                     node_class, primes, search_core_seconds, primes_per_core_hour, sieve_bounds_log2,
+                     other_cores)
 
 struct JobRow {
   std::string id, slurm_id, ending, cause;
@@ -111,8 +112,8 @@ struct Timings {
   // As a forecast has them, with all of a leaf's task in `roots`. They are not written down.
   std::vector<StageRow> task_stages;
 };
-PQRSA_RECORD(Timings, run, job, description, params, key, key_bytes, finished, warnings, levels, stages,
-             hosts, jobs, time, forecast, timeline)
+PQRSA_PARTIAL_RECORD(Timings, (task_stages), run, job, description, params, key, key_bytes, finished,
+                     warnings, levels, stages, hosts, jobs, time, forecast, timeline)
 
 Timings sum_timings(const RunView& run);
 

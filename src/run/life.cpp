@@ -9,16 +9,6 @@
 
 namespace pqrsa {
 
-void remove_dead_temporary_runs() {
-  remove_dead_temporary_folders([](const fs::path& dir) {
-    try {
-      remove_unfinished_outputs(Manifest::read(dir / kManifestFile));
-    } catch (const Error&) {  // It died before it had a manifest, and so before it had outputs.
-      return;
-    }
-  });
-}
-
 void forget_submit_environment(const fs::path& run_dir) {
   const fs::path path = run_dir / kDurableLink / kSubmitEnvironmentFile;
   if (file_exists(path)) remove_tree(path);
@@ -26,7 +16,8 @@ void forget_submit_environment(const fs::path& run_dir) {
 
 void clean_up(const TrustedRun& run, Lifetime lifetime, Status status, bool completed) {
   const fs::path& dir = run.dir();
-  if (completed || lifetime == Lifetime::kTemporary) remove_unfinished_outputs(run.manifest());
+  if (completed || lifetime == Lifetime::kTemporary)
+    remove_unfinished_outputs(run.manifest().id, run.outputs());
   const bool decided = completed || status == Status::kRejected;
   if (lifetime == Lifetime::kTemporary || (lifetime == Lifetime::kDisposable && decided))
     return remove_tree(dir);

@@ -11,9 +11,6 @@ enum class Lifetime {
   kTemporary,   // Removed however the job ends.
 };
 
-// Removes the temporary runs that kills have left in TMPDIR, with their unfinished outputs.
-void remove_dead_temporary_runs();
-
 // For a run that gets no more jobs. The variables of `submit` may hold tokens and passwords.
 void forget_submit_environment(const fs::path& run_dir);
 

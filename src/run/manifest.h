@@ -71,7 +71,8 @@ struct Manifest {
   bool began_unsigned() const;
 };
 // What the MAC covers.
-PQRSA_RECORD(Manifest, job, params, layout, settings, id, seed_check, seed_file, format)
+PQRSA_PARTIAL_RECORD(Manifest, (mac, mark_mac), job, params, layout, settings, id, seed_check, seed_file,
+                     format)
 
 // Other programs give their files its names too.
 bool is_manifest(const fs::path& path);

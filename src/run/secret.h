@@ -5,13 +5,14 @@
 
 namespace pqrsa {
 
-// Where a kind of job gets its secret, beyond the run itself.
+// What a run's kind says of it: where it gets its secret, beyond the run itself, and what it writes.
 struct SeedSource {
   fs::path seed_file;  // As the user named it, or empty.
   // If the job uses one. The seed is then that key's, and the run has one of its own too.
   fs::path secret_key;
   bool makes_key = false;  // Such a run is kept for good, with its seed. Any other leaves only its outputs.
   bool dummy = false;      // The seed guards nothing.
+  std::vector<std::string> outputs;
 };
 
 struct RunSecret {

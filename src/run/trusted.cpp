@@ -7,7 +7,6 @@
 
 #include <vector>
 
-#include "base/bare_document.h"
 #include "files/leftovers.h"
 #include "files/mark.h"
 
@@ -15,12 +14,11 @@
 #include "run/durable.h"
 #include "run/outputs.h"
 #include "run/ownership.h"
+#include "run/upgrade.h"
 #include "store/shelf.h"
 
 namespace pqrsa {
 namespace {
-
-constexpr const char* kOutputsMark = "outputs";
 
 // The mark of the run's end holds the key of its marks, so it rests on its owner and mode, as run.seed did.
 Secret key_in_finished_mark(const RunView& run) {
@@ -49,21 +47,15 @@ fs::path mark_of(const fs::path& run_dir, std::string name) {
   return run_dir / kJobsFolder / (name + ".mark");
 }
 
-// Those are the folders where a kill may have left a draft of a seed.
-void remove_old_drafts(const fs::path& dir) {
-  std::vector<fs::path> folders = list_folder(dir / kUsersFolder);
-  folders.insert(folders.end(), {dir, dir / kDurableLink});
-  std::ranges::for_each(folders, remove_first_release_temporaries);
-}
-
 }  // namespace
 
-TrustedRun::TrustedRun(const RunView& run, const RunSecret& secret, bool makes_key)
+TrustedRun::TrustedRun(const RunView& run, const RunSecret& secret, const SeedSource& source)
     : RunView(run),
       secret_(secret.secret),
       seed_file_(secret.seed_file),
       mark_key_(secret.secret.derive(fmt::format("pqrsa marks 1\nrun={}\n", run.manifest().id))),
-      makes_key_(makes_key) {}
+      makes_key_(source.makes_key),
+      outputs_(source.outputs) {}
 
 void TrustedRun::sign() {
   manifest_.format = kRunFormat;
@@ -92,8 +84,7 @@ std::optional<TrustedRun> TrustedRun::create(const fs::path& dir, Manifest manif
   if (fresh && !is_within(seed_file, dir)) say("wrote a new seed to " + seed_file.string());
   const Secret seed = read_seed(draft);
   manifest.seed_check = seed_check(seed);
-  TrustedRun run(RunView(dir, std::move(manifest)), RunSecret::from(seed, seed_file, source),
-                 source.makes_key);
+  TrustedRun run(RunView(dir, std::move(manifest)), RunSecret::from(seed, seed_file, source), source);
   run.sign();
   if (!publish_text(dir / kManifestFile, run.manifest_.text(), run.manifest_access())) {
     if (draft != seed_file) remove_tree(draft);
@@ -109,45 +100,16 @@ std::optional<TrustedRun> TrustedRun::create(const fs::path& dir, Manifest manif
 }
 
 TrustedRun TrustedRun::open(const RunView& run, const SeedSource& source) {
-  if (run.manifest().format != kRunFormat) throw needs_adoption(run);
+  if (needs_upgrade(run)) throw needs_adoption(run);
   require_own_folder(run.dir());
   require_unwritable(run.dir() / kManifestFile);
   const auto ended = [&] { return !source.makes_key && run.marked_finished(); };
   try {
-    if (!ended()) return {run, RunSecret::of(run, source), source.makes_key};
+    if (!ended()) return {run, RunSecret::of(run, source), source};
   } catch (const Error&) {
     if (!ended()) throw;  // Else another job has just finished it, and deleted its seed.
   }
-  return {run, key_in_finished_mark(run)};
-}
-
-TrustedRun TrustedRun::adopt(const RunView& run, const SeedSource& source, const StoredSettings& settings) {
-  const fs::path& dir = run.dir();
-  require_owner(dir / kManifestFile);
-  // Its seed went when it ended, so a mark beside the seed proves nothing.
-  const bool ended =
-      !source.makes_key && run.marked_finished() && !file_exists(own_seed_file(dir, source.makes_key));
-  TrustedRun adopted = ended ? TrustedRun(run, Secret::random())
-                             : TrustedRun(run, RunSecret::of(run, source), source.makes_key);
-  close_to_others(dir);
-  Manifest& manifest = adopted.manifest_;
-  manifest.settings = settings;
-  if (!ended && source.makes_key) manifest.seed_file = adopted.lasting_seed_path();
-  adopted.sign();
-  const std::vector<std::string> outputs = outputs_of(manifest);
-  if (ended && std::ranges::all_of(
-                   outputs, [&](const fs::path& out) { return was_written_by(out, dir / kFinishedFile); }))
-    adopted.vouch_for(kOutputsMark, stamps_of_outputs(manifest));
-  if (ended) replace_text(dir / kFinishedFile, to_hex(adopted.mark_key_.bytes), Access::kOwner);
-  for (const std::string& out : outputs) {
-    if (!ended && (was_written_by(out, dir / "work/delivering") || was_written_by(out, dir / kFinishedFile)))
-      claim_output(run.store(adopted.secret(), "", {}), out, out);
-  }
-  if (!ended && run.marked_finished()) remove_tree(dir / kFinishedFile);
-  remove_old_drafts(dir);
-  if (file_exists(dir / kVerdictFile)) adopted.vouch_for(kVerdictFile, read_text(dir / kVerdictFile, kGiB));
-  adopted.write_manifest();
-  return adopted;
+  return {run, key_in_finished_mark(run), source.outputs};
 }
 
 const Secret& TrustedRun::secret() const {
@@ -171,7 +133,7 @@ void TrustedRun::keep_seed_in_durable() const {
 
 void TrustedRun::replace_params(const Document& params) const {
   if (params == manifest_.params) return;
-  TrustedRun changed(*this, mark_key_);
+  TrustedRun changed(*this, mark_key_, outputs_);
   changed.manifest_.params = params;
   changed.sign();
   changed.write_manifest();
@@ -198,11 +160,11 @@ bool TrustedRun::finished() const {
 }
 
 bool TrustedRun::has_its_outputs() const {
-  return outputs_of(manifest_).empty() || vouches_for(kOutputsMark, stamps_of_outputs(manifest_));
+  return outputs_.empty() || vouches_for(kOutputsMark, stamps_of_outputs(outputs_));
 }
 
 void TrustedRun::mark_finished() const {
-  if (!outputs_of(manifest_).empty()) vouch_for(kOutputsMark, stamps_of_outputs(manifest_));
+  if (!outputs_.empty()) vouch_for(kOutputsMark, stamps_of_outputs(outputs_));
   publish_text(dir_ / kFinishedFile, to_hex(mark_key_.bytes), Access::kOwner);
 }
 
@@ -219,20 +181,6 @@ void TrustedRun::secure_seed() const {
   if (path == seed_file_) return say(gone + ", and is written there again");
   throw Error(Status::kUsage, fmt::format("{}, and is saved as {}", gone, path.string()),
               "put it back, or give it by --seed-file, and run the command again");
-}
-
-Error needs_adoption(const RunView& run) {
-  const Manifest& manifest = run.manifest();
-  return {
-      Status::kUsage,
-      fmt::format("{} was made by the first release, so nothing shows that it is unaltered. It would run {} "
-                  "with the parameters {}, the settings {} and the seed in {}",
-                  run.dir().string(), bare_document(manifest.job).text(), manifest.params.text(),
-                  bare_document(manifest.settings).text(), bare_document(manifest.seed_file).text()),
-      fmt::format(
-          "if that is what you asked for, run `pqrsa resume --adopt {}` once (--init-only leaves the work "
-          "for later), or repeat the whole command that began it",
-          run.dir().string())};
 }
 
 bool is_free_for_run(const fs::path& dir) {

@@ -17,9 +17,7 @@ class TrustedRun : public RunView {
   // Changes nothing. Throws for a run of the first release that nobody has adopted.
   static TrustedRun open(const RunView& run, const SeedSource& source);
 
-  // Gives a run of the first release its MAC, on the user's word, with these settings from now on.
-  static TrustedRun adopt(const RunView& run, const SeedSource& source, const StoredSettings& settings);
-
+  const std::vector<std::string>& outputs() const { return outputs_; }
   bool makes_key() const { return makes_key_; }
 
   // For a key's run, its seed. Throws once any other run is finished.
@@ -49,8 +47,13 @@ class TrustedRun : public RunView {
   void secure_seed() const;
 
  private:
-  TrustedRun(const RunView& run, const RunSecret& secret, bool makes_key);
-  TrustedRun(const RunView& run, const Secret& mark_key) : RunView(run), mark_key_(mark_key) {}
+  friend class RunUpgrade;
+
+  static constexpr const char* kOutputsMark = "outputs";
+
+  TrustedRun(const RunView& run, const RunSecret& secret, const SeedSource& source);
+  TrustedRun(const RunView& run, const Secret& mark_key, std::vector<std::string> outputs)
+      : RunView(run), mark_key_(mark_key), outputs_(std::move(outputs)) {}
   void sign();
   void write_manifest() const;
   Access manifest_access() const { return makes_key_ ? Access::kUmask : Access::kOwner; }
@@ -59,10 +62,8 @@ class TrustedRun : public RunView {
   fs::path seed_file_;
   Secret mark_key_;
   bool makes_key_ = false;
+  std::vector<std::string> outputs_;
 };
-
-// What a run of the first release would do, and how to adopt it.
-Error needs_adoption(const RunView& run);
 
 // Throws if the folder holds what a run would take for its own, and delete from. False if it is another job's
 // new run.

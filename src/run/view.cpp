@@ -52,12 +52,18 @@ void RunView::require_job(const std::string& job) const {
               "name another directory");
 }
 
+void RunView::require_same(bool is_same, const std::string& what, const std::string& stored) const {
+  if (is_same) return;
+  throw Error(
+      Status::kUsage,
+      fmt::format("{} was created with {}{}", dir_.string(), what, stored.empty() ? "" : ": " + stored),
+      fmt::format("repeat the first command, continue it with `pqrsa resume {}`, or name a new run",
+                  dir_.string()));
+}
+
 void RunView::require_same_work(const Manifest& wanted) const {
   require_job(wanted.job);
-  if (manifest_.params == wanted.params) return;
-  throw Error(Status::kUsage,
-              fmt::format("{} was created with other settings: {}", dir_.string(), manifest_.params.text()),
-              fmt::format("continue it with `pqrsa resume {}`, or name a new directory", dir_.string()));
+  require_same(manifest_.params == wanted.params, "other settings", manifest_.params.text());
 }
 
 }  // namespace pqrsa

@@ -31,6 +31,10 @@ class RunView {
   // Throws unless the run is of this kind.
   void require_job(const std::string& job) const;
 
+  // Throws unless `is_same`: the run was created with the `what` that a command asks for. The message quotes
+  // `stored`, if that is given.
+  void require_same(bool is_same, const std::string& what, const std::string& stored = "") const;
+
   // Throws unless it computes what a run with this manifest would.
   void require_same_work(const Manifest& wanted) const;
 
@@ -39,6 +43,7 @@ class RunView {
 
  private:
   friend class TrustedRun;
+  friend class RunUpgrade;
 
   RunView(const fs::path& dir, Manifest manifest)
       : dir_(dir), records_dir_(dir), manifest_(std::move(manifest)) {}

@@ -14,8 +14,8 @@ def commands():
     return re.findall(r"(?m)^  ([a-z][a-z-]+)   ", pqrsa("--help").stdout)
 
 
-def flags(command):
-    return re.findall(r"(?m)^  (--[\w-]+)", pqrsa(command, "--help").stdout)
+def flags(command, listing="--help-all"):
+    return re.findall(r"(?m)^  (--[\w-]+)", pqrsa(*command.split(), listing).stdout)
 
 
 @pytest.fixture(scope="module")
@@ -34,6 +34,14 @@ def test_the_help_groups_commands_and_puts_common_flags_first():
     assert flags("decrypt")[:3] == ["--key", "--in", "--out"]
     documented = set(re.findall(r"`([a-z-]+)[ `]", (ROOT / "docs/commands.md").read_text()))
     assert len(commands()) > 25 and set(commands()) <= documented
+
+
+def test_a_commands_help_is_short_and_shows_only_what_affects_it():
+    for name in [*commands(), "submit decrypt", "submit keygen", "submit audit", "submit check"]:
+        shown = flags(name, "--help")
+        assert 0 < len(shown) <= 25 and set(shown) <= set(flags(name)), name
+    for name, flag in (("check", "--big-levels"), ("submit", "--init-only"), ("encrypt", "--seed-file")):
+        assert flag in flags(name) and flag not in flags(name, "--help")
 
 
 def test_every_command_has_examples():

@@ -9,7 +9,7 @@ PLAIN_VALUE = r"\d\w*|true|false|standard|uniform|auto"
 
 def declared():
     """Each setting's default, as the help gives it."""
-    text = pqrsa("submit", "--help").stdout.split("Examples:")[0]
+    text = pqrsa("submit", "--help-all").stdout.split("Examples:")[0]
     defaults = {}
     for flag, value_name, summary in re.findall(r"^  --([\w-]+)( \S+)?\s+(.*)", text, re.MULTILINE):
         default = re.search(r"\[(.*)\]$", summary)

@@ -348,12 +348,13 @@ void run_schedule(u64 number, Counts& counts) {
 }
 
 TEST(FaultSchedules, EachEndsInTheRightResult) {
-  const std::string asked = environment("PQRSA_SIMULATE").value_or("");
-  const bool one = !asked.empty() && asked != "full";
-  const u64 first = one ? std::stoull(asked) : 0, count = one ? 1 : (asked.empty() ? 36 : 1000);
+  const std::string asked = environment("PQRSA_SIMULATE").value_or("0-35");
+  const bool chosen = asked != "0-35" && asked != "full";
+  const u64 first = asked == "full" ? 0 : std::stoull(asked),
+            last = asked == "full" ? 999 : std::stoull(asked.substr(asked.find('-') + 1));
   set_thread_count(1);
   Counts counts;
-  for (u64 number = first; number < first + count && !HasFailure(); ++number) {
+  for (u64 number = first; number <= last && !HasFailure(); ++number) {
     SCOPED_TRACE(fmt::format("PQRSA_SIMULATE={}", number));
     ASSERT_NO_THROW(run_schedule(number, counts));
     ++counts["schedules"];
@@ -379,7 +380,7 @@ TEST(FaultSchedules, EachEndsInTheRightResult) {
                             "shards lost from disks",
                             "shards damaged in memory",
                             "shards damaged on disks"})
-    EXPECT_TRUE(one || counts[fault] > 0) << fault;
+    EXPECT_TRUE(chosen || counts[fault] > 0) << fault;
   fmt::print("{}\n", to_text(counts));
 }
 

@@ -136,7 +136,7 @@ struct AuditStep {
     attempts ? attempt(audit, store, memory_bytes, *attempts, context) : divide(audit, store, context);
   }
 };
-PQRSA_RECORD(AuditStep, attempts)
+PQRSA_PARTIAL_RECORD(AuditStep, (products), attempts)
 
 Verdict gather_verdict(const Audit& audit, const Store& store) {
   FoundFactors findings;
@@ -223,15 +223,14 @@ std::string audit_forecast(const Manifest& manifest) {
 
 void refuse_other_audit(const RunView& run, const AuditOrder& order) {
   const auto audit = run.manifest().params.as<Audit>();
-  if (audit.modulus.path == absolute_path(order.file) && audit.is_key == order.is_key &&
-      audit.base == order.format.base && audit.stop_at_first == order.stop_at_first &&
-      (order.factor_bits == 0 || std::max(order.factor_bits, kTrialBits) == audit.plan.factor_bits))
-    return;
-  throw Error(
-      Status::kUsage,
-      fmt::format("{} audits {} for factors of up to {} bits{}", run.dir().string(), audit.modulus.path,
-                  audit.plan.factor_bits, audit.stop_at_first ? ", and stops at the first" : ""),
-      "name a new --run for another audit, or another --format");
+  run.require_same(audit.modulus.path == absolute_path(order.file) && audit.is_key == order.is_key,
+                   "another input", audit.modulus.path);
+  run.require_same(audit.base == order.format.base, "another --format");
+  run.require_same(audit.stop_at_first == order.stop_at_first,
+                   audit.stop_at_first ? "--stop-at-first" : "no --stop-at-first");
+  run.require_same(
+      order.factor_bits == 0 || std::max(order.factor_bits, kTrialBits) == audit.plan.factor_bits,
+      "other --factor-bits", std::to_string(audit.plan.factor_bits));
 }
 
 void repeat_verdict(const TrustedRun& run, std::optional<bool> as_json) {

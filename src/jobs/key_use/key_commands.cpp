@@ -191,9 +191,7 @@ KeyRequest examine(const KeyArguments& arguments, const Settings& settings, cons
 void refuse_other_use(const RunView& run, const KeyUse& use) {
   const auto stored = run.manifest().params.as<KeyUse>();
   const auto require_same = [&](const char* what, const auto& a, const auto& b) {
-    if (a == b) return;
-    throw Error(Status::kUsage, fmt::format("{} was created with another {}", run.dir().string(), what),
-                "repeat the first command, or name a new --run");
+    run.require_same(a == b, std::string("another ") + what);
   };
   require_same("format", stored.nist, use.nist);
   require_same("key", std::tie(stored.key, stored.fingerprint), std::tie(use.key, use.fingerprint));

@@ -85,6 +85,15 @@ std::vector<KeyUse> KeyUse::members() const {
   return all;
 }
 
+// A finished run's mark covers them in this order.
+std::vector<std::string> KeyUse::outputs() const {
+  std::vector<std::string> all;
+  for (const BatchMember& other : others) all.insert(all.end(), {other.out, other.second_out});
+  all.insert(all.end(), {out, second_out});
+  std::erase(all, "");
+  return all;
+}
+
 KeyMath::KeyMath(const Graph& graph, const KeyUse& use, const KeyInfo& info, RootWay way,
                  u64 modulus_offset_bytes, const Digest& confirmation)
     : graph_(graph),

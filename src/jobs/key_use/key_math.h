@@ -31,6 +31,7 @@ struct KeyUse {
 
   // One for each ciphertext.
   std::vector<KeyUse> members() const;
+  std::vector<std::string> outputs() const;
 
   // Where the integer lies in the carrier, or in the output.
   u64 integer_offset() const { return nist ? 0 : kHeaderUnitBytes; }

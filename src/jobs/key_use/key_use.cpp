@@ -67,7 +67,7 @@ Job key_use_job(const JobSetup& setup) {
   const auto watch = watch_inputs(inputs_in(use));
   const auto context = std::make_shared<KeyContext>(
       KeyContext{use, info, Workshop(store), secret.derive("pqrsa randomness 1\n"),
-                 Delivery(store, outputs_of(setup.run.manifest()),
+                 Delivery(store, setup.run.outputs(),
                           info.params.dummy ? Replacing::kRehearsal : setup.replacing(), watch),
                  setup.pipe});
   context->workshop.streams[kBlindingStream] = context->randomness.derive("root blinding");

@@ -53,7 +53,7 @@ struct OwnTask {
     job.own_task(*key, task, context);
   }
 };
-PQRSA_RECORD(OwnTask)
+PQRSA_PARTIAL_RECORD(OwnTask, (limbs))
 
 struct JobKind;
 ScratchNeed scratch_need(const JobKind& kind, const KeyParams& params, bool nist);

@@ -36,7 +36,7 @@ struct OrdinaryModulus {
     workshop.publish(task, context, checked_key(info, source).modulus());
   }
 };
-PQRSA_RECORD(OrdinaryModulus)
+PQRSA_PARTIAL_RECORD(OrdinaryModulus, (limbs))
 
 struct Radicand {
   std::string name;
@@ -56,7 +56,7 @@ struct OrdinaryRoots {
   void run(const Workshop& workshop, const KeyInfo& info, const PrimeSource& source, const Task& task,
            TaskContext& context) const;
 };
-PQRSA_RECORD(OrdinaryRoots, radicands, published)
+PQRSA_PARTIAL_RECORD(OrdinaryRoots, (primes, result_limbs), radicands, published)
 
 void OrdinaryRoots::run(const Workshop& workshop, const KeyInfo& info, const PrimeSource& source,
                         const Task& task, TaskContext& context) const {

@@ -46,7 +46,7 @@ struct WriteRange {
   }
   void run(const Tools& tools, const Task& task, TaskContext& context) const;
 };
-PQRSA_RECORD(WriteRange, root, range)
+PQRSA_PARTIAL_RECORD(WriteRange, (range_limbs), root, range)
 
 struct RangeNote {
   Residue residue = ResidueRing::kZero;
@@ -63,7 +63,7 @@ struct ReadRangeBack {
   Cost cost() const { return {.hashed_limbs = range_limbs, .read_limbs = range_limbs}; }
   void run(const Tools& tools, const Task& task, TaskContext& context) const;
 };
-PQRSA_RECORD(ReadRangeBack, range)
+PQRSA_PARTIAL_RECORD(ReadRangeBack, (range_limbs), range)
 
 struct CompletePublicKey {
   static constexpr const char* kOperation = "complete_public_key";
@@ -73,7 +73,7 @@ struct CompletePublicKey {
   Cost cost() const { return {.read_limbs = hint_limbs, .read_files = batches}; }
   void run(const Tools& tools, const Task& task, TaskContext& context) const;
 };
-PQRSA_RECORD(CompletePublicKey, modulus, proofs)
+PQRSA_PARTIAL_RECORD(CompletePublicKey, (hint_limbs, batches), modulus, proofs)
 
 struct WriteSecretKey {
   static constexpr const char* kOperation = "write_secret_key";
@@ -87,7 +87,7 @@ struct WriteSecretKey {
   }
   void run(const Tools& tools, const Task& task, TaskContext& context) const;
 };
-PQRSA_RECORD(WriteSecretKey)
+PQRSA_PARTIAL_RECORD(WriteSecretKey, (hint_limbs, batches))
 
 u64 hint_limbs_of(const KeyLayout& layout) {
   return ceil_div(layout.params.primes * sizeof(Hint), kLimbBytes);

@@ -6,6 +6,7 @@
 #include "primes/candidates.h"
 #include "primes/primality.h"
 #include "run/ownership.h"
+#include "run/upgrade.h"
 
 namespace pqrsa {
 namespace {
@@ -70,7 +71,7 @@ void add_adoption_operation(Operations& operations, const JobSetup& setup, const
 std::pair<RunView, RunSecret> open_parent(const fs::path& dir, const fs::path& seed_file) {
   const RunView run = RunView::open(dir);
   run.require_job(kKeygenJob);
-  if (run.manifest().format != kRunFormat && others_can_write(dir / kManifestFile)) throw needs_adoption(run);
+  if (needs_upgrade(run) && others_can_write(dir / kManifestFile)) throw needs_adoption(run);
   require_unwritable(dir / kManifestFile);
   return {run, RunSecret::of(run, {.seed_file = seed_file, .makes_key = true})};
 }

@@ -56,7 +56,7 @@ struct SearchBatch {
   }
   void run(const std::shared_ptr<BatchWorker>& worker, const Task& task, TaskContext& context) const;
 };
-PQRSA_RECORD(SearchBatch, batch, part)
+PQRSA_PARTIAL_RECORD(SearchBatch, (unfound, whole), batch, part)
 
 struct ConfirmBatch {
   static constexpr const char* kOperation = "confirm";
@@ -65,7 +65,7 @@ struct ConfirmBatch {
   Cost cost() const { return {.items = {{kConfirmedPrimes, primes}}, .written_limbs = hint_limbs(primes)}; }
   void run(const std::shared_ptr<BatchWorker>& worker, const Task& task, TaskContext& context) const;
 };
-PQRSA_RECORD(ConfirmBatch, batch)
+PQRSA_PARTIAL_RECORD(ConfirmBatch, (primes), batch)
 
 // Of found hints and of checkpoints: the last host at work, and all that have a share.
 struct SearchNote {

@@ -38,7 +38,7 @@ struct MultiplyLeaves {
   }
   void run(const Workshop& workshop, const PrimeSource& source, const Task& task, TaskContext& context) const;
 };
-PQRSA_RECORD(MultiplyLeaves, range, limbs)
+PQRSA_PARTIAL_RECORD(MultiplyLeaves, (factor_limbs), range, limbs)
 
 void MultiplyLeaves::run(const Workshop& workshop, const PrimeSource& source, const Task& task,
                          TaskContext& context) const {

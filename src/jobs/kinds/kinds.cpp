@@ -18,9 +18,14 @@ using Seed = JobKind::Seed;
 using Result = JobKind::Result;
 using InRole = KeyCommand::Message;
 
+JobFiles named_by(const PrimeList& list) { return {.outputs = {list.out}}; }
+JobFiles named_by(const Multiplication& product) { return {inputs_in(product), {product.out}}; }
+JobFiles named_by(const Audit& audit) { return {inputs_in(audit)}; }
+JobFiles named_by(const KeyUse& use) { return {inputs_in(use), use.outputs(), use.in}; }
+
 template <class Params>
-std::vector<InputFile> inputs_as(const Document& params) {
-  return inputs_in(params.as<Params>());
+JobFiles files_as(const Document& params) {
+  return named_by(params.as<Params>());
 }
 
 constexpr JobKind with_key(std::string_view name, Seed seed, const KeyCommand& command,
@@ -28,7 +33,7 @@ constexpr JobKind with_key(std::string_view name, Seed seed, const KeyCommand& c
   return {.name = name,
           .open = key_use_job,
           .seed = seed,
-          .inputs = inputs_as<KeyUse>,
+          .files = files_as<KeyUse>,
           .params_once_finished = params_once_finished,
           .key = command};
 }
@@ -45,17 +50,17 @@ constexpr std::array kKinds{
             .seed = Seed::kOwn,
             .result = Result::kUserKeys,
             .submits = false},
-    JobKind{.name = kPrimesJob, .open = primes_job, .seed = Seed::kOwn},
+    JobKind{.name = kPrimesJob, .open = primes_job, .seed = Seed::kOwn, .files = files_as<PrimeList>},
     JobKind{.name = kCheckJob, .open = check_job, .result = Result::kReport},
     JobKind{
         .name = kMultiplyJob,
         .open = multiply_job,
         .seals = false,
-        .inputs = inputs_as<Multiplication>,
+        .files = files_as<Multiplication>,
         .describe = [](const Document& params) { return "product into " + params.as<Multiplication>().out; }},
     JobKind{.name = kAuditJob,
             .open = audit_job,
-            .inputs = inputs_as<Audit>,
+            .files = files_as<Audit>,
             .on_resume = [](const TrustedRun& run) { repeat_verdict(run, std::nullopt); }},
     with_key("encap", Seed::kNone, {"standard", "", InRole::kNone, encap_job, nist_encap_job}),
     with_key("decap", Seed::kOfKey,
@@ -89,6 +94,15 @@ const JobKind& kind_named(std::string_view name) {
   return kind == kKinds.end() ? kUnknown : *kind;
 }
 
+Store JobSetup::store_of(const RunView& owner, const Secret& seed) const {
+  const u64 segment_bytes = owner.manifest().layout.as<StoreLayout>().segment_size;
+  return owner.store(work_secret(owner, seed), job_id,
+                     {.seal = settings.seal.value_or(kind_of(owner).seals),
+                      .block_limbs = ceil_div(settings.block_bytes, kLimbBytes),
+                      .segment_limbs = ceil_div(segment_bytes, kLimbBytes),
+                      .visibility_seconds = settings.visibility_in(owner.dir())});
+}
+
 Job open_job(const JobSetup& setup) {
   Job job = kind_of(setup.run).open(setup);
   const std::vector<InputFile> inputs = inputs_of(setup.run);
@@ -106,9 +120,9 @@ std::string describe_run(const RunView& run) {
   return describe == nullptr ? run.manifest().job : describe(run.manifest().params);
 }
 
-std::vector<InputFile> inputs_of(const RunView& run) {
-  const auto inputs = kind_of(run).inputs;
-  return inputs == nullptr ? std::vector<InputFile>() : inputs(run.manifest().params);
+JobFiles files_of(const Manifest& manifest) {
+  const auto files = kind_named(manifest.job).files;
+  return files == nullptr ? JobFiles() : files(manifest.params);
 }
 
 SeedSource seed_source(const Manifest& manifest, const fs::path& seed_file) {
@@ -116,7 +130,8 @@ SeedSource seed_source(const Manifest& manifest, const fs::path& seed_file) {
   return {.seed_file = kind.seed == Seed::kNone ? fs::path() : seed_file,
           .secret_key = kind.needs_secret_key() ? manifest.params.as<KeyUse>().key : "",
           .makes_key = kind.makes_key(),
-          .dummy = manifest.params.as<Rehearsal>().dummy};
+          .dummy = manifest.params.as<Rehearsal>().dummy,
+          .outputs = files_of(manifest).outputs};
 }
 
 bool has_secret_shards(const RunView& run) {

@@ -25,6 +25,13 @@ struct KeyCommand {
   bool verifies() const { return !carrier.empty() && message == Message::kHashed; }
 };
 
+// The user's files that a run's parameters name.
+struct JobFiles {
+  std::vector<InputFile> inputs;
+  std::vector<std::string> outputs;
+  std::string read_in_order;  // By rank 0, from start to end, so it may be a pipe.
+};
+
 struct JobKind {
   // What --seed-file names: nothing, the run's own seed, or that of the secret key that it uses.
   enum class Seed { kNone, kOwn, kOfKey };
@@ -42,7 +49,7 @@ struct JobKind {
   bool seals = true;    // Unless the user says otherwise.
   bool submits = true;  // `submit` takes its name as a command.
   // Each of the rest may be left out.
-  std::vector<InputFile> (*inputs)(const Document& params) = nullptr;
+  JobFiles (*files)(const Document& params) = nullptr;
   std::string (*describe)(const Document& params) = nullptr;
   void (*on_resume)(const TrustedRun&) = nullptr;
   Document (*params_once_finished)(const Document& params) = nullptr;
@@ -61,7 +68,8 @@ Job open_job(const JobSetup& setup);
 
 // One line on what the run computes.
 std::string describe_run(const RunView& run);
-std::vector<InputFile> inputs_of(const RunView& run);
+JobFiles files_of(const Manifest& manifest);
+inline std::vector<InputFile> inputs_of(const RunView& run) { return files_of(run.manifest()).inputs; }
 SeedSource seed_source(const Manifest& manifest, const fs::path& seed_file);
 // Whether its shards would give away a real key, or what is encrypted or blinded under one.
 bool has_secret_shards(const RunView& run);

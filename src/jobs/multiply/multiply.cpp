@@ -100,13 +100,10 @@ Manifest multiply_manifest(const fs::path& a, const fs::path& b, const fs::path&
 void refuse_other_operands(const RunView& run, const fs::path& a, const fs::path& b, const fs::path& out,
                            NumberFormat format) {
   const auto job = run.manifest().params.as<Multiplication>();
-  if (job.operands[0].path == absolute_path(a) && job.operands[1].path == absolute_path(b) &&
-      job.out == absolute_path(out) && job.base == format.base)
-    return;
-  throw Error(Status::kUsage,
-              fmt::format("{} multiplies {} by {} into {}", run.dir().string(), job.operands[0].path,
-                          job.operands[1].path, job.out),
-              "name a new --run for other files, or another --format");
+  run.require_same(job.operands[0].path == absolute_path(a) && job.operands[1].path == absolute_path(b),
+                   "other operands", job.operands[0].path + " and " + job.operands[1].path);
+  run.require_same(job.out == absolute_path(out), "another output", job.out);
+  run.require_same(job.base == format.base, "another --format");
 }
 
 Job multiply_job(const JobSetup& setup) {

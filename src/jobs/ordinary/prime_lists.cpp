@@ -20,12 +20,6 @@ namespace {
 constexpr const char* kReceiptsFolder = "work/users";
 constexpr u64 kUsersInTask = 256;
 
-struct PrimeList {
-  PrimeOrder order;
-  std::string out;
-};
-PQRSA_RECORD(PrimeList, order, out)
-
 struct UserKeys {
   Document key;
   u64 users = 0;
@@ -62,7 +56,7 @@ struct WriteUserKeys {
     context.publish(*write_shard(store, task.name, {}));
   }
 };
-PQRSA_RECORD(WriteUserKeys, first, count)
+PQRSA_PARTIAL_RECORD(WriteUserKeys, (key_primes), first, count)
 
 void write_list(const File& out, const Store& store, const KeyLayout& layout, const Streams& streams) {
   constexpr u64 kPiecePrimes = 512;

@@ -11,6 +11,12 @@ constexpr const char* kUsersJob = "user-keys";
 constexpr u64 kMostListedPrimes = u64{1} << 24;
 constexpr u64 kMostUsers = 100'000;
 
+struct PrimeList {
+  PrimeOrder order;
+  std::string out;
+};
+PQRSA_RECORD(PrimeList, order, out)
+
 // Fills in the length of the known factors, if the order leaves it open.
 Manifest primes_manifest(PrimeOrder order, const std::string& out, const Settings& settings);
 Job primes_job(const JobSetup& setup);
