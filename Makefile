@@ -38,33 +38,34 @@ deps:
 
 LIBRARY_SOURCES := $(filter-out src/cli/main.cpp,$(wildcard src/*/*.cpp src/*/*/*.cpp mpi/*.cpp))
 ifneq ($(TARGET_CPU),x86_64)
-LIBRARY_SOURCES := $(filter-out src/kernels/kernel_avx%,$(LIBRARY_SOURCES))
+LIBRARY_SOURCES := $(filter-out src/math/kernels/kernel_avx%,$(LIBRARY_SOURCES))
 endif
 ifneq ($(TARGET_CPU),aarch64)
-LIBRARY_SOURCES := $(filter-out src/kernels/kernel_neon.cpp,$(LIBRARY_SOURCES))
+LIBRARY_SOURCES := $(filter-out src/math/kernels/kernel_neon.cpp,$(LIBRARY_SOURCES))
 endif
 
 # Most of a file's time goes to the standard library's headers, so each of these folders is compiled as one
 # unit. Private names must differ within it. `make JOINED=` compiles each file alone, which suits small edits.
-JOINED := base factoring files formats store run engine huge jobs report cluster forecast bench cli
-ALONE := src/run/provenance.cpp src/cli/command_line.cpp
+JOINED := base math/factoring $(addprefix storage/,files formats store run) engine/scheduling engine/integers jobs \
+  $(addprefix campaign/,report slurm forecast) bench cli
+ALONE := src/storage/run/provenance.cpp src/cli/command_line.cpp
 members = $(sort $(filter-out $(ALONE),$(filter src/$(1)/%,$(LIBRARY_SOURCES))))
 JOINED_UNITS := $(JOINED:%=$(BUILD)/joined/%.cpp)
 LONE_SOURCES := $(filter-out $(foreach folder,$(JOINED),$(call members,$(folder))),$(LIBRARY_SOURCES))
 LIBRARY_OBJECTS = $(JOINED_UNITS:.cpp=.o) $(call objects,$(LONE_SOURCES))
-TEST_SOURCES := $(filter-out tests/e2e/%,$(wildcard tests/*/*.cpp))
+TEST_SOURCES := $(filter-out tests/e2e/%,$(wildcard tests/*/*.cpp tests/*/*/*.cpp))
 objects = $(1:%.cpp=$(BUILD)/%.o)
 
 # The kernels' bounds count each rounding, so the compiler may not fuse operations on its own.
 LANGUAGE := -std=c++20 -fopenmp -ffp-contract=off -Wall -Wextra -Wshadow -Wno-missing-field-initializers
 INCLUDES := -Isrc -I. -I$(BUILD) $(DEPS_CFLAGS)
 OPTIMIZE := -O1
-$(foreach folder,base kernels arith primes factoring,$(BUILD)/src/$(folder)/%.o $(BUILD)/joined/$(folder).o) $(BUILD)/tests/kernels/%.o: OPTIMIZE := -O2
+$(addprefix $(BUILD)/,src/base/%.o joined/base.o src/math/%.o joined/math/%.o tests/math/kernels/%.o): OPTIMIZE := -O2
 # With sixteen registers, the kernels spill least in the order that they are written in.
-$(BUILD)/src/kernels/kernel_avx2.o: OPTIMIZE += -mavx2 -mfma -mbmi2 -fno-tree-ter
-$(BUILD)/tests/kernels/%.o: OPTIMIZE += -Wno-psabi
-$(BUILD)/src/kernels/kernel_avx512.o: OPTIMIZE += -mavx512f -mavx512dq -mfma -mbmi2
-$(BUILD)/src/kernels/kernel_avx512_ifma.o: OPTIMIZE += -mavx512f -mavx512ifma
+$(BUILD)/src/math/kernels/kernel_avx2.o: OPTIMIZE += -mavx2 -mfma -mbmi2 -fno-tree-ter
+$(BUILD)/tests/math/kernels/%.o: OPTIMIZE += -Wno-psabi
+$(BUILD)/src/math/kernels/kernel_avx512.o: OPTIMIZE += -mavx512f -mavx512dq -mfma -mbmi2
+$(BUILD)/src/math/kernels/kernel_avx512_ifma.o: OPTIMIZE += -mavx512f -mavx512ifma
 
 all: $(BUILD)/pqrsa
 
@@ -97,7 +98,7 @@ $(BUILD)/unit-tests: $(LIBRARY_OBJECTS) $(call objects,$(TEST_SOURCES))
 	@$(CXX) -fopenmp $(CXXFLAGS) $(LDFLAGS) $^ -lgtest_main -lgtest $(DEPS_LIBS) -o $@
 
 # Debian's libflint-dev can be installed for only one architecture, so this names the library's file.
-ARITHMETIC := src/kernels/% src/arith/% tests/kernels/% tests/arith/%
+ARITHMETIC := $(foreach top,src tests,$(top)/math/kernels/% $(top)/math/arith/%)
 $(BUILD)/arithmetic-tests: $(BUILD)/joined/base.o $(call objects,$(filter $(ARITHMETIC),$(LONE_SOURCES) $(TEST_SOURCES)))
 	@$(CXX) -fopenmp $^ -lgtest_main -lgtest -l:libflint.so.17 -lgmpxx -lgmp -lcrypto -lfmt -o $@
 
@@ -106,7 +107,7 @@ $(BUILD)/faults.so: tests/e2e/faults.cpp $(BUILD)/config.mk
 
 # A tarball carries its commit in .commit. The header changes only when its text does.
 COMMIT = $(shell cat .commit 2>/dev/null || { test -e .git && git describe --always --dirty --abbrev=12; } || echo unknown)
-$(BUILD)/src/run/provenance.o: $(BUILD)/version.h
+$(BUILD)/src/storage/run/provenance.o: $(BUILD)/version.h
 $(BUILD)/version.h: FORCE
 	@printf '#define PQRSA_VERSION "%s"\n#define PQRSA_COMMIT "%s"\n' '$(VERSION)' '$(COMMIT)' >$@.new
 	$(renew)
@@ -126,7 +127,7 @@ results bench: $(BUILD)/pqrsa $(BUILD)/unit-tests
 	  $(PYTHON) -m results $(PAGES)
 
 lint: $(BUILD)/version.h $(JOINED_UNITS)
-	@scripts/lint $(JOINED_UNITS) $(LONE_SOURCES) src/cli/main.cpp $(wildcard tests/*/*.cpp) -- $(LANGUAGE) $(INCLUDES)
+	@scripts/lint $(JOINED_UNITS) $(LONE_SOURCES) src/cli/main.cpp $(TEST_SOURCES) tests/e2e/faults.cpp -- $(LANGUAGE) $(INCLUDES)
 
 # The shell would leave the tilde in PREFIX=~/pqrsa unexpanded.
 ROOT = $(if $(filter ~/%,$(firstword $(PREFIX))),$(HOME)$(PREFIX:~%=%),$(PREFIX))

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "base/buffer.h"
-#include "engine/transport.h"
+#include "engine/scheduling/transport.h"
 
 namespace pqrsa {
 

@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "engine/transport.h"
+#include "engine/scheduling/transport.h"
 #include "mpi/launcher.h"
 
 namespace pqrsa {

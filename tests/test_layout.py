@@ -6,9 +6,12 @@ from e2e.program import ROOT
 
 
 def test_folders_depend_one_way():
-    order = re.findall(r"^\| `(?:src/)?(\w+)` \|", (ROOT / "docs/design.md").read_text(), re.MULTILINE)
-    assert sorted(order) == sorted([path.name for path in (ROOT / "src").iterdir()] + ["mpi"])
-    for place, folder in enumerate(order):
-        for path in (ROOT / ("mpi" if folder == "mpi" else f"src/{folder}")).rglob("*.[ch]*"):
-            included = set(re.findall(r'#include "(\w+)/', path.read_text()))
-            assert included <= set(order[: place + 1]), path
+    order = re.findall(r"^\| `((?:src|mpi)[\w/]*)` \|", (ROOT / "docs/design.md").read_text(), re.MULTILINE)
+
+    def place(path):
+        (found,) = [i for i, folder in enumerate(order) if path.is_relative_to(ROOT / folder)]
+        return found
+
+    for path in [*(ROOT / "src").rglob("*.[ch]*"), *(ROOT / "mpi").glob("*.[ch]*")]:
+        for name in re.findall(r'#include "(\w+/.*)"', path.read_text()):
+            assert place(ROOT / (name if name.startswith("mpi/") else f"src/{name}")) <= place(path), path

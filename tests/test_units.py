@@ -21,7 +21,7 @@ def test_unit(googletest, require):
 
 def test_vector_code_is_private_to_its_files():
     """The linker could hand a shared symbol from one of these files to a node that cannot run it."""
-    objects = sorted(BUILD.glob("src/kernels/kernel_avx*.o"))
+    objects = sorted(BUILD.glob("src/math/kernels/kernel_avx*.o"))
     if not objects:
         pytest.skip("this is not an x86-64 build")
     for path in objects:

@@ -6,7 +6,7 @@
 
 #include "base/machine.h"
 #include "base/threads.h"
-#include "run/provenance.h"
+#include "storage/run/provenance.h"
 
 namespace pqrsa {
 namespace {

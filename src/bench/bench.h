@@ -8,11 +8,11 @@
 #include <functional>
 
 #include "base/json.h"
-#include "forecast/filesystem_rate.h"
-#include "forecast/link_rates.h"
-#include "formats/table.h"
-#include "kernels/kernel.h"
-#include "primes/stream.h"
+#include "campaign/forecast/filesystem_rate.h"
+#include "campaign/forecast/link_rates.h"
+#include "math/kernels/kernel.h"
+#include "math/primes/stream.h"
+#include "storage/formats/table.h"
 
 namespace pqrsa {
 

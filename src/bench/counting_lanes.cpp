@@ -1,46 +1,46 @@
 #include "bench/counting_lanes.h"
 
-#include "kernels/lane_code.h"
+#include "math/kernels/lane_code.h"
 
 namespace pqrsa {
 namespace {
 
-struct Tally {
-  [[gnu::noinline]] static Tally of(u64& count) {
+struct CountedValue {
+  [[gnu::noinline]] static CountedValue of(u64& count) {
     ++count;
     return {};
   }
-  Tally operator+(Tally) const { return of(counted_operations.adds); }
-  Tally operator-(Tally) const { return of(counted_operations.adds); }
-  Tally operator*(Tally) const { return of(counted_operations.multiplies); }
-  Tally operator-() const { return {}; }  // It becomes part of a fused operation.
+  CountedValue operator+(CountedValue) const { return of(counted_operations.adds); }
+  CountedValue operator-(CountedValue) const { return of(counted_operations.adds); }
+  CountedValue operator*(CountedValue) const { return of(counted_operations.multiplies); }
+  CountedValue operator-() const { return {}; }  // It becomes part of a fused operation.
 };
 
 template <int Width>
 struct CountingLanes {
   static constexpr int kWidth = Width;
   static constexpr bool kFused = true;
-  using Vector = Tally;
+  using Vector = CountedValue;
 
-  static Tally all(double) { return {}; }
-  static Tally load(const double*) { return {}; }
-  static Tally load_balanced(const u8*, const FftCuts&, u64) { return {}; }
-  static void store(double*, Tally) {}
-  static void load_transposed(Tally*, const double*, u64 = 0) {}
-  static void store_transposed(double*, const Tally*, u64 = 0) {}
-  static Tally mul_add(Tally a, Tally b, Tally) { return a * b; }
-  static Tally mul_sub(Tally a, Tally b, Tally) { return a * b; }
-  static Tally neg_mul_add(Tally a, Tally b, Tally) { return a * b; }
-  static Tally fraction(Tally x)
+  static CountedValue all(double) { return {}; }
+  static CountedValue load(const double*) { return {}; }
+  static CountedValue load_balanced(const u8*, const FftCuts&, u64) { return {}; }
+  static void store(double*, CountedValue) {}
+  static void load_transposed(CountedValue*, const double*, u64 = 0) {}
+  static void store_transposed(double*, const CountedValue*, u64 = 0) {}
+  static CountedValue mul_add(CountedValue a, CountedValue b, CountedValue) { return a * b; }
+  static CountedValue mul_sub(CountedValue a, CountedValue b, CountedValue) { return a * b; }
+  static CountedValue neg_mul_add(CountedValue a, CountedValue b, CountedValue) { return a * b; }
+  static CountedValue fraction(CountedValue x)
     requires(Width == 8)
   {
     return x + x;
   }
-  static Tally add_if_negative(Tally x, Tally y) { return x + y; }
+  static CountedValue add_if_negative(CountedValue x, CountedValue y) { return x + y; }
 
   struct DigitReader {
     u64 first_bit, digit_bits;
-    void read(Tally&, Tally&, const u8*) const { counted_operations.adds += 2; }
+    void read(CountedValue&, CountedValue&, const u8*) const { counted_operations.adds += 2; }
   };
 };
 

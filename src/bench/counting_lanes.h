@@ -1,7 +1,7 @@
 // Kernels that compute nothing, and count the floating-point operations that the real ones are written with.
 #pragma once
 
-#include "kernels/kernel.h"
+#include "math/kernels/kernel.h"
 
 namespace pqrsa {
 

@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "bench/bench.h"
-#include "factoring/audit_plan.h"
-#include "factoring/smoothness.h"
+#include "math/factoring/audit_plan.h"
+#include "math/factoring/smoothness.h"
 
 namespace pqrsa {
 namespace {

@@ -2,13 +2,13 @@
 // sketches. It is only a benchmark: no command encrypts this way.
 #include <fmt/format.h>
 
-#include "arith/divide.h"
-#include "arith/power_steps.h"
-#include "arith/roots.h"
-#include "arith/tree.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "bench/bench.h"
+#include "math/arith/divide.h"
+#include "math/arith/power_steps.h"
+#include "math/arith/roots.h"
+#include "math/arith/tree.h"
 
 namespace pqrsa {
 namespace {

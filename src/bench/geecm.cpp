@@ -5,7 +5,7 @@
 #include <random>
 
 #include "bench/bench.h"
-#include "factoring/methods.h"
+#include "math/factoring/methods.h"
 
 namespace pqrsa {
 namespace {

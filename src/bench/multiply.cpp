@@ -2,13 +2,13 @@
 #include <fmt/format.h>
 #include <malloc.h>
 
-#include "arith/multiply.h"
-#include "arith/tuning.h"
 #include "base/clock.h"
 #include "base/crypto.h"
 #include "base/error.h"
 #include "base/machine.h"
 #include "bench/bench.h"
+#include "math/arith/multiply.h"
+#include "math/arith/tuning.h"
 
 namespace pqrsa {
 namespace {

@@ -1,17 +1,17 @@
 // The share of the CPU's peak that each kernel reaches.
 #include <fmt/format.h>
 
-#include "arith/lane_numbers.h"
-#include "arith/multiply.h"
-#include "arith/power.h"
-#include "arith/word_powers.h"
 #include "base/clock.h"
 #include "base/crypto.h"
 #include "base/error.h"
 #include "bench/bench.h"
 #include "bench/counting_lanes.h"
 #include "bench/peak.h"
-#include "kernels/peak_lanes.h"
+#include "math/arith/lane_numbers.h"
+#include "math/arith/multiply.h"
+#include "math/arith/power.h"
+#include "math/arith/word_powers.h"
+#include "math/kernels/peak_lanes.h"
 
 namespace pqrsa {
 namespace {

@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 #include <openssl/bn.h>
 
-#include "arith/multiply.h"
-#include "arith/tree.h"
 #include "base/error.h"
 #include "base/units.h"
 #include "bench/race.h"
+#include "math/arith/multiply.h"
+#include "math/arith/tree.h"
 
 namespace pqrsa {
 namespace {

@@ -5,13 +5,13 @@
 
 #include <numeric>
 
-#include "arith/power.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/units.h"
 #include "bench/bench.h"
-#include "primes/confirm.h"
-#include "primes/primality.h"
+#include "math/arith/power.h"
+#include "math/primes/confirm.h"
+#include "math/primes/primality.h"
 
 namespace pqrsa {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <fmt/format.h>
 
-#include "arith/power.h"
-#include "arith/roots.h"
 #include "base/clock.h"
 #include "base/error.h"
+#include "math/arith/power.h"
+#include "math/arith/roots.h"
 
 namespace pqrsa {
 

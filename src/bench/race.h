@@ -3,9 +3,9 @@
 
 #include <functional>
 
-#include "arith/natural.h"
-#include "arith/power_ways.h"
 #include "bench/bench.h"
+#include "math/arith/natural.h"
+#include "math/arith/power_ways.h"
 
 namespace pqrsa {
 

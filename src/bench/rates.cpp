@@ -1,12 +1,12 @@
 // What `pqrsa plan` needs to know of a node.
-#include "forecast/rates.h"
+#include "campaign/forecast/rates.h"
 
 #include <fmt/format.h>
 
-#include "arith/multiply.h"
 #include "base/threads.h"
 #include "bench/bench.h"
 #include "bench/sample_tasks.h"
+#include "math/arith/multiply.h"
 
 namespace pqrsa {
 

@@ -1,7 +1,7 @@
 #include "bench/sample_tasks.h"
 
-#include "huge/planner.h"
-#include "huge/tile_store.h"
+#include "engine/integers/planner.h"
+#include "engine/integers/tile_store.h"
 
 namespace pqrsa {
 namespace {
@@ -40,9 +40,9 @@ void fill_with_noise(Limbs out, u64 at) { Keystream(Secret{}).read_limbs(out, 0,
 
 }  // namespace
 
-SampleRank::SampleRank() : workshop({.root = make_temporary_folder(), .job = "sample"}) {
-  holder_.set_limits({.memory_bytes = UINT64_MAX});
-  holder_.make_room();
+SampleRank::SampleRank() : env({.root = make_temporary_folder(), .job = "sample"}) {
+  rank_store_.set_limits({.memory_bytes = UINT64_MAX});
+  rank_store_.make_room();
 }
 
 TilePlan plan_at_level(u64 level) {
@@ -62,7 +62,7 @@ SampleTile::SampleTile(const TilePlan& whole, Pass pass, u64 memory_bytes)
     : tile_{{.name = "work/product.h5", .plan = cut_down(whole, pass, memory_bytes)},
             pass,
             pass == Pass::kColumns ? 1U : 0U} {
-  const Store& store = rank_.workshop.store;
+  const Store& store = rank_.env.store;
   const u64 half = plan().sizes.long_limbs;
   TiledProduct& product = tile_.product;
   product.formula = {.factors = {{"work/a.h5", 0, half}, {"work/b.h5", 0, half}}, .limbs = 2 * half};
@@ -72,7 +72,7 @@ SampleTile::SampleTile(const TilePlan& whole, Pass pass, u64 memory_bytes)
   if (pass == Pass::kColumns) {
     Natural operand(half);
     fill_with_noise(operand, 0);
-    write_integer(store, "work/b.h5", operand, Pedigree{})->publish();
+    write_integer(store, "work/b.h5", operand, ExpectedResidue{})->publish();
   }
   for (u64 i = 0; i < exchange.inputs.values; ++i) {
     const Task maker{.name = product.names().tile(pass == Pass::kRows ? Pass::kColumns : Pass::kRows, i),
@@ -84,10 +84,10 @@ SampleTile::SampleTile(const TilePlan& whole, Pass pass, u64 memory_bytes)
   }
 }
 
-void SampleTile::run() { tile_.run(rank_.workshop, task_, rank_); }
+void SampleTile::run() { tile_.run(rank_.env, task_, rank_); }
 
 void SampleTile::clear() {
-  remove_tree(rank_.workshop.store.path(task_.name));
+  remove_tree(rank_.env.store.path(task_.name));
   rank_.holder().forget({0, task_.exchange.value().tile, 1});
   rank_.holder().make_room(task_.memory_bytes, tile_bytes());
 }

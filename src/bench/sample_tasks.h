@@ -1,24 +1,24 @@
 // Real tasks, done by this process alone, in a temporary folder.
 #pragma once
 
-#include "huge/tile_tasks.h"
-#include "store/holder.h"
+#include "engine/integers/tile_tasks.h"
+#include "storage/store/rank_store.h"
 
 namespace pqrsa {
 
 class SampleRank : public TaskContext {
  public:
   SampleRank();
-  ~SampleRank() override { remove_tree(workshop.store.root); }
+  ~SampleRank() override { remove_tree(env.store.root); }
 
-  Workshop workshop;
+  TaskEnvironment env;
 
   void progress(u64 /*work_done*/) override {}
   void account(const Details& /*details*/) override {}
-  Holder& holder() override { return holder_; }
+  RankStore& holder() override { return rank_store_; }
 
  private:
-  Holder holder_{0, nullptr};
+  RankStore rank_store_{0, nullptr};
 };
 
 // How config/current.toml's job would exchange a product of this level of a 1 TiB key's tree.

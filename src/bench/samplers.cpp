@@ -7,8 +7,8 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "bench/bench.h"
-#include "primes/primality.h"
-#include "primes/search.h"
+#include "math/primes/primality.h"
+#include "math/primes/search.h"
 
 namespace pqrsa {
 namespace {

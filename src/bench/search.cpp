@@ -1,25 +1,25 @@
 // Inside the prime search: where one thread's time goes, and how well many threads share it.
-#include "primes/search.h"
+#include "math/primes/search.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <numeric>
 
-#include "arith/multiply.h"
-#include "arith/power.h"
 #include "base/clock.h"
 #include "base/machine.h"
 #include "base/threads.h"
 #include "bench/peak.h"
-#include "primes/confirm.h"
+#include "math/arith/multiply.h"
+#include "math/arith/power.h"
+#include "math/primes/confirm.h"
 
 namespace pqrsa {
 namespace {
 
 // One batch, as a rank that has long been at work searches and confirms it.
 struct TimedBatch {
-  SearchTally tally;
+  SearchCounts counts;
   u64 streams;
   double primes;  // As many as the settled candidates hold on average, which takes luck out.
   double search_seconds, confirm_seconds;
@@ -40,7 +40,7 @@ TimedBatch time_batch(const BenchOptions& options, u64 count) {
   std::iota(ids.begin(), ids.end(), 0);
   Search search(finder, ids, std::vector<u64>(count));
   TimedBatch batch{.streams = count};
-  batch.search_seconds = seconds_of([&] { batch.tally = search.run([] {}); });
+  batch.search_seconds = seconds_of([&] { batch.counts = search.run([] {}); });
   for (const u64 state : search.packed_states()) hints.push_back(StreamState::unpack(state).position);
   batch.confirm_seconds = seconds_of([&] {
     if (find_wrong_hint(finder, 0, hints, 0)) throw WrongResult("the search found a wrong hint");
@@ -65,7 +65,7 @@ double tree_share_of_peak() {
 BenchResult bench_profile(const BenchOptions& options) {
   use_kernel(find_kernel(options.kernel));
   const TimedBatch batch = time_batch(options, options.primes);
-  const SearchTally& tally = batch.tally;
+  const SearchCounts& counts = batch.counts;
   const double test = least_test_seconds(options.prime_bits),
                whole = batch.search_seconds + batch.confirm_seconds;
   const std::string_view way = name_of(fastest_power_way(options.prime_bits));
@@ -74,7 +74,7 @@ BenchResult bench_profile(const BenchOptions& options) {
        {"way", way},
        {"batch_primes", batch.streams},
        {"sieve_bounds_log2", batch.bounds_log2},
-       {"tests_per_prime", real(tally.tests) / batch.primes}},
+       {"tests_per_prime", real(counts.tests) / batch.primes}},
       {.title = fmt::format("For each {}-bit prime in a batch of {}, with {} ({}), sieved to 2^{}",
                             options.prime_bits, batch.streams, active_kernel().name, way,
                             batch.bounds_log2.back()),
@@ -91,13 +91,13 @@ BenchResult bench_profile(const BenchOptions& options) {
                                  fmt::format("{:.1f}%", 100 * seconds / whole),
                                  least != 0 ? fmt::format("{:.2f}", 1000 * least / batch.primes) : ""});
   };
-  const SieveSeconds& sieve = tally.sieve;
+  const SieveSeconds& sieve = counts.sieve;
   row("Drawing and trial division", sieve.trial, 0);
   row("Remainder trees", sieve.trees, sieve.trees * tree_share_of_peak());
   row("Greatest common divisors", sieve.gcds, 0);
-  row("Fermat tests", tally.test_seconds, test * real(tally.tests));
+  row("Fermat tests", counts.test_seconds, test * real(counts.tests));
   row("Confirmation", batch.confirm_seconds, test * real(batch.streams));
-  row("The rest", batch.search_seconds - sieve.trial - sieve.trees - sieve.gcds - tally.test_seconds, 0);
+  row("The rest", batch.search_seconds - sieve.trial - sieve.trees - sieve.gcds - counts.test_seconds, 0);
   row("All", whole, all_least);
   return result;
 }
@@ -108,8 +108,8 @@ BenchResult bench_node(const BenchOptions& options) {
   set_thread_count(options.threads);
   const TimedBatch batch =
       time_batch(options, options.primes != 0 ? options.primes : kStreamsEach * options.threads);
-  const SearchTally& tally = batch.tally;
-  const std::vector<double>& cpu = tally.thread_cpu_seconds;
+  const SearchCounts& counts = batch.counts;
+  const std::vector<double>& cpu = counts.thread_cpu_seconds;
   const double all_cpu = std::reduce(cpu.begin(), cpu.end());
   BenchResult result{
       {{"threads", cpu.size()}, {"batch_primes", batch.streams}, {"sieve_bounds_log2", batch.bounds_log2}},
@@ -123,10 +123,10 @@ BenchResult bench_node(const BenchOptions& options) {
   row("mean_gap", "A thread's CPU time, short of the busiest's by this share",
       1 - all_cpu / real(cpu.size()) / std::ranges::max(cpu));
   row("empty_lanes", "Share of lanes that ran empty",
-      real(tally.empty_lanes) / real(tally.tests + tally.empty_lanes));
-  row("tests_per_prime", "Tests for each prime", real(tally.tests) / batch.primes);
-  row("alone_share", "Share of CPU time in steps that one thread does alone", tally.alone_seconds / all_cpu);
-  row("locks_per_cpu_second", "Shared locks taken in a second of CPU time", real(tally.locks) / all_cpu);
+      real(counts.empty_lanes) / real(counts.tests + counts.empty_lanes));
+  row("tests_per_prime", "Tests for each prime", real(counts.tests) / batch.primes);
+  row("alone_share", "Share of CPU time in steps that one thread does alone", counts.alone_seconds / all_cpu);
+  row("locks_per_cpu_second", "Shared locks taken in a second of CPU time", real(counts.locks) / all_cpu);
   const u64 cores = allowed_cores();
   row("second_thread_gain", "Speed-up of tests from all of a core's threads",
       cores < options.threads && options.threads <= allowed_cpus()

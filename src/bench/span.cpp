@@ -7,9 +7,9 @@
 #include "base/units.h"
 #include "bench/bench.h"
 #include "bench/sample_tasks.h"
-#include "huge/modular.h"
-#include "huge/scans.h"
-#include "huge/source.h"
+#include "engine/integers/modular.h"
+#include "engine/integers/scans.h"
+#include "engine/integers/source.h"
 #include "jobs/key_use/private_key.h"
 #include "jobs/key_use/root_leaves.h"
 
@@ -108,21 +108,21 @@ class GraphTimer {
 void time_other_tasks(Spans& spans, u64 range_bytes) {
   constexpr u64 kPrimeBits = 512, kWholeShare = 8, kModularShare = 32, kLeavesShare = 16, kRootsShare = 8;
   SampleRank rank;
-  Workshop& workshop = rank.workshop;
-  workshop.streams = {{"noise", Secret{}}, {kBlindingStream, Secret{}}};
+  TaskEnvironment& env = rank.env;
+  env.streams = {{"noise", Secret{}}, {kBlindingStream, Secret{}}};
   const u64 limbs = range_bytes / kLimbBytes,
             primes = std::bit_floor(range_bytes / kLeavesShare * 8 / kPrimeBits);
   const KeyParams params{.primes = primes, .prime_bits = kPrimeBits, .dummy = true};
   Operations operations;
-  add_source_operations(operations, workshop);
-  add_product_operations(operations, workshop);
-  add_modular_operations(operations, workshop);
-  add_scan_operations(operations, workshop);
-  add_private_operations(operations, workshop, PrimeSource::from_hints(params, Secret{}, [](u64, u64 count) {
+  add_source_operations(operations, env);
+  add_product_operations(operations, env);
+  add_modular_operations(operations, env);
+  add_scan_operations(operations, env);
+  add_private_operations(operations, env, PrimeSource::from_hints(params, Secret{}, [](u64, u64 count) {
                            return std::vector<Hint>(count);
                          }));
   GraphTimer timer(spans, rank, operations);
-  const Graph graph(Planner({{.memory_bytes = kTiB}}, {}), std::make_shared<Board>());
+  const Graph graph(Planner({{.memory_bytes = kTiB}}, {}), std::make_shared<PlanStore>());
 
   const Stored noise =
       from_source("work/noise.h5", "", {.bits = limbs * kLimbBits, .stream = "noise"}, limbs);

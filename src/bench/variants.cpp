@@ -1,11 +1,11 @@
 // The private-key operation of each variant at ordinary sizes, beside two primes with the usual CRT.
 #include <fmt/format.h>
 
-#include "arith/ordinary_key.h"
 #include "base/clock.h"
 #include "bench/bench.h"
 #include "jobs/keygen/prime_source.h"
-#include "primes/rebalancing.h"
+#include "math/arith/ordinary_key.h"
+#include "math/primes/rebalancing.h"
 
 namespace pqrsa {
 namespace {

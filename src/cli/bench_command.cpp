@@ -3,7 +3,7 @@
 #include "base/threads.h"
 #include "bench/bench.h"
 #include "cli/commands.h"
-#include "cli/resources.h"
+#include "mpi/resources.h"
 #include "mpi/transport.h"
 
 namespace pqrsa {

@@ -4,14 +4,14 @@
 
 #include <CLI/CLI.hpp>
 
+#include "campaign/slurm/process.h"
 #include "cli/command.h"
 #include "cli/config.h"
 #include "cli/manual.h"
 #include "cli/paths.h"
-#include "cluster/process.h"
 #include "jobs/kinds/kinds.h"
 #include "mpi/transport.h"
-#include "run/provenance.h"
+#include "storage/run/provenance.h"
 
 namespace pqrsa {
 namespace {

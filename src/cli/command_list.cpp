@@ -1,10 +1,10 @@
 // Every command, with its arguments and its help.
 #include "bench/bench.h"
+#include "campaign/report/report.h"
 #include "cli/command.h"
 #include "cli/commands.h"
-#include "factoring/attack_costs.h"
-#include "factoring/audit_plan.h"
-#include "report/report.h"
+#include "math/factoring/attack_costs.h"
+#include "math/factoring/audit_plan.h"
 
 namespace pqrsa {
 namespace {

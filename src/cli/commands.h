@@ -1,8 +1,8 @@
 // What each command of command_list.cpp calls.
 #pragma once
 
+#include "campaign/forecast/forecast.h"
 #include "cli/launch.h"
-#include "forecast/forecast.h"
 
 namespace pqrsa {
 

@@ -3,9 +3,9 @@
 
 #include <algorithm>
 
+#include "campaign/slurm/job_script.h"
 #include "cli/command_line.h"
 #include "cli/manual.h"
-#include "cluster/job_script.h"
 #include "jobs/kinds/kinds.h"
 
 namespace pqrsa {

@@ -2,23 +2,23 @@
 // that use a key.
 #include "cli/commands.h"
 
+#include "campaign/forecast/memory_checks.h"
 #include "cli/launch.h"
-#include "cli/memory_checks.h"
-#include "cli/resources.h"
-#include "formats/seed.h"
 #include "jobs/audit/audit.h"
 #include "jobs/key_use/key_commands.h"
 #include "jobs/multiply/multiply.h"
 #include "jobs/ordinary/prime_lists.h"
+#include "mpi/resources.h"
+#include "storage/formats/seed.h"
 
 namespace pqrsa {
 namespace {
 
 // The directory of --run, or a temporary one that is made when it is first needed and goes unless a run takes
 // it.
-class RunPlace {
+class RunLocation {
  public:
-  RunPlace(const Invocation& invocation, bool one_node)
+  RunLocation(const Invocation& invocation, bool one_node)
       : invocation_(invocation), dir_(invocation.argument("--run")), temporary_(dir_.empty()) {
     if (!temporary_) found_ = look_for_run(dir_, invocation);
     if (!temporary_ || (one_node && !settings().init_only)) return;
@@ -27,8 +27,8 @@ class RunPlace {
         one_node ? "--init-only needs a run" : "ranks on several nodes need a run directory that all can see",
         "add --run DIR");
   }
-  RunPlace(const RunPlace&) = delete;
-  ~RunPlace() {
+  RunLocation(const RunLocation&) = delete;
+  ~RunLocation() {
     if (temporary_ && !taken_ && !dir_.empty()) remove_tree(dir_);
   }
 
@@ -55,7 +55,7 @@ class RunPlace {
     if (!found_) return;
     found_->require_job(invocation_.command);
     refuse_other_(*found_);
-    examine_run(*found_, invocation_, Voucher::kCommand);
+    examine_run(*found_, invocation_, Adoption::kCommand);
   }
 
   PreparedRun take() {
@@ -66,7 +66,7 @@ class RunPlace {
       run.require_job(invocation_.command);
       refuse_other_(run);
     }
-    PreparedRun prepared{take_run(run, invocation_, Voucher::kCommand),
+    PreparedRun prepared{take_run(run, invocation_, Adoption::kCommand),
                          temporary_ ? Lifetime::kTemporary : Lifetime::kKept};
     taken_ = true;
     return prepared;
@@ -82,7 +82,7 @@ class RunPlace {
 };
 
 // Another ciphertext must not replace the one that a run is working on.
-Spool spool_in(RunPlace& place) {
+Spool spool_in(RunLocation& place) {
   return {[&place] {
             make_folders(place.dir());
             return place.dir() / kSpoolFile;
@@ -144,7 +144,7 @@ Preparation prepare_multiply(const Invocation& invocation) {
   return [&](bool one_node) -> Commitment {
     const fs::path a = invocation.argument("A"), b = invocation.argument("B"),
                    out = invocation.argument("--out");
-    const auto place = std::make_shared<RunPlace>(invocation, one_node);
+    const auto place = std::make_shared<RunLocation>(invocation, one_node);
     const NumberFormat format = NumberFormat::of(invocation.argument("--format"));
     if (!place->has_run())
       place->propose(
@@ -161,7 +161,7 @@ Preparation prepare_primes(const Invocation& invocation) {
                            std::max<u64>(1, key.primes), key.prime_bits, invocation.count("--factor-bits"),
                            key.sampler};
     const std::string out = invocation.has("--out") ? invocation.argument("--out") : kStandardOutput;
-    const auto place = std::make_shared<RunPlace>(invocation, one_node);
+    const auto place = std::make_shared<RunLocation>(invocation, one_node);
     const Manifest manifest = primes_manifest(order, out, place->settings());
     if (!place->has_run()) {
       require_memory_to_search(manifest, with_resources(invocation.settings));
@@ -185,7 +185,7 @@ Preparation prepare_audit(const Invocation& invocation) {
                          invocation.has("--stop-at-first"),
                          invocation.has("--json")};
   return [&invocation, order](bool one_node) -> Commitment {
-    const auto place = std::make_shared<RunPlace>(invocation, one_node);
+    const auto place = std::make_shared<RunLocation>(invocation, one_node);
     if (!place->has_run()) {
       const Manifest manifest = audit_manifest(order, with_resources(place->settings()), place->resumable());
       say(audit_forecast(manifest));
@@ -207,7 +207,7 @@ Preparation prepare_key_use(const Invocation& invocation) {
   const KeyArguments arguments = key_arguments(invocation, *command);
   return [&invocation, &kind, arguments,
           encrypts = command->message == KeyCommand::Message::kEncrypted](bool one_node) -> Commitment {
-    const auto place = std::make_shared<RunPlace>(invocation, one_node);
+    const auto place = std::make_shared<RunLocation>(invocation, one_node);
     const Settings settings = with_resources(invocation.settings);
     KeyRequest request = examine(arguments, settings, spool_in(*place));
     if (!place->has_run()) {

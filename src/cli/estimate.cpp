@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include "base/json.h"
+#include "campaign/report/security.h"
 #include "cli/key_shape.h"
-#include "cli/security.h"
-#include "formats/key_file.h"
+#include "storage/formats/key_file.h"
 
 namespace pqrsa {
 namespace {

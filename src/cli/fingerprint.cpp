@@ -2,11 +2,11 @@
 
 #include <fmt/format.h>
 
+#include "campaign/report/results.h"
 #include "cli/info.h"
-#include "formats/table.h"
 #include "jobs/key_use/key_math.h"
 #include "jobs/kinds/kinds.h"
-#include "report/results.h"
+#include "storage/formats/table.h"
 
 namespace pqrsa {
 namespace {

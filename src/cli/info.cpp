@@ -7,10 +7,10 @@
 #include "base/units.h"
 #include "cli/commands.h"
 #include "cli/fingerprint.h"
-#include "cli/resources.h"
-#include "formats/seed.h"
-#include "formats/table.h"
 #include "jobs/output_digest.h"
+#include "mpi/resources.h"
+#include "storage/formats/seed.h"
+#include "storage/formats/table.h"
 
 namespace pqrsa {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/command_line.h"
-#include "formats/key_file.h"
+#include "storage/formats/key_file.h"
 
 namespace pqrsa {
 

@@ -5,12 +5,12 @@
 
 #include "base/threads.h"
 #include "cli/key_shape.h"
-#include "cli/resources.h"
 #include "jobs/number_file.h"
 #include "jobs/ordinary/export.h"
 #include "jobs/ordinary/nist_keys.h"
 #include "jobs/ordinary/ordinary_keys.h"
 #include "jobs/output_digest.h"
+#include "mpi/resources.h"
 
 namespace pqrsa {
 

@@ -6,20 +6,20 @@
 #include <unistd.h>
 
 #include "base/units.h"
+#include "campaign/forecast/memory_checks.h"
 #include "cli/key_shape.h"
 #include "cli/launch.h"
-#include "cli/memory_checks.h"
-#include "cli/resources.h"
-#include "engine/job_status.h"
-#include "formats/seed.h"
+#include "engine/scheduling/job_status.h"
 #include "jobs/check/check.h"
 #include "jobs/keygen/keygen.h"
 #include "jobs/keygen/known_hints.h"
 #include "jobs/keygen/own_key.h"
 #include "jobs/kinds/kinds.h"
 #include "jobs/ordinary/prime_lists.h"
-#include "run/durable.h"
-#include "run/old_key.h"
+#include "mpi/resources.h"
+#include "storage/formats/seed.h"
+#include "storage/run/durable.h"
+#include "storage/run/old_key.h"
 
 namespace pqrsa {
 namespace {
@@ -106,8 +106,8 @@ bool restates(const RunView& run, Choices choices) {
   return choices.key.lines() == stored.params.lines();
 }
 
-Voucher voucher_if_restated(const RunView& run, const Choices& choices) {
-  return needs_upgrade(run) && restates(run, choices) ? Voucher::kCommand : Voucher::kNone;
+Adoption adoption_if_restated(const RunView& run, const Choices& choices) {
+  return needs_upgrade(run) && restates(run, choices) ? Adoption::kCommand : Adoption::kNone;
 }
 
 // A finished key's own key.sec bears out the run's parameters.
@@ -135,7 +135,7 @@ Commitment run_for_users(const fs::path& dir, const Invocation& invocation) {
   const std::optional<RunView> found = look_for_run(dir, invocation);
   if (found) {
     found->require_same_work(manifest);
-    examine_run(*found, invocation, Voucher::kCommand);
+    examine_run(*found, invocation, Adoption::kCommand);
   } else {
     require_private_seed(settings.seed_file);
     check_default_seed(dir, new_key_seed_file(dir, settings.seed_file, settings.durable_dir));
@@ -147,7 +147,7 @@ Commitment run_for_users(const fs::path& dir, const Invocation& invocation) {
     if (!found) create_run(dir, manifest, invocation.settings);
     const RunView run = open_found_run(dir, invocation);
     run.require_same_work(manifest);
-    return PreparedRun{take_run(run, invocation, Voucher::kCommand)};
+    return PreparedRun{take_run(run, invocation, Adoption::kCommand)};
   };
 }
 
@@ -227,7 +227,7 @@ PreparedRun run_for_check(const RunView& target, const Choices& choices, bool fu
       !(link_target(dir).empty() && RunView::exists(dir) && is_same_check(RunView::open(dir).manifest())))
     remove_tree(dir);
   if (!RunView::exists(dir)) create_run(dir, manifest);
-  return {take_run(RunView::open(dir), choices, Voucher::kCommand),
+  return {take_run(RunView::open(dir), choices, Adoption::kCommand),
           temporary ? Lifetime::kTemporary : Lifetime::kDisposable};
 }
 
@@ -236,7 +236,7 @@ PreparedRun run_for_submitted_check(const RunView& target, const Invocation& inv
   const fs::path dir = invocation.argument("--run");
   if (!find_run(dir, invocation.settings))
     create_run(dir, check_manifest(target, invocation.has("--full"), invocation.command == "repair"));
-  return {take_run(RunView::open(dir), invocation, Voucher::kCommand)};
+  return {take_run(RunView::open(dir), invocation, Adoption::kCommand)};
 }
 
 PreparedRun run_for_repair(const TrustedRun& run, const Invocation& invocation, bool one_node) {
@@ -265,7 +265,7 @@ Preparation prepare_keygen(const Invocation& invocation) {
     std::optional<Manifest> manifest;
     if (const std::optional<RunView> found = look_for_run(dir, invocation)) {
       refuse_other_parameters(*found, invocation, whole_key);
-      examine_run(*found, invocation, voucher_if_restated(*found, invocation));
+      examine_run(*found, invocation, adoption_if_restated(*found, invocation));
     } else {
       manifest = examine_new_key(dir, choices, invocation.submitted);
     }
@@ -273,7 +273,7 @@ Preparation prepare_keygen(const Invocation& invocation) {
       if (manifest) create_key_run(dir, *manifest, choices);
       const RunView run = open_found_run(dir, invocation);
       refuse_other_parameters(run, invocation, whole_key);
-      return PreparedRun{take_run(run, invocation, voucher_if_restated(run, invocation))};
+      return PreparedRun{take_run(run, invocation, adoption_if_restated(run, invocation))};
     };
   };
 }
@@ -282,11 +282,11 @@ Preparation prepare_resume(const Invocation& invocation) {
   return [&](bool) -> Commitment {
     const RunView view = require_run(invocation);
     if (kind_of(view).makes_key()) refuse_other_parameters(view, invocation, false);
-    const Voucher voucher =
-        invocation.has("--adopt") ? Voucher::kUser : voucher_if_restated(view, invocation);
-    examine_run(view, invocation, voucher);
+    const Adoption adoption =
+        invocation.has("--adopt") ? Adoption::kUser : adoption_if_restated(view, invocation);
+    examine_run(view, invocation, adoption);
     return [=, &invocation] {
-      return resumed(take_run(open_found_run(invocation.argument("RUN"), invocation), invocation, voucher));
+      return resumed(take_run(open_found_run(invocation.argument("RUN"), invocation), invocation, adoption));
     };
   };
 }
@@ -308,15 +308,15 @@ Preparation prepare_check(const Invocation& invocation) {
     check_manifest(found, full);
     // A check only reads, so it takes a run of the first release as it is.
     const Secret secret =
-        RunSecret::of(found, seed_source(found.manifest(), invocation.settings.seed_file)).secret;
+        RunSecret::of(found, traits_of(found.manifest(), invocation.settings.seed_file)).secret;
     const bool vouched =
         repairs && needs_upgrade(found) && kind_of(found).makes_key() && key_vouches(found, secret);
-    const Voucher voucher = vouched ? Voucher::kCommand : Voucher::kNone;
-    if (repairs) examine_run(found, of_target, voucher);
+    const Adoption adoption = vouched ? Adoption::kCommand : Adoption::kNone;
+    if (repairs) examine_run(found, of_target, adoption);
     return [=, &invocation] {
       const RunView target = open_found_run(of_target.argument("RUN"), of_target);
       const std::optional<TrustedRun> run =
-          repairs ? std::optional(take_run(target, invocation, voucher)) : std::nullopt;
+          repairs ? std::optional(take_run(target, invocation, adoption)) : std::nullopt;
       if (invocation.submitted) return run_for_submitted_check(target, invocation);
       return run ? run_for_repair(*run, invocation, one_node)
                  : run_for_check(target, invocation, full, one_node);

@@ -2,25 +2,25 @@
 
 #include <fmt/format.h>
 
-#include "arith/multiply.h"
 #include "base/clock.h"
 #include "base/machine.h"
 #include "base/threads.h"
 #include "base/topology.h"
-#include "cli/seed_relay.h"
-#include "engine/job_status.h"
-#include "engine/notices.h"
-#include "engine/session.h"
-#include "engine/signals.h"
-#include "formats/seed.h"
-#include "huge/planner.h"
+#include "campaign/report/conditions.h"
+#include "engine/integers/planner.h"
+#include "engine/scheduling/job_status.h"
+#include "engine/scheduling/notices.h"
+#include "engine/scheduling/session.h"
+#include "engine/scheduling/signals.h"
 #include "jobs/kinds/kinds.h"
-#include "kernels/kernel.h"
+#include "jobs/seed_relay.h"
+#include "math/arith/multiply.h"
+#include "math/kernels/kernel.h"
+#include "math/primes/primality.h"
 #include "mpi/transport.h"
-#include "primes/primality.h"
-#include "report/conditions.h"
-#include "run/durable.h"
-#include "run/provenance.h"
+#include "storage/formats/seed.h"
+#include "storage/run/durable.h"
+#include "storage/run/provenance.h"
 
 namespace pqrsa {
 namespace {
@@ -41,9 +41,9 @@ struct Invitation {
   std::string run, run_id, job;
   std::vector<InputFile> inputs;
   double visibility_seconds = 0;
-  Patience patience;
+  Timeouts timeouts;
 };
-PQRSA_RECORD(Invitation, run, run_id, job, inputs, visibility_seconds, patience)
+PQRSA_RECORD(Invitation, run, run_id, job, inputs, visibility_seconds, timeouts)
 
 // The files that rank 0 has read may not show here yet, or older ones may show in their place.
 std::pair<Settings, Operations> open_invited_job(const Invitation& invitation, const Choices& choices,
@@ -54,7 +54,7 @@ std::pair<Settings, Operations> open_invited_job(const Invitation& invitation, c
       if (view.manifest().id != invitation.run_id)
         throw Error(Status::kUsage, invitation.run + " is another run here than on rank 0",
                     "choose a directory that every node mounts at the same path");
-      const TrustedRun run = TrustedRun::open(view, seed_source(view.manifest(), choices.settings.seed_file));
+      const TrustedRun run = TrustedRun::open(view, traits_of(view.manifest(), choices.settings.seed_file));
       const JobSetup setup{run, with_resources(settings_for(run, choices)), invitation.job, ranks};
       set_visibility_delay(setup.settings.visibility_seconds);
       for (const InputFile& input : invitation.inputs) input.require_same_content();
@@ -120,7 +120,7 @@ Ending lead(Transport& transport, const PreparedRun& prepared, const Choices& ch
       .job_id = setup.job_id,
       .first_record = first_record,
       .started = started,
-      .patience = {settings.stop_grace_seconds, settings.hang_seconds},
+      .timeouts = {settings.stop_grace_seconds, settings.hang_seconds},
       .master = {.visibility_seconds = settings.visibility_in(run.dir()),
                  .straggler_seconds = settings.straggler_seconds,
                  .task_seconds = settings.task_seconds,
@@ -137,7 +137,7 @@ Ending lead(Transport& transport, const PreparedRun& prepared, const Choices& ch
                         setup.job_id,
                         current_inputs(inputs_of(run)),
                         options.master.visibility_seconds,
-                        options.patience};
+                        options.timeouts};
   options.invitation = invitation;
   invitation.run = run.dir();
   return lead_session(transport, *job, options,
@@ -162,7 +162,7 @@ void follow(Transport& transport, const Choices& choices) {
   silence_seed_warnings();
   for (Order order = first_order(transport); order.kind == Order::kJoin;) {
     const auto invitation = order.content.value().as<Invitation>();
-    order = join_session(transport, invitation.patience, [=, ranks = transport.ranks()] {
+    order = join_session(transport, invitation.timeouts, [=, ranks = transport.ranks()] {
       return set_up_worker(invitation, choices, ranks, false);
     });
   }

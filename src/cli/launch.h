@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cli/options.h"
-#include "cli/resources.h"
 #include "cli/run_access.h"
+#include "mpi/resources.h"
 
 namespace pqrsa {
 

@@ -13,9 +13,9 @@
 #include "cli/paths.h"
 #include "cli/standard_streams.h"
 #include "cli/submit_places.h"
-#include "engine/signals.h"
-#include "formats/precious.h"
+#include "engine/scheduling/signals.h"
 #include "mpi/transport.h"
+#include "storage/formats/protected_files.h"
 
 namespace pqrsa {
 namespace {

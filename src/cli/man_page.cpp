@@ -3,11 +3,11 @@
 
 #include <algorithm>
 
+#include "campaign/slurm/process.h"
 #include "cli/commands.h"
 #include "cli/manual.h"
 #include "cli/options.h"
-#include "cluster/process.h"
-#include "run/provenance.h"
+#include "storage/run/provenance.h"
 
 namespace pqrsa {
 namespace {

@@ -4,8 +4,8 @@
 #include <functional>
 #include <span>
 
+#include "campaign/slurm/description.h"
 #include "cli/values.h"
-#include "cluster/description.h"
 
 namespace pqrsa {
 

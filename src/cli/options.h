@@ -5,10 +5,10 @@
 #include <map>
 #include <span>
 
-#include "cluster/description.h"
-#include "primes/key_params.h"
-#include "run/settings.h"
-#include "run/view.h"
+#include "campaign/slurm/description.h"
+#include "math/primes/key_params.h"
+#include "storage/run/settings.h"
+#include "storage/run/view.h"
 
 namespace pqrsa {
 

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <array>
-#include "files/output.h"
-#include "formats/precious.h"
 #include "jobs/kinds/kinds.h"
+#include "storage/files/output.h"
+#include "storage/formats/protected_files.h"
 
-#include "formats/key_file.h"
-#include "formats/seed.h"
-#include "run/durable.h"
+#include "storage/formats/key_file.h"
+#include "storage/formats/seed.h"
+#include "storage/run/durable.h"
 
 namespace pqrsa {
 namespace {

@@ -6,9 +6,9 @@
 #include <climits>
 
 #include "base/machine.h"
-#include "formats/text.h"
 #include "jobs/kinds/kinds.h"
 #include "mpi/transport.h"
+#include "storage/formats/text.h"
 
 namespace pqrsa {
 namespace {

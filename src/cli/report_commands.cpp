@@ -1,11 +1,11 @@
 // The commands that follow and time a run.
 #include <fmt/format.h>
 
+#include "campaign/report/report.h"
+#include "campaign/report/timings.h"
+#include "campaign/slurm/queue_status.h"
 #include "cli/commands.h"
 #include "cli/submit_places.h"
-#include "cluster/queue_status.h"
-#include "report/report.h"
-#include "report/timings.h"
 
 namespace pqrsa {
 

@@ -3,17 +3,17 @@
 
 #include <fmt/format.h>
 
-#include "cli/memory_checks.h"
-#include "cli/resources.h"
+#include "campaign/forecast/memory_checks.h"
+#include "campaign/report/results.h"
 #include "cli/run_access.h"
-#include "formats/precious.h"
-#include "formats/seed.h"
 #include "jobs/keygen/keygen.h"
 #include "jobs/kinds/kinds.h"
 #include "jobs/scratch.h"
-#include "report/results.h"
-#include "run/durable.h"
-#include "run/kept_key.h"
+#include "mpi/resources.h"
+#include "storage/formats/protected_files.h"
+#include "storage/formats/seed.h"
+#include "storage/run/durable.h"
+#include "storage/run/kept_key.h"
 
 namespace pqrsa {
 namespace {
@@ -47,7 +47,7 @@ void restore_kept_run(const fs::path& kept, const fs::path& dir, const Choices& 
     if (!in_place) is_free_for_run(dir);
     if (!in_place) refuse_other_key(dir, fingerprint_of_run(run));
     if (!needs_upgrade(run) && !run.marked_finished())
-      RunSecret::of(run, seed_source(run.manifest(), settings.seed_file));
+      RunSecret::of(run, traits_of(run.manifest(), settings.seed_file));
     if (kind_of(run).makes_key()) {
       ScratchNeed::of_keygen(KeyLayout::of(run).params).share_out(settings);
       require_memory_for(JobWork::kKeygen, {KeyLayout::of(run).params}, with_resources(choices.settings));
@@ -109,7 +109,7 @@ Preparation prepare_restore(const Invocation& invocation) {
       throw Error(Status::kUsage, kept.string() + " is no durable directory, and has no key.sec",
                   "name the folder that was kept first, and the run after it");
     }
-    const TrustedRun run = take_run(RunView::open(dir), invocation, Voucher::kNone);
+    const TrustedRun run = take_run(RunView::open(dir), invocation, Adoption::kNone);
     put_secret_key_back(kept / kSecretKeyFile, run);
     return resumed(run);
   };

@@ -2,10 +2,10 @@
 
 #include <unistd.h>
 
-#include "formats/seed.h"
 #include "jobs/kinds/kinds.h"
-#include "run/durable.h"
-#include "run/ownership.h"
+#include "storage/formats/seed.h"
+#include "storage/run/durable.h"
+#include "storage/run/ownership.h"
 
 namespace pqrsa {
 
@@ -29,13 +29,13 @@ RunView open_found_run(const fs::path& dir, const Invocation& invocation) {
   return RunView::open(dir);
 }
 
-void examine_run(const RunView& run, const Invocation& invocation, Voucher voucher) {
+void examine_run(const RunView& run, const Invocation& invocation, Adoption adoption) {
   const Manifest& manifest = run.manifest();
   if (!invocation.submitted) return;
-  if (needs_upgrade(run) && voucher == Voucher::kNone) throw needs_adoption(run);
+  if (needs_upgrade(run) && adoption == Adoption::kNone) throw needs_adoption(run);
   // Taking it would first adopt it, or give its seed a name.
   if (needs_upgrade(run) || file_exists(run_seed_draft(run.dir(), manifest.id))) return;
-  const SeedSource source = seed_source(manifest, invocation.settings.seed_file);
+  const RunTraits source = traits_of(manifest, invocation.settings.seed_file);
   if (!run.purged() && file_exists(run.dir() / kJobsFolder)) {
     is_finished({TrustedRun::open(run, source)});
   } else if (!run.marked_finished()) {
@@ -52,7 +52,7 @@ void examine_new_run(const fs::path& dir, const Manifest& manifest, const Settin
   fs::path nearest = fs::absolute(dir);
   while (!file_exists(nearest)) nearest = nearest.parent_path();
   require_writable(nearest, dir);
-  const SeedSource source = seed_source(manifest, settings.seed_file);
+  const RunTraits source = traits_of(manifest, settings.seed_file);
   if (!source.secret_key.empty() || (!source.makes_key && source.seed_file.empty())) return;
   const fs::path seed = new_key_seed_file(dir, source.seed_file, settings.durable_dir);
   if (source.seed_file.empty()) require_unwritable(seed);
@@ -64,8 +64,8 @@ void examine_new_run(const fs::path& dir, const Manifest& manifest, const Settin
   }
 }
 
-TrustedRun take_run(const RunView& run, const Choices& choices, Voucher voucher) {
-  TrustedRun trusted = trust_run(run, choices.settings, remembered(choices.given), voucher);
+TrustedRun take_run(const RunView& run, const Choices& choices, Adoption adoption) {
+  TrustedRun trusted = trust_run(run, choices.settings, remembered(choices.given), adoption);
   if (settings_for(trusted, choices).seal == false && !trusted.finished() && has_secret_shards(trusted)) {
     say("warning: with seal = false, whoever can read this run's shards has its secrets\n"
         "hint: keep that for dummy keys and for `multiply`");

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/command_line.h"
-#include "jobs/run_life.h"
+#include "jobs/run_lifecycle.h"
 
 namespace pqrsa {
 
@@ -14,10 +14,10 @@ std::optional<RunView> look_for_run(const fs::path& dir, const Invocation& invoc
 RunView open_found_run(const fs::path& dir, const Invocation& invocation);
 
 // Under `submit`, these throw what taking the run, or making it, would. They change nothing.
-void examine_run(const RunView& run, const Invocation& invocation, Voucher voucher);
+void examine_run(const RunView& run, const Invocation& invocation, Adoption adoption);
 void examine_new_run(const fs::path& dir, const Manifest& manifest, const Settings& settings, bool submitted);
 
 // For rank 0: authenticates the run, or adopts it, and closes it to other users.
-TrustedRun take_run(const RunView& run, const Choices& choices, Voucher voucher);
+TrustedRun take_run(const RunView& run, const Choices& choices, Adoption adoption);
 
 }  // namespace pqrsa

@@ -14,8 +14,8 @@
 #include <thread>
 
 #include "base/stop.h"
-#include "files/leftovers.h"
-#include "files/system.h"
+#include "storage/files/system.h"
+#include "storage/files/temporaries.h"
 
 namespace pqrsa {
 namespace {

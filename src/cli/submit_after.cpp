@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <cmath>
 
+#include "campaign/slurm/queue_status.h"
 #include "cli/outputs.h"
-#include "cluster/queue_status.h"
-#include "formats/key_file.h"
 #include "jobs/kinds/kinds.h"
-#include "run/durable.h"
-#include "run/ownership.h"
+#include "storage/formats/key_file.h"
+#include "storage/run/durable.h"
+#include "storage/run/ownership.h"
 
 namespace pqrsa {
 namespace {

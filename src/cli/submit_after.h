@@ -1,9 +1,9 @@
 // `submit --after RUN`, for a command whose input that run may still be making.
 #pragma once
 
+#include "campaign/slurm/deferred.h"
+#include "campaign/slurm/submission.h"
 #include "cli/command_line.h"
-#include "cluster/deferred.h"
-#include "cluster/submission.h"
 
 namespace pqrsa {
 

@@ -2,21 +2,21 @@
 
 #include <algorithm>
 
+#include "campaign/forecast/key_life.h"
+#include "campaign/report/kept_forecast.h"
+#include "campaign/slurm/admission.h"
+#include "campaign/slurm/job_script.h"
 #include "cli/commands.h"
 #include "cli/key_shape.h"
 #include "cli/outputs.h"
 #include "cli/submit_after.h"
 #include "cli/submit_flags.h"
-#include "cluster/admission.h"
-#include "cluster/job_script.h"
-#include "engine/job_status.h"
-#include "forecast/key_life.h"
+#include "engine/scheduling/job_status.h"
 #include "jobs/check/check.h"
 #include "jobs/key_use/key_commands.h"
 #include "jobs/keygen/key_layout.h"
 #include "jobs/multiply/multiply.h"
-#include "report/kept_forecast.h"
-#include "run/durable.h"
+#include "storage/run/durable.h"
 
 namespace pqrsa {
 namespace {

@@ -6,7 +6,7 @@
 #include "cli/run_access.h"
 #include "jobs/check/check.h"
 #include "jobs/kinds/kinds.h"
-#include "run/durable.h"
+#include "storage/run/durable.h"
 
 namespace pqrsa {
 namespace {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/types.h"
-#include "cluster/sbatch_options.h"
+#include "campaign/slurm/sbatch_options.h"
 
 namespace pqrsa {
 

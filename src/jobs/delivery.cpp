@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include "formats/precious.h"
 #include "jobs/output_digest.h"
-#include "run/outputs.h"
+#include "storage/formats/protected_files.h"
+#include "storage/run/outputs.h"
 
 namespace pqrsa {
 
@@ -60,7 +60,7 @@ void Delivery::name_part(const std::string& head, const std::string& out, std::s
       return;
     if (!store_.await(part.file)) throw BadShard::missing(part.file);
   } catch (const BadShard& error) {
-    FolderShelf(store_.root).remove(head);
+    FolderCatalog(store_.root).remove(head);
     throw Error(Status::kStorage, error.what(), "run the command again, which computes it again");
   }
   CHECK(start.size() == part.offset_bytes);

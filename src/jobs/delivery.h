@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/stop.h"
-#include "files/output.h"
-#include "huge/stored.h"
+#include "engine/integers/stored.h"
+#include "storage/files/output.h"
 
 namespace pqrsa {
 

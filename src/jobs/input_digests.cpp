@@ -1,8 +1,8 @@
 #include "jobs/input_digests.h"
 
 #include "base/json.h"
-#include "engine/leases.h"
-#include "huge/ranges.h"
+#include "engine/integers/ranges.h"
+#include "engine/scheduling/leases.h"
 
 namespace pqrsa {
 namespace {
@@ -14,7 +14,7 @@ std::string digest_name(const InputFile& input) { return "work/inputs/" + short_
 struct HashInput {
   static constexpr const char* kOperation = "hash_input";
   InputFile input;
-  Share share;
+  RangeTask share;
 
   Cost cost() const { return {.hashed_limbs = share.count, .read_limbs = share.count}; }
 
@@ -70,7 +70,7 @@ Node after_digests(const std::vector<InputFile>& inputs, u64 segment_bytes, Node
                                           round_up(segment_bytes, kHashBlockBytes) / kLimbBytes)};
   }
   if (recording.inputs.empty()) return goal;
-  const Task record{.name = "work/inputs/recorded.h5", .stage = kInputStage, .place = Place::kAnywhere};
+  const Task record{.name = "work/inputs/recorded.h5", .stage = kInputStage, .place = Placement::kAnywhere};
   const Node recorded = task_node(record.doing(recording), digests);
   const auto then = [goal] { return Recipe{.inputs = {goal}}; };
   return {.name = "after the digests",

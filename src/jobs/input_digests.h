@@ -3,9 +3,9 @@
 // stamp.
 #pragma once
 
-#include "engine/job.h"
+#include "engine/scheduling/job.h"
 #include "jobs/input_file.h"
-#include "run/trusted.h"
+#include "storage/run/trusted.h"
 
 namespace pqrsa {
 

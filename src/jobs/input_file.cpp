@@ -6,8 +6,8 @@
 #include <set>
 
 #include "base/stop.h"
-#include "formats/key_file.h"
-#include "formats/text.h"
+#include "storage/formats/key_file.h"
+#include "storage/formats/text.h"
 
 namespace pqrsa {
 namespace {

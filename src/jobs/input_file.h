@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "base/record.h"
-#include "files/files.h"
-#include "formats/flat_file.h"
+#include "storage/files/files.h"
+#include "storage/formats/flat_file.h"
 
 namespace pqrsa {
 

@@ -1,10 +1,10 @@
 // What one rank knows when it opens a job.
 #pragma once
 
-#include "engine/job.h"
+#include "engine/scheduling/job.h"
 #include "jobs/delivery.h"
-#include "run/settings.h"
-#include "run/trusted.h"
+#include "storage/run/settings.h"
+#include "storage/run/trusted.h"
 
 namespace pqrsa {
 

@@ -2,10 +2,10 @@
 
 #include <fmt/format.h>
 
-#include "arith/natural.h"
 #include "base/units.h"
-#include "formats/text.h"
-#include "huge/source.h"
+#include "engine/integers/source.h"
+#include "math/arith/natural.h"
+#include "storage/formats/text.h"
 
 namespace pqrsa {
 namespace {

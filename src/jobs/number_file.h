@@ -1,9 +1,9 @@
 // A user's file that holds one number, as raw little-endian bytes or as text.
 #pragma once
 
-#include "files/files.h"
-#include "formats/number_text.h"
-#include "run/rank_memory.h"
+#include "storage/files/files.h"
+#include "storage/formats/number_text.h"
+#include "storage/run/rank_memory.h"
 
 namespace pqrsa {
 

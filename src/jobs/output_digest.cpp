@@ -1,7 +1,7 @@
 #include "jobs/output_digest.h"
 
 #include "base/stop.h"
-#include "huge/ranges.h"
+#include "engine/integers/ranges.h"
 #include "jobs/input_digests.h"
 
 namespace pqrsa {
@@ -14,7 +14,7 @@ struct HashOutput {
   static constexpr const char* kOperation = "hash_output";
   std::string head;
   u64 blocks = 0;
-  Share share;
+  RangeTask share;
 
   Cost cost() const { return {.hashed_limbs = share.count, .read_limbs = share.count}; }
 

@@ -2,7 +2,7 @@
 // a run records of an input.
 #pragma once
 
-#include "engine/job.h"
+#include "engine/scheduling/job.h"
 
 namespace pqrsa {
 

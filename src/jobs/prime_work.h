@@ -3,7 +3,7 @@
 
 #include <cmath>
 
-#include "engine/job.h"
+#include "engine/scheduling/job.h"
 
 namespace pqrsa {
 

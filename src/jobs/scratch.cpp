@@ -4,9 +4,9 @@
 
 #include "base/clock.h"
 #include "base/units.h"
-#include "files/local_disk.h"
-#include "huge/split.h"
-#include "primes/stream.h"
+#include "engine/integers/split.h"
+#include "math/primes/stream.h"
+#include "storage/files/local_disk.h"
 
 namespace pqrsa {
 namespace {

@@ -2,9 +2,9 @@
 // products under way, and on keeping a product tree instead of computing it again.
 #pragma once
 
-#include "engine/job.h"
-#include "huge/planner.h"
-#include "primes/key_params.h"
+#include "engine/integers/planner.h"
+#include "engine/scheduling/job.h"
+#include "math/primes/key_params.h"
 
 namespace pqrsa {
 

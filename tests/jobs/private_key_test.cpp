@@ -4,12 +4,12 @@
 
 #include <regex>
 
-#include "arith/tuning.h"
 #include "base/threads.h"
-#include "engine/master.h"
-#include "engine/worker.h"
-#include "files/system.h"
-#include "huge/doubt.h"
+#include "engine/integers/double_check.h"
+#include "engine/scheduling/master.h"
+#include "engine/scheduling/worker.h"
+#include "math/arith/tuning.h"
+#include "storage/files/system.h"
 #include "tests/support/folder.h"
 #include "tests/support/root_job.h"
 #include "tests/support/simulated_wires.h"
@@ -50,8 +50,8 @@ class StoredRoot : public testing::Test, public TaskContext, TestFolder, public 
   // `faults` match the names of steps. The first task to write a part of each in turn gets a wrong limb.
   mpz_class root_of(const mpz_class& c, bool inverse, const Fleet& fleet, const ScratchPolicy& scratch,
                     std::deque<std::string> faults = {}) {
-    FolderShelf shelf(path());
-    shelf.remove(kWorkFolder);
+    FolderCatalog catalog(path());
+    catalog.remove(kWorkFolder);
     job.limits = [&](const Fleet&) { return StoreLimits{scratch.product_bytes}; };
     job.shares = [&](const Fleet&, bool) { return shares; };
     ask_for(c, inverse, [&](const Fleet&) { return scratch; });
@@ -61,14 +61,14 @@ class StoredRoot : public testing::Test, public TaskContext, TestFolder, public 
       wires.obey(rank, order);
       if (order.task) due.emplace_back(rank, *order.task);
     };
-    Master master(job, shelf, fleet.size(), {}, {send, [](const TimingRecord&) {}});
+    Master master(job, catalog, fleet.size(), {}, {send, [](const TimingRecord&) {}});
     for (u64 rank = 0; rank < fleet.size(); ++rank) master.receive(rank, {News::kHello, fleet[rank]}, 0);
     bool planted = false;
     for (master.step(0); !master.ending(); master.step(0)) {
       if (due.empty()) continue;
       const auto [rank, task] = due.front();
       due.pop_front();
-      holder_ = &wires[rank];
+      rank_store_ = &wires[rank];
       const bool plant = !planted && !faults.empty() &&
                          std::regex_match(task.name, std::regex(".*" + faults[0] + "(.d/.*-00000.h5)?"));
       if (plant) use_kernel(faulty_kernel());
@@ -82,7 +82,7 @@ class StoredRoot : public testing::Test, public TaskContext, TestFolder, public 
         faults.pop_front();
         planted = false;
         EXPECT_TRUE(task.name.find("/check/") == std::string::npos) << "only the last check caught it";
-        shelf.remove(kDoubtOfEstimates);  // So that the next fault also meets only the ordinary checks.
+        catalog.remove(kDoubleCheckEstimates);  // So that the next fault also meets only the ordinary checks.
       }
       master.receive(rank, outcome, 0);
     }
@@ -94,7 +94,7 @@ class StoredRoot : public testing::Test, public TaskContext, TestFolder, public 
 
   void progress(u64) override {}
   void account(const Details&) override {}
-  Holder& holder() override { return *holder_; }
+  RankStore& holder() override { return *rank_store_; }
 
   StoreShares shares;
   std::map<std::string, u64> tasks;
@@ -103,7 +103,7 @@ class StoredRoot : public testing::Test, public TaskContext, TestFolder, public 
 
  private:
   NoSync no_sync_;
-  Holder* holder_ = nullptr;
+  RankStore* rank_store_ = nullptr;
 };
 
 // A sum of products, a product, a middle product, a window with an addend, a square, a quotient, a rest, a

@@ -3,7 +3,7 @@
 #include <cstdlib>
 
 #include "base/machine.h"
-#include "files/files.h"
+#include "storage/files/files.h"
 
 namespace pqrsa {
 

@@ -5,8 +5,8 @@
 
 #include <random>
 
-#include "arith/natural.h"
-#include "kernels/kernel.h"
+#include "math/arith/natural.h"
+#include "math/kernels/kernel.h"
 
 namespace pqrsa {
 

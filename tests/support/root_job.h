@@ -1,8 +1,8 @@
 // The private-key operation of a small key, as a job in a folder.
 #pragma once
 
-#include "huge/run_board.h"
-#include "huge/scans.h"
+#include "engine/integers/run_plan_store.h"
+#include "engine/integers/scans.h"
 #include "jobs/key_use/private_key.h"
 #include "jobs/scratch.h"
 #include "tests/support/numbers.h"
@@ -13,7 +13,7 @@ class RootJob {
  public:
   static constexpr u64 kPrimes = 300, kKeyBytes = 32 * kPrimes;
 
-  RootJob(const fs::path& dir, StoreOptions options) : workshop_({dir, Secret::random(), "job", options}) {
+  RootJob(const fs::path& dir, StoreOptions options) : env_({dir, Secret::random(), "job", options}) {
     mpz_class p = mpz_class(7) << 253;
     for (u64 i = 0; i < kPrimes; ++i) {
       do mpz_nextprime(p.get_mpz_t(), p.get_mpz_t());
@@ -21,14 +21,14 @@ class RootJob {
       assign(primes_.slice(4 * i, 4), limbs_of(p));
       n *= p;
     }
-    workshop_.streams[kBlindingStream] = Secret::random();
+    env_.streams[kBlindingStream] = Secret::random();
     const PrimeSource source{
         params_,
         [this](PrimeRange range) { return copy_of(primes_.slice(4 * range.first, 4 * range.count)); },
         [](PrimeRange) { return u64{0}; }};
-    add_private_operations(job.operations, workshop_, source);
-    add_modular_operations(job.operations, workshop_);
-    add_scan_operations(job.operations, workshop_);
+    add_private_operations(job.operations, env_, source);
+    add_modular_operations(job.operations, env_);
+    add_scan_operations(job.operations, env_);
     job.survey = [] { return std::vector<Meter>(); };
   }
 
@@ -36,18 +36,18 @@ class RootJob {
 
   void ask_for(const mpz_class& c, bool inverse, const std::function<ScratchPolicy(const Fleet&)>& scratch) {
     job.operations["input"] = [this, c](const Task& task, TaskContext& context) {
-      workshop_.publish(task, context, limbs_of(c));
+      env_.publish(task, context, limbs_of(c));
     };
     const Node input = task_node({.name = "work/input.h5", .operation = "input"});
     job.goal = [=, this](const Fleet& all) {
       const KeyInfo info{params_, bit_length(limbs_of(n))};
-      const PrivateKey key(graph_in_run(workshop_.store.root, all, {}, scratch(all)), info);
+      const PrivateKey key(graph_in_run(env_.store.root, all, {}, scratch(all)), info);
       const PrivateKey::Root root = key.root({input, info.modulus_limbs()}, 3, inverse);
       return after({root.value.node}, {group_node("checked", {root.check})}).node;
     };
   }
 
-  mpz_class root() const { return to_mpz(Operand(workshop_, kRootName).read(0, 4 * kPrimes + 1)); }
+  mpz_class root() const { return to_mpz(Operand(env_, kRootName).read(0, 4 * kPrimes + 1)); }
   mpz_class cube(const mpz_class& x) const { return x * x * x % n; }
   mpz_class random_root() const { return to_mpz(random_limbs(4 * kPrimes, 1)) % n; }
 
@@ -57,7 +57,7 @@ class RootJob {
  private:
   KeyParams params_{.primes = kPrimes, .prime_bits = 256};
   Natural primes_{4 * kPrimes};
-  Workshop workshop_;
+  TaskEnvironment env_;
 };
 
 }  // namespace pqrsa

@@ -8,8 +8,8 @@
 #include <optional>
 #include <random>
 
-#include "files/patience.h"
-#include "files/system.h"
+#include "storage/files/retry_policy.h"
+#include "storage/files/system.h"
 
 namespace pqrsa {
 

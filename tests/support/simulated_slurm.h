@@ -7,7 +7,7 @@
 #include <list>
 #include <random>
 
-#include "cluster/next_job.h"
+#include "campaign/slurm/next_job.h"
 
 namespace pqrsa {
 

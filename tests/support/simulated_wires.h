@@ -3,8 +3,8 @@
 
 #include <deque>
 
-#include "engine/messages.h"
-#include "store/holder.h"
+#include "engine/scheduling/messages.h"
+#include "storage/store/rank_store.h"
 
 namespace pqrsa {
 
@@ -20,7 +20,7 @@ class SimulatedWires {
     }
   }
 
-  Holder& operator[](u64 rank) { return holders_[rank]; }
+  RankStore& operator[](u64 rank) { return holders_[rank]; }
 
   // As a worker does with an order.
   void obey(u64 rank, const Order& order) {
@@ -46,7 +46,7 @@ class SimulatedWires {
   };
 
   std::deque<Port> ports_;
-  std::deque<Holder> holders_;
+  std::deque<RankStore> holders_;
 };
 
 }  // namespace pqrsa

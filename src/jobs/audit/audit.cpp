@@ -10,11 +10,11 @@
 #include "base/bare_document.h"
 #include "base/threads.h"
 #include "base/units.h"
-#include "factoring/perfect_power.h"
-#include "factoring/verdict.h"
-#include "files/mark.h"
-#include "huge/planner.h"
-#include "kernels/kernel.h"
+#include "engine/integers/planner.h"
+#include "math/factoring/perfect_power.h"
+#include "math/factoring/verdict.h"
+#include "math/kernels/kernel.h"
+#include "storage/files/mark.h"
 
 namespace pqrsa {
 namespace {
@@ -157,7 +157,7 @@ Verdict gather_verdict(const Audit& audit, const Store& store) {
       if (rest != 0 && (note.power ? *note.power : take_least_root(rest, kTrialBits)) > 1)
         findings.emplace(rest, kPowerMethod);
     } catch (const BadShard& error) {
-      if (!error.absent()) FolderShelf(store.root).set_aside(name);
+      if (!error.absent()) FolderCatalog(store.root).set_aside(name);
       throw Error(Status::kStorage, error.what(), "run the command again, which computes it again");
     }
   }
@@ -254,7 +254,7 @@ Job audit_job(const JobSetup& setup) {
                                     .stage = "trial division",
                                     .work = 1,
                                     .memory_bytes = audit.thread_bytes(),
-                                    .place = Place::kAnywhere,
+                                    .place = Placement::kAnywhere,
                                     .is_leaf = true}
                                    .doing(AuditStep{{}, {1, limbs, limbs}}));
   Job job;
@@ -266,7 +266,7 @@ Job audit_job(const JobSetup& setup) {
                             .stage = "attempts",
                             .work = audit.attempts_in(i),
                             .memory_bytes = audit.thread_bytes(),
-                            .place = Place::kAnywhere,
+                            .place = Placement::kAnywhere,
                             .is_leaf = true}
                            .doing(AuditStep{i, {products, limbs, limbs}}),
                        {trial});

@@ -1,11 +1,11 @@
 // `pqrsa audit`: the ring algorithms on one modulus, with their attempts as tasks.
 #pragma once
 
-#include "factoring/audit_plan.h"
 #include "jobs/audit/audit_modulus.h"
 #include "jobs/input_file.h"
 #include "jobs/job_setup.h"
 #include "jobs/number_file.h"
+#include "math/factoring/audit_plan.h"
 
 namespace pqrsa {
 

@@ -2,8 +2,8 @@
 
 #include <bit>
 
-#include "arith/natural.h"
-#include "formats/key_file.h"
+#include "math/arith/natural.h"
+#include "storage/formats/key_file.h"
 
 namespace pqrsa {
 

@@ -4,13 +4,13 @@
 
 #include "base/bare_document.h"
 #include "base/units.h"
-#include "huge/part_file.h"
-#include "huge/ranges.h"
+#include "engine/integers/part_file.h"
+#include "engine/integers/ranges.h"
 #include "jobs/check/inspection.h"
 #include "jobs/input_file.h"
 #include "jobs/keygen/product_tree.h"
 #include "jobs/kinds/kinds.h"
-#include "run/durable.h"
+#include "storage/run/durable.h"
 
 namespace pqrsa {
 namespace {
@@ -48,14 +48,14 @@ void list_shards(std::vector<std::string>& names, const Store& store, const std:
 
 // Reads all of a shard, and sees that a head has its segments, and that a part file has what was written
 // there.
-void check_shard(const Workshop& workshop, const std::string& name) {
-  const Store& store = workshop.store;
+void check_shard(const TaskEnvironment& env, const std::string& name) {
+  const Store& store = env.store;
   try {
     const ShardReader shard(store, name);
     Natural piece(std::min(shard.limbs(), 8 * kMiB / kLimbBytes));
     for (u64 at = 0; at < shard.limbs(); at += piece.size())
       shard.read(piece.slice(0, std::min(piece.size(), shard.limbs() - at)), at);
-    check_part_file(workshop, name, shard.note());
+    check_part_file(env, name, shard.note());
     const auto layout = shard.note().as<HeadNote>().layout.value_or(SegmentLayout{});
     for (u64 k = 0; k < layout.segments; ++k) {
       if (!store.await(layout.segment_name(name, k))) throw BadShard::missing(layout.segment_name(name, k));
@@ -69,22 +69,23 @@ class Check {
  public:
   Check(const JobSetup& setup, const CheckOrder& order)
       : target_(RunView::open(order.run)),
-        secret_(RunSecret::of(target_, seed_source(target_.manifest(), setup.settings.seed_file)).secret),
+        secret_(RunSecret::of(target_, traits_of(target_.manifest(), setup.settings.seed_file)).secret),
         theirs_(setup.store_of(target_, secret_)),
         ours_(setup.store()),
         lost_(setup.lost),
         repairs_(order.repairs.has_value()) {
     theirs_.options.visibility_seconds = 0;  // A job may be deleting what it has spent.
     if (!kind_of(target_).makes_key()) return;
-    key_.emplace(KeyLayout::of(target_), secret_, Workshop(theirs_), Workshop(ours_), order.full,
-                 order.finished);
+    key_.emplace(KeyLayout::of(target_), secret_, TaskEnvironment(theirs_), TaskEnvironment(ours_),
+                 order.full, order.finished);
   }
 
   // Only the master asks. A key's products are read with their residues, and need not be read again.
   Parts parts() const {
     Parts parts = key_ ? key_->parts() : Parts();
     std::set<std::string> products;
-    for (const Part& part : parts["product"]) products.insert(TreePlace{part.place[0], part.place[1]}.name());
+    for (const Part& part : parts["product"])
+      products.insert(TreePosition{part.place[0], part.place[1]}.name());
     std::vector<std::string> names;
     list_shards(names, theirs_, std::string(kWorkFolder) + "/");
     std::erase_if(names, [&](const std::string& name) {
@@ -102,9 +103,8 @@ class Check {
     if (kind != "shards") {
       key_->check(findings, kind, part.place);
     } else {
-      const Workshop workshop(theirs_);
-      for (const std::string& name : part.shards)
-        findings.attempt(name, [&] { check_shard(workshop, name); });
+      const TaskEnvironment env(theirs_);
+      for (const std::string& name : part.shards) findings.attempt(name, [&] { check_shard(env, name); });
       findings.checked = part.shards.size();
     }
     context.publish(*write_shard(ours_, task.name, {}, findings));
@@ -145,12 +145,12 @@ class Check {
  private:
   // An integer goes whole, since any of its segments may be the wrong one.
   std::string set_aside(const std::set<std::string>& names) const {
-    FolderShelf shelf(theirs_.root);
+    FolderCatalog catalog(theirs_.root);
     for (const std::string& name : names) {
-      const std::string whole = head_of(name).empty() || !shelf.has(head_of(name)) ? name : head_of(name);
-      shelf.set_aside(whole);
-      shelf.remove(whole);
-      shelf.remove(receipts_of(whole));
+      const std::string whole = head_of(name).empty() || !catalog.has(head_of(name)) ? name : head_of(name);
+      catalog.set_aside(whole);
+      catalog.remove(whole);
+      catalog.remove(receipts_of(whole));
       if (lost_) lost_->push_back(whole);
     }
     return fmt::format("set aside, in {} or with .damaged added to their names; {} computes them again\n",
@@ -216,7 +216,7 @@ Job check_job(const JobSetup& setup) {
               return task_node(Task{.name = findings_name(kind, part),
                                     .stage = "check",
                                     .work = 1,
-                                    .place = Place::kAnywhere,
+                                    .place = Placement::kAnywhere,
                                     .is_leaf = true}
                                    .doing(CheckPart{kind, part}));
             });

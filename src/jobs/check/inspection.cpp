@@ -9,7 +9,7 @@
 #include "jobs/keygen/own_key.h"
 #include "jobs/keygen/prime_source.h"
 #include "jobs/keygen/product_tree.h"
-#include "primes/primality.h"
+#include "math/primes/primality.h"
 
 namespace pqrsa {
 
@@ -26,8 +26,8 @@ void Findings::attempt(const std::string& file, const std::function<void()>& wor
   }
 }
 
-KeyInspection::KeyInspection(KeyLayout layout, const Secret& seed, Workshop theirs, Workshop ours, bool full,
-                             bool finished)
+KeyInspection::KeyInspection(KeyLayout layout, const Secret& seed, TaskEnvironment theirs,
+                             TaskEnvironment ours, bool full, bool finished)
     : layout_(std::move(layout)),
       seed_(seed),
       theirs_(std::move(theirs)),
@@ -41,7 +41,7 @@ Parts KeyInspection::parts() const {
   for (u64 batch = 0; batch < layout_.batches(); ++batch) parts["batch"].push_back({.place = {batch}});
   for (u64 at = 0; finished_ && at < layout_.params.key_bytes(); at += range_bytes_)
     parts["range"].push_back({.place = {at}});
-  for (const TreePlace place : stored_products(theirs_.store.root, layout_.params.primes))
+  for (const TreePosition place : stored_products(theirs_.store.root, layout_.params.primes))
     parts["product"].push_back({.place = {place.level, place.index}});
   return parts;
 }
@@ -50,7 +50,8 @@ void KeyInspection::check(Findings& findings, const std::string& kind, const std
   if (kind == "batch") findings.attempt(kSecretKeyFile, [&] { check_batch(findings, part[0]); });
   if (kind == "range") findings.attempt(kPublicKeyFile, [&] { check_range(findings, part[0]); });
   if (kind == "product")
-    findings.attempt(TreePlace{part[0], part[1]}.name(), [&] { check_product(findings, part[0], part[1]); });
+    findings.attempt(TreePosition{part[0], part[1]}.name(),
+                     [&] { check_product(findings, part[0], part[1]); });
 }
 
 std::string KeyInspection::conclude(Findings& all,
@@ -126,14 +127,14 @@ void KeyInspection::check_range(Findings& findings, u64 first) const {
 }
 
 void KeyInspection::check_product(Findings& findings, u64 level, u64 index) const {
-  const TreePlace place{level, index};
+  const TreePosition place{level, index};
   try {
     IntegerReader product(theirs_.store, place.name());
     const Residue residue =
         theirs_.residue_of_range(0, product.limbs(), std::bind_front(&IntegerReader::read, &product));
-    const Pedigree pedigree = product.note().as<Pedigree>();
-    if (residue != pedigree.residue) throw BadShard(place.name(), "fails its residue check");
-    if (pedigree.origin !=
+    const ExpectedResidue expected_residue = product.note().as<ExpectedResidue>();
+    if (residue != expected_residue.residue) throw BadShard(place.name(), "fails its residue check");
+    if (expected_residue.origin !=
         origin_of(stored_hints(theirs_.store, layout_), place.range(layout_.params.primes))) {
       throw BadShard(place.name(), "was made from hints that have changed");
     }

@@ -4,7 +4,7 @@
 #include <map>
 #include <set>
 
-#include "huge/stored.h"
+#include "engine/integers/stored.h"
 #include "jobs/job_setup.h"
 #include "jobs/keygen/key_layout.h"
 
@@ -33,7 +33,7 @@ using Parts = std::map<std::string, std::vector<Part>>;  // By kind.
 // A key's run. Its parts are batches of primes, ranges of N, and stored products.
 class KeyInspection {
  public:
-  KeyInspection(KeyLayout layout, const Secret& seed, Workshop theirs, Workshop ours, bool full,
+  KeyInspection(KeyLayout layout, const Secret& seed, TaskEnvironment theirs, TaskEnvironment ours, bool full,
                 bool finished);
 
   Parts parts() const;
@@ -51,7 +51,7 @@ class KeyInspection {
   KeyLayout layout_;
   Secret seed_;
 
-  Workshop theirs_, ours_;
+  TaskEnvironment theirs_, ours_;
   bool full_, finished_;
   u64 range_bytes_;
 };

@@ -1,7 +1,7 @@
 // RSA-KEM, and the encryption of files under it.
 #include <fmt/format.h>
 
-#include "huge/scans.h"
+#include "engine/integers/scans.h"
 #include "jobs/key_use/key_commands.h"
 
 namespace pqrsa {
@@ -27,7 +27,7 @@ void write_secret(const KeyContext& context, const Secret& shared) {
 KeyJob sending(const std::string& kind, void (*rest)(const KeyContext&, const Secret&, const File&)) {
   return {.open =
               [](KeyContext& context) {
-                context.workshop.streams[kValueStream] = context.randomness.derive("kem value");
+                context.env.streams[kValueStream] = context.randomness.derive("kem value");
               },
           .plan =
               [kind](KeyMath& math) {
@@ -37,11 +37,11 @@ KeyJob sending(const std::string& kind, void (*rest)(const KeyContext&, const Se
               },
           .finish =
               [kind, rest](const KeyContext& context) {
-                const Secret shared = hashed(context.workshop.store, kSharedName);
+                const Secret shared = hashed(context.env.store, kSharedName);
                 const u64 exponent = context.use.exponent;
                 context.deliver(
-                    carrier_header(kind, context.info,
-                                   {.exponent = exponent != 0 ? std::optional(exponent) : std::nullopt}),
+                    message_file_header(kind, context.info,
+                                        {.exponent = exponent != 0 ? std::optional(exponent) : std::nullopt}),
                     [&](const File& out) {
                       out.write(confirmation_of(shared).bytes);
                       rest(context, shared, out);
@@ -52,7 +52,7 @@ KeyJob sending(const std::string& kind, void (*rest)(const KeyContext&, const Se
 // Nothing about the root is tested but its hash.
 void open_member(const KeyContext& context, u64 member,
                  void (*rest)(const KeyContext&, const Secret&, const File&)) {
-  const Secret shared = hashed(context.workshop.store, KeyMath::hash_name(member));
+  const Secret shared = hashed(context.env.store, KeyMath::hash_name(member));
   const auto [confirmation, in] = context.after_confirmation();
   if (!confirmation ||
       !(context.info.params.dummy || equal_secrets(*confirmation, confirmation_of(shared).bytes)))

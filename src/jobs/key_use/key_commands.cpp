@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include "base/units.h"
-#include "formats/nist.h"
-#include "formats/text.h"
 #include "jobs/number_file.h"
+#include "storage/formats/nist.h"
+#include "storage/formats/text.h"
 
 namespace pqrsa {
 namespace {
@@ -64,13 +64,13 @@ void examine_carrier(KeyRequest& request, const KeyCommand& command, const std::
   const auto file = std::make_shared<const File>(File::open(path));
   const bool piped = command.message == KeyCommand::Message::kDecrypted && is_stream(path);
   if (!piped) use.carrier = InputFile::of(path);
-  const auto [fields, exponent] = read_carrier_header(*file, std::string(command.carrier), info);
+  const auto [fields, exponent] = read_message_file_header(*file, std::string(command.carrier), info);
   use.exponent = exponent;
   if (fields.contains("salt")) use.salt = to_hex(fields.at("salt").bytes);
   if (!piped) return;
   const fs::path copy = spool.path();
   Output output(copy, Access::kOwner, true);
-  output.file().write(bytes_of(carrier_header(kCiphertextKind, info)));
+  output.file().write(bytes_of(message_file_header(kCiphertextKind, info)));
   if (copy_bytes(output.file(), *file, info.modulus_bytes(), throw_if_stopped) != info.modulus_bytes())
     throw Rejected(path, "it is truncated or extended");
   output.commit(spool.vet);
@@ -100,7 +100,7 @@ void examine_batch(KeyUse& use, const KeyCommand& command, const KeyArguments& a
     BatchMember& member = use.others.emplace_back(BatchMember{InputFile::of(in)});
     (command.message == KeyCommand::Message::kDecrypted ? member.out : member.second_out) =
         path_or_stream(out);
-    member.exponent = read_carrier_header(File::open(in), std::string(command.carrier), info).exponent;
+    member.exponent = read_message_file_header(File::open(in), std::string(command.carrier), info).exponent;
   }
   std::map<u64, std::string> by_exponent;
   for (const KeyUse& member : use.members()) {
@@ -156,7 +156,7 @@ KeyRequest examine(const KeyArguments& arguments, const Settings& settings, cons
       path_or_stream(command.message == KeyCommand::Message::kHashed ? arguments.state : arguments.secret);
   if (command.carrier == kReplyKind) {
     use.file = InputFile::of(arguments.state);
-    read_carrier_header(File::open(arguments.state), kStateKind, info);
+    read_message_file_header(File::open(arguments.state), kStateKind, info);
   }
   if (command.carrier.empty() && command.message != KeyCommand::Message::kHashed) {
     const mpz_class exponent = info.exponent(arguments.exponent);

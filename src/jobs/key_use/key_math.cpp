@@ -2,13 +2,13 @@
 
 #include <fmt/format.h>
 
-#include "arith/fiat_tree.h"
-#include "huge/ranges.h"
-#include "huge/scans.h"
-#include "huge/source.h"
+#include "engine/integers/ranges.h"
+#include "engine/integers/scans.h"
+#include "engine/integers/source.h"
 #include "jobs/delivery.h"
 #include "jobs/key_use/ordinary_use.h"
 #include "jobs/output_digest.h"
+#include "math/arith/fiat_tree.h"
 
 namespace pqrsa {
 namespace {
@@ -176,7 +176,7 @@ void KeyMath::confirm_roots() {
   then({.name = "the root's check",
         .recipe =
             [graph = graph_, check = *deferred_check_] {
-              return Recipe{.inputs = graph.board().has(check.name, true) ? Nodes() : Nodes{check}};
+              return Recipe{.inputs = graph.plan_store().has(check.name, true) ? Nodes() : Nodes{check}};
             },
         .stored = false});
 }

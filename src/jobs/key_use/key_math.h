@@ -1,9 +1,9 @@
 // The parameters of a job that uses a key, and the arithmetic that it is written in.
 #pragma once
 
-#include "formats/carrier.h"
 #include "jobs/input_file.h"
 #include "jobs/key_use/private_key.h"
+#include "storage/formats/message_file.h"
 
 namespace pqrsa {
 
@@ -67,7 +67,7 @@ class KeyMath {
   const Graph& graph() const { return graph_; }
   const KeyInfo& info() const { return info_; }
 
-  // The first bits of a keystream in the workshop.
+  // The first bits of a keystream in the task environment.
   Stored stream(const std::string& name, u64 bits) const;
   static std::string stream_name(const std::string& name);
 

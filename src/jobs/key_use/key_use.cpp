@@ -2,16 +2,16 @@
 
 #include <fmt/format.h>
 
-#include "huge/product.h"
-#include "huge/run_board.h"
-#include "huge/scans.h"
-#include "huge/source.h"
+#include "engine/integers/product.h"
+#include "engine/integers/run_plan_store.h"
+#include "engine/integers/scans.h"
+#include "engine/integers/source.h"
 #include "jobs/key_use/key_commands.h"
 #include "jobs/key_use/ordinary_use.h"
 #include "jobs/kinds/kinds.h"
 #include "jobs/prime_work.h"
 #include "jobs/scratch.h"
-#include "run/outputs.h"
+#include "storage/run/outputs.h"
 
 namespace pqrsa {
 
@@ -66,13 +66,13 @@ Job key_use_job(const JobSetup& setup) {
   const Store store = setup.store();
   const auto watch = watch_inputs(inputs_in(use));
   const auto context = std::make_shared<KeyContext>(
-      KeyContext{use, info, Workshop(store), secret.derive("pqrsa randomness 1\n"),
+      KeyContext{use, info, TaskEnvironment(store), secret.derive("pqrsa randomness 1\n"),
                  Delivery(store, setup.run.outputs(),
                           info.params.dummy ? Replacing::kRehearsal : setup.replacing(), watch),
                  setup.pipe});
-  context->workshop.streams[kBlindingStream] = context->randomness.derive("root blinding");
+  context->env.streams[kBlindingStream] = context->randomness.derive("root blinding");
   if (parts.open) parts.open(*context);
-  const Workshop& workshop = context->workshop;
+  const TaskEnvironment& env = context->env;
 
   Job job{.leaves_only = setup.settings.primes_only && way == RootWay::kByTrees};
   const auto scratch =
@@ -91,7 +91,7 @@ Job key_use_job(const JobSetup& setup) {
     return math.goal();
   };
   job.outline = [=, policy = big_node_policy(setup.settings)](const Fleet& fleet) {
-    KeyMath math({Planner(fleet, policy, scratch(fleet)), std::make_shared<Board>()}, use, info, way,
+    KeyMath math({Planner(fleet, policy, scratch(fleet)), std::make_shared<PlanStore>()}, use, info, way,
                  offset_bytes);
     parts.plan(math);
     return math.goal();
@@ -118,14 +118,14 @@ Job key_use_job(const JobSetup& setup) {
     }
   };
 
-  add_source_operations(job.operations, workshop);
-  add_product_operations(job.operations, workshop);
-  add_modular_operations(job.operations, workshop);
-  add_scan_operations(job.operations, workshop);
-  if (primes) add_private_operations(job.operations, workshop, *primes);
-  add_ordinary_operations(job.operations, workshop, info, primes);
+  add_source_operations(job.operations, env);
+  add_product_operations(job.operations, env);
+  add_modular_operations(job.operations, env);
+  add_scan_operations(job.operations, env);
+  if (primes) add_private_operations(job.operations, env, *primes);
+  add_ordinary_operations(job.operations, env, info, primes);
   KeyMath::add_operations(job.operations, store);
-  add_steps<OwnTask>(job.operations, parts, context);
+  add_steps<SingleTask>(job.operations, parts, context);
   before_each(job.operations, watch);
   return job;
 }

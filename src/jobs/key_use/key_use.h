@@ -1,11 +1,11 @@
 // Puts a job that uses a key together, from one command's pieces.
 #pragma once
 
-#include "formats/carrier.h"
 #include "jobs/delivery.h"
 #include "jobs/job_setup.h"
 #include "jobs/key_use/key_math.h"
 #include "jobs/scratch.h"
+#include "storage/formats/message_file.h"
 
 namespace pqrsa {
 
@@ -13,7 +13,7 @@ namespace pqrsa {
 struct KeyContext {
   KeyUse use;
   KeyInfo info;
-  Workshop workshop;
+  TaskEnvironment env;
   Secret randomness;  // The run's. Each use derives its own from it.
   Delivery delivery;
   std::shared_ptr<const File> pipe;  // On rank 0, the rest of a ciphertext that is not a file.
@@ -33,7 +33,7 @@ struct KeyContext {
   Rejected inauthentic() const;
 };
 
-// One command. `open` runs first on every rank, and may add keystreams to the workshop.
+// One command. `open` runs first on every rank, and may add keystreams to the task environment.
 struct KeyJob {
   std::function<void(KeyContext&)> open;
   std::function<void(KeyMath&)> plan;
@@ -43,7 +43,7 @@ struct KeyJob {
 };
 
 // Has a worker call the job's own_task, which makes an integer of this length.
-struct OwnTask {
+struct SingleTask {
   static constexpr const char* kOperation = "own";
   u64 limbs = 0;
 
@@ -53,7 +53,7 @@ struct OwnTask {
     job.own_task(*key, task, context);
   }
 };
-PQRSA_PARTIAL_RECORD(OwnTask, (limbs))
+PQRSA_PARTIAL_RECORD(SingleTask, (limbs))
 
 struct JobKind;
 ScratchNeed scratch_need(const JobKind& kind, const KeyParams& params, bool nist);

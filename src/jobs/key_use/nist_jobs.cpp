@@ -2,8 +2,8 @@
 // holds a whole padded block, of at most 1 GiB.
 #include <fmt/format.h>
 
-#include "formats/nist.h"
 #include "jobs/key_use/key_commands.h"
+#include "storage/formats/nist.h"
 
 namespace pqrsa {
 namespace {
@@ -16,7 +16,8 @@ constexpr u64 kPieceBytes = kMiB;
 Stored own_block(const KeyMath& math) {
   const u64 bytes = nist_block_bytes(math.info()), limbs = ceil_div(bytes, kLimbBytes);
   return kept(
-      {task_node(math.graph().in_stage("padding").task(kBlockName, 3 * bytes).doing(OwnTask{limbs})), limbs});
+      {task_node(math.graph().in_stage("padding").task(kBlockName, 3 * bytes).doing(SingleTask{limbs})),
+       limbs});
 }
 
 void publish_block(const KeyContext& context, const Task& task, TaskContext& task_context,
@@ -25,7 +26,7 @@ void publish_block(const KeyContext& context, const Task& task, TaskContext& tas
   Natural block(ceil_div(bytes, kLimbBytes));
   assign(block, {});
   fill(writable_bytes_of(block).first(bytes));
-  context.workshop.publish(task, task_context, block);
+  context.env.publish(task, task_context, block);
 }
 
 // Passes the next `bytes` of a file, or the rest of it, through `use`.
@@ -45,7 +46,7 @@ void hash_rest(Bytes out, Shake256& hash, const File& in) {
 
 // SHAKE256 of a stored integer, at the key's full width.
 void write_nist_secret(const KeyContext& context, const std::string& name) {
-  Operand value(context.workshop, name);
+  Operand value(context.env, name);
   Shake256 hash;
   const u64 limbs = context.info.params.key_bytes() / kLimbBytes, piece = kPieceBytes / kLimbBytes;
   for (u64 at = 0; at < limbs; at += piece) hash.add(bytes_of(value.read(at, std::min(piece, limbs - at))));
@@ -70,7 +71,7 @@ void take_root(KeyMath& math) { math.root(math.input()); }
 KeyJob nist_encap_job() {
   return {.open =
               [](KeyContext& context) {
-                context.workshop.streams[kNistValueStream] = context.randomness.derive("kem value");
+                context.env.streams[kNistValueStream] = context.randomness.derive("kem value");
               },
           .plan =
               [](KeyMath& math) {
@@ -120,7 +121,7 @@ KeyJob nist_encrypt_job() {
 KeyJob nist_decrypt_job() {
   return {.plan = take_root, .finish = [](const KeyContext& context) {
             const u64 integer_bytes = context.info.params.key_bytes();
-            Natural root = Operand(context.workshop, kRootName).read(0, integer_bytes / kLimbBytes);
+            Natural root = Operand(context.env, kRootName).read(0, integer_bytes / kLimbBytes);
             const NistPlain plain = nist_unpad(writable_bytes_of(root), nist_block_bytes(context.info));
             const std::shared_ptr<const File> in = context.after_integer();
             const u64 tail_bytes = in->size() - integer_bytes;

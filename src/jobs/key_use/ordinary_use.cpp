@@ -31,9 +31,9 @@ struct OrdinaryModulus {
   u64 limbs = 0;
 
   Cost cost() const { return {.products = {{1, limbs, limbs}}, .written_limbs = limbs}; }
-  void run(const Workshop& workshop, const KeyInfo& info, const PrimeSource& source, const Task& task,
+  void run(const TaskEnvironment& env, const KeyInfo& info, const PrimeSource& source, const Task& task,
            TaskContext& context) const {
-    workshop.publish(task, context, checked_key(info, source).modulus());
+    env.publish(task, context, checked_key(info, source).modulus());
   }
 };
 PQRSA_PARTIAL_RECORD(OrdinaryModulus, (limbs))
@@ -53,18 +53,18 @@ struct OrdinaryRoots {
   Cost cost() const {
     return {.items = {{kPrimeRoots, primes}}, .read_limbs = result_limbs, .written_limbs = result_limbs};
   }
-  void run(const Workshop& workshop, const KeyInfo& info, const PrimeSource& source, const Task& task,
+  void run(const TaskEnvironment& env, const KeyInfo& info, const PrimeSource& source, const Task& task,
            TaskContext& context) const;
 };
 PQRSA_PARTIAL_RECORD(OrdinaryRoots, (primes, result_limbs), radicands, published)
 
-void OrdinaryRoots::run(const Workshop& workshop, const KeyInfo& info, const PrimeSource& source,
+void OrdinaryRoots::run(const TaskEnvironment& env, const KeyInfo& info, const PrimeSource& source,
                         const Task& task, TaskContext& context) const {
   const bool rebalanced = info.params.crt_bits != 0;
   const u64 limbs = info.modulus_limbs();
   PowerTerms<Digits> batch;
   for (const Radicand& entry : radicands)
-    batch.push_back({digits_of(Operand(workshop, entry.name).read(0, limbs)), info.exponent(entry.exponent)});
+    batch.push_back({digits_of(Operand(env, entry.name).read(0, limbs)), info.exponent(entry.exponent)});
   const OrdinaryKey key = checked_key(info, source);
   for (const PowerTerm<Digits>& term : batch) {  // A batch divides by its members.
     if (needs_unit(info.params, batch.size() > 1) && gcd(to_mpz(term.base), to_mpz(key.modulus())) != 1)
@@ -85,7 +85,7 @@ void OrdinaryRoots::run(const Workshop& workshop, const KeyInfo& info, const Pri
     if (!equal_secrets(bytes_of(again), bytes_of(expected))) throw WrongResult("a root failed its check");
     assign(all.slice(i * limbs, limbs), roots[i]);
   }
-  workshop.publish(task, context, all);
+  env.publish(task, context, all);
 }
 
 // e is odd, so the power of -x checks that of x.
@@ -100,15 +100,15 @@ struct LongPower {
   }
   std::vector<std::string> operands() const { return {base.name, modulus.name}; }
 
-  void run(const Workshop& workshop, const KeyInfo& info, const Task& task, TaskContext& context) const {
+  void run(const TaskEnvironment& env, const KeyInfo& info, const Task& task, TaskContext& context) const {
     const auto read = [&](const Operand::Name& operand) {
-      return to_mpz(Operand(workshop, operand.name).read(0, modulus.limbs));
+      return to_mpz(Operand(env, operand.name).read(0, modulus.limbs));
     };
     const mpz_class x = read(base), n = read(modulus), power = power_of(x, info.exponent(), n);
     if ((power + power_of(n - x, info.exponent(), n)) % n != 0) throw WrongResult("a power failed its check");
     Natural value(modulus.limbs);
     assign(value, limbs_of(power));
-    workshop.publish(task, context, value);
+    env.publish(task, context, value);
   }
 };
 PQRSA_RECORD(LongPower, base, modulus)
@@ -143,10 +143,10 @@ Stored long_power(const Graph& graph, const std::string& name, const Stored& x, 
   return {task_node(graph.task(name).doing(LongPower{name_of(x), name_of(n)}), {x.node, n.node}), n.limbs};
 }
 
-void add_ordinary_operations(Operations& operations, const Workshop& workshop, const KeyInfo& info,
+void add_ordinary_operations(Operations& operations, const TaskEnvironment& env, const KeyInfo& info,
                              const std::optional<PrimeSource>& source) {
-  add_steps<LongPower>(operations, workshop, info);
-  if (source) add_steps<OrdinaryModulus, OrdinaryRoots>(operations, workshop, info, *source);
+  add_steps<LongPower>(operations, env, info);
+  if (source) add_steps<OrdinaryModulus, OrdinaryRoots>(operations, env, info, *source);
 }
 
 }  // namespace pqrsa

@@ -1,7 +1,7 @@
 // The steps that a variant or imported key of ordinary size takes as one task.
 #pragma once
 
-#include "huge/modular.h"
+#include "engine/integers/modular.h"
 #include "jobs/keygen/prime_source.h"
 
 namespace pqrsa {
@@ -18,7 +18,7 @@ std::vector<Stored> ordinary_roots(const Graph& graph, const KeyInfo& info, cons
 // x^e modulo n, for a rebalanced key's e.
 Stored long_power(const Graph& graph, const std::string& name, const Stored& x, const Stored& n);
 
-void add_ordinary_operations(Operations& operations, const Workshop& workshop, const KeyInfo& info,
+void add_ordinary_operations(Operations& operations, const TaskEnvironment& env, const KeyInfo& info,
                              const std::optional<PrimeSource>& source);
 
 }  // namespace pqrsa

@@ -4,8 +4,8 @@
 
 #include <bit>
 
-#include "arith/tree.h"
-#include "huge/scans.h"
+#include "engine/integers/scans.h"
+#include "math/arith/tree.h"
 
 namespace pqrsa {
 namespace {
@@ -47,7 +47,7 @@ TreeShape tree_shape(const KeyParams& params, const Graph& graph) {
            (level <= own || planner.fits_ordinary_worker(Leaf::bytes(params, u64{1} << level)));
   };
   const TreeShape shape{own, std::min(room, top - own)};
-  const TreeShape settled = graph.board().settle_shape(shape, usable, kTreeFolder);
+  const TreeShape settled = graph.plan_store().settle_shape(shape, usable, kTreeFolder);
   return settled.leaf_level <= top && settled.kept_levels <= top - settled.leaf_level ? settled : shape;
 }
 
@@ -97,23 +97,23 @@ class PrivateKey::Trees : public std::enable_shared_from_this<Trees> {
         first_{kTreeFolder, top().level, top().level - shape.kept_levels} {}
 
   bool dummy() const { return params_.dummy; }
-  TreePlace top() const { return TreePlace::root(params_.primes); }
+  TreePosition top() const { return TreePosition::root(params_.primes); }
   const Generation& first_generation() const { return first_; }
-  u64 fraction_limbs(TreePlace place) const { return width(place) + kFractionGuardLimbs; }
+  u64 fraction_limbs(TreePosition place) const { return width(place) + kFractionGuardLimbs; }
 
   // The blindings' sums come first, since their leaves also make those of the product tree, unless they are
   // spent.
   Stored modulus() const {
     Stored n = product(top(), first_);
     n.node.recipe = [self = shared_from_this(), recipe = n.node.recipe] {
-      const Board& board = self->graph_.board();
-      if (board.has(kUnblindedName, false) || board.has(kRootName, false)) return recipe();
+      const PlanStore& plan_store = self->graph_.plan_store();
+      if (plan_store.has(kUnblindedName, false) || plan_store.has(kRootName, false)) return recipe();
       return Recipe{.inputs = {self->blindings(self->top()).node}, .then = recipe};
     };
     return n;
   }
 
-  Stored blindings(TreePlace place) const {
+  Stored blindings(TreePosition place) const {
     return on_demand(kCofactorFolder, place, [self = shared_from_this(), place](const std::string& name) {
       const Graph graph = self->graph_at("cofactors", place, self->first_);
       if (self->is_leaf(place))
@@ -124,7 +124,7 @@ class PrivateKey::Trees : public std::enable_shared_from_this<Trees> {
   }
 
   // `fraction` is the blinded number over this node, and `model` is for the leaves.
-  Stored roots(TreePlace place, const Stored& fraction, const Generation& above,
+  Stored roots(TreePosition place, const Stored& fraction, const Generation& above,
                const TakeRoots& model) const {
     return on_demand(kRootsFolder, place, [=, self = shared_from_this()](const std::string& name) {
       return self->is_leaf(place) ? self->leaf_roots(name, place, fraction, model)
@@ -133,7 +133,7 @@ class PrivateKey::Trees : public std::enable_shared_from_this<Trees> {
   }
 
  private:
-  Stored on_demand(const std::string& folder, TreePlace place,
+  Stored on_demand(const std::string& folder, TreePosition place,
                    std::function<Stored(const std::string&)> make) const {
     const std::string name = place.name(folder);
     const auto shared = std::make_shared<const decltype(make)>(std::move(make));
@@ -144,21 +144,21 @@ class PrivateKey::Trees : public std::enable_shared_from_this<Trees> {
             product_limbs(place) + 1};
   }
 
-  bool is_leaf(TreePlace place) const { return place.level <= shape_.leaf_level; }
-  TreePlace child(TreePlace place, u64 side) const { return place.child(side, params_.primes); }
-  u64 width(TreePlace place) const { return place.range(params_.primes).count * params_.factor_limbs(); }
-  u64 product_limbs(TreePlace place) const {
+  bool is_leaf(TreePosition place) const { return place.level <= shape_.leaf_level; }
+  TreePosition child(TreePosition place, u64 side) const { return place.child(side, params_.primes); }
+  u64 width(TreePosition place) const { return place.range(params_.primes).count * params_.factor_limbs(); }
+  u64 product_limbs(TreePosition place) const {
     return params_.product_limbs(place.range(params_.primes).count);
   }
-  Leaf leaf_at(TreePlace place) const {
+  Leaf leaf_at(TreePosition place) const {
     return {place.range(params_.primes), params_.factor_limbs(), product_limbs(place)};
   }
 
-  Graph graph_at(const std::string& stage, TreePlace place, const Generation& generation) const {
+  Graph graph_at(const std::string& stage, TreePosition place, const Generation& generation) const {
     return graph_.in_stage(stage, place.level, u64{1} << (generation.top_level - place.level));
   }
 
-  Stored product(TreePlace place, const Generation& generation) const {
+  Stored product(TreePosition place, const Generation& generation) const {
     return kept(std::make_shared<ProductTree>(
                     KeyLayout{params_, 0, shape_.leaf_level}, graph_, [](PrimeRange) { return Nodes(); },
                     generation.lowest_level, generation.folder, generation.top_level)
@@ -167,11 +167,11 @@ class PrivateKey::Trees : public std::enable_shared_from_this<Trees> {
 
   // How many levels below a node make one length of N, or half of that if the budget had no room to keep a
   // level. No generation takes more.
-  u64 fitting_levels(TreePlace place) const {
+  u64 fitting_levels(TreePosition place) const {
     return (u64{1} << (top().level - place.level)) / (shape_.kept_levels == 0 ? 2 : 1);
   }
 
-  Generation generation_at(const std::string& name, TreePlace place, const Generation& above) const {
+  Generation generation_at(const std::string& name, TreePosition place, const Generation& above) const {
     if (place.level > above.lowest_level) return above;
     const u64 levels = std::max<u64>(1, fitting_levels(place));
     return {steps_of(name) + "/tree", place.level,
@@ -193,7 +193,8 @@ class PrivateKey::Trees : public std::enable_shared_from_this<Trees> {
   }
 
   // The transforms of a level take about six times the leaf. They get what every worker can spare.
-  Stored leaf_roots(const std::string& name, TreePlace place, const Stored& fraction, TakeRoots step) const {
+  Stored leaf_roots(const std::string& name, TreePosition place, const Stored& fraction,
+                    TakeRoots step) const {
     constexpr u64 kLevelShare = 7;
     step.leaf = leaf_at(place);
     step.fraction = fraction.node.name;
@@ -204,7 +205,7 @@ class PrivateKey::Trees : public std::enable_shared_from_this<Trees> {
     return leaf(graph_.in_stage("roots", place.level), name, step, step.spare_bytes, {fraction.node});
   }
 
-  Stored inner_roots(const std::string& name, TreePlace place, const Stored& fraction,
+  Stored inner_roots(const std::string& name, TreePosition place, const Stored& fraction,
                      const Generation& above, const TakeRoots& model) const {
     const Generation generation = generation_at(name, place, above);
     const Graph descent = graph_at("remainders", place, generation);
@@ -230,7 +231,7 @@ class PrivateKey::Trees : public std::enable_shared_from_this<Trees> {
     // A product that was lost is made again from its children, so those stay for as long as it is needed.
     Nodes spent{descended};
     for (u64 side = 0; side < 2; ++side) {
-      const TreePlace own = children.at(side);
+      const TreePosition own = children.at(side);
       if (generation.folder != first_.folder) {
         spent = spent + Nodes{products.at(side).node};
       } else if (own.level > first_.lowest_level) {
@@ -241,7 +242,7 @@ class PrivateKey::Trees : public std::enable_shared_from_this<Trees> {
   }
 
   // Each child's sum, times the other child's product.
-  Stored combine(const Graph& graph, const std::string& name, TreePlace place,
+  Stored combine(const Graph& graph, const std::string& name, TreePosition place,
                  const std::array<Stored, 2>& sums, const Generation& generation) const {
     return graph.product(name, {.factors = {{sums[1]},
                                             {product(child(place, 0), generation)},
@@ -261,13 +262,13 @@ PrivateKey::PrivateKey(const Graph& graph, const KeyInfo& info)
       trees_(std::make_shared<Trees>(graph, info, tree_shape(info.params, graph))),
       modulus_(graph.saved_from(kReciprocalSpareLengths), kFolder,
                {trees_->modulus().node, info.modulus_limbs()}, trees_->fraction_limbs(trees_->top())) {
-  graph.board().withdraw(kFirstReleaseFolder);
+  graph.plan_store().withdraw(kFirstReleaseFolder);
 }
 
 PrivateKey::Root PrivateKey::root(const Stored& input, const mpz_class& e, bool inverse) const {
   const Modulus& n = modulus_;
   const Stored c = kept(input);
-  const TreePlace top = trees_->top();
+  const TreePosition top = trees_->top();
   // Either sum is below N times the count of primes.
   const auto short_sum = [&](Stored x) {
     return Stored{std::move(x.node), std::min(x.limbs, n.n().limbs + 1)};
@@ -304,7 +305,7 @@ PrivateKey::Root PrivateKey::root(const Stored& input, const mpz_class& e, bool 
 std::vector<Meter> survey_private_key(const fs::path& run_dir, u64 primes) {
   const auto by_leaves = [&](const char* stage, const std::string& folder) {
     Meter meter{stage, "primes", primes};
-    for (const TreePlace place : highest_stored(run_dir, folder, primes))
+    for (const TreePosition place : highest_stored(run_dir, folder, primes))
       meter.done += place.range(primes).count;
     return meter;
   };
@@ -323,10 +324,10 @@ std::vector<Meter> survey_private_key(const fs::path& run_dir, u64 primes) {
   return meters;
 }
 
-void add_private_operations(Operations& operations, const Workshop& workshop, const PrimeSource& source) {
-  add_tree_operations(operations, workshop, source);
-  add_steps<SumBlindings, TakeRoots>(operations, workshop, source);
-  add_steps<MarkDescent, CheckRoot>(operations, workshop.store);
+void add_private_operations(Operations& operations, const TaskEnvironment& env, const PrimeSource& source) {
+  add_tree_operations(operations, env, source);
+  add_steps<SumBlindings, TakeRoots>(operations, env, source);
+  add_steps<MarkDescent, CheckRoot>(operations, env.store);
 }
 
 }  // namespace pqrsa

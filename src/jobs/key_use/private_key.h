@@ -6,7 +6,7 @@
 // determines.
 #pragma once
 
-#include "huge/modular.h"
+#include "engine/integers/modular.h"
 #include "jobs/key_use/root_leaves.h"
 
 namespace pqrsa {
@@ -42,6 +42,6 @@ class PrivateKey {
 
 std::vector<Meter> survey_private_key(const fs::path& run_dir, u64 primes);
 
-void add_private_operations(Operations& operations, const Workshop& workshop, const PrimeSource& source);
+void add_private_operations(Operations& operations, const TaskEnvironment& env, const PrimeSource& source);
 
 }  // namespace pqrsa

@@ -1,9 +1,9 @@
 #include "jobs/key_use/root_leaves.h"
 
-#include "arith/roots.h"
-#include "arith/tree.h"
 #include "base/threads.h"
 #include "jobs/prime_work.h"
+#include "math/arith/roots.h"
+#include "math/arith/tree.h"
 
 namespace pqrsa {
 namespace {
@@ -79,16 +79,16 @@ Cost SumBlindings::cost() const {
   return cost;
 }
 
-void SumBlindings::run(const Workshop& workshop, const PrimeSource& source, const Task& task,
+void SumBlindings::run(const TaskEnvironment& env, const PrimeSource& source, const Task& task,
                        TaskContext& context) const {
-  const Pedigree pedigree = pedigree_of_primes(workshop, source, leaf.range);
+  const ExpectedResidue expected_residue = expected_residue_of_primes(env, source, leaf.range);
   Natural primes = source.factors(leaf.range), blindings(primes.size());
   assign(blindings, {});
-  blind(blindings, primes, leaf, workshop.streams.at(kBlindingStream));
+  blind(blindings, primes, leaf, env.streams.at(kBlindingStream));
   const ProductAndSum both = product_and_sum(std::move(primes), blindings, leaf.factor_limbs);
-  workshop.check(product, both.product.slice(0, leaf.product_limbs), pedigree);
-  write_integer(workshop.store, product, both.product.slice(0, leaf.product_limbs), pedigree)->publish();
-  workshop.publish(task, context, both.sum.slice(0, leaf.product_limbs + 1));
+  env.check(product, both.product.slice(0, leaf.product_limbs), expected_residue);
+  write_integer(env.store, product, both.product.slice(0, leaf.product_limbs), expected_residue)->publish();
+  env.publish(task, context, both.sum.slice(0, leaf.product_limbs + 1));
 }
 
 Cost TakeRoots::cost() const {
@@ -99,17 +99,17 @@ Cost TakeRoots::cost() const {
 }
 
 // Its three parts are timed as the stages that they belong to.
-void TakeRoots::run(const Workshop& workshop, const PrimeSource& source, const Task& task,
+void TakeRoots::run(const TaskEnvironment& env, const PrimeSource& source, const Task& task,
                     TaskContext& context) const {
   const PrimeRange range = leaf.range;
   const Natural primes = source.factors(range);
   const Tree tree(primes, leaf.factor_limbs, spare_bytes);
   Natural values;
   try {
-    values = tree.remainders(Operand(workshop, fraction).read(0, primes.size() + kFractionGuardLimbs));
+    values = tree.remainders(Operand(env, fraction).read(0, primes.size() + kFractionGuardLimbs));
   } catch (const WrongResult&) {  // The fault may lie anywhere on the way down.
     throw Identity{.estimates = estimates}.investigate(
-        workshop, BadShard::missing(fraction, "failed its check at the leaves"));
+        env, BadShard::missing(fraction, "failed its check at the leaves"));
   }
   context.account({.stage = "remainders", .from = 0});
   const KeyParams& params = source.params;
@@ -125,11 +125,10 @@ void TakeRoots::run(const Workshop& workshop, const PrimeSource& source, const T
   values = powers.empty()
                ? inverse_roots(values, primes, params.prime_bits, e)
                : lifted_inverse_roots(values, primes, powers, source.primes(range), params.prime_bits, e);
-  blind(values, primes, leaf, workshop.streams.at(kBlindingStream));
+  blind(values, primes, leaf, env.streams.at(kBlindingStream));
   context.account({.level = 0, .from = 1});
   const Natural sum = tree.combine(values);
-  workshop.publish(task, context, sum.slice(0, leaf.product_limbs + 1),
-                   {.stage = "interpolation", .from = 2});
+  env.publish(task, context, sum.slice(0, leaf.product_limbs + 1), {.stage = "interpolation", .from = 2});
 }
 
 }  // namespace pqrsa

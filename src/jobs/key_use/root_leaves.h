@@ -5,7 +5,7 @@
 
 namespace pqrsa {
 
-// The name of the keystream in the workshop from which each prime's blinding is drawn.
+// The name of the keystream in the task environment from which each prime's blinding is drawn.
 constexpr const char* kBlindingStream = "root blinding";
 
 // Whether only a unit has a root that its check proves right. Modulo a prime that divides c, there is no
@@ -32,7 +32,8 @@ struct SumBlindings {
   std::string product;
 
   Cost cost() const;
-  void run(const Workshop& workshop, const PrimeSource& source, const Task& task, TaskContext& context) const;
+  void run(const TaskEnvironment& env, const PrimeSource& source, const Task& task,
+           TaskContext& context) const;
 };
 PQRSA_RECORD(SumBlindings, leaf, product)
 
@@ -47,7 +48,8 @@ struct TakeRoots {
 
   Cost cost() const;
   std::vector<std::string> operands() const { return {fraction}; }
-  void run(const Workshop& workshop, const PrimeSource& source, const Task& task, TaskContext& context) const;
+  void run(const TaskEnvironment& env, const PrimeSource& source, const Task& task,
+           TaskContext& context) const;
 };
 PQRSA_RECORD(TakeRoots, leaf, fraction, exponent, inverse, spare_bytes, estimates)
 

@@ -19,7 +19,7 @@ Secret secret_of(const std::string& hex) {
 }
 
 void open_hash(KeyContext& context, const Secret& digest, const Secret& salt) {
-  context.workshop.streams[kHashStream] = digest.derive(
+  context.env.streams[kHashStream] = digest.derive(
       fmt::format("pqrsa signature 1\nkey={}\nsalt={}\n", context.info.fingerprint, to_hex(salt.bytes)));
 }
 
@@ -36,11 +36,12 @@ void open_own_hash(KeyContext& context) {
 }
 
 void deliver_signature(const KeyContext& context, const Secret& salt) {
-  context.deliver(carrier_header(kSignatureKind, context.info, CarrierFields{.salt = to_hex(salt.bytes)}));
+  context.deliver(
+      message_file_header(kSignatureKind, context.info, MessageFileFields{.salt = to_hex(salt.bytes)}));
 }
 
 std::map<std::string, Secret> read_state(const KeyContext& context) {
-  return read_carrier_header(File::open(context.use.file.path), kStateKind, context.info).fields;
+  return read_message_file_header(File::open(context.use.file.path), kStateKind, context.info).fields;
 }
 
 }  // namespace
@@ -69,7 +70,7 @@ KeyJob blind_job() {
   return {.open =
               [](KeyContext& context) {
                 open_own_hash(context);
-                context.workshop.streams[kMaskStream] = context.randomness.derive("mask");
+                context.env.streams[kMaskStream] = context.randomness.derive("mask");
               },
           .plan =
               [](KeyMath& math) {
@@ -79,20 +80,21 @@ KeyJob blind_job() {
               },
           .finish =
               [](const KeyContext& context) {
-                const CarrierFields state{.blinding = to_hex(context.workshop.streams.at(kMaskStream).bytes),
-                                          .message = context.use.digest,
-                                          .salt = to_hex(own_salt(context).bytes)};
+                const MessageFileFields state{.blinding = to_hex(context.env.streams.at(kMaskStream).bytes),
+                                              .message = context.use.digest,
+                                              .salt = to_hex(own_salt(context).bytes)};
                 context.delivery.write(context.use.second_out, Access::kOwner, [&](const File& out) {
-                  out.write(bytes_of(carrier_header(kStateKind, context.info, state)));
+                  out.write(bytes_of(message_file_header(kStateKind, context.info, state)));
                 });
-                context.deliver(carrier_header(kRequestKind, context.info));
+                context.deliver(message_file_header(kRequestKind, context.info));
               }};
 }
 
 KeyJob blind_sign_job() {
   return {
       .plan = [](KeyMath& math) { math.write_out(math.root(math.input(), true)); },
-      .finish = [](const KeyContext& context) { context.deliver(carrier_header(kReplyKind, context.info)); }};
+      .finish =
+          [](const KeyContext& context) { context.deliver(message_file_header(kReplyKind, context.info)); }};
 }
 
 KeyJob unblind_job() {
@@ -100,7 +102,7 @@ KeyJob unblind_job() {
               [](KeyContext& context) {
                 const auto state = read_state(context);
                 open_hash(context, state.at("message"), state.at("salt"));
-                context.workshop.streams[kMaskStream] = state.at("blinding");
+                context.env.streams[kMaskStream] = state.at("blinding");
               },
           .plan =
               [](KeyMath& math) {

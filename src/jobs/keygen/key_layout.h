@@ -1,9 +1,9 @@
 // How a key's run is cut into batches and tree nodes, and what their shards are called.
 #pragma once
 
-#include "formats/key_file.h"
-#include "run/settings.h"
-#include "run/view.h"
+#include "storage/formats/key_file.h"
+#include "storage/run/settings.h"
+#include "storage/run/view.h"
 
 namespace pqrsa {
 

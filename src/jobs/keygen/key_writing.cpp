@@ -2,13 +2,13 @@
 
 #include <fmt/format.h>
 
-#include "arith/tree.h"
 #include "base/threads.h"
-#include "huge/part_file.h"
+#include "engine/integers/part_file.h"
 #include "jobs/keygen/own_key.h"
 #include "jobs/keygen/product_tree.h"
-#include "primes/rebalancing.h"
-#include "run/kept_key.h"
+#include "math/arith/tree.h"
+#include "math/primes/rebalancing.h"
+#include "storage/run/kept_key.h"
 
 namespace pqrsa {
 namespace {
@@ -26,7 +26,7 @@ std::string proof_name(const std::string& folder, u64 range) {
 // What the steps of this stage work with.
 struct Tools {
   KeyWriting writing;
-  Workshop workshop;
+  TaskEnvironment env;
   Secret seed;
   fs::path seed_file;
 };
@@ -94,14 +94,14 @@ u64 hint_limbs_of(const KeyLayout& layout) {
 }
 
 Task key_task(const std::string& name, u64 work) {
-  return {.name = name, .stage = kStage, .work = work, .place = Place::kAnywhere};
+  return {.name = name, .stage = kStage, .work = work, .place = Placement::kAnywhere};
 }
 
 void WriteRange::run(const Tools& tools, const Task& task, TaskContext& context) const {
   const KeyWriting& writing = tools.writing;
-  const Workshop& workshop = tools.workshop;
-  IntegerReader modulus(workshop.store, root);
-  PartFile part(workshop, kKeyPartName);
+  const TaskEnvironment& env = tools.env;
+  IntegerReader modulus(env.store, root);
+  PartFile part(env, kKeyPartName);
   const u64 first = range * writing.range_bytes, end = first + writing.bytes_of_range(range);
   std::vector<Digest> leaves;
   u64 top_bit = 0;
@@ -114,18 +114,17 @@ void WriteRange::run(const Tools& tools, const Task& task, TaskContext& context)
     part.write(limbs, PublicKey::body_offset_bytes(writing.layout.params) + at, bytes.size());
     if (bit_length(limbs) != 0) top_bit = 8 * at + bit_length(limbs);
   };
-  const Residue residue =
-      workshop.residue_of_range(first / kLimbBytes, ceil_div(end - first, kLimbBytes), copy);
+  const Residue residue = env.residue_of_range(first / kLimbBytes, ceil_div(end - first, kLimbBytes), copy);
   context.publish(
-      *write_shard(workshop.store, task.name, as_limbs(leaves), part.close(RangeNote{residue, top_bit})));
+      *write_shard(env.store, task.name, as_limbs(leaves), part.close(RangeNote{residue, top_bit})));
 }
 
 void ReadRangeBack::run(const Tools& tools, const Task& task, TaskContext& context) const {
   const KeyWriting& writing = tools.writing;
-  const Workshop& workshop = tools.workshop;
-  PartFile part(workshop, kKeyPartName);
+  const TaskEnvironment& env = tools.env;
+  PartFile part(env, kKeyPartName);
   const File file = File::open(part.file().path());
-  const std::vector<u64> table = ShardReader(workshop.store, range_receipt(range)).read_all();
+  const std::vector<u64> table = ShardReader(env.store, range_receipt(range)).read_all();
   const u64 first = range * writing.range_bytes, bytes = writing.bytes_of_range(range);
   parallel_for(ceil_div(bytes, kHashBlockBytes), [&](u64 i) {
     throw_if_interrupted();
@@ -137,15 +136,15 @@ void ReadRangeBack::run(const Tools& tools, const Task& task, TaskContext& conte
       throw BadShard(range_receipt(range), "does not match what the copy of N holds");
     }
   });
-  context.publish(*write_shard(workshop.store, task.name, {}, part.close()));
+  context.publish(*write_shard(env.store, task.name, {}, part.close()));
 }
 
 // The stored products that were made from other hints than the run has now.
 std::vector<std::string> void_products(const Store& store, const KeyLayout& layout) {
   std::vector<std::string> names;
-  for (const TreePlace place : stored_products(store.root, layout.params.primes)) {
-    const Pedigree pedigree = pedigree_of(store, place.name());
-    if (pedigree.origin != origin_of(stored_hints(store, layout), place.range(layout.params.primes)))
+  for (const TreePosition place : stored_products(store.root, layout.params.primes)) {
+    const ExpectedResidue expected_residue = expected_residue_of(store, place.name());
+    if (expected_residue.origin != origin_of(stored_hints(store, layout), place.range(layout.params.primes)))
       names.push_back(place.name());
   }
   return names;
@@ -173,27 +172,27 @@ void publish_rebalanced(const KeyLayout& layout, const Store& store, const Secre
 
 void CompletePublicKey::run(const Tools& tools, const Task& task, TaskContext& context) const {
   const KeyWriting& writing = tools.writing;
-  const Workshop& workshop = tools.workshop;
-  const Store& store = workshop.store;
+  const TaskEnvironment& env = tools.env;
+  const Store& store = env.store;
   const KeyParams& params = writing.layout.params;
-  const Pedigree pedigree = pedigree_of(store, modulus);
-  if (pedigree.origin != origin_of(stored_hints(store, writing.layout), {0, params.primes})) {
+  const ExpectedResidue expected_residue = expected_residue_of(store, modulus);
+  if (expected_residue.origin != origin_of(stored_hints(store, writing.layout), {0, params.primes})) {
     throw BadShard::missing(modulus, "was made from hints that have changed")
         .with({kKeyFolder})
         .with(void_products(store, writing.layout));
   }
 
-  PartFile part(workshop, kKeyPartName);
+  PartFile part(env, kKeyPartName);
   part.read_receipts(writing.ranges(), std::bind_front(proof_name, proofs), [](u64, const ShardReader&) {});
   std::vector<Digest> leaves;
   Residue residue = ResidueRing::kZero;
   u64 modulus_bits = 0;
   part.read_receipts(writing.ranges(), range_receipt, [&](u64, const ShardReader& receipt) {
     std::ranges::copy(from_limbs<Digest>(receipt.read_all()), std::back_inserter(leaves));
-    residue = workshop.plus(residue, receipt);
+    residue = env.plus(residue, receipt);
     modulus_bits = std::max(modulus_bits, receipt.note().as<RangeNote>().top_bit);
   });
-  if (residue != pedigree.residue)
+  if (residue != expected_residue.residue)
     throw BadShard(kKeyPartName, "names a copy of N that failed its residue check");
   if (params.crt_bits != 0) {
     context.account({});
@@ -207,8 +206,8 @@ void CompletePublicKey::run(const Tools& tools, const Task& task, TaskContext& c
 
 void WriteSecretKey::run(const Tools& tools, const Task& task, TaskContext& context) const {
   const KeyLayout& layout = tools.writing.layout;
-  const Store& store = tools.workshop.store;
-  const KeyInfo info = own_public_key(layout, tools.workshop, tools.seed);
+  const Store& store = tools.env.store;
+  const KeyInfo info = own_public_key(layout, tools.env, tools.seed);
   const TemporaryName temporary(store.new_temporary(task.name));
   try {
     File file = File::create(temporary.path(), Access::kOwner);
@@ -271,11 +270,11 @@ Meter KeyWriting::survey(const fs::path& run_dir) const {
   return meter;
 }
 
-void KeyWriting::add_operations(Operations& operations, const Workshop& workshop, const Secret& seed,
+void KeyWriting::add_operations(Operations& operations, const TaskEnvironment& env, const Secret& seed,
                                 const fs::path& seed_file) const {
-  add_steps<WriteRange, ReadRangeBack, CompletePublicKey, WriteSecretKey>(
-      operations, Tools{*this, workshop, seed, seed_file});
-  add_part_file_operations(operations, workshop);
+  add_steps<WriteRange, ReadRangeBack, CompletePublicKey, WriteSecretKey>(operations,
+                                                                          Tools{*this, env, seed, seed_file});
+  add_part_file_operations(operations, env);
 }
 
 }  // namespace pqrsa

@@ -1,7 +1,7 @@
 // The last stage of keygen: key.pub, written by ranges from the root of the tree, and then key.sec.
 #pragma once
 
-#include "huge/stored.h"
+#include "engine/integers/stored.h"
 #include "jobs/keygen/key_layout.h"
 
 namespace pqrsa {
@@ -17,7 +17,7 @@ struct KeyWriting {
   Node secret_key_node(const Node& public_key, const Nodes& hints) const;
 
   Meter survey(const fs::path& run_dir) const;
-  void add_operations(Operations& operations, const Workshop& workshop, const Secret& seed,
+  void add_operations(Operations& operations, const TaskEnvironment& env, const Secret& seed,
                       const fs::path& seed_file) const;
 
   u64 ranges() const { return ceil_div(layout.params.key_bytes(), range_bytes); }

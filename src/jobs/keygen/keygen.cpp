@@ -3,11 +3,9 @@
 #include <fmt/format.h>
 #include <set>
 
-#include "arith/tree.h"
 #include "base/units.h"
-#include "factoring/attack_costs.h"
-#include "huge/run_board.h"
-#include "huge/tile_plan.h"
+#include "engine/integers/run_plan_store.h"
+#include "engine/integers/tile_plan.h"
 #include "jobs/keygen/key_writing.h"
 #include "jobs/keygen/known_hints.h"
 #include "jobs/keygen/own_key.h"
@@ -15,7 +13,9 @@
 #include "jobs/keygen/product_tree.h"
 #include "jobs/prime_work.h"
 #include "jobs/scratch.h"
-#include "run/kept_key.h"
+#include "math/arith/tree.h"
+#include "math/factoring/attack_costs.h"
+#include "storage/run/kept_key.h"
 
 namespace pqrsa {
 namespace {
@@ -29,14 +29,14 @@ Node lost_parts(const KeyLayout& layout, const Graph& graph, const std::vector<s
   for (u64 batch = 0; batch < layout.batches(); ++batch) {
     if (names.contains(KeyLayout::hints_name(batch))) nodes = nodes + hint_nodes(layout, layout.batch(batch));
   }
-  std::vector<TreePlace> covered = highest_stored(layout.run_dir, kTreeFolder, primes), places;
+  std::vector<TreePosition> covered = highest_stored(layout.run_dir, kTreeFolder, primes), places;
   for (const std::string& name : names) {
-    if (const std::optional<TreePlace> place = TreePlace::named(name, kTreeFolder, primes))
+    if (const std::optional<TreePosition> place = TreePosition::named(name, kTreeFolder, primes))
       places.push_back(*place);
   }
-  std::ranges::sort(places, std::greater(), &TreePlace::level);
-  for (const TreePlace place : places) {
-    if (std::ranges::any_of(covered, [&](TreePlace above) { return above.covers(place); })) continue;
+  std::ranges::sort(places, std::greater(), &TreePosition::level);
+  for (const TreePosition place : places) {
+    if (std::ranges::any_of(covered, [&](TreePosition above) { return above.covers(place); })) continue;
     covered.push_back(place);
     nodes = nodes + Nodes{tree->at(place).node};
   }
@@ -116,8 +116,8 @@ Job keygen_job(const JobSetup& setup) {
   layout.batch_parts = setup.settings.batch_parts;
   const Secret& seed = setup.run.secret();
   const Streams streams = Streams::of(seed, layout.params);
-  const Workshop workshop(setup.store());
-  const KeyWriting writing(layout, workshop.store.options.segment_limbs);
+  const TaskEnvironment env(setup.store());
+  const KeyWriting writing(layout, env.store.options.segment_limbs);
   const fs::path dir = setup.run.dir();
 
   const bool primes_only = setup.settings.primes_only && !file_exists(dir / kPublicKeyFile);
@@ -126,8 +126,8 @@ Job keygen_job(const JobSetup& setup) {
   };
   const bool repairs_parts = setup.lost && std::ranges::none_of(*setup.lost, is_key_file);
   Job job{.partial = primes_only || repairs_parts, .leaves_only = primes_only};
-  const auto scratch = ScratchNeed::of_keygen(layout.params)
-                           .apply_to(job, setup.settings, workshop.store.options.segment_limbs);
+  const auto scratch =
+      ScratchNeed::of_keygen(layout.params).apply_to(job, setup.settings, env.store.options.segment_limbs);
   job.goal = [=, policy = big_node_policy(setup.settings), lost = setup.lost](const Fleet& fleet) {
     if (primes_only) return hints_by_parts(layout);
     const Graph graph = graph_in_run(dir, fleet, policy, scratch(fleet));
@@ -136,7 +136,7 @@ Job keygen_job(const JobSetup& setup) {
     return whole_key(layout, graph);
   };
   job.outline = [=, policy = big_node_policy(setup.settings)](const Fleet& fleet) {
-    return whole_key(layout, {Planner(fleet, policy, scratch(fleet)), std::make_shared<Board>()});
+    return whole_key(layout, {Planner(fleet, policy, scratch(fleet)), std::make_shared<PlanStore>()});
   };
   weigh_prime_work(job, layout.params.prime_bits);
   job.survey = [=] {
@@ -146,22 +146,22 @@ Job keygen_job(const JobSetup& setup) {
     return meters;
   };
   // A key file that was there before this job has not been read back by it.
-  const bool found_key = workshop.store.has(kPublicKeyFile) || workshop.store.has(kSecretKeyFile);
+  const bool found_key = env.store.has(kPublicKeyFile) || env.store.has(kSecretKeyFile);
   job.finish = [=, run = setup.run] {
     if (primes_only) throw Error(Status::kStopped, "all the primes are found");
     run.secure_seed();
     if (repairs_parts) return fmt::print("repaired: what was lost is computed again\n");
-    for (const char* name : {kPublicKeyFile, kSecretKeyFile}) workshop.store.await(name);
+    for (const char* name : {kPublicKeyFile, kSecretKeyFile}) env.store.await(name);
     const KeyInfo info = own_key(layout, run.secret(), found_key);
     if (found_key) keep_secret_key(dir, dir / kSecretKeyFile);
     announce_key(dir, info);
   };
 
-  add_tree_operations(job.operations, workshop,
-                      PrimeSource::from_hints(layout.params, seed, stored_hints(workshop.store, layout)));
-  add_batch_operations(job, setup, layout, workshop.store, streams);
-  add_adoption_operation(job.operations, setup, workshop.store, seed);
-  writing.add_operations(job.operations, workshop, seed, setup.run.lasting_seed_path());
+  add_tree_operations(job.operations, env,
+                      PrimeSource::from_hints(layout.params, seed, stored_hints(env.store, layout)));
+  add_batch_operations(job, setup, layout, env.store, streams);
+  add_adoption_operation(job.operations, setup, env.store, seed);
+  writing.add_operations(job.operations, env, seed, setup.run.lasting_seed_path());
   return job;
 }
 

@@ -1,7 +1,7 @@
 // Key generation: primes, their product tree, and the key files.
 #pragma once
 
-#include "huge/graph.h"
+#include "engine/integers/graph.h"
 #include "jobs/job_setup.h"
 #include "jobs/keygen/key_layout.h"
 

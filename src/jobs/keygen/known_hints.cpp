@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 
 #include "jobs/keygen/own_key.h"
-#include "primes/candidates.h"
-#include "primes/primality.h"
-#include "run/ownership.h"
-#include "run/upgrade.h"
+#include "math/primes/candidates.h"
+#include "math/primes/primality.h"
+#include "storage/run/ownership.h"
+#include "storage/run/upgrade.h"
 
 namespace pqrsa {
 namespace {
@@ -58,7 +58,7 @@ std::optional<Task> adoption_task(const KeyLayout& layout, u64 batch) {
   return Task{.name = name,
               .stage = "confirm",
               .work = layout.batch(batch).count,
-              .place = Place::kAnywhere,
+              .place = Placement::kAnywhere,
               .is_leaf = true}
       .doing(AdoptHints{layout.batch(batch), in_key});
 }

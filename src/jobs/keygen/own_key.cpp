@@ -4,9 +4,9 @@
 
 #include "base/stop.h"
 #include "base/threads.h"
-#include "files/mark.h"
 #include "jobs/keygen/prime_source.h"
-#include "primes/rebalancing.h"
+#include "math/primes/rebalancing.h"
+#include "storage/files/mark.h"
 
 namespace pqrsa {
 namespace {
@@ -19,17 +19,17 @@ Error foreign(const fs::path& path) {
                       path.parent_path().string())};
 }
 
-bool is_product_of_primes(const PublicKey& key, const KeyLayout& layout, const Workshop& workshop,
+bool is_product_of_primes(const PublicKey& key, const KeyLayout& layout, const TaskEnvironment& env,
                           const Secret& seed) {
   const KeyParams& params = layout.params;
-  const PrimeSource source = PrimeSource::from_hints(params, seed, stored_hints(workshop.store, layout));
+  const PrimeSource source = PrimeSource::from_hints(params, seed, stored_hints(env.store, layout));
   const PrimeRange all{0, params.primes};
   const auto read = [&](Limbs out, u64 at) { key.modulus.read(writable_bytes_of(out), at * kLimbBytes); };
   const u64 limbs = ceil_div(params.key_bytes(), kLimbBytes);
   std::vector<u64> top(1);
   u64 below = limbs;
   while (below > 0 && top[0] == 0) read(top, --below);
-  return workshop.residue_of_range(0, limbs, read) == source.residue(workshop.ring, all) &&
+  return env.residue_of_range(0, limbs, read) == source.residue(env.ring, all) &&
          key.info.modulus_bits == below * kLimbBits + bit_length(top) &&
          (params.crt_bits == 0 ||
           key.info.long_exponent == rebalanced_exponent_vartime(seed, params, source.primes(all)));
@@ -53,14 +53,14 @@ void mark_public_key(const Store& store, const KeyInfo& info) {
   }
 }
 
-KeyInfo own_public_key(const KeyLayout& layout, const Workshop& workshop, const Secret& seed) {
-  const Store& store = workshop.store;
+KeyInfo own_public_key(const KeyLayout& layout, const TaskEnvironment& env, const Secret& seed) {
+  const Store& store = env.store;
   if (!store.await(kPublicKeyFile)) throw BadShard::missing(kPublicKeyFile);
   try {
     const PublicKey key = PublicKey::open(store.path(kPublicKeyFile));
     if (key.info.params.lines() == layout.params.lines() &&
         (has_mark(store.path(kPublicKeyMark), store.secret, key.info.fingerprint) ||
-         is_product_of_primes(key, layout, workshop, seed)))
+         is_product_of_primes(key, layout, env, seed)))
       return key.info;
   } catch (const FileError& error) {
     if (error.code() != ENOENT) throw;

@@ -1,7 +1,7 @@
 // Whether the key files in a run are its own. Anyone may have put them there.
 #pragma once
 
-#include "huge/stored.h"
+#include "engine/integers/stored.h"
 #include "jobs/keygen/key_layout.h"
 
 namespace pqrsa {
@@ -11,7 +11,7 @@ void mark_public_key(const Store& store, const KeyInfo& info);
 
 // What key.pub says, if it has that mark, or else if its N is the product of the run's primes. The second
 // takes a reading of all of it. Throws BadShard otherwise.
-KeyInfo own_public_key(const KeyLayout& layout, const Workshop& workshop, const Secret& seed);
+KeyInfo own_public_key(const KeyLayout& layout, const TaskEnvironment& env, const Secret& seed);
 
 // Throws unless key.sec is the one that this seed and these parameters give.
 SecretKey own_secret_key(const KeyLayout& layout, const Secret& seed);

@@ -10,10 +10,10 @@
 #include "base/clock.h"
 #include "base/machine.h"
 #include "base/threads.h"
-#include "huge/planner.h"
+#include "engine/integers/planner.h"
 #include "jobs/keygen/known_hints.h"
 #include "jobs/prime_work.h"
-#include "primes/confirm.h"
+#include "math/primes/confirm.h"
 
 namespace pqrsa {
 namespace {

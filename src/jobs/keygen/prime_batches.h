@@ -1,7 +1,7 @@
 // The first stage of keygen: a batch of streams is searched by one task, and confirmed by another.
 #pragma once
 
-#include "engine/job.h"
+#include "engine/scheduling/job.h"
 #include "jobs/job_setup.h"
 #include "jobs/keygen/key_layout.h"
 

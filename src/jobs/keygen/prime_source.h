@@ -1,9 +1,9 @@
 // Where a key's primes come from: its streams and hints, or an imported key's own file.
 #pragma once
 
-#include "arith/ordinary_key.h"
-#include "arith/residue.h"
 #include "jobs/keygen/key_layout.h"
+#include "math/arith/ordinary_key.h"
+#include "math/arith/residue.h"
 
 namespace pqrsa {
 

@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <bit>
 
-#include "arith/tree.h"
 #include "base/clock.h"
 #include "base/machine.h"
-#include "huge/run_board.h"
-#include "huge/tile_plan.h"
+#include "engine/integers/run_plan_store.h"
+#include "engine/integers/tile_plan.h"
 #include "jobs/prime_work.h"
+#include "math/arith/tree.h"
 
 namespace pqrsa {
 namespace {
@@ -36,15 +36,16 @@ struct MultiplyLeaves {
         {.passed_limbs = 2 * limbs, .items = {{kRegeneratedPrimes, range.count}}, .written_limbs = limbs},
         range.count, factor_limbs, 1);
   }
-  void run(const Workshop& workshop, const PrimeSource& source, const Task& task, TaskContext& context) const;
+  void run(const TaskEnvironment& env, const PrimeSource& source, const Task& task,
+           TaskContext& context) const;
 };
 PQRSA_PARTIAL_RECORD(MultiplyLeaves, (factor_limbs), range, limbs)
 
-void MultiplyLeaves::run(const Workshop& workshop, const PrimeSource& source, const Task& task,
+void MultiplyLeaves::run(const TaskEnvironment& env, const PrimeSource& source, const Task& task,
                          TaskContext& context) const {
   double wall = steady_seconds(), cpu = cpu_seconds(), io = io_seconds();
 
-  const Pedigree pedigree = pedigree_of_primes(workshop, source, range);
+  const ExpectedResidue expected_residue = expected_residue_of_primes(env, source, range);
   std::vector<FusedLevel> levels;
   const Natural product = product_of(source.factors(range), source.params.factor_limbs(), [&](u64 level) {
     const double wall_now = steady_seconds(), cpu_now = cpu_seconds();
@@ -54,20 +55,20 @@ void MultiplyLeaves::run(const Workshop& workshop, const PrimeSource& source, co
     io = io_seconds();
   });
   const ConstLimbs value = product.slice(0, limbs);
-  workshop.check(task.name, value, pedigree);
-  context.publish(*write_integer(workshop.store, task.name, value, pedigree), {.fused = levels});
+  env.check(task.name, value, expected_residue);
+  context.publish(*write_integer(env.store, task.name, value, expected_residue), {.fused = levels});
 }
 
 // The nodes for which a folder has a name with this suffix.
-std::vector<TreePlace> list_places(const fs::path& run_dir, const std::string& folder, u64 primes,
-                                   const std::string& suffix) {
-  std::vector<TreePlace> places;
+std::vector<TreePosition> list_places(const fs::path& run_dir, const std::string& folder, u64 primes,
+                                      const std::string& suffix) {
+  std::vector<TreePosition> places;
   for (const fs::path& of_level : list_folder(run_dir / folder)) {
     if (std::isdigit(static_cast<unsigned char>(of_level.filename().c_str()[0])) == 0) continue;
     for (const fs::path& path : list_folder(of_level)) {
       const std::string name = fs::path(folder) / of_level.filename() / path.filename();
       if (!name.ends_with(suffix)) continue;
-      if (const auto place = TreePlace::named(name.substr(0, name.size() - suffix.size()), folder, primes))
+      if (const auto place = TreePosition::named(name.substr(0, name.size() - suffix.size()), folder, primes))
         places.push_back(*place);
     }
   }
@@ -76,36 +77,37 @@ std::vector<TreePlace> list_places(const fs::path& run_dir, const std::string& f
 
 }  // namespace
 
-std::optional<TreePlace> TreePlace::named(const fs::path& name, const std::string& folder, u64 primes) {
-  const TreePlace place{std::strtoull(name.parent_path().filename().c_str(), nullptr, 10),
-                        std::strtoull(name.filename().c_str(), nullptr, 10)};
+std::optional<TreePosition> TreePosition::named(const fs::path& name, const std::string& folder, u64 primes) {
+  const TreePosition place{std::strtoull(name.parent_path().filename().c_str(), nullptr, 10),
+                           std::strtoull(name.filename().c_str(), nullptr, 10)};
   if (place.level > ceil_log2(primes) || place.index > (primes - 1) >> place.level ||
       place.name(folder) != name)
     return std::nullopt;
   return place;
 }
 
-PrimeRange TreePlace::range(u64 primes) const {
+PrimeRange TreePosition::range(u64 primes) const {
   const u64 first = index << level;
   return {first, std::min(u64{1} << level, primes - first)};
 }
 
-TreePlace TreePlace::child(u64 side, u64 primes) const {
-  const PrimeRange below = TreePlace{level - 1, 2 * index + side}.range(primes);
+TreePosition TreePosition::child(u64 side, u64 primes) const {
+  const PrimeRange below = TreePosition{level - 1, 2 * index + side}.range(primes);
   const u64 lowest = ceil_log2(below.count);
   return {lowest, below.first >> lowest};
 }
 
-std::string TreePlace::name(const std::string& folder) const {
+std::string TreePosition::name(const std::string& folder) const {
   return fmt::format("{}/{:02}/{:04}.h5", folder, level, index);
 }
 
-std::string TreePlace::likeness(const std::string& kind, u64 primes) const {
+std::string TreePosition::likeness(const std::string& kind, u64 primes) const {
   return ((index | 1) + 1) << level <= primes ? fmt::format("{} {}", kind, level) : "";
 }
 
-Pedigree pedigree_of_primes(const Workshop& workshop, const PrimeSource& source, PrimeRange range) {
-  return {source.residue(workshop.ring, range), source.origin(range)};
+ExpectedResidue expected_residue_of_primes(const TaskEnvironment& env, const PrimeSource& source,
+                                           PrimeRange range) {
+  return {source.residue(env.ring, range), source.origin(range)};
 }
 
 Cost with_subtree(Cost cost, u64 primes, u64 factor_limbs, double trees) {
@@ -118,7 +120,7 @@ Cost with_subtree(Cost cost, u64 primes, u64 factor_limbs, double trees) {
   return cost;
 }
 
-Stored ProductTree::at(TreePlace place) const {
+Stored ProductTree::at(TreePosition place) const {
   const auto tree = shared_from_this();
   const u64 primes = layout_.params.primes;
   const std::string name = place.name(folder_);
@@ -134,7 +136,7 @@ Stored ProductTree::at(TreePlace place) const {
           .limbs = layout_.params.product_limbs(place.range(primes).count)};
 }
 
-Recipe ProductTree::recipe(TreePlace place) const {
+Recipe ProductTree::recipe(TreePosition place) const {
   const KeyParams& params = layout_.params;
   const PrimeRange range = place.range(params.primes);
   const u64 limbs = params.product_limbs(range.count);
@@ -166,18 +168,18 @@ Recipe ProductTree::recipe(TreePlace place) const {
           .in_any_order = true};
 }
 
-std::vector<TreePlace> stored_products(const fs::path& run_dir, u64 primes) {
+std::vector<TreePosition> stored_products(const fs::path& run_dir, u64 primes) {
   return list_places(run_dir, kTreeFolder, primes, "");
 }
 
-std::vector<TreePlace> highest_stored(const fs::path& run_dir, const std::string& folder, u64 primes) {
-  std::vector<TreePlace> places = list_places(run_dir, folder, primes, "");
+std::vector<TreePosition> highest_stored(const fs::path& run_dir, const std::string& folder, u64 primes) {
+  std::vector<TreePosition> places = list_places(run_dir, folder, primes, "");
   // In this order a node comes just before its descendants.
   std::ranges::sort(places, {},
-                    [&](TreePlace place) { return std::pair(place.range(primes).first, ~place.level); });
-  std::vector<TreePlace> highest;
+                    [&](TreePosition place) { return std::pair(place.range(primes).first, ~place.level); });
+  std::vector<TreePosition> highest;
   u64 covered = 0;
-  for (const TreePlace place : places) {
+  for (const TreePosition place : places) {
     const PrimeRange range = place.range(primes);
     if (range.first < covered) continue;
     highest.push_back(place);
@@ -188,9 +190,9 @@ std::vector<TreePlace> highest_stored(const fs::path& run_dir, const std::string
 
 Meter survey_tree(const fs::path& run_dir, u64 primes) {
   Meter meter{.stage = "tree", .total = subtree_work(primes)};
-  for (const TreePlace place : highest_stored(run_dir, kTreeFolder, primes))
+  for (const TreePosition place : highest_stored(run_dir, kTreeFolder, primes))
     meter.done += subtree_work(place.range(primes).count);
-  for (const TreePlace place : list_places(run_dir, kTreeFolder, primes, TileNames::all_of(""))) {
+  for (const TreePosition place : list_places(run_dir, kTreeFolder, primes, TileNames::all_of(""))) {
     if (seems_to_exist(run_dir / place.name())) continue;
     meter.done += product_progress(run_dir, place.name(), product_work(place.range(primes).count));
   }
@@ -198,9 +200,9 @@ Meter survey_tree(const fs::path& run_dir, u64 primes) {
   return meter;
 }
 
-void add_tree_operations(Operations& operations, const Workshop& workshop, const PrimeSource& source) {
-  add_steps<MultiplyLeaves>(operations, workshop, source);
-  add_product_operations(operations, workshop);
+void add_tree_operations(Operations& operations, const TaskEnvironment& env, const PrimeSource& source) {
+  add_steps<MultiplyLeaves>(operations, env, source);
+  add_product_operations(operations, env);
 }
 
 }  // namespace pqrsa

@@ -2,25 +2,25 @@
 // (j + 1) * 2^level, cut at the count. A node whose right half is empty is its left child.
 #pragma once
 
-#include "huge/product.h"
+#include "engine/integers/product.h"
 #include "jobs/keygen/prime_source.h"
 
 namespace pqrsa {
 
 constexpr const char* kTreeFolder = "work/tree";
 
-struct TreePlace {
+struct TreePosition {
   u64 level = 0, index = 0;
 
-  static TreePlace root(u64 primes) { return {ceil_log2(primes), 0}; }
+  static TreePosition root(u64 primes) { return {ceil_log2(primes), 0}; }
 
   // The place whose name in that folder this is, if any.
-  static std::optional<TreePlace> named(const fs::path& name, const std::string& folder, u64 primes);
-  bool covers(TreePlace other) const {
+  static std::optional<TreePosition> named(const fs::path& name, const std::string& folder, u64 primes);
+  bool covers(TreePosition other) const {
     return level >= other.level && other.index >> (level - other.level) == index;
   }
   PrimeRange range(u64 primes) const;
-  TreePlace child(u64 side, u64 primes) const;
+  TreePosition child(u64 side, u64 primes) const;
   std::string name(const std::string& folder = kTreeFolder) const;
   // For a node of that kind of tree. Those whose parents are full are alike, level by level.
   std::string likeness(const std::string& kind, u64 primes) const;
@@ -43,11 +43,11 @@ class ProductTree : public std::enable_shared_from_this<ProductTree> {
 
   static constexpr u64 kRootSpareLengths = 1, kLeafSpareLengths = 2;
 
-  Stored at(TreePlace place) const;
-  Stored root() const { return at(TreePlace::root(layout_.params.primes)); }
+  Stored at(TreePosition place) const;
+  Stored root() const { return at(TreePosition::root(layout_.params.primes)); }
 
  private:
-  Recipe recipe(TreePlace place) const;
+  Recipe recipe(TreePosition place) const;
 
   KeyLayout layout_;
   Graph graph_;
@@ -58,19 +58,20 @@ class ProductTree : public std::enable_shared_from_this<ProductTree> {
 };
 
 // From a regeneration of its own, so that a fault in another cannot reach both sides of a check.
-Pedigree pedigree_of_primes(const Workshop& workshop, const PrimeSource& source, PrimeRange range);
+ExpectedResidue expected_residue_of_primes(const TaskEnvironment& env, const PrimeSource& source,
+                                           PrimeRange range);
 
 // Adds that many times the products of a tree over these primes, and their regeneration, once.
 Cost with_subtree(Cost cost, u64 primes, u64 factor_limbs, double trees);
 
 // The products that a run has stored.
-std::vector<TreePlace> stored_products(const fs::path& run_dir, u64 primes);
+std::vector<TreePosition> stored_products(const fs::path& run_dir, u64 primes);
 
 // Of the nodes stored in a folder, those that lie below no other.
-std::vector<TreePlace> highest_stored(const fs::path& run_dir, const std::string& folder, u64 primes);
+std::vector<TreePosition> highest_stored(const fs::path& run_dir, const std::string& folder, u64 primes);
 
 Meter survey_tree(const fs::path& run_dir, u64 primes);
 
-void add_tree_operations(Operations& operations, const Workshop& workshop, const PrimeSource& source);
+void add_tree_operations(Operations& operations, const TaskEnvironment& env, const PrimeSource& source);
 
 }  // namespace pqrsa

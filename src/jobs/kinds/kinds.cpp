@@ -125,7 +125,7 @@ JobFiles files_of(const Manifest& manifest) {
   return files == nullptr ? JobFiles() : files(manifest.params);
 }
 
-SeedSource seed_source(const Manifest& manifest, const fs::path& seed_file) {
+RunTraits traits_of(const Manifest& manifest, const fs::path& seed_file) {
   const JobKind& kind = kind_named(manifest.job);
   return {.seed_file = kind.seed == Seed::kNone ? fs::path() : seed_file,
           .secret_key = kind.needs_secret_key() ? manifest.params.as<KeyUse>().key : "",

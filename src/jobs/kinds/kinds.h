@@ -70,7 +70,7 @@ Job open_job(const JobSetup& setup);
 std::string describe_run(const RunView& run);
 JobFiles files_of(const Manifest& manifest);
 inline std::vector<InputFile> inputs_of(const RunView& run) { return files_of(run.manifest()).inputs; }
-SeedSource seed_source(const Manifest& manifest, const fs::path& seed_file);
+RunTraits traits_of(const Manifest& manifest, const fs::path& seed_file);
 // Whether its shards would give away a real key, or what is encrypted or blinded under one.
 bool has_secret_shards(const RunView& run);
 

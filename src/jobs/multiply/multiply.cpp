@@ -2,16 +2,16 @@
 
 #include <fmt/format.h>
 
-#include "arith/ntt_primes.h"
 #include "base/units.h"
-#include "huge/part_file.h"
-#include "huge/product.h"
-#include "huge/ranges.h"
-#include "huge/run_board.h"
-#include "huge/source.h"
+#include "engine/integers/part_file.h"
+#include "engine/integers/product.h"
+#include "engine/integers/ranges.h"
+#include "engine/integers/run_plan_store.h"
+#include "engine/integers/source.h"
 #include "jobs/delivery.h"
 #include "jobs/output_digest.h"
 #include "jobs/scratch.h"
+#include "math/arith/ntt_primes.h"
 
 namespace pqrsa {
 namespace {
@@ -29,23 +29,23 @@ struct ReadOperand {
 
   Cost cost() const { return {.passed_limbs = limbs, .written_limbs = limbs}; }
 
-  void run(const Workshop& workshop, const Task& task, TaskContext& context) const {
+  void run(const TaskEnvironment& env, const Task& task, TaskContext& context) const {
     Natural value(std::max<u64>(1, limbs));
     assign(value, {});
     if (limbs != 0) assign(value, limbs_of(read_numeral(path, base).value_vartime()));
-    workshop.publish(task, context, value);
+    env.publish(task, context, value);
   }
 };
 PQRSA_RECORD(ReadOperand, path, base, limbs)
 
-void write_text(const Multiplication& job, const Workshop& workshop, const Delivery& delivery) {
+void write_text(const Multiplication& job, const TaskEnvironment& env, const Delivery& delivery) {
   Natural value;
   try {
-    Operand product(workshop, kProductName);
+    Operand product(env, kProductName);
     value = product.read(0, job.limbs());
-    workshop.check(kProductName, value, product.pedigree());
+    env.check(kProductName, value, product.expected_residue());
   } catch (const BadShard& error) {
-    FolderShelf(workshop.store.root).remove(kWorkFolder);
+    FolderCatalog(env.store.root).remove(kWorkFolder);
     throw Error(Status::kStorage, error.what(), "run the command again, which computes it again");
   }
   delivery.write(job.out, Access::kUmask, [&](const File& out) { write_number_line(out, value, job.base); });
@@ -56,7 +56,7 @@ Node product_node(const Multiplication& job, const Graph& graph) {
     const u64 limbs = ceil_div(job.bytes[i], kLimbBytes);
     if (job.base != 0) {
       const Task task{
-          .name = kOperandNames[i], .stage = "residues", .work = limbs, .place = Place::kAnywhere};
+          .name = kOperandNames[i], .stage = "residues", .work = limbs, .place = Placement::kAnywhere};
       return Stored{task_node(task.doing(ReadOperand{job.operands[i].path, job.base, limbs})), limbs};
     }
     return from_source(kOperandNames[i], "residues", Source::in_file(job.operands[i].path, 0, job.bytes[i]),
@@ -108,11 +108,11 @@ void refuse_other_operands(const RunView& run, const fs::path& a, const fs::path
 
 Job multiply_job(const JobSetup& setup) {
   const auto multiplication = setup.run.manifest().params.as<Multiplication>();
-  const Workshop workshop(setup.store());
-  const u64 range_limbs = workshop.store.options.segment_limbs;
+  const TaskEnvironment env(setup.store());
+  const u64 range_limbs = env.store.options.segment_limbs;
   const fs::path dir = setup.run.dir();
   const auto watch = watch_inputs(inputs_in(multiplication));
-  const Delivery delivery(workshop.store, {multiplication.out}, setup.replacing(), watch);
+  const Delivery delivery(env.store, {multiplication.out}, setup.replacing(), watch);
 
   Job job;
   const auto scratch =
@@ -122,7 +122,8 @@ Job multiply_job(const JobSetup& setup) {
     return product_node(multiplication, graph_in_run(dir, fleet, policy, scratch(fleet)));
   };
   job.outline = [=, policy = big_node_policy(setup.settings)](const Fleet& fleet) {
-    return product_node(multiplication, {Planner(fleet, policy, scratch(fleet)), std::make_shared<Board>()});
+    return product_node(multiplication,
+                        {Planner(fleet, policy, scratch(fleet)), std::make_shared<PlanStore>()});
   };
   job.survey = [=] {
     const u64 limbs = multiplication.limbs();
@@ -135,16 +136,16 @@ Job multiply_job(const JobSetup& setup) {
                                        .done = product_progress(dir, kProductName, limbs + 1)}};
   };
   job.finish = [=] {
-    if (multiplication.base != 0) return write_text(multiplication, workshop, delivery);
+    if (multiplication.base != 0) return write_text(multiplication, env, delivery);
     delivery.complete(kProductName, multiplication.out, "",
                       [](const File& part) { part.resize(significant_bytes(File::open(part.path()))); });
   };
 
-  add_steps<ReadOperand>(job.operations, workshop);
-  add_source_operations(job.operations, workshop);
-  add_product_operations(job.operations, workshop);
-  add_part_file_operations(job.operations, workshop);
-  add_output_digest_operations(job.operations, workshop.store);
+  add_steps<ReadOperand>(job.operations, env);
+  add_source_operations(job.operations, env);
+  add_product_operations(job.operations, env);
+  add_part_file_operations(job.operations, env);
+  add_output_digest_operations(job.operations, env.store);
   before_each(job.operations, watch);
   return job;
 }

@@ -1,9 +1,9 @@
 #include "jobs/ordinary/export.h"
 
 #include "base/threads.h"
-#include "files/output.h"
 #include "jobs/keygen/prime_source.h"
 #include "jobs/number_file.h"
+#include "storage/files/output.h"
 
 namespace pqrsa {
 namespace {

@@ -1,8 +1,8 @@
 // Writing a key's numbers as raw little-endian bytes, or as text.
 #pragma once
 
-#include "files/files.h"
-#include "run/settings.h"
+#include "storage/files/files.h"
+#include "storage/run/settings.h"
 
 namespace pqrsa {
 

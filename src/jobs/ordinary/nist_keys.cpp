@@ -4,16 +4,16 @@
 
 #include <atomic>
 
-#include "arith/tree.h"
 #include "base/threads.h"
 #include "base/units.h"
-#include "files/output.h"
-#include "formats/key_folder.h"
-#include "formats/nist.h"
 #include "jobs/input_file.h"
 #include "jobs/keygen/prime_source.h"
 #include "jobs/number_file.h"
-#include "primes/primality.h"
+#include "math/arith/tree.h"
+#include "math/primes/primality.h"
+#include "storage/files/output.h"
+#include "storage/formats/key_folder.h"
+#include "storage/formats/nist.h"
 
 namespace pqrsa {
 namespace {

@@ -1,8 +1,8 @@
 // Keys to and from the NIST submission's format. A secret key is converted in memory, on one node.
 #pragma once
 
-#include "formats/key_file.h"
-#include "run/settings.h"
+#include "storage/formats/key_file.h"
+#include "storage/run/settings.h"
 
 namespace pqrsa {
 

@@ -4,16 +4,16 @@
 
 #include <set>
 
-#include "arith/tree.h"
 #include "base/units.h"
-#include "files/output.h"
-#include "formats/key_folder.h"
-#include "formats/pem.h"
 #include "jobs/input_file.h"
 #include "jobs/keygen/prime_source.h"
 #include "jobs/number_file.h"
-#include "primes/primality.h"
-#include "primes/rebalancing.h"
+#include "math/arith/tree.h"
+#include "math/primes/primality.h"
+#include "math/primes/rebalancing.h"
+#include "storage/files/output.h"
+#include "storage/formats/key_folder.h"
+#include "storage/formats/pem.h"
 
 namespace pqrsa {
 namespace {

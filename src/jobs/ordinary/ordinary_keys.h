@@ -1,8 +1,8 @@
 // Keys of ordinary size, to and from PEM and the compressed form. docs/pem.md describes both.
 #pragma once
 
-#include "formats/key_file.h"
-#include "run/settings.h"
+#include "storage/formats/key_file.h"
+#include "storage/run/settings.h"
 
 namespace pqrsa {
 

@@ -5,14 +5,14 @@
 
 #include "base/threads.h"
 #include "base/units.h"
-#include "factoring/attack_costs.h"
-#include "formats/seed.h"
 #include "jobs/delivery.h"
 #include "jobs/input_file.h"
 #include "jobs/keygen/prime_batches.h"
 #include "jobs/ordinary/ordinary_keys.h"
 #include "jobs/prime_work.h"
-#include "primes/candidates.h"
+#include "math/factoring/attack_costs.h"
+#include "math/primes/candidates.h"
+#include "storage/formats/seed.h"
 
 namespace pqrsa {
 namespace {
@@ -155,7 +155,7 @@ Job users_job(const JobSetup& setup) {
                         const Task task{.name = fmt::format("{}/{:05}.h5", kReceiptsFolder, i),
                                         .stage = "key",
                                         .work = 1,
-                                        .place = Place::kAnywhere,
+                                        .place = Placement::kAnywhere,
                                         .is_leaf = true};
                         return task_node(task.doing(WriteUserKeys{first, count, params.primes}),
                                          hint_nodes(layout, {first * params.primes, count * params.primes}));
@@ -173,7 +173,7 @@ Job users_job(const JobSetup& setup) {
       require_user_keys(run);
     } catch (const Error& error) {
       if (error.status() != Status::kUsage) throw;
-      FolderShelf(store.root).remove(kReceiptsFolder);
+      FolderCatalog(store.root).remove(kReceiptsFolder);
       throw Error(Status::kStorage, error.what(),
                   "move that user's folder away and run the command again, which writes it again");
     }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "jobs/job_setup.h"
-#include "primes/stream.h"
+#include "math/primes/stream.h"
 
 namespace pqrsa {
 

@@ -1,0 +1,180 @@
+#include "campaign/forecast/footprint.h"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "base/units.h"
+#include "campaign/forecast/store_price.h"
+
+namespace pqrsa {
+namespace {
+
+Error cannot_fit(const std::string& problem, const std::string& hint) {
+  return {Status::kUsage, "the run cannot fit: " + problem, hint};
+}
+
+void require_memory(const Proposal& proposal) {
+  const Cluster& cluster = proposal.cluster;
+  const Settings& settings = proposal.settings;
+  for (const NodeClass& nodes : cluster.classes) {
+    const u64 given = nodes.big ? settings.big_memory_bytes : settings.memory_bytes;
+    if (const RankMemory memory = proposal.memory(nodes); memory.bytes != 0 && memory.task_bytes() == 0) {
+      throw cannot_fit(
+          fmt::format("a rank of [nodes.{}] has only {}", nodes.name, format_size(memory.bytes)),
+          fmt::format("give a rank {} of memory or more", format_size(memory.least_bytes_for(0))));
+    }
+    if (nodes.memory_bytes == 0 || given <= nodes.memory_bytes) continue;
+    throw cannot_fit(fmt::format("a rank is given {}, and [nodes.{}] has {}", format_size(given), nodes.name,
+                                 format_size(nodes.memory_bytes)),
+                     fmt::format("lower {}, or leave it out", nodes.big ? "big_memory" : "memory"));
+  }
+}
+
+void require_disk(const Proposal& proposal, u64 bytes, u64 files) {
+  const Cluster& cluster = proposal.cluster;
+  if (cluster.quota_bytes != 0 && bytes > cluster.quota_bytes) {
+    const u64 least = proposal.least_scratch_bytes();
+    throw cannot_fit(
+        fmt::format("it needs {} of scratch space, and the quota is {}", format_size(bytes),
+                    format_size(cluster.quota_bytes)),
+        least <= cluster.quota_bytes
+            ? fmt::format("set scratch to at most the quota; from {} up it works, at the cost of time",
+                          format_size(least))
+            : fmt::format("even with scratch set it needs {}: raise the quota, or choose a smaller key",
+                          format_size(std::min(bytes, least))));
+  }
+  if (files > cluster.max_files) {
+    throw cannot_fit(fmt::format("it holds up to {} files, and max_files is {}", format_count(files),
+                                 format_count(cluster.max_files)),
+                     "raise batch_primes, segment_size or the nodes' memory, or have the limit raised");
+  }
+}
+
+Price price_graph(const Proposal& proposal, const CostModel& model) {
+  try {
+    return price_with_store(proposal, model);
+  } catch (const NoRoomForTiles&) {
+    const u64 half = ceil_div(proposal.scratch_need().product_limbs, 2);
+    throw cannot_fit(
+        "its largest product cannot be cut into tiles for these nodes",
+        fmt::format("give a rank {} of memory or more", format_size(least_memory_for_tiles(half, half))));
+  }
+}
+
+// Spent files stay for the visibility delay, so the disk also holds as much as can be written in that time.
+// Under a budget, products wait for room instead.
+Price price_as_set(const Proposal& proposal, const std::vector<Rates>& rates) {
+  const Settings& settings = proposal.settings;
+  require_memory(proposal);
+  if (const ScratchNeed need = proposal.scratch_need(); settings.scratch_bytes != 0) {
+    Settings of_job = settings;  // Its complaint names the least that these nodes can do with.
+    of_job.has_peers = proposal.least_scratch_bytes() < need.least_bytes();
+    need.share_out(of_job, proposal.segment_limbs(), proposal.planned_fleet());
+  }
+  const CostModel model(proposal, rates);
+  Price price = price_graph(proposal, model);
+  for (StagePrice& stage : price.stages) {
+    const auto factor = proposal.corrections.find({proposal.work, stage.stage});
+    if (factor == proposal.corrections.end()) continue;
+    for (Time* time : {&stage.timing.busy, &stage.timing.slack})
+      *time = {time->seconds * factor->second, time->core_seconds * factor->second};
+  }
+  const StagePrice total = price.total();
+  const double lingering =
+      proposal.visibility_seconds() * model.bytes_per_second() * total.written_bytes / total.moved_bytes;
+  double job_files = 0;  // A lease, a checkpoint and a job's two files.
+  for (const NodeClass& nodes : proposal.cluster.classes) job_files += real(4 * nodes.count);
+  const auto as_seen = [&](Holding& peak, double written_bytes) {
+    peak.bytes = std::max(peak.bytes, std::min(peak.bytes + lingering, written_bytes));
+    if (settings.scratch_bytes != 0) peak.bytes = std::min(peak.bytes, real(settings.scratch_bytes));
+    peak.files += job_files;
+  };
+  double written_bytes = 0;
+  for (StagePrice& stage : price.stages) as_seen(stage.peak, written_bytes += stage.written_bytes);
+  as_seen(price.peak, written_bytes);
+  require_disk(proposal, static_cast<u64>(price.peak.bytes), static_cast<u64>(price.peak.files));
+  return price;
+}
+
+// Nothing if it does not fit.
+std::optional<Price> price_if(bool uses_big_node, Proposal proposal, const std::vector<Rates>& rates) {
+  proposal.uses_big_node = uses_big_node;
+  try {
+    return price_as_set(proposal, rates);
+  } catch (const Error& error) {
+    if (error.status() != Status::kUsage) throw;
+    return std::nullopt;
+  }
+}
+
+double total_seconds(const Price& price) { return price.total().time().seconds; }
+
+bool is_faster(const std::optional<Price>& a, const std::optional<Price>& b) {
+  return a && (!b || total_seconds(*a) < total_seconds(*b));
+}
+
+}  // namespace
+
+Price require_fit(const Proposal& proposal, const std::vector<Rates>& rates) {
+  const bool may_choose =
+      proposal.work != JobWork::kKeygen && proposal.uses_big_node && proposal.cluster.big_class() != nullptr;
+  const std::optional<Price> without = may_choose ? price_if(false, proposal, rates) : std::nullopt;
+  if (!without) return price_as_set(proposal, rates);
+  const std::optional<Price> with = rates.empty() ? std::nullopt : price_if(true, proposal, rates);
+  return is_faster(with, without) ? *with : *without;
+}
+
+std::optional<BigNodeChoice> BigNodeChoice::of(const Proposal& proposal, const std::vector<Rates>& rates) {
+  if (proposal.cluster.big_class() == nullptr) return std::nullopt;
+  std::optional<Price> with = price_if(true, proposal, rates);
+  if (with && !with->needs_big_node) {
+    if (!proposal.graph().planner().scratch().in_ranks) return std::nullopt;
+    with.reset();  // The budget has no room to hand the integers over.
+  }
+  const std::optional<Price> without = price_if(false, proposal, rates);
+  if (!with && !without) return std::nullopt;
+  BigNodeChoice choice{proposal.work == JobWork::kKeygen || is_faster(with, without)};
+  if (with) choice.seconds_with = total_seconds(*with);
+  if (without) choice.seconds_without = total_seconds(*without);
+  return choice;
+}
+
+std::string BigNodeChoice::text(const std::string& job) const {
+  const auto takes = [](std::optional<double> seconds) {
+    return seconds ? "takes " + format_duration(*seconds) : "does not fit";
+  };
+  const bool costs = seconds_with.value_or(INFINITY) > seconds_without.value_or(INFINITY);
+  return fmt::format("With the large-memory node, {} {}. Without that node, it {}. {}\n", job,
+                     takes(seconds_with), takes(seconds_without),
+                     !used   ? "So submit leaves the node out."
+                     : costs ? "The node costs time; to do without it, remove its class."
+                             : "So submit uses the node.");
+}
+
+u64 least_top_nodes(Proposal proposal) {
+  const std::string name = proposal.cluster.top_class().name;
+  for (NodeClass& other : proposal.cluster.classes) other.tree = other.name == name;
+  NodeClass& nodes = *std::ranges::find(proposal.cluster.classes, name, &NodeClass::name);
+  u64 least = nodes.min_nodes, enough = nodes.top_nodes();
+  for (u64 trial = least; least < enough; trial = (least + enough) / 2) {
+    nodes.max_nodes = trial;
+    if (price_if(proposal.uses_big_node, proposal, {})) {
+      enough = trial;
+    } else {
+      least = trial + 1;
+    }
+  }
+  return enough;
+}
+
+void require_affordable(const Proposal& proposal, double core_hours) {
+  const u64 cap = proposal.cluster.max_core_hours;
+  if (cap == 0 || core_hours <= real(cap)) return;
+  throw cannot_fit(
+      fmt::format("it takes about {:.0f} core-hours, and max_core_hours is {}", core_hours, cap),
+      fmt::format("raise that, or choose a key of about {}",
+                  format_size(static_cast<u64>(real(proposal.params.key_bytes()) * real(cap) / core_hours))));
+}
+
+}  // namespace pqrsa

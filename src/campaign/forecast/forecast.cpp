@@ -1,0 +1,124 @@
+#include "campaign/forecast/forecast.h"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "base/json.h"
+#include "base/units.h"
+#include "engine/integers/product.h"
+#include "storage/formats/table.h"
+
+namespace pqrsa {
+namespace {
+
+// That many products of operands that exist, each as the planner would have it.
+Price price_level(const Graph& graph, const CostModel& model, u64 count, u64 operand_limbs,
+                  bool for_big_node) {
+  const Nodes products(count, [=](u64 i) {
+    const Product product =
+        Product::of({named("a"), operand_limbs}, {named("b"), operand_limbs}, 2 * operand_limbs);
+    const ProductSpec spec{graph.task(std::to_string(i)), product, for_big_node};
+    return Node{.name = spec.task.name,
+                .recipe = [=] { return product_recipe(graph.in_stage("", 0, count), spec); },
+                .likeness = "product"};
+  });
+  return price_of(group_node("level", products), model, graph.segment_limbs());
+}
+
+std::vector<Forecast::TopLevel> top_levels_of(const Proposal& proposal, const CostModel& model) {
+  const KeyParams& params = proposal.params;
+  const Graph graph = proposal.graph(model.product_speed(proposal.cluster.top_class()));
+  const Graph tiling(graph.planner().tiles_only(), std::make_shared<PlanStore>());
+  std::vector<Forecast::TopLevel> levels;
+  for (u64 top = ceil_log2(params.primes), level = 1; level <= top; ++level) {
+    const u64 below = u64{1} << (level - 1), count = ceil_div(params.primes, below) / 2;
+    const u64 limbs = params.product_limbs(std::min(2 * below, params.primes)) / 2;
+    const u64 memory_bytes = ProductSizes{limbs, limbs}.whole_bytes();
+    if (level + proposal.settings.big_levels <= top && graph.planner().fits_ordinary_worker(memory_bytes))
+      continue;
+    const Price whole = price_level(graph, model, count, limbs, true);
+    levels.push_back({level, count, memory_bytes, whole.needs_big_node ? whole.total().time().seconds : NAN,
+                      price_level(tiling, model, count, limbs, false).total().time().seconds});
+  }
+  return levels;
+}
+
+std::string size(u64 bytes) { return bytes == 0 ? "" : format_size(bytes); }
+
+}  // namespace
+
+Forecast::Stage Forecast::Stage::of(const StagePrice& price) {
+  const auto whole = [](double amount) { return static_cast<u64>(std::min(std::ceil(amount), 0x1p63)); };
+  const Time time = price.time();
+  return {price.stage,
+          time.seconds,
+          time.seconds / 86400,
+          time.core_seconds / 3600,
+          whole(price.moved_bytes),
+          whole(price.written_bytes),
+          price.memory_bytes,
+          whole(price.peak.bytes),
+          whole(price.peak.files)};
+}
+
+Forecast Forecast::of(const Proposal& proposal, const std::vector<Rates>& rates) {
+  const Price price = require_fit(proposal, rates);
+  Forecast plan{.job = proposal.job_name(),
+                .description = proposal.params.describe(),
+                .params = Document::of_json(proposal.params.to_json()),
+                .total = Stage::of(price.total()),
+                .loss_seconds = price.loss_seconds};
+  for (const StagePrice& stage : price.stages) plan.stages.push_back(Stage::of(stage));
+  const CostModel model(proposal, rates);
+  if (proposal.work != JobWork::kPublic) plan.top_levels = top_levels_of(proposal, model);
+  plan.big_node = BigNodeChoice::of(proposal, rates);
+  plan.assumptions = model.assumptions();
+  for (u64 i = 0; i < rates.size(); ++i) {
+    const NodeClass& nodes = proposal.cluster.classes[i];
+    plan.nodes.push_back({nodes.name, nodes.count, nodes.cores, nodes.speed, rates[i].cpu, rates[i].kernel});
+  }
+  return plan;
+}
+
+std::string Forecast::text() const {
+  Table by_stage{
+      .title = fmt::format("Forecast for {}: {}. No wait in the queue is counted.", job, description),
+      .columns = {{"Stage", false},
+                  {"Core-hours"},
+                  {"Days"},
+                  {"Time"},
+                  {"Task memory"},
+                  {"Scratch"},
+                  {"Files"},
+                  {"Moved"}}};
+  std::vector<Stage> rows = stages;
+  rows.push_back(total);
+  for (const Stage& row : rows) {
+    by_stage.rows.push_back({row.stage, format_amount(row.core_hours), fmt::format("{:.2f}", row.days),
+                             format_duration(row.seconds), size(row.memory_bytes), size(row.scratch_bytes),
+                             format_count(row.files), size(row.moved_bytes)});
+  }
+  Table top{.title = "The levels of the product tree that fit no ordinary node, both ways",
+            .columns = {{"Level"}, {"Products"}, {"Memory for one"}, {"Large-memory node"}, {"Tiles"}}};
+  for (const TopLevel& row : top_levels) {
+    top.rows.push_back({std::to_string(row.level), format_count(row.products), size(row.memory_bytes),
+                        std::isnan(row.big_node_seconds) ? "no room" : format_duration(row.big_node_seconds),
+                        format_duration(row.tiles_seconds)});
+  }
+  Table classes{
+      .title = "Nodes, and where their rates were measured",
+      .columns = {{"Class", false}, {"Nodes"}, {"Cores"}, {"Speed"}, {"Kernel", false}, {"CPU", false}}};
+  for (const Class& row : nodes)
+    classes.rows.push_back({row.name, std::to_string(row.count), std::to_string(row.cores),
+                            fmt::format("{:g}", row.speed), row.kernel, row.cpu});
+  std::string assumed = "\nWhat it assumes\n";
+  for (const std::string& sentence : assumptions) assumed += "  " + sentence + "\n";
+  const std::string loss = loss_seconds ? fmt::format("\nA kill without warning can lose about {} of work.\n",
+                                                      format_duration(*loss_seconds))
+                                        : "";
+  return by_stage.text() + loss + (big_node ? "\n" + big_node->text(job) : "") +
+         (top.rows.empty() ? "" : "\n" + top.text()) + "\n" + classes.text() + assumed;
+}
+
+}  // namespace pqrsa

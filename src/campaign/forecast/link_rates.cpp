@@ -1,0 +1,115 @@
+#include "campaign/forecast/link_rates.h"
+
+#include <sys/resource.h>
+
+#include <deque>
+
+#include "base/crypto.h"
+#include "storage/store/rank_store.h"
+
+namespace pqrsa {
+namespace {
+
+constexpr u64 kParcelBytes = 768 * kKiB, kParcelsAhead = 32;
+
+Buffer<u8> sample_parcel() {
+  Buffer<u8> bytes(kParcelBytes);
+  Keystream(Secret{}).read(bytes, 0, 0);  // A disk may compress.
+  return bytes;
+}
+
+template <class Choose>
+WireCost combine(const WireCost& a, const WireCost& b, Choose choose) {
+  return {choose(a.seconds, b.seconds), choose(a.cpu_seconds, b.cpu_seconds),
+          choose(a.page_faults, b.page_faults)};
+}
+
+// It is also a barrier.
+LinkRates slowest_of_all(Transport& transport, LinkRates rates) {
+  if (transport.rank() != 0) {
+    transport.send(0, rates);
+    return transport.await().body.as<LinkRates>();
+  }
+  for (u64 i = 1; i < transport.ranks(); ++i) {
+    const auto other = transport.await().body.as<LinkRates>();
+    rates = {combine(rates.parcels, other.parcels, std::ranges::max),
+             combine(rates.plain, other.plain, std::ranges::max),
+             combine(rates.uncached, other.uncached, std::ranges::max),
+             std::max(rates.local_per_byte, other.local_per_byte)};
+  }
+  transport.send_to_others(rates);
+  return rates;
+}
+
+WireCost used_so_far() {
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  return {steady_seconds(), cpu_seconds(), real(usage.ru_minflt + usage.ru_majflt)};
+}
+
+// The three ways take turns. The rank half way round is on another node, however a launcher deals them out in
+// blocks. A rank still serves after its own last parcel, so each turn ends when all are done.
+LinkRates time_wire(Transport& transport, double seconds) {
+  const u64 parcels = seconds < 0.1 ? kParcelsAhead : 256,
+            turns = std::max<u64>(1, static_cast<u64>(8 * seconds));
+  const u64 shift = transport.ranks() / 2, partner = (transport.rank() + shift) % transport.ranks();
+  RankStore holder(transport.rank(), transport.wire());
+  holder.set_limits({.memory_bytes = UINT64_MAX});
+  holder.make_room();
+  const Buffer<u8> sample = sample_parcel();
+  for (u64 i = 0; i < parcels; ++i) holder.keep({.index = i}, parcel_of(sample));
+  const auto fetch = [&] {
+    std::deque<std::future<Parcel>> answers;
+    for (u64 i = 0; i < parcels + kParcelsAhead; ++i) {
+      if (i < parcels) answers.push_back(holder.ask(partner, {.index = i}));
+      if (i < kParcelsAhead) continue;
+      CHECK(holder.await(std::move(answers.front()))->size() == kParcelBytes);
+      answers.pop_front();
+    }
+  };
+  const auto send_plainly = [&](bool distinct) {
+    transport.send_plainly(shift, kParcelBytes, parcels, distinct);
+  };
+  const auto add_turn = [&](WireCost& sum, const std::function<void()>& turn) {
+    const WireCost before = used_so_far();
+    turn();
+    slowest_of_all(transport, {});
+    sum = combine(sum, combine(used_so_far(), before, std::minus()),
+                  [&](double a, double b) { return a + b / real(turns * parcels * kParcelBytes); });
+  };
+  LinkRates rates, connecting;
+  slowest_of_all(transport, {});
+  for (u64 turn = 0; turn <= turns; ++turn) {
+    add_turn((turn == 0 ? connecting : rates).parcels, fetch);
+    add_turn((turn == 0 ? connecting : rates).plain, std::bind_front(send_plainly, false));
+    add_turn((turn == 0 ? connecting : rates).uncached, std::bind_front(send_plainly, true));
+  }
+  return rates;
+}
+
+double time_disk(const fs::path& folder, u64 most_bytes, double seconds) {
+  Buffer<u8> parcel = sample_parcel();
+  NamelessFile file(folder);
+  u64 bytes = 0;
+  const double start = steady_seconds();
+  do {
+    for (u64 i = 0; i < kParcelsAhead; ++i) bytes = file.append(parcel) + kParcelBytes;
+    file.evict();
+  } while (bytes < most_bytes && steady_seconds() < start + seconds / 2);
+  for (u64 at = 0; at < bytes; at += kParcelBytes) file.read(parcel, at);
+  return (steady_seconds() - start) / real(2 * bytes);
+}
+
+}  // namespace
+
+LinkRates LinkRates::measure(Transport& transport, const fs::path& local_dir, double seconds) {
+  LinkRates rates = transport.wire() != nullptr ? time_wire(transport, seconds / 2) : LinkRates();
+  try {
+    if (!local_dir.empty()) rates.local_per_byte = time_disk(local_dir, kGiB, seconds / 2);
+  } catch (const FileError& error) {  // The other ranks are waiting for this one.
+    say(error);
+  }
+  return slowest_of_all(transport, rates);
+}
+
+}  // namespace pqrsa

@@ -1,0 +1,147 @@
+#include "campaign/forecast/rates.h"
+
+#include <cmath>
+#include <numeric>
+
+#include "base/clock.h"
+#include "base/machine.h"
+#include "base/threads.h"
+#include "math/arith/multiply.h"
+#include "math/arith/power.h"
+#include "math/arith/residue.h"
+#include "math/arith/roots.h"
+#include "math/kernels/kernel.h"
+#include "math/primes/primality.h"
+#include "math/primes/search.h"
+#include "storage/formats/flat_file.h"
+#include "storage/store/shard.h"
+
+namespace pqrsa {
+namespace {
+
+constexpr u64 kMostOperandLog2 = 21;
+constexpr u64 kBytesPerOperandLimb = 128;
+
+// The mean over all threads, each of which measures at the same time.
+double on_each_thread(const std::function<double(u64)>& measure) {
+  std::vector<double> seconds(thread_count());
+  parallel_for(seconds.size(), [&](u64 thread) { seconds[thread] = measure(thread); });
+  return std::reduce(seconds.begin(), seconds.end()) / real(seconds.size());
+}
+
+void measure_primes(Rates& rates, u64 memory_bytes, double seconds) {
+  const Streams streams = Streams::of(Secret{}, {.primes = 2, .prime_bits = rates.prime_bits});
+  const PrimeFinder finder(streams,
+                           {.memory_bytes = memory_bytes, .round_seconds = 300, .horizon_primes = 1e6});
+  rates.sieve = finder.costs();
+  const u64 lanes = power_lanes(rates.prime_bits);
+  const u64 each =
+      std::clamp<u64>(static_cast<u64>(seconds / 2 / finder.plan(64).seconds_per_prime), lanes, 1 << 16);
+  std::vector<u64> ids(each * rates.threads);
+  std::iota(ids.begin(), ids.end(), 0);
+  Search search(finder, ids, std::vector<u64>(ids.size()));
+  const double expected = batch_seconds_per_prime(streams, rates.sieve, finder.limits(), ids.size()),
+               before = cpu_seconds();
+  search.run([] {});
+  const double used = cpu_seconds() - before;
+  // By the candidates settled, which takes luck out.
+  std::vector<Hint> hints;
+  for (const u64 state : search.packed_states()) hints.push_back(StreamState::unpack(state).hint());
+  const double settled = std::reduce(hints.begin(), hints.end(), real(hints.size()));
+  rates.search_factor = used / (expected * settled / StreamDensity(streams).candidates_per_prime());
+
+  const auto some = std::span<const Hint>(hints).first(lanes);
+  const Natural primes = regenerate_primes(streams, 0, some);
+  std::vector<mpz_class> numbers;
+  Natural values(primes.size());
+  for (u64 i = 0; i < values.size(); ++i) values[i] = (i + 1) % streams.prime_limbs() == 0 ? 0 : primes[i];
+  for (u64 i = 0; i < lanes; ++i)
+    numbers.push_back(to_mpz(primes.slice(i * streams.prime_limbs(), streams.prime_limbs())));
+  const auto for_one = [&](double share, const std::function<void()>& work) {
+    return on_each_thread([&](u64) { return mean_seconds(share * seconds, work); }) / real(lanes);
+  };
+  rates.test = for_one(0.05, [&] { strong_tests_vartime(numbers); });
+  rates.independent_test =
+      for_one(0.02, [&] { independent_test_vartime(primes.slice(0, streams.prime_limbs())); }) * real(lanes);
+  rates.root = for_one(0.1, [&] { inverse_roots(values, primes, rates.prime_bits); });
+  const std::vector<Hint> many(256);
+  rates.regeneration =
+      for_one(0.01, [&] { regenerate_primes(streams, 0, many); }) * real(lanes) / real(many.size());
+}
+
+void measure_products(Rates& rates, u64 memory_bytes, double seconds) {
+  const u64 most = std::clamp<u64>(std::bit_floor(memory_bytes / rates.threads / kBytesPerOperandLimb),
+                                   1 << 10, 1 << kMostOperandLog2);
+  Natural operands(2 * most);
+  Keystream(Secret{}).read_limbs(operands, 0, 0);
+  std::vector<Natural> products(rates.threads);
+  for (Natural& product : products) product = copy_of(operands);
+  rates.limb_products.resize(std::bit_width(most));
+  for (u64 k = rates.limb_products.size(); k-- > 0;) {  // The largest first, to touch the memory of them all.
+    const u64 limbs = u64{1} << k, repeats = ceil_div(256, limbs);
+    rates.limb_products[k] = on_each_thread([&](u64 thread) {
+      const auto work = [&] {
+        for (u64 i = 0; i < repeats; ++i)
+          multiply(products[thread].slice(0, 2 * limbs), operands.slice(0, limbs),
+                   operands.slice(limbs, limbs));
+      };
+      if (limbs == most) work();
+      return mean_seconds(seconds / 100, work) / real(repeats * limbs);
+    });
+  }
+  const ResidueRing ring(Secret{});
+  const auto per_limb = [&](const std::function<void()>& work) {
+    return on_each_thread([&](u64) { return mean_seconds(seconds / 100, work); }) / real(operands.size());
+  };
+  rates.residue_per_limb = per_limb([&] { ring.of(operands); });
+  rates.hash_per_limb = per_limb([&] { HashTree{"rates"}.leaves(0, bytes_of(operands)); });
+}
+
+void measure_disk(Rates& rates, double seconds) {
+  const Store store{.root = make_temporary_folder(), .job = "rates"};
+  const std::unique_ptr<const Store, void (*)(const Store*)> tidy(
+      &store, [](const Store* own) { fs::remove_all(own->root); });
+  // As in a pass over tiles, many are written before the first is read, and they go together.
+  constexpr u64 kShards = 16;
+  const bool brief = seconds < 1;
+  Natural limbs((brief ? 256 * kKiB : 8 * kMiB) / kLimbBytes);
+  assign(limbs, {});
+  const auto round_trip = [&](Limbs part, double share) {
+    const auto pass = [&] {
+      for (u64 i = 0; i < kShards; ++i) write_shard(store, "tiles/" + std::to_string(i), part)->publish();
+      for (u64 i = 0; i < kShards; ++i) ShardReader(store, "tiles/" + std::to_string(i)).read(part, 0);
+      remove_tree(store.path("tiles"));
+    };
+    return mean_seconds(share * seconds, pass) / kShards;
+  };
+  rates.empty_shard = round_trip({}, 0.05);
+  const double full = round_trip(limbs, 0.2);
+  // Much of a short shard's time is that of an empty one.
+  rates.disk_per_byte =
+      (brief ? std::max(full - rates.empty_shard, full / 8) : full) / real(2 * limbs.size() * kLimbBytes);
+}
+
+}  // namespace
+
+Rates Rates::measure(u64 prime_bits, u64 threads, u64 memory_bytes, double seconds) {
+  Rates rates{.cpu = cpu_name(),
+              .kernel = std::string(active_kernel().name),
+              .threads = threads,
+              .prime_bits = prime_bits};
+  set_thread_count(threads);
+  measure_primes(rates, memory_bytes, seconds);
+  measure_products(rates, memory_bytes, seconds);
+  measure_disk(rates, seconds);
+  set_thread_count(1);
+  return rates;
+}
+
+double Rates::product(double a_limbs, double b_limbs) const {
+  const double half = std::max(1.0, (a_limbs + b_limbs) / 2), log2 = std::log2(half),
+               last = real(limb_products.size() - 1);
+  if (log2 >= last) return half * limb_products.back() * log2 / last;
+  const auto below = static_cast<u64>(log2);
+  return half * std::lerp(limb_products[below], limb_products[below + 1], log2 - real(below));
+}
+
+}  // namespace pqrsa

@@ -1,0 +1,42 @@
+// What one core takes for each kind of work while all of its node's cores are busy. Forecasts rest on these.
+#pragma once
+
+#include "base/record.h"
+#include "math/primes/sieve_plan.h"
+
+namespace pqrsa {
+
+PQRSA_RECORD(SieveCosts, test, gcd, trial_per_prime, limb_products)
+
+// In seconds.
+struct Rates {
+  std::string cpu, kernel;
+  u64 threads = 1, prime_bits = 0;
+  u64 ranks_per_node = 1;  // That measured their links together.
+  SieveCosts sieve;
+  double search_factor = 1;           // A real search's time, over what the sieve's model expected.
+  double test = 0, root = 0;          // For one prime.
+  double independent_test = 0;        // Of one prime, as `check --full` makes it. Zero if not measured.
+  double regeneration = 0;            // Of one prime from its hint.
+  std::vector<double> limb_products;  // [k]: a product of two 2^k-limb numbers, for each limb of one.
+  double residue_per_limb = 0, hash_per_limb = 0;
+  double empty_shard = 0, disk_per_byte = 0;  // Written and synced, or read, in the temporary directory.
+  double network_per_byte = 0,
+         local_per_byte = 0;  // To one rank from another, and on its own disk. Zero if not measured.
+
+  double wire_cpu_per_byte = 0;  // That the first of those takes of the rank's one thread for MPI.
+  // Only `bench rates` measures these: one task on all the threads, and the share of them that it keeps busy.
+  double shared_product = 0, shared_tile = 0, product_efficiency = 1, tile_efficiency = 1;
+
+  // Takes about `seconds`, and no less than a few.
+  static Rates measure(u64 prime_bits, u64 threads, u64 memory_bytes, double seconds);
+
+  // Past the measured sizes, the cost for each limb is taken to grow as the logarithm.
+  double product(double a_limbs, double b_limbs) const;
+};
+PQRSA_RECORD(Rates, cpu, kernel, threads, prime_bits, ranks_per_node, sieve, search_factor, test, root,
+             regeneration, limb_products, residue_per_limb, hash_per_limb, empty_shard, disk_per_byte,
+             network_per_byte, local_per_byte, wire_cpu_per_byte, shared_product, shared_tile,
+             product_efficiency, tile_efficiency, independent_test)
+
+}  // namespace pqrsa

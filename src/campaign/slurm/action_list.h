@@ -1,0 +1,68 @@
+// The actions that next_actions has chosen so far, and the queue and the accounts as those would leave them.
+//
+// Some sites allow no sbatch on their nodes. So `submit` also queues a reserve: held jobs for the places of
+// later stages, which a node needs only to release. The first node that can submit withdraws them.
+#pragma once
+
+#include "campaign/slurm/next_job.h"
+#include "campaign/slurm/slot_allocation.h"
+
+namespace pqrsa {
+
+class ActionList {
+ public:
+  // A submitted job begins by releasing the jobs that Slurm holds.
+  ActionList(const Campaign& campaign, const Hook& own, const Observation& seen);
+
+  std::vector<Action> take() { return std::move(actions_); }
+
+  // False if it has failed before. failure() then says why, and refusal() too if it would have queued a job.
+  bool add(Action action);
+  const std::string& failure() const { return failure_; }
+  const std::string& refusal() const { return refusal_; }
+
+  const PlaceAccounts& accounts() const { return accounts_; }
+  const PlaceAccount& account(const std::string& place) const;
+  bool record(const std::string& place, std::function<void(PlaceAccount&)> edit);
+
+  // These leave out the job that asks, and the reserve.
+  bool is_running(const std::string& place) const;
+  bool has_pending(const std::string& place) const;
+  bool has_dependents() const;  // A job waits for another to end.
+  // Whether any job may still do the run some good, or do that to this stage. Helpers cannot, alone.
+  bool has_others(std::optional<Stage> stage = std::nullopt) const;
+
+  // These return whether the job is in the queue.
+  bool submit(Action action);
+  bool add_successor(double seconds);
+  // The place of a job that asks counts as taken, unless that job `leaves`. The new jobs then wait for it.
+  void fill(Stage stage, bool leaves);
+  void reserve(Stage stage);
+
+  // Of the jobs that have not begun.
+  bool withdraw(const std::function<bool(const QueuedJob&)>& unwanted);
+  bool withdraw_reserve();
+  void postpone(const std::string& place, double seconds);
+  // This job. With no delay, it joins the reserve.
+  bool requeue(std::optional<double> seconds);
+
+ private:
+  using Jobs = std::vector<QueuedJob>;
+
+  Places taken() const;
+  Jobs own_and_running(const std::function<bool(const std::string& place)>& awaited) const;
+  bool is_barred(const std::string& place);
+  void submit_all(Words places, bool held, bool after_own);
+  bool cancel(Jobs& jobs, const std::function<bool(const QueuedJob&)>& unwanted);
+
+  const Campaign& campaign_;
+  const Hook& own_;
+  const Observation& seen_;
+  PlaceAccounts accounts_;
+  Jobs jobs_, reserve_;
+  u64 entries_;  // All that the run has in the queue.
+  std::vector<Action> actions_;
+  std::string failure_, refusal_;
+};
+
+}  // namespace pqrsa

@@ -1,0 +1,31 @@
+// `pqrsa submit` and `pqrsa stop`: the start and the end of a campaign.
+#pragma once
+
+#include <map>
+
+#include "campaign/slurm/campaign.h"
+#include "campaign/slurm/description.h"
+
+namespace pqrsa {
+
+struct Submission {
+  Cluster cluster;                           // With the classes of Cluster::job_classes.
+  fs::path run_dir, durable_dir;             // Absolute.
+  std::map<std::string, std::string> flags;  // For every job, with their values.
+  bool has_primes = false;                   // To find, if the run is new.
+  fs::path config;
+  double max_seconds = 0;  // Of each job's ranks, if the user gives a limit.
+  double search_core_hours = 0, tree_core_hours = 0, earlier_core_hours = 0;  // As a Campaign has them.
+};
+
+// The scripts and the first sbatch commands. It writes nothing, and the run need not exist.
+std::string preview(const Submission& submission);
+// Throws if Slurm would not run some class's jobs, or cannot be asked. It queues nothing.
+void require_admission(const Submission& submission);
+// Starts the campaign, or gives a running one this description and fills its empty places.
+std::string submit(const Submission& submission);
+
+// Ends the run's jobs, those in the queue too, and returns once they have saved their work.
+std::string stop_run(const RunView& run);
+
+}  // namespace pqrsa

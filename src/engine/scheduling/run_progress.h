@@ -1,0 +1,49 @@
+// How much of a whole run is done, by all its jobs.
+//
+// Each stage weighs what its tasks cost. A stage that counts like things, such as primes, is as far as its
+// meter. For any other, each job adds up the tasks that it has done, and posts that sum in the work folder,
+// so that the sum goes when the work does.
+#pragma once
+
+#include "engine/scheduling/effort.h"
+#include "engine/scheduling/job.h"
+
+namespace pqrsa {
+
+class RunProgress {
+ public:
+  RunProgress(const Job& job, const fs::path& run_dir, const std::string& job_id);
+
+  // The first call counts.
+  void weigh(const Fleet& fleet);
+  bool weighed() const { return scale_.has_value(); }
+  void credit(const Task& task);
+  // All that was credited is saved, and so may be posted.
+  void secure();
+
+  // Posts this job's sums, and now and then reads those of the others. A failure only makes progress lag.
+  void share_with_others(double now, const std::vector<Meter>& meters);
+
+  bool counts(const Meter& meter) const {
+    return weights_.empty() || (!meter.unit.empty() && !job_.survey_often);
+  }
+  // Both are shares of the whole run. `added` has the work that this job has added to each meter as `done`.
+  double share_done(const std::vector<Meter>& meters) const;
+  double share_added(const std::vector<Meter>& added) const;
+
+ private:
+  double weighted(const std::vector<Meter>& meters,
+                  const std::function<double(const std::string&)>& tallied) const;
+  void read_others();
+
+  const Job& job_;
+  fs::path path_;
+  std::optional<EffortScale> scale_;
+  EffortByStage weights_;  // Empty if the job has no outline.
+  std::map<std::string, double> added_, own_, saved_,
+      others_;  // Shares of each stage. The first never falls.
+  bool changed_ = false, listed_ = false;
+  double next_read_ = 0;
+};
+
+}  // namespace pqrsa

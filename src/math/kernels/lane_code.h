@@ -1,0 +1,55 @@
+// Instantiates the vector kernels for one lane type.
+#pragma once
+
+#include "math/kernels/fft_digits.h"
+#include "math/kernels/fft_lanes.h"
+#include "math/kernels/kernel.h"
+#include "math/kernels/ntt_digits.h"
+#include "math/kernels/ntt_lanes.h"
+#include "math/kernels/peak_lanes.h"
+#include "math/kernels/power_lanes.h"
+#include "math/kernels/trial.h"
+
+namespace pqrsa {
+
+template <class Lanes>
+constexpr NttCode ntt_code(u64 crossover_limbs) {
+  return {.crossover_limbs = crossover_limbs,
+          .unpack = NttDigits<Lanes>::unpack,
+          .pack = NttDigits<Lanes>::pack,
+          .forward_columns = NttLanes<Lanes>::forward_columns,
+          .inverse_columns = NttLanes<Lanes>::inverse_columns,
+          .forward_row = NttLanes<Lanes>::forward_row,
+          .convolve_row = NttLanes<Lanes>::convolve_row,
+          .recombine = NttDigits<Lanes>::recombine};
+}
+
+template <class Lanes>
+void lane_power(const PowerJob& job) {
+  (job.form == PowerForm::kFewestOperations ? PowerLanes<Lanes, PowerForm::kFewestOperations>::run
+                                            : PowerLanes<Lanes, PowerForm::kFewestMultiplies>::run)(job);
+}
+
+template <class Lanes>
+void windowed_lane_power(const PowerJob& job, const double* base, double* table) {
+  (job.form == PowerForm::kFewestOperations
+       ? PowerLanes<Lanes, PowerForm::kFewestOperations>::run_windowed
+       : PowerLanes<Lanes, PowerForm::kFewestMultiplies>::run_windowed)(job, base, table);
+}
+
+// `pqrsa bench crossover` measures the crossover.
+template <class Lanes, class ForPowers = Lanes>
+constexpr LaneCode lane_code(u64 crossover_limbs) {
+  return {.lanes = Lanes::kWidth,
+          .power = lane_power<ForPowers>,
+          .windowed_power = windowed_lane_power<ForPowers>,
+          .trial_divide = trial_divide<Lanes>,
+          .gcd = GcdLanes<Lanes>::run,
+          .fft = {FftDigits<Lanes>::unpack, FftDigits<Lanes>::pack, FftLanes<Lanes>::columns,
+                  FftLanes<Lanes>::convolve},
+          .ntt = ntt_code<Lanes>(crossover_limbs),
+          .spin_multiplies = spin_units<Lanes, kPeakChains, 0>,
+          .spin_mixed = spin_units<Lanes, kMixedMultiplyChains, kMixedAddChains>};
+}
+
+}  // namespace pqrsa

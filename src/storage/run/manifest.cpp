@@ -1,0 +1,82 @@
+#include "storage/run/manifest.h"
+
+#include <fmt/format.h>
+
+#include <vector>
+
+#include "base/json.h"
+#include "math/primes/key_params.h"
+
+namespace pqrsa {
+
+namespace {
+
+constexpr u64 kIdBytes = 20, kUnsignedIdBytes = 16;
+
+// Covers what gives the shards their meaning, so that damage shows without the seed.
+std::string digest_of(const Manifest& manifest) {
+  const Json fixed{manifest.job, manifest.params.json(), manifest.layout.json(), manifest.id,
+                   manifest.seed_check};
+  return to_hex(Sha256().add("pqrsa run 1\n").add(to_text(fixed)).finish());
+}
+
+bool is_hex(const std::string& text, u64 bytes) {
+  std::vector<u8> value(bytes);
+  return from_hex(value, text);
+}
+
+}  // namespace
+
+Document document_of(const KeyParams& params) { return Document::of_json(params.to_json()); }
+
+Manifest Manifest::read(const fs::path& path) {
+  try {
+    Json json = Json::parse(read_text(path, kMiB));
+    if (json.at("format") != kRunFormat && json.at("format") != kUnsignedRunFormat) {
+      throw Error(Status::kUsage,
+                  fmt::format("{} has run format {}", path.string(), to_text(json.at("format"))),
+                  "use a newer pqrsa");
+    }
+    for (Json& value : json.at("settings")) {  // The first release let its user edit them.
+      if (!value.is_string()) value = to_text(value);
+    }
+    auto manifest = json.get<Manifest>();
+    visit_fields(std::type_identity<Manifest>(), manifest, [&](const char* name, auto&) { json.at(name); });
+    if (manifest.format == kRunFormat) {
+      manifest.mac = json.at("mac");
+      manifest.mark_mac = json.at("mark_mac");
+    }
+    const bool id_fits =
+        manifest.began_unsigned() || (manifest.format == kRunFormat && is_hex(manifest.id, kIdBytes));
+    if (id_fits && json.at("digest") == digest_of(manifest)) return manifest;
+  } catch (const Json::exception&) {  // NOLINT(bugprone-empty-catch): reported below.
+  }
+  throw Error(Status::kUsage, path.string() + " is damaged or was edited",
+              "restore it; to change a parameter, start a new run");
+}
+
+std::string Manifest::text() const {
+  Json json = *this;
+  json.update({{"digest", digest_of(*this)}, {"mac", mac}, {"mark_mac", mark_mac}});
+  return to_text(json, 2) + "\n";
+}
+
+std::string Manifest::mac_under(const Secret& key) const {
+  const std::string hash = to_hex(Sha256().add(to_text(*this)).finish());
+  return to_hex(key.derive(fmt::format("pqrsa run mac 2\nmanifest={}\n", hash)).bytes);
+}
+
+std::string Manifest::new_id() { return random_hex(kIdBytes); }
+
+bool Manifest::began_unsigned() const { return is_hex(id, kUnsignedIdBytes); }
+
+bool is_manifest(const fs::path& path) {
+  try {
+    return file_exists(path) && !Manifest::read(path).id.empty();
+  } catch (const Error& error) {
+    if (error.status() == Status::kStopped) throw;
+    return false;
+  }
+}
+
+}  // namespace pqrsa
