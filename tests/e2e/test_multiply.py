@@ -161,7 +161,7 @@ def test_two_jobs_on_one_product_do_no_harm():
 def test_a_run_knows_its_operands_by_content():
     expected = operands(9000, 8000)
     pqrsa(*TILED, env=faults(kill_before="rows/"), status=-9)
-    assert "name a new --run" in refused("multiply", "b.bin", "b.bin", "--out", "c.bin", "--run", "run")
+    assert "other operands" in refused("multiply", "b.bin", "b.bin", "--out", "c.bin", "--run", "run")
     assert "not of keygen" in refused("keygen", "run", "--primes", 4)
     good = Path("a.bin").read_bytes()
     Path("a.bin").write_bytes(good[::-1])

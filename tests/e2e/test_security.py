@@ -155,7 +155,7 @@ def test_an_audit_is_shared_killed_and_resumed_with_no_work_lost():
     assert json.loads(pqrsa(*args, "--json", status=1).stdout) == json.loads(
         Path("run/audit.json").read_text()
     )
-    assert "up to 36 bits" in refused(*saved(CLEAN * p), "--factor-bits", 50, "--run", "run")
+    assert "other --factor-bits: 36" in refused(*saved(CLEAN * p), "--factor-bits", 50, "--run", "run")
     assert "has changed" in refused(*saved(CLEAN), "--run", "run")
 
 

@@ -185,7 +185,7 @@ def test_a_template_passes_the_shorter_time(site, own, last):
 
 
 def test_plan_gives_both_times_and_forecasts_the_faster_way_to_use_a_key():
-    plan = ["plan", "--config", ROOT / "config/cluster.toml", "--seconds", 0.01]
+    plan = ["plan", "--config", ROOT / "config/cluster.toml", "--seconds", 0.01, "--max-core-hours", 10**9]
     assert "With the large-memory node, decrypt does not fit" in pqrsa(*plan, "--job", "decrypt").stdout
     plan += ["--scratch", "30TiB", "--quota", "40TiB"]
     keygen, _, decrypt = json.loads(pqrsa(*plan, "--json").stdout)["life"]
