@@ -50,7 +50,8 @@ void ValueTable::set_limits(const StoreLimits& limits, bool holding) {
   const std::map<std::string, u64> found = files_;
   for (const auto& [name, bytes] : found) {
     const std::string head = head_of(name);
-    if (head.empty() ? limits.is_step && limits.is_step(name) : !found.contains(head))
+    if (head.empty() ? limits.is_step && limits.is_step(name)
+                     : !found.contains(head) && !catalog_.surely_has(head))
       add_spent(name, kPerhaps);
   }
 }
@@ -207,6 +208,9 @@ void ValueTable::need(const std::string& name) {
   std::vector<std::string> covering{name, head_of(name)};
   for (u64 end = name.find('/'); end != std::string::npos; end = name.find('/', end + 1))
     covering.push_back(name.substr(0, end));
+  // Parts that seemed to have no head, as in a stale listing, are needed if it has appeared since.
+  if (const std::vector<std::string> parts = names_under(spent_, name); !parts.empty() && catalog_.has(name))
+    covering.insert(covering.end(), parts.begin(), parts.end());
   for (const std::string& each : covering) {
     spent_in_checkpoint_.erase(each);
     for (const auto& [file, bytes] : take_spent(each))
