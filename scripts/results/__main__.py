@@ -78,7 +78,15 @@ SECTIONS: dict[str, tuple[Callable[[], Tables], int]] = {  # With the GiB of dis
     "simulation-check": (simulation.check, 2),
 }
 # These need another build, so they are measured only when named.
-OTHER_BUILDS = {"survival-conda", "arm", "hosts", "page-faults", "second-search", "second-products", "second-keys"}
+OTHER_BUILDS = {
+    "survival-conda",
+    "arm",
+    "hosts",
+    "page-faults",
+    "second-search",
+    "second-products",
+    "second-keys",
+}
 # The columns' headings, which results/README.md explains. Any other CPU goes by its full name.
 SHORT_NAMES = {
     "Intel(R) Xeon(R) Processor @ 2.60GHz (family 6, model 106), a virtual machine": "Ice Lake",

@@ -65,9 +65,6 @@ def simulated(test: str, seeds: str = "full") -> Any:
     return next(json.loads(line) for line in output(command).splitlines() if line.startswith("{"))
 
 
-
-
-
 def second_release() -> str:
     return shlex.quote(os.environ["PQRSA_SECOND"])
 

@@ -15,6 +15,7 @@ from .measuring import (
 from .pages import Column, Tables
 
 KERNELS = [kernel for kernel in CPU_KERNELS if kernel in (CPU_KERNELS[0], "avx2")]
+RESOURCES = "--threads 1 --memory 4GiB"
 
 
 def race(commands: dict[str, str]) -> list[list[str]]:
@@ -22,7 +23,7 @@ def race(commands: dict[str, str]) -> list[list[str]]:
     rows = [[work, kernel] for work in commands for kernel in KERNELS]
     seconds = cpu_seconds_side_by_side(
         [
-            f"{program} {commands[work].format(i=f'{kernel}-{i}')} --threads 1 --memory 4GiB --kernel {kernel}"
+            f"{program} {commands[work].format(i=f'{kernel}-{i}')} {RESOURCES} --kernel {kernel}"
             for work, kernel in rows
             for i, program in enumerate((second_release(), "pqrsa"))
         ]

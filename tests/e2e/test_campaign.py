@@ -71,7 +71,9 @@ def test_what_could_not_run_afterwards_is_refused_at_once(site):
 def test_a_command_that_waits_can_be_stopped_and_one_that_fails_says_why(site):
     site.submit("give_up_after = 1\n" + CPU)
     submit(site, *ENCRYPT, "--after", "run")
-    submit(site, "sign", "--key", "run/key.sec", "--in", "letter", "--out", "sig", "--run", "s", "--after", "run")
+    submit(
+        site, "sign", "--key", "run/key.sec", "--in", "letter", "--out", "sig", "--run", "s", "--after", "run"
+    )
     assert "no longer waits" in pqrsa("stop", "s", env=site.env).stdout
     Path("letter").rename("moved")
     assert site.run_all() == [0, 1], site.log
@@ -152,7 +154,9 @@ def test_status_says_stopped_when_no_job_can_run(site):
 
 
 def test_plan_prices_testing_every_prime_again():
-    rates = json.loads(pqrsa("bench", "rates", "--prime-bits", 256, "--threads", 1, "--seconds", 0.01, "--json").stdout)
+    rates = json.loads(
+        pqrsa("bench", "rates", "--prime-bits", 256, "--threads", 1, "--seconds", 0.01, "--json").stdout
+    )
     assert rates["rates"]["independent_test"] > 0
     rates["rates"] |= {"independent_test": 0.036, "regeneration": 0, "residue_per_limb": 1e-15}
     Path("rates.json").write_text(json.dumps(rates))

@@ -188,7 +188,9 @@ def test_status_says_when_a_job_cannot_load_its_modules(cluster):
     submit(cluster, "run", env={"BASH_FUNC_module%%": "() { false; }"})
     wait_for(lambda: json.loads(cluster.run("pqrsa", "status", "run", "--json"))["next"] == "stopped")
     assert "[nodes.cpu] cannot load its modules" in status("run")["last_error"]
-    assert "0 running and 1 queued" in cluster.run("pqrsa", "stop", "run")  # No job could withdraw the reserve.
+    assert "0 running and 1 queued" in cluster.run(
+        "pqrsa", "stop", "run"
+    )  # No job could withdraw the reserve.
 
 
 @pytest.mark.parametrize(
