@@ -105,8 +105,10 @@ def wait_for(condition, process=None):
 
 
 def seeded(*args):
-    Path("test.seed").write_text(SEED.hex())
-    Path("test.seed").chmod(0o600)
+    seed = Path("test.seed")
+    if not seed.exists() or seed.read_bytes() != SEED.hex().encode():  # A job may be reading it.
+        seed.write_text(SEED.hex())
+    seed.chmod(0o600)
     return [*args, "--seed-file", "test.seed"]
 
 
