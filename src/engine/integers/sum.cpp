@@ -102,7 +102,7 @@ Stored Graph::sum(const std::string& name, const Sum& sum, u64 work) const {
         return task_node(run, part);
       });
   whole.work = work;
-  const Recipe adding{.inputs = part + runs, .task = whole, .scratch = reservation(sum.limbs * kLimbBytes)};
+  Recipe adding{.inputs = part + runs, .task = whole, .scratch = reservation(sum.limbs * kLimbBytes)};
   const auto recipe = std::make_shared<const Recipe>(
       Recipe{.inputs = nodes_of(operands) + (sum.comparison ? Nodes{*sum.comparison} : Nodes{}),
              .then = [adding] { return adding; },

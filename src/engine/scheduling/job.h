@@ -77,7 +77,7 @@ PQRSA_PARTIAL_RECORD(SaveShard, (limbs), name)
 template <class... Steps, class... Tools>
 void add_steps(Operations& operations, const Tools&... tools) {
   const auto add = [&]<class Step>(std::type_identity<Step>) {
-    static_cast<void>(StepKinds::kListed<Step, true>);
+    static_cast<void>(kListed<Step, &StepKinds::added>);
     operations[Step::kOperation] = [tools...](const Task& task, TaskContext& context) {
       task.step.as<Step>().run(tools..., task, context);
     };

@@ -4,10 +4,10 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
-#include <set>
 #include "base/record.h"
 #include "engine/scheduling/cost.h"
 #include "storage/store/parcel.h"
@@ -43,9 +43,9 @@ struct StepKinds {
     static StepKinds kinds;
     return kinds;
   }
-  template <class Step, bool Added>
-  static inline const bool kListed = (Added ? all().added : all().planned).insert(Step::kOperation).second;
 };
+template <class Step, std::set<std::string_view> StepKinds::*List>
+inline const bool kListed = (StepKinds::all().*List).insert(Step::kOperation).second;
 
 // A pure step: whoever runs it publishes the same content under `name`. It carries all that a worker needs.
 struct Task {
@@ -85,7 +85,7 @@ struct Task {
   // and may have operands().
   template <class Step>
   Task doing(const Step& what) const {
-    static_cast<void>(StepKinds::kListed<Step, false>);
+    static_cast<void>(kListed<Step, &StepKinds::planned>);
     Task task = *this;
     task.operation = Step::kOperation;
     task.step = what;

@@ -81,8 +81,9 @@ std::optional<u64> ValueTable::home_of(const Task& task) const {
   for (const std::string& name : task.operands) {
     const auto held = held_.find(name);
     if (held == held_.end()) continue;
-    if (2 * (bytes[held->second.rank] += held->second.task_bytes) >= task.cost.read_limbs * kLimbBytes)
-      return held->second.rank;
+    const u64 rank = held->second.rank;
+    bytes[rank] += held->second.task_bytes;
+    if (2 * bytes[rank] >= task.cost.read_limbs * kLimbBytes) return rank;
   }
   return std::nullopt;
 }
