@@ -156,7 +156,8 @@ void Master::cancel_overtaken() {
 }
 
 // An idle worker repeats a task that is taking far longer than its kind, or than any should if it is the
-// first of its kind. The first to end wins. A tile that a rank holds has no such race.
+// first of its kind. The first to end wins. A tile that a rank holds has no such race. A second try at
+// a task whose input has gone would only fail, again and again.
 void Master::duplicate_stragglers() {
   for (const auto& [name, ranks] : running_) {
     if (workers_.idle().empty()) return;
@@ -164,6 +165,9 @@ void Master::duplicate_stragglers() {
     if (ranks.size() > 1 || slow.task->exchange || slow.task->is_foreign ||
         now_ - slow.started < options_.straggler_seconds)
       continue;
+    const auto is_lost = [&](const HeldShard& input) { return !values_.is_held(input.name); };
+    const bool has_failed = troubles_.contains(name) && !troubles_.at(name).failures.empty();
+    if (has_failed || std::ranges::any_of(slow.task->held, is_lost)) continue;
     const auto kind = durations_.find({slow.task->stage, slow.task->level});
     const double usual =
         kind == durations_.end() ? options_.task_seconds : kind->second.sum / kind->second.count;

@@ -347,6 +347,14 @@ void run_schedule(u64 number, Counts& counts) {
   number % 2 == 0 ? make_a_key(world, number / 2) : take_a_root(world, number / 2);
 }
 
+// In the first, a checkpoint's head shows later than its parts. In the second, a rank hangs as it saves a
+// shard that is then lost.
+TEST(RareFaultSchedules, EachEndsInTheRightResult) {
+  set_thread_count(1);
+  Counts counts;
+  for (const u64 number : {635, 825}) ASSERT_NO_THROW(run_schedule(number, counts)) << number;
+}
+
 TEST(FaultSchedules, EachEndsInTheRightResult) {
   const std::string asked = environment("PQRSA_SIMULATE").value_or("0-35");
   const bool chosen = asked != "0-35" && asked != "full";
