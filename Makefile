@@ -115,7 +115,9 @@ $(BUILD)/version.h: FORCE
 test: $(BUILD)/pqrsa $(BUILD)/unit-tests $(BUILD)/faults.so
 	@PQRSA_BUILD='$(abspath $(BUILD))' $(PYTHON) -m pytest -q -p no:cacheprovider -n 4 --dist loadfile tests $(TEST_ARGS)
 
+# scripts/deps finds only this machine's libraries, and the arithmetic needs none of their flags.
 test-arm:
+	@mkdir -p $(BUILD)/arm && touch -r scripts/deps $(BUILD)/arm/config.mk
 	@$(MAKE) --no-print-directory BUILD=$(BUILD)/arm CXX=aarch64-linux-gnu-g++ TARGET_CPU=aarch64 $(BUILD)/arm/arithmetic-tests
 	qemu-aarch64 $(BUILD)/arm/arithmetic-tests --gtest_filter='*/neon' --gtest_brief=1
 
