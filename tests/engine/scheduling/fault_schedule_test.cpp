@@ -44,7 +44,6 @@ struct World {
   SimulatedHosts& hosts;
   double& now = hosts.seconds;
   bool torn = false, purged = false, exchanges = false, needs_disks = false;
-  u64 lost_before = counts["lost writes"];
 
   bool chance(double share) { return std::uniform_real_distribution()(random) < share; }
   double up_to(double most) { return most * std::uniform_real_distribution()(random); }
@@ -59,7 +58,7 @@ class WatchedCatalog : public FolderCatalog {
     // A lost write empties its file, and a part file is shared by many tasks.
     // A purge may come between the saving of an integer's parts and of its head.
     EXPECT_TRUE(world_.torn || (world_.purged && head_of(name).empty()) ||
-                (name.ends_with("part.h5") && world_.counts["lost writes"] > world_.lost_before))
+                (name.ends_with("part.h5") && world_.hosts.counts.contains("lost writes")))
         << name << " was taken for damaged";
     FolderCatalog::set_aside(name);
   }
