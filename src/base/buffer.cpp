@@ -47,6 +47,7 @@ class Pool {
     }
     peak_bytes_ = peak;
     live_bytes_ += bytes;
+    most_live_bytes_ = std::max(most_live_bytes_, live_bytes_);
     return memory;
   }
 
@@ -60,19 +61,21 @@ class Pool {
     if (block != kept_.begin()) merge_with_next(std::prev(block));
   }
 
-  void expect(u64 bytes) {
+  void expect(u64 bytes, u64 room_bytes) {
     const u64 domain = numa_domain();
     const std::lock_guard lock(mutex_);
     most_small_bytes_ = small_bytes_.load();
-    keep_within(bytes);
+    most_live_bytes_ = live_bytes_;
+    keep_within(std::max(bytes, room_bytes));
     // An eighth is left for small buffers, which come from elsewhere.
-    const u64 wanted = (bytes - std::min(bytes, live_bytes_ + bytes / 8)) / kHugePageBytes * kHugePageBytes;
+    const u64 whole = std::max({bytes - bytes / 8, room_bytes, live_bytes_});
+    const u64 wanted = (whole - live_bytes_) / kHugePageBytes * kHugePageBytes;
     // What is kept has been zeroed already, so it stays unless it is far too little.
     if (wanted < kReservedFromBytes || 3 * kept_bytes_ >= 2 * wanted) return;
     char* memory = map_aligned(wanted);
     if (memory == nullptr) return;
     unmap_down_to(0);
-    kept_.emplace(memory, Block{kept_bytes_ = wanted, domain});
+    kept_.emplace(memory, Block{kept_bytes_ = wanted, domain, wanted});
     peak_bytes_ = std::max(peak_bytes_, live_bytes_ + wanted);
   }
 
@@ -91,6 +94,13 @@ class Pool {
     threads_ = threads;
   }
 
+  u64 unneeded() {
+    const std::lock_guard lock(mutex_);
+    u64 resident = live_bytes_ + kept_bytes_;
+    for (const auto& entry : kept_) resident -= entry.second.untouched_bytes;
+    return resident - std::min(resident, most_live_bytes_);
+  }
+
   u64 spare_per_thread() {
     const std::lock_guard lock(mutex_);
     return (limit_bytes_ - std::min(limit_bytes_.load(), live_bytes_ + most_small_bytes_)) / threads_;
@@ -99,6 +109,7 @@ class Pool {
  private:
   struct Block {
     u64 bytes, domain;
+    u64 untouched_bytes = 0;  // At its start.
   };
   using Blocks = std::map<char*, Block>;
 
@@ -110,7 +121,7 @@ class Pool {
   void merge_with_next(Blocks::iterator block) {
     const auto next = std::next(block);
     if (next == kept_.end() || block->first + block->second.bytes != next->first ||
-        block->second.domain != next->second.domain)
+        block->second.domain != next->second.domain || next->second.untouched_bytes != 0)
       return;
     block->second.bytes += next->second.bytes;
     kept_.erase(next);
@@ -119,6 +130,7 @@ class Pool {
   char* take_from_end(Blocks::iterator block, u64 bytes) {
     kept_bytes_ -= bytes;
     block->second.bytes -= bytes;
+    block->second.untouched_bytes = std::min(block->second.untouched_bytes, block->second.bytes);
     char* memory = block->first + block->second.bytes;
     if (block->second.bytes == 0) kept_.erase(block);
     return memory;
@@ -154,7 +166,7 @@ class Pool {
 
   std::mutex mutex_;
   Blocks kept_;
-  u64 live_bytes_ = 0;
+  u64 live_bytes_ = 0, most_live_bytes_ = 0;
   u64 kept_bytes_ = 0;
   u64 peak_bytes_ = 0;
   std::atomic<u64> limit_bytes_ = UINT64_MAX, small_bytes_ = 0, most_small_bytes_ = 0, threads_ = 1;
@@ -192,8 +204,10 @@ void limit_memory(u64 bytes, u64 threads) { pool().limit(bytes, threads); }
 
 u64 spare_bytes_per_thread() { return pool().spare_per_thread(); }
 
-void expect_memory(u64 bytes) {
-  pool().expect(bytes);
+u64 unneeded_memory_bytes() { return pool().unneeded(); }
+
+void expect_memory(u64 bytes, u64 room_bytes) {
+  pool().expect(bytes, room_bytes);
 #ifdef __GLIBC__
   malloc_trim(0);
 #endif

@@ -18,7 +18,11 @@ void release_memory(void* memory, u64 bytes);
 // Released memory is kept only while live and kept memory together stay within the most that was ever live,
 // or that is expected. This lowers that mark to `bytes`, and maps them as one block, still untouched. Buffers
 // that are cut from it merge when they are released, so longer ones can follow in the same pages.
-void expect_memory(u64 bytes);
+// Where the caller can spare more for that, `room_bytes` takes its place, and so serves task after task.
+void expect_memory(u64 bytes, u64 room_bytes = 0);
+
+// Of the memory that is resident for buffers, what none has needed since that call.
+u64 unneeded_memory_bytes();
 
 // Nor is released memory kept where it would take the buffers of all sizes, together, past this.
 void limit_memory(u64 bytes, u64 threads = 1);

@@ -11,6 +11,8 @@
 #include <filesystem>
 #include <fstream>
 
+#include "base/buffer.h"
+
 namespace pqrsa {
 namespace {
 
@@ -111,7 +113,8 @@ void sample_task_peak() { largest_sample = std::max(largest_sample.load(), resid
 u64 task_peak_bytes() {
   sample_task_peak();
   const u64 peak = peak_resident_bytes();
-  return peak > peak_before_task ? peak : largest_sample.load();
+  const u64 most = peak > peak_before_task ? peak : largest_sample.load();
+  return most - std::min(most, unneeded_memory_bytes());
 }
 
 std::string process_namespace() {

@@ -39,8 +39,9 @@ u64 resident_bytes();
 u64 peak_resident_bytes();
 void reset_peak_resident();
 
-// The peak over one task. It is exact if the task sets a new peak for the process, and otherwise the largest
-// sample, one of which is taken at the end, while the task's buffers are still kept. Safe from any thread.
+// The peak over one task, without what only earlier tasks needed. It is exact if the task sets a new peak for
+// the process, and otherwise the largest sample, one of which is taken at the end, while the task's buffers
+// are still kept. Safe from any thread.
 void begin_task_peak();
 void sample_task_peak();
 u64 task_peak_bytes();

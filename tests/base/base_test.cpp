@@ -76,6 +76,19 @@ TEST(Buffer, LongerOnesFollowInThePagesThatWereExpected) {
   expect_memory(0);
 }
 
+TEST(Buffer, WithRoomASmallerTaskKeepsThePagesAndDoesNotCountThem) {
+  expect_memory(0);
+  expect_memory(80 * kMiB, 200 * kMiB);
+  std::ranges::fill(Buffer<u8>(64 * kMiB), 1);
+  EXPECT_EQ(unneeded_memory_bytes(), 0U);
+  expect_memory(10 * kMiB, 200 * kMiB);
+  EXPECT_EQ(Buffer<u8>(8 * kMiB)[0], 1);
+  EXPECT_EQ(unneeded_memory_bytes(), 56 * kMiB);
+  expect_memory(10 * kMiB);
+  EXPECT_LE(unneeded_memory_bytes(), 10 * kMiB);
+  expect_memory(0);
+}
+
 TEST(Buffer, JustOverAHugePageDoesNotTakeTwo) {
   expect_memory(0);
   reset_peak_resident();

@@ -146,7 +146,9 @@ class Worker::Thread : public TaskContext {
     set_thread_count(task.exchange ? threads_beside_wire(setup.info.threads) : setup.info.threads);
     rank_store_->make_room(task.memory_bytes, task.held_bytes);
     // The tasks of an exchange follow each other in the same memory.
-    if (!task.exchange) expect_memory(task.memory_bytes + slab_bytes_in_use());
+    const u64 all_bytes = setup.info.memory_bytes;
+    const bool has_room = !task.fills_rank && task.memory_bytes <= all_bytes / 2;
+    if (!task.exchange) expect_memory(task.memory_bytes + slab_bytes_in_use(), has_room ? all_bytes / 2 : 0);
     begin_task_peak();
     next_progress_ = 0;
     post(outcome_of(setup.operations, setup.run_dir, task, *this));
