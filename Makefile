@@ -47,7 +47,7 @@ endif
 # Most of a file's time goes to the standard library's headers, so each of these folders is compiled as one
 # unit. Private names must differ within it. `make JOINED=` compiles each file alone, which suits small edits.
 JOINED := base math/factoring $(addprefix storage/,files formats store run) engine/scheduling engine/integers jobs \
-  $(addprefix campaign/,report slurm forecast) bench cli
+  $(addprefix campaign/,report slurm forecast settings launch doctor) bench cli
 ALONE := src/storage/run/provenance.cpp src/cli/command_line.cpp
 members = $(sort $(filter-out $(ALONE),$(filter src/$(1)/%,$(LIBRARY_SOURCES))))
 JOINED_UNITS := $(JOINED:%=$(BUILD)/joined/%.cpp)

@@ -1,20 +1,86 @@
 // The share of the CPU's peak that each kernel reaches.
+#include "bench/peak.h"
+
 #include <fmt/format.h>
 
 #include "base/clock.h"
 #include "base/crypto.h"
 #include "base/error.h"
 #include "bench/bench.h"
-#include "bench/counting_lanes.h"
-#include "bench/peak.h"
 #include "math/arith/lane_numbers.h"
 #include "math/arith/multiply.h"
 #include "math/arith/power.h"
 #include "math/arith/word_powers.h"
+#include "math/kernels/kernel.h"
+#include "math/kernels/lane_code.h"
 #include "math/kernels/peak_lanes.h"
 
 namespace pqrsa {
 namespace {
+
+// Of whole vectors. A fused multiply-add is one multiply.
+struct OperationCounts {
+  u64 multiplies = 0, adds = 0;
+};
+inline OperationCounts counted_operations;
+
+struct CountedValue {
+  [[gnu::noinline]] static CountedValue of(u64& count) {
+    ++count;
+    return {};
+  }
+  CountedValue operator+(CountedValue) const { return of(counted_operations.adds); }
+  CountedValue operator-(CountedValue) const { return of(counted_operations.adds); }
+  CountedValue operator*(CountedValue) const { return of(counted_operations.multiplies); }
+  CountedValue operator-() const { return {}; }  // It becomes part of a fused operation.
+};
+
+// Kernels on these compute nothing, and count the floating-point operations that the real ones are written
+// with.
+template <int Width>
+struct CountingLanes {
+  static constexpr int kWidth = Width;
+  static constexpr bool kFused = true;
+  using Vector = CountedValue;
+
+  static CountedValue all(double) { return {}; }
+  static CountedValue load(const double*) { return {}; }
+  static CountedValue load_balanced(const u8*, const FftCuts&, u64) { return {}; }
+  static void store(double*, CountedValue) {}
+  static void load_transposed(CountedValue*, const double*, u64 = 0) {}
+  static void store_transposed(double*, const CountedValue*, u64 = 0) {}
+  static CountedValue mul_add(CountedValue a, CountedValue b, CountedValue) { return a * b; }
+  static CountedValue mul_sub(CountedValue a, CountedValue b, CountedValue) { return a * b; }
+  static CountedValue neg_mul_add(CountedValue a, CountedValue b, CountedValue) { return a * b; }
+  static CountedValue fraction(CountedValue x)
+    requires(Width == 8)
+  {
+    return x + x;
+  }
+  static CountedValue add_if_negative(CountedValue x, CountedValue y) { return x + y; }
+
+  struct DigitReader {
+    u64 first_bit, digit_bits;
+    void read(CountedValue&, CountedValue&, const u8*) const { counted_operations.adds += 2; }
+  };
+};
+
+template <int Width>
+LaneCode code_of_width(u64 crossover_limbs) {
+  LaneCode code = lane_code<CountingLanes<Width>>(crossover_limbs);
+  code.fft.pack = [](auto... arguments) {  // There are no values to check.
+    FftDigits<CountingLanes<Width>>::pack(arguments...);
+    return true;
+  };
+  return code;
+}
+
+// No kernel branches on its data, so these take the same path as `model` does.
+LaneCode counting_code(const LaneCode& model) {
+  LaneCode code = (model.lanes == 8 ? code_of_width<8> : code_of_width<4>)(model.ntt.crossover_limbs);
+  code.gcd = model.gcd;  // It ends only on real values.
+  return code;
+}
 
 // Operations a second, over about a millisecond.
 double spin_rate(void (*spin)(u64, double*), u64 chains) {

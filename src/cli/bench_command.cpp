@@ -2,6 +2,7 @@
 
 #include "base/threads.h"
 #include "bench/bench.h"
+#include "campaign/doctor/diagnosis.h"
 #include "cli/commands.h"
 #include "mpi/resources.h"
 #include "mpi/transport.h"
@@ -32,7 +33,8 @@ Status bench_command(const Invocation& invocation) {
           FilesystemRate::measure(*transport, fs::temp_directory_path(), options.seconds / 2);
     }
     if (launched_rank().value_or(0) != 0) return Status::kDone;
-    for (const Finding& finding : options.filesystem.judge(invocation.cluster, invocation.classes)) {
+    for (const Finding& finding :
+         judge_filesystem(options.filesystem, invocation.cluster, invocation.classes)) {
       if (!finding.ok) say(fmt::format("warning: in TMPDIR, {}\nhint: {}", finding.message, finding.hint));
     }
     options.ranks_per_node = ranks_on_this_node();

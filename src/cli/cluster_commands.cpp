@@ -1,28 +1,29 @@
 // The commands for a run's life on a cluster.
-#include "cli/commands.h"
-
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "base/json.h"
 #include "base/units.h"
+#include "campaign/doctor/doctor.h"
 #include "campaign/forecast/calibration.h"
 #include "campaign/forecast/check_forecast.h"
 #include "campaign/forecast/prime_sizes.h"
 #include "campaign/forecast/simulation.h"
+#include "campaign/launch/run_access.h"
 #include "campaign/report/security.h"
+#include "campaign/settings/key_shape.h"
 #include "campaign/slurm/admission.h"
 #include "campaign/slurm/deferred.h"
 #include "campaign/slurm/job_hooks.h"
 #include "campaign/slurm/job_script.h"
 #include "campaign/slurm/submission.h"
 #include "campaign/slurm/template_job.h"
-#include "cli/key_shape.h"
+#include "cli/commands.h"
+#include "mpi/resources.h"
+#include "storage/formats/table.h"
 
 namespace pqrsa {
 namespace {
-
-// For a forecast of nodes whose memory is left to Slurm.
-constexpr u64 kUsualCoreBytes = 2 * kGiB;
 
 void require_room(const Proposal& proposal, bool whole_life) {
   try {
@@ -170,22 +171,26 @@ Status plan_command(const Invocation& invocation) {
   return Status::kDone;
 }
 
-// A small run is not worth long measuring, and no run is held up for want of a forecast.
-std::optional<Forecast> quick_forecast(Proposal proposal) {
-  try {
-    const u64 key_bytes = proposal.params.key_bytes();
-    Settings here = with_resources({});
-    here.memory_bytes = std::min(here.memory_bytes, std::max(8 * kMiB, 64 * key_bytes));
-    for (NodeClass& nodes : proposal.cluster.classes) {
-      if (proposal.memory(nodes).bytes == 0) nodes.memory_bytes = nodes.cores * kUsualCoreBytes;
-    }
-    RateSource source(here, false, std::clamp(real(key_bytes) / real(kMiB), 0.01, 5.0));
-    return Forecast::of(proposal, source.rates_for(proposal));
-  } catch (const Error& error) {
-    if (error.status() == Status::kStopped) throw;
-    say(fmt::format("the run has no forecast to be compared with: {}", error.what()));
-    return std::nullopt;
+Status doctor_command(const Invocation& invocation) {
+  constexpr u64 kMostHostsShown = 4;
+  const std::optional<Findings> findings = examine_allocation(invocation);
+  if (!findings) return Status::kDone;
+  Json all = Json::array();
+  std::string text;
+  u64 problems = 0;
+  for (const auto& [finding, hosts] : findings->rows) {
+    all.push_back(finding);
+    all.back()["hosts"] = hosts;
+    const std::string where = hosts.size() > kMostHostsShown ? fmt::format("{} hosts", hosts.size())
+                                                             : fmt::format("{}", fmt::join(hosts, " "));
+    text += printable(fmt::format("{:<8} {:<11} {} ({})", finding.ok ? "ok" : "PROBLEM", finding.check,
+                                  finding.message, where)) +
+            "\n";
+    if (!finding.ok) text += fmt::format("{:<20} {}\n", "", finding.hint);
+    problems += finding.ok ? 0 : 1;
   }
+  fmt::print("{}", invocation.has("--json") ? to_text(all, 2) + "\n" : text);
+  return problems == 0 ? Status::kDone : Status::kRejected;
 }
 
 Status stop_command(const Invocation& invocation) {

@@ -1,14 +1,13 @@
 #include "cli/command_line.h"
 
 #include <fmt/format.h>
-
 #include <CLI/CLI.hpp>
 
+#include "campaign/launch/path_checks.h"
+#include "campaign/settings/config.h"
 #include "campaign/slurm/process.h"
 #include "cli/command.h"
-#include "cli/config.h"
 #include "cli/manual.h"
-#include "cli/paths.h"
 #include "jobs/kinds/kinds.h"
 #include "mpi/transport.h"
 #include "storage/run/provenance.h"
@@ -52,6 +51,13 @@ Manual::Argument declared_argument(const CLI::Option& option) {
   return argument;
 }
 
+void add_argument(Invocation& invocation, const std::string& spelling, const ValueType& type,
+                  const std::vector<std::string>& texts) {
+  if (std::ranges::count(texts, "") != 0) throw CLI::ValidationError(spelling, "the value is empty");
+  invocation.arguments[spelling] = texts[0];
+  if (type.path) invocation.path_kinds[spelling] = *type.path;
+}
+
 // `submit COMMAND ...` is that command, with submit's flags too. Those may come before its name.
 std::vector<std::string> without_submit(std::vector<std::string> words) {
   auto word = words.begin() + 1;
@@ -69,61 +75,56 @@ std::vector<std::string> without_submit(std::vector<std::string> words) {
 
 }  // namespace
 
-std::optional<PathKind> path_kind_of(const std::string& name) {
-  if (name == "FILE" || name == "LIBRARY" || name == "A" || name == "B") return PathKind::kFile;
-  if (name == "DIR" || name == "RUN") return PathKind::kFolder;
-  return std::nullopt;
-}
-
-Command::Command(CLI::App& app, Invocation& invocation, const std::string& group, const std::string& name,
-                 Handler handler, const std::string& summary, const std::string& examples)
-    : app_(*app.add_subcommand(name, summary)), invocation_(invocation) {
+Command::Command(Parser& parser, const std::string& group, const std::string& name, Handler handler,
+                 const std::string& summary, const std::string& examples)
+    : parser_(parser), app_(*parser.app.add_subcommand(name, summary)), invocation_(parser.line.invocation) {
   app_.group(group)->footer(std::string(kExamplesHeading) + examples);
   app_.option_defaults()->group(kCommonGroup);
   app_.set_help_flag("-h,--help,--help-all")->group("");
-  app_.callback([&invocation, name, handler] {
-    invocation.command = name;
-    invocation.handler = handler;
+  app_.callback([&line = parser.line, name, handler] {
+    line.invocation.command = name;
+    line.handler = handler;
   });
 }
 
-Command& Command::value(const std::string& spelling, const std::string& value_name, const std::string& help) {
-  const auto kind = path_kind_of(value_name.empty() ? spelling : value_name);
-  const auto keep = [&invocation = invocation_, spelling, kind](const std::string& text) {
-    if (text.empty()) throw CLI::ValidationError(spelling, "the value is empty");
-    invocation.arguments[spelling] = text;
-    if (kind) invocation.path_kinds.emplace(spelling, *kind);
+// A positional argument's name says what it takes.
+void Command::give_type(CLI::Option* option, const ValueType& type) {
+  last_ = option->type_name(option->get_positional() ? "" : type.name);
+  if (type.path) parser_.paths[option] = *type.path;
+  if (type.path == PathKind::kOutput)
+    option->transform([](const std::string& text) { return text == "-" ? kStandardOutput : text; });
+}
+
+Command& Command::value(const std::string& spelling, const ValueType& type, const std::string& help) {
+  const auto keep = [&invocation = invocation_, spelling, type](const std::string& text) {
+    add_argument(invocation, spelling, type, {text});
   };
-  last_ = app_.add_option_function<std::string>(spelling, keep, help)->type_name(value_name);
+  give_type(app_.add_option_function<std::string>(spelling, keep, help), type);
   return *this;
 }
 
-Command& Command::needs(const std::string& spelling, const std::string& value_name, const std::string& help) {
-  value(spelling, value_name, help).last_->required();
+Command& Command::needs(const std::string& spelling, const ValueType& type, const std::string& help) {
+  value(spelling, type, help).last_->required();
   return *this;
 }
 
-Command& Command::needs_each(const std::string& spelling, const std::string& help, PathKind kind) {
-  const auto keep = [&invocation = invocation_, spelling, kind](const std::vector<std::string>& texts) {
-    if (std::ranges::count(texts, "") != 0) throw CLI::ValidationError(spelling, "the value is empty");
-    invocation.arguments[spelling] = texts[0];
-    invocation.path_kinds.emplace(spelling, kind);
+Command& Command::needs_each(const std::string& spelling, const ValueType& type, const std::string& help) {
+  const auto keep = [&invocation = invocation_, spelling, type](const std::vector<std::string>& texts) {
+    add_argument(invocation, spelling, type, texts);
     invocation.repeats[spelling].assign(texts.begin() + 1, texts.end());
   };
-  last_ = app_.add_option_function<std::vector<std::string>>(spelling, keep, help)
-              ->type_name("FILE")
-              ->allow_extra_args(false)
-              ->required();
+  give_type(app_.add_option_function<std::vector<std::string>>(spelling, keep, help), type);
+  last_->allow_extra_args(false)->required();
   return *this;
 }
 
 Command& Command::each_run(const std::string& spelling, const std::string& help) {
-  needs_each(spelling, help, PathKind::kFolder).last_->type_name("RUN")->required(false);
+  needs_each(spelling, kRunType, help).last_->required(false);
   return *this;
 }
 
 Command& Command::runs(const std::string& help) {
-  needs_each("RUN", help, PathKind::kFolder).last_->type_name("")->allow_extra_args();
+  needs_each("RUN", kRunType, help).last_->allow_extra_args();
   return *this;
 }
 
@@ -138,14 +139,6 @@ Command& Command::one_of(const std::vector<std::string>& choices) {
   return *this;
 }
 
-Command& Command::written() {
-  last_->transform([&kinds = invocation_.path_kinds, name = last_->get_name()](const std::string& text) {
-    kinds[name] = PathKind::kOutput;
-    return text == "-" ? kStandardOutput : text;
-  });
-  return *this;
-}
-
 Command& Command::from_one_to(u64 most) {
   last_->check(CLI::Range(u64{1}, most));
   return *this;
@@ -153,11 +146,11 @@ Command& Command::from_one_to(u64 most) {
 
 Command& Command::settings(const std::function<bool(const Option&)>& wanted) {
   if (app_.get_option_no_throw("--key") != nullptr) fingerprint();
-  value("--config", "FILE", "A TOML file of settings; flags override it");
+  value("--config", kFileType, "A TOML file of settings; flags override it");
   const bool submits = invocation_.submitted || app_.get_name() == "submit";
   if (submits) {
     toggle("--dry-run", "Print the job scripts and commands, and change nothing");
-    value("--after", "RUN", "Wait for this submitted run, which may still be making the command's input");
+    value("--after", kRunType, "Wait for this submitted run, which may still be making the command's input");
   }
   for (const Option& option : all_options()) {
     const bool measures = app_.get_name() == "doctor" || app_.get_name() == "bench";
@@ -171,6 +164,7 @@ Command& Command::settings(const std::function<bool(const Option&)>& wanted) {
                                    option.flag(), [keep] { keep("true"); }, option.help())
                              : app_.add_option_function<std::string>(option.flag(), keep, option.help())
                                    ->type_name(option.value.name);
+    if (option.value.path) parser_.paths[added] = *option.value.path;
     added->multi_option_policy(CLI::MultiOptionPolicy::TakeLast)->group(group_of(option));
     if (option.rare) hiding({option.flag()});
   }
@@ -183,7 +177,7 @@ Command& Command::settings(const std::function<bool(const Option&)>& wanted) {
 Command& Command::hiding(const std::vector<std::string>& flags) {
   for (const std::string& flag : flags) {
     CLI::Option* option = app_.get_option_no_throw(flag);
-    if (option != nullptr && !invocation_.lists_all) option->group("");
+    if (option != nullptr && !parser_.lists_all) option->group("");
   }
   return *this;
 }
@@ -204,22 +198,22 @@ Command& Command::job_settings() {
 }
 
 Command& Command::seconds(const std::string& help) {
-  value("--seconds", "N", help).last_->check(CLI::Range(0.001, 86400.0));
+  value("--seconds", {"N"}, help).last_->check(CLI::Range(0.001, 86400.0));
   return *this;
 }
 
 Command& Command::format() {
-  return value("--format", "", "nist for the bytes of the NIST submission [pqrsa]").one_of({"pqrsa", "nist"});
+  return value("--format", {}, "nist for the bytes of the NIST submission [pqrsa]").one_of({"pqrsa", "nist"});
 }
 
 Command& Command::number_format() {
-  return value("--format", "",
+  return value("--format", {},
                "How numbers are written [raw little-endian bytes, unless they look like text]")
       .one_of({"raw", "decimal", "hex"});
 }
 
 Command& Command::resumable() {
-  return value("--run", "DIR", "Keep the work here, so that it can be resumed [a temporary directory]")
+  return value("--run", kFolderType, "Keep the work here, so that it can be resumed [a temporary directory]")
       .job_settings();
 }
 
@@ -231,9 +225,8 @@ Command& Command::uses_key() {
 
 Manual declared_manual() {
   CLI::App app;
-  Invocation unused;
-  unused.lists_all = true;
-  add_commands({app, unused});
+  Parser parser{app, true};
+  add_commands({parser});
   Manual manual{kSummary, kExamples, kExitStatuses};
   for (const CLI::App* command : app.get_subcommands(nullptr)) {
     if (command->get_group().empty()) continue;
@@ -241,21 +234,23 @@ Manual declared_manual() {
         Manual::Entry{command->get_name(), command->get_group(), command->get_description(),
                       command->get_footer().substr(kExamplesHeading.size())});
     for (const CLI::Option* option : command->get_options()) {
-      if (option != command->get_help_ptr()) entry.arguments.push_back(declared_argument(*option));
+      if (option == command->get_help_ptr()) continue;
+      entry.arguments.push_back(declared_argument(*option));
+      if (parser.paths.contains(option)) entry.arguments.back().path = parser.paths.at(option);
     }
   }
   return manual;
 }
 
-std::optional<Invocation> parse_command_line(int argc, char** argv) {
-  Invocation invocation;
+std::optional<CommandLine> parse_command_line(int argc, char** argv) {
   std::vector<std::string> words(argv + 1, argv + argc);
+  CLI::App app(kSummary, "pqrsa");
+  Parser parser{app, std::ranges::count(words, "--help-all") != 0};
+  Invocation& invocation = parser.line.invocation;
   invocation.words = words;
-  invocation.lists_all = std::ranges::count(words, "--help-all") != 0;
   invocation.submitted = !words.empty() && words[0] == "submit";
   if (invocation.submitted) words = without_submit(words);
   std::ranges::reverse(words);  // As CLI11 takes them.
-  CLI::App app(kSummary, "pqrsa");
   app.footer(
       fmt::format("`pqrsa COMMAND --help` lists a command's usual flags, and --help-all lists "
                   "all.\n\n{}{}\n\nExit status: {}",
@@ -266,13 +261,13 @@ std::optional<Invocation> parse_command_line(int argc, char** argv) {
   app.get_formatter()->column_width(34);
   const BuildVersions build = build_provenance();
   app.set_version_flag("--version", fmt::format("pqrsa {} ({})", build.pqrsa, build.commit));
-  add_commands({app, invocation});
+  add_commands({parser});
   try {
     app.parse(words);
   } catch (const CLI::Success& request) {
     std::ostringstream text;
     app.exit(request, text);
-    if (dynamic_cast<const CLI::CallForHelp*>(&request) != nullptr && !invocation.lists_all &&
+    if (dynamic_cast<const CLI::CallForHelp*>(&request) != nullptr && !parser.lists_all &&
         !app.get_subcommands().empty())
       text << "--help-all lists any rarer flags too.\n";
     if (launched_rank().value_or(0) == 0) fmt::print("{}", text.str());
@@ -292,7 +287,7 @@ std::optional<Invocation> parse_command_line(int argc, char** argv) {
   if (invocation.command == "restore") invocation.given.erase("durable");  // A config's may be the old one.
   static_cast<Choices&>(invocation) = interpret(invocation.given);
   invocation.settings.for_other_nodes = invocation.submitted || invocation.settings.init_only;
-  return invocation;
+  return parser.line;
 }
 
 }  // namespace pqrsa

@@ -1,8 +1,7 @@
-// What each command of command_list.cpp calls.
+// The commands that are no jobs. Each calls the code for its work, and prints the result.
 #pragma once
 
-#include "campaign/forecast/forecast.h"
-#include "cli/launch.h"
+#include "campaign/launch/invocation.h"
 
 namespace pqrsa {
 
@@ -19,20 +18,5 @@ Status bench_command(const Invocation& invocation);
 Status tend_command(const Invocation& invocation);
 Status tend_template_command(const Invocation& invocation);
 Status generate_command(const Invocation& invocation);
-
-Preparation prepare_keygen(const Invocation& invocation);
-Preparation prepare_resume(const Invocation& invocation);
-Preparation prepare_restore(const Invocation& invocation);
-Preparation prepare_check(const Invocation& invocation);   // For repair too.
-Preparation prepare_submit(const Invocation& invocation);  // Continues any run, or makes a key's.
-Preparation prepare_multiply(const Invocation& invocation);
-Preparation prepare_primes(const Invocation& invocation);
-Preparation prepare_audit(const Invocation& invocation);
-Preparation prepare_key_use(const Invocation& invocation);
-
-// `prepare` creates or finds the run of the command that is submitted.
-Status submit_command(const Invocation& invocation, const Preparation& prepare);
-// For that. If there is none, it says why.
-std::optional<Forecast> quick_forecast(Proposal proposal);
 
 }  // namespace pqrsa

@@ -35,13 +35,9 @@ const Manual::Entry& submit_in(const Manual& manual) {
   return *std::ranges::find(manual.commands, "submit", &Manual::Entry::name);
 }
 
-std::optional<PathKind> path_kind_in(const Manual::Argument& argument) {
-  return path_kind_of(argument.value_name.empty() ? argument.spelling : argument.value_name);
-}
-
 // The arguments for compgen. A value with no list of its own gets no offers.
 std::string bash_offers(const Manual::Argument& argument) {
-  if (const auto kind = path_kind_in(argument)) return kind == PathKind::kFolder ? "-d" : "-f";
+  if (argument.path) return argument.path == PathKind::kFolder ? "-d" : "-f";
   return "-W " + shell_word(fmt::format("{}", fmt::join(argument.choices, " ")));
 }
 
@@ -56,7 +52,7 @@ std::string zsh_text(const std::string& text) {
 
 std::string zsh_spec(const Manual::Argument& argument) {
   std::string action = argument.choices.empty() ? " " : fmt::format("({})", fmt::join(argument.choices, " "));
-  if (const auto kind = path_kind_in(argument)) action = kind == PathKind::kFolder ? "_files -/" : "_files";
+  if (argument.path) action = argument.path == PathKind::kFolder ? "_files -/" : "_files";
   if (!argument.is_flag())
     return shell_word(fmt::format("{}:{}:{}", argument.repeats ? "*" : "", zsh_text(argument.help), action));
   if (!argument.takes_value)

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "campaign/report/file_info.h"
 #include "campaign/report/results.h"
-#include "cli/info.h"
 #include "jobs/key_use/key_math.h"
 #include "jobs/kinds/kinds.h"
 #include "storage/formats/table.h"

@@ -1,7 +1,7 @@
 // `--fingerprint`, by which a command refuses any other key.
 #pragma once
 
-#include "cli/command_line.h"
+#include "campaign/launch/invocation.h"
 
 namespace pqrsa {
 

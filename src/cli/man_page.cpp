@@ -3,10 +3,10 @@
 
 #include <algorithm>
 
+#include "campaign/settings/options.h"
 #include "campaign/slurm/process.h"
 #include "cli/commands.h"
 #include "cli/manual.h"
-#include "cli/options.h"
 #include "storage/run/provenance.h"
 
 namespace pqrsa {

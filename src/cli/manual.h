@@ -1,8 +1,7 @@
 // The man page, the shells' completions and the modulefile, which `make install` has the program write.
 #pragma once
 
-#include <string>
-#include <vector>
+#include "campaign/settings/options.h"
 
 namespace pqrsa {
 
@@ -12,6 +11,7 @@ struct Manual {
     std::string spelling;  // --name, or NAME for a positional one.
     std::string value_name, help;
     std::vector<std::string> choices;
+    std::optional<PathKind> path;
     bool takes_value = false, required = false, repeats = false;
 
     bool is_flag() const { return spelling.starts_with("--"); }

@@ -1,11 +1,11 @@
 // The commands that follow and time a run.
 #include <fmt/format.h>
 
+#include "campaign/launch/durable_dirs.h"
 #include "campaign/report/report.h"
 #include "campaign/report/timings.h"
 #include "campaign/slurm/queue_status.h"
 #include "cli/commands.h"
-#include "cli/submit_places.h"
 
 namespace pqrsa {
 

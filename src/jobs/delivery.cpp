@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include "jobs/output_digest.h"
+#include "jobs/file_digests.h"
 #include "storage/formats/protected_files.h"
 #include "storage/run/outputs.h"
 

@@ -2,10 +2,20 @@
 // task computes while it fetches tiles, but not while it moves anything else.
 #pragma once
 
+#include <set>
+
 #include "campaign/forecast/proposal.h"
 #include "campaign/forecast/rates.h"
+#include "engine/scheduling/task.h"
 
 namespace pqrsa {
+
+// What a task reads of stored integers, as both the forecast and the simulation count it.
+std::set<std::string> operands_read(const Task& task);
+// Of all those together. The rest of what it reads is files in any case.
+double operand_bytes(const Task& task);
+// Whether the task's result is a keystream, which its readers compute.
+bool is_keystream(const Task& task);
 
 struct Time {
   double seconds = 0;       // On the clock.

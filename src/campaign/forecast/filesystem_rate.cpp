@@ -65,10 +65,6 @@ FilesystemRate sum_of_all(Transport& transport, FilesystemRate sum) {
   return sum;
 }
 
-std::string speed_text(double bytes_per_second) {
-  return format_size(static_cast<u64>(bytes_per_second)) + "/s";
-}
-
 }  // namespace
 
 FilesystemRate FilesystemRate::measure(Transport& transport, const fs::path& folder, double seconds) {
@@ -79,40 +75,6 @@ FilesystemRate FilesystemRate::measure(Transport& transport, const fs::path& fol
     say(fmt::format("the filesystem is not timed on {}: {}", host_name(), error.what()));
   }
   return sum_of_all(transport, own);
-}
-
-// A few nodes cannot show all that a filesystem moves. But they bound what the described nodes can get of it.
-std::vector<Finding> FilesystemRate::judge(const Cluster& cluster,
-                                           const std::vector<NodeClass>& classes) const {
-  if (hosts.empty()) return {};
-  u64 described = 0;
-  for (const NodeClass& nodes : classes) described += nodes.count;
-  const double timed = real(hosts.size()), each = bytes_per_second() / timed,
-               most = each * std::max(timed, real(described));
-  const double whole = real(cluster.bandwidth_bytes), of_node = real(cluster.node_bandwidth_bytes);
-  const auto finding = [](const char* check, bool ok, const std::string& message, const std::string& hint) {
-    return Finding{check, ok, message, ok ? "" : hint};
-  };
-  std::string speed = fmt::format("{} from {:g} node{} at once", speed_text(bytes_per_second()), timed,
-                                  timed == 1 ? "" : "s");
-  if (described > hosts.size())
-    speed += fmt::format(", so at most {} from all {}", speed_text(most), described);
-  if (whole != 0) speed += ", and bandwidth says " + speed_text(whole);
-  std::vector findings{
-      finding("bandwidth", 2 * most >= whole, speed, "lower bandwidth, or the forecast may be too hopeful")};
-  if (of_node != 0) {
-    findings.push_back(finding(
-        "bandwidth", 2 * each >= std::min(of_node, whole != 0 ? whole / timed : of_node),
-        fmt::format("{} for each node, and node_bandwidth says {}", speed_text(each), speed_text(of_node)),
-        "lower node_bandwidth, or the forecast is too hopeful"));
-  }
-  if (cluster.quota_bytes != 0) {
-    findings.push_back(finding("quota", free_bytes >= cluster.quota_bytes,
-                               fmt::format("the filesystem has {} free, and quota says {}",
-                                           format_size(free_bytes), format_size(cluster.quota_bytes)),
-                               "lower quota to what is free, unless your own runs hold the rest"));
-  }
-  return findings;
 }
 
 }  // namespace pqrsa

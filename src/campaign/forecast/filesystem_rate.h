@@ -3,8 +3,9 @@
 
 #include <set>
 
-#include "campaign/slurm/diagnosis.h"
+#include "base/record.h"
 #include "engine/scheduling/transport.h"
+#include "storage/files/files.h"
 
 namespace pqrsa {
 
@@ -19,8 +20,6 @@ struct FilesystemRate {
   static FilesystemRate measure(Transport& transport, const fs::path& folder, double seconds);
 
   double bytes_per_second() const { return real(bytes) / seconds; }
-  // Beside `bandwidth`, `node_bandwidth` and `quota`. Nothing if no rank could write.
-  std::vector<Finding> judge(const Cluster& cluster, const std::vector<NodeClass>& classes) const;
 };
 PQRSA_RECORD(FilesystemRate, bytes, seconds, free_bytes, hosts)
 

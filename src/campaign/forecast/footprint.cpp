@@ -5,10 +5,61 @@
 #include <cmath>
 
 #include "base/units.h"
-#include "campaign/forecast/store_price.h"
+#include "campaign/forecast/price.h"
+#include "engine/scheduling/run_progress.h"
+#include "jobs/keygen/key_layout.h"
+#include "jobs/keygen/prime_batches.h"
 
 namespace pqrsa {
 namespace {
+
+constexpr double kMostSavingShare = 0.1;  // As the master has it.
+
+// `bytes` is the most that the job's integers take at once. Ranks move them to their disks only when tasks
+// and tiles need the memory.
+Residence residence_of(const Proposal& proposal, const Fleet& fleet, bool in_ranks, double bytes) {
+  const double ranks = real(fleet.size()), room = ranks * real(fleet[0].store_bytes);
+  const WorkerInfo whole = proposal.worker(proposal.cluster.top_class(), 0);
+  const double held = in_ranks ? bytes : std::min(bytes, room);
+  const double spare = std::max(ranks * real(whole.memory_bytes - fleet[0].memory_bytes),
+                                ranks * real(whole.memory_bytes) / 2);
+  return {held / bytes, held == 0 || whole.local_bytes == 0 ? 0 : std::max(0.0, 1 - spare / held)};
+}
+
+// One is due after each interval, as far as they keep within their share of the time. It saves what is new
+// of the integers that the job cannot do without.
+void add_checkpoints(Price& price, const Proposal& proposal, const CostModel& model, double bytes,
+                     double made_bytes) {
+  const Time work = price.total().time();
+  if (work.seconds == 0) return;
+  const double each = bytes / model.bytes_per_second(),
+               period = std::max(proposal.settings.checkpoint_seconds, each / kMostSavingShare);
+  price.loss_seconds = std::min(work.seconds, period + each);
+  const double count = std::floor(std::min(work.seconds / period, made_bytes / bytes)),
+               seconds = count * each;
+  if (count == 0) return;
+  price.stages.push_back({.stage = "checkpoint",
+                          .timing = {{seconds, seconds * work.core_seconds / work.seconds}},
+                          .moved_bytes = count * bytes,
+                          .written_bytes = count * bytes,
+                          .peak = price.peak});
+}
+
+// The price of the proposal's graph, with its checkpoints.
+Price price_with_store(const Proposal& proposal, const CostModel& model) {
+  const double speed = model.product_speed(proposal.cluster.top_class());
+  const Graph graph = proposal.graph(speed);
+  const Node goal = proposal.goal(graph);
+  Price as_files = price_of(goal, model, graph.segment_limbs());
+  const Fleet fleet = proposal.planned_fleet(speed);
+  if (speed == 0 || fleet[0].store_bytes == 0) return as_files;
+  const Residence residence =
+      residence_of(proposal, fleet, graph.planner().scratch().in_ranks, as_files.peak.bytes);
+  Price price = price_of(goal, model, graph.segment_limbs(), residence);
+  add_checkpoints(price, proposal, model, residence.held * real(proposal.scratch_need().checkpoint_bytes),
+                  as_files.total().written_bytes - price.total().written_bytes);
+  return price;
+}
 
 Error cannot_fit(const std::string& problem, const std::string& hint) {
   return {Status::kUsage, "the run cannot fit: " + problem, hint};
@@ -175,6 +226,38 @@ void require_affordable(const Proposal& proposal, double core_hours) {
       fmt::format("it takes about {:.0f} core-hours, and max_core_hours is {}", core_hours, cap),
       fmt::format("raise that, or choose a key of about {}",
                   format_size(static_cast<u64>(real(proposal.params.key_bytes()) * real(cap) / core_hours))));
+}
+
+// The job's own graph is walked, as one such rank would plan it.
+void require_memory_for(JobWork work, const KeyInfo& key, const Settings& settings) {
+  constexpr u64 kAmpleKeyLengths = 64;
+  if (settings.for_other_nodes || settings.primes_only || big_node_policy(settings).designated ||
+      settings.memory().task_bytes() >= kAmpleKeyLengths * key.params.key_bytes())
+    return;
+  Proposal proposal{work, key.params, settings, {}, key.modulus_bits};
+  proposal.settings.exchange = "files";
+  proposal.settings.scratch_bytes = 0;
+  proposal.cluster.classes = {{.cores = settings.wanted_threads}};
+  try {
+    effort_of_graph(proposal.goal(proposal.graph()), {});
+  } catch (const NoRoomForTiles& error) {
+    throw NoRoomForTiles(error.sizes, true);
+  }
+}
+
+void require_memory_to_search(const Manifest& manifest, const Settings& settings) {
+  const u64 primes = manifest.layout.as<SearchLayout>().batch_primes, needed = search_task_bytes(primes);
+  if (settings.for_other_nodes || needed <= settings.memory().task_bytes()) return;
+  throw Error(Status::kUsage,
+              fmt::format("a batch of {} primes does not fit a rank's memory", format_count(primes)),
+              fmt::format("give --memory {}MiB or more, or a smaller --batch-primes",
+                          settings.memory().least_bytes_for(needed) / kMiB));
+}
+
+void require_memory_for_key(const Manifest& manifest, const Settings& settings) {
+  const KeyParams params = KeyParams::from_json(manifest.params.json());
+  if (!params.dummy) require_memory_to_search(manifest, settings);
+  require_memory_for(JobWork::kKeygen, {params}, settings);
 }
 
 }  // namespace pqrsa

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "campaign/forecast/price.h"
+#include "campaign/forecast/proposal.h"
+#include "storage/formats/key_file.h"
 
 namespace pqrsa {
 
@@ -27,5 +29,15 @@ u64 least_top_nodes(Proposal proposal);
 
 // Throws if that is more than the cluster's cap.
 void require_affordable(const Proposal& proposal, double core_hours);
+
+// Too little memory is refused before a run is made. A command that leaves the work to other nodes passes.
+// The settings have this rank's threads and memory.
+
+// For the products of a key's tree, or of a use of the key.
+void require_memory_for(JobWork work, const KeyInfo& key, const Settings& settings);
+// For a batch of the run's search.
+void require_memory_to_search(const Manifest& manifest, const Settings& settings);
+// For both.
+void require_memory_for_key(const Manifest& manifest, const Settings& settings);
 
 }  // namespace pqrsa

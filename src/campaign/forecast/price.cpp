@@ -2,7 +2,7 @@
 
 #include <unordered_map>
 
-#include "campaign/forecast/operands.h"
+#include "campaign/forecast/cost_model.h"
 
 namespace pqrsa {
 namespace {

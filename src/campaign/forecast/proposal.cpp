@@ -1,6 +1,6 @@
 #include "campaign/forecast/proposal.h"
 
-#include "jobs/input_digests.h"
+#include "jobs/file_digests.h"
 #include "jobs/key_use/key_commands.h"
 #include "jobs/keygen/keygen.h"
 

@@ -2,7 +2,7 @@
 #include <fmt/format.h>
 
 #include "base/units.h"
-#include "campaign/forecast/operands.h"
+#include "campaign/forecast/cost_model.h"
 #include "campaign/forecast/simulated_job.h"
 #include "jobs/key_use/private_key.h"
 

@@ -7,7 +7,7 @@
 #include "campaign/report/kept_forecast.h"
 #include "engine/scheduling/liveness.h"
 #include "engine/scheduling/notices.h"
-#include "engine/scheduling/progress_display.h"
+#include "engine/scheduling/reporter.h"
 #include "jobs/check/check.h"
 #include "jobs/kinds/kinds.h"
 #include "storage/formats/key_file.h"

@@ -5,10 +5,27 @@
 // so that the sum goes when the work does.
 #pragma once
 
-#include "engine/scheduling/effort.h"
+#include <map>
+
 #include "engine/scheduling/job.h"
+#include "engine/scheduling/task.h"
 
 namespace pqrsa {
+
+// What tasks take, as one number each, so that progress can weigh them against each other. It is in seconds
+// of a typical core. Only their ratios are used, so nothing is measured: a job's own pace turns them into
+// time.
+struct EffortScale {
+  u64 threads = 1;  // That wait while a task reads and writes.
+  std::map<std::string_view, double> item_seconds;
+
+  double of(const Cost& cost) const;
+};
+
+using EffortByStage = std::map<std::string, double>;
+
+// Of all that it takes to make this node from nothing.
+EffortByStage effort_of_graph(const Node& goal, const EffortScale& scale);
 
 class RunProgress {
  public:

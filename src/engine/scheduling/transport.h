@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/record.h"
-#include "storage/store/wire.h"
+#include "storage/store/parcel.h"
 
 namespace pqrsa {
 

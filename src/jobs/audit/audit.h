@@ -1,13 +1,18 @@
 // `pqrsa audit`: the ring algorithms on one modulus, with their attempts as tasks.
 #pragma once
 
-#include "jobs/audit/audit_modulus.h"
 #include "jobs/input_file.h"
 #include "jobs/job_setup.h"
 #include "jobs/number_file.h"
 #include "math/factoring/audit_plan.h"
 
 namespace pqrsa {
+
+// The number that an audit works on: the N of a key.pub, or a file that holds only a number. This is for when
+// the run is created. It reads little of a file that is not text. Throws unless the number is above 1.
+u64 examine_modulus_bits(const fs::path& path, bool is_key, NumberFormat format, const RankMemory& memory);
+
+mpz_class read_modulus(const fs::path& path, bool is_key, int base);
 
 constexpr const char* kAuditJob = "audit";
 

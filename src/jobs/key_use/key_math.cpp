@@ -6,8 +6,8 @@
 #include "engine/integers/scans.h"
 #include "engine/integers/source.h"
 #include "jobs/delivery.h"
+#include "jobs/file_digests.h"
 #include "jobs/key_use/ordinary_use.h"
-#include "jobs/output_digest.h"
 #include "math/arith/fiat_tree.h"
 
 namespace pqrsa {

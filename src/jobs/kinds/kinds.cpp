@@ -5,7 +5,7 @@
 
 #include "jobs/audit/audit.h"
 #include "jobs/check/check.h"
-#include "jobs/input_digests.h"
+#include "jobs/file_digests.h"
 #include "jobs/key_use/key_commands.h"
 #include "jobs/keygen/keygen.h"
 #include "jobs/multiply/multiply.h"

@@ -9,7 +9,7 @@
 #include "engine/integers/run_plan_store.h"
 #include "engine/integers/source.h"
 #include "jobs/delivery.h"
-#include "jobs/output_digest.h"
+#include "jobs/file_digests.h"
 #include "jobs/scratch.h"
 #include "math/arith/ntt_primes.h"
 

@@ -1,7 +1,7 @@
 // How the passes of both transforms go through a matrix in memory.
 #pragma once
 
-#include "base/thread_buffers.h"
+#include "base/threads.h"
 #include "math/arith/tuning.h"
 
 namespace pqrsa {

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <memory>
 
@@ -73,5 +74,24 @@ Parcel parcel_of(ConstBytes bytes, bool is_message = false);
 bool vacate_sparse_slabs(u64 spare_bytes);
 
 u64 slab_bytes_in_use();
+
+struct Packet {
+  u64 from = 0, tag = 0;
+  Parcel bytes;
+};
+
+// How parcels pass between ranks.
+class Wire {
+ public:
+  static constexpr u64 kTags = 32760;  // A few less than every MPI has.
+
+  virtual ~Wire() = default;
+
+  // For any thread. It does not wait, and holds on to the parcel until that has gone.
+  virtual void send(u64 to, u64 tag, Parcel parcel) = 0;
+  // From now on, packets go to this, on the wire's own thread, which it must not hold up. Without one they
+  // are dropped.
+  virtual void listen(std::function<void(Packet)> listener) = 0;
+};
 
 }  // namespace pqrsa

@@ -17,7 +17,7 @@
 #include <thread>
 
 #include "storage/files/local_disk.h"
-#include "storage/store/wire.h"
+#include "storage/store/parcel.h"
 
 namespace pqrsa {
 

@@ -8,7 +8,7 @@
 #include <mutex>
 
 #include "base/clock.h"
-#include "base/thread_buffers.h"
+#include "base/threads.h"
 #include "storage/store/held.h"
 
 namespace pqrsa {

@@ -5,8 +5,8 @@
 #include <random>
 
 #include "base/units.h"
-#include "cli/config.h"
-#include "cli/info.h"
+#include "campaign/report/file_info.h"
+#include "campaign/settings/config.h"
 #include "storage/formats/message_file.h"
 #include "storage/formats/nist.h"
 #include "storage/formats/seed.h"

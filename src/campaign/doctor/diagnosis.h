@@ -1,0 +1,35 @@
+// The checks of `pqrsa doctor` that need no other rank.
+#pragma once
+
+#include "campaign/forecast/filesystem_rate.h"
+#include "campaign/slurm/description.h"
+#include "storage/files/files.h"
+
+namespace pqrsa {
+
+struct Finding {
+  std::string check;
+  bool ok = true;
+  std::string message, hint;
+
+  bool operator==(const Finding&) const = default;
+};
+PQRSA_RECORD(Finding, check, ok, message, hint)
+
+// `folder` is empty, and the caller's to remove.
+Finding probe_filesystem(const fs::path& folder);
+Finding probe_striping(const fs::path& folder);
+// `ranks` share this node.
+Finding probe_memory(u64 rank_bytes, u64 ranks, u64 limit_bytes);
+Finding probe_kernel(const std::string& kernel);
+
+// Sets `usable` to the folder, if it can take tiles.
+Finding probe_local_disk(fs::path& usable, const fs::path& named, const std::vector<NodeClass>& classes);
+// For one of a class's rates, in bytes a second.
+Finding judge_rate(const NodeClass& nodes, const std::string& key, u64 described_bytes,
+                   double measured_bytes);
+// Beside `bandwidth`, `node_bandwidth` and `quota`. Nothing if no rank could write.
+std::vector<Finding> judge_filesystem(const FilesystemRate& rate, const Cluster& cluster,
+                                      const std::vector<NodeClass>& classes);
+
+}  // namespace pqrsa
