@@ -66,8 +66,8 @@ struct CountingLanes {
 };
 
 template <int Width>
-LaneCode code_of_width(u64 crossover_limbs) {
-  LaneCode code = lane_code<CountingLanes<Width>>(crossover_limbs);
+LaneFunctions code_of_width(u64 crossover_limbs) {
+  LaneFunctions code = lane_code<CountingLanes<Width>>(crossover_limbs);
   code.fft.pack = [](auto... arguments) {  // There are no values to check.
     FftDigits<CountingLanes<Width>>::pack(arguments...);
     return true;
@@ -76,8 +76,8 @@ LaneCode code_of_width(u64 crossover_limbs) {
 }
 
 // No kernel branches on its data, so these take the same path as `model` does.
-LaneCode counting_code(const LaneCode& model) {
-  LaneCode code = (model.lanes == 8 ? code_of_width<8> : code_of_width<4>)(model.ntt.crossover_limbs);
+LaneFunctions counting_code(const LaneFunctions& model) {
+  LaneFunctions code = (model.lanes == 8 ? code_of_width<8> : code_of_width<4>)(model.ntt.crossover_limbs);
   code.gcd = model.gcd;  // It ends only on real values.
   return code;
 }
@@ -99,7 +99,7 @@ double word_rate() {
 // A square of w words takes w (w + 1) / 2 products, and its reduction w^2, in two halves if the words are
 // long.
 u64 word_square_multiplies(u64 bits) {
-  const WordCode& code = *active_kernel().words;
+  const WordFunctions& code = *active_kernel().words;
   const u64 words = WordPowers(bits, 0).words();
   return code.registers * words * (3 * words + 1) / (code.word_bits > 32 ? 1 : 2);
 }
@@ -112,7 +112,7 @@ double median_of(const std::function<double()>& measure) {
 
 OperationCounts count_operations(const Work& work) {
   const Kernel& kernel = active_kernel();
-  const LaneCode code = counting_code(*kernel.code);
+  const LaneFunctions code = counting_code(*kernel.code);
   const Kernel counting{kernel.name, kernel.usable, &code};
   counted_operations = {};
   use_kernel(counting);
@@ -125,7 +125,7 @@ std::string percent(double x) { return fmt::format("{:.0f}%", 100 * x); }
 
 // The peak is measured again before each turn, since a core's other thread can take any part of it.
 void add_row(BenchResult& result, const std::string& name, double seconds, const Work& work) {
-  const LaneCode& code = *active_kernel().code;
+  const LaneFunctions& code = *active_kernel().code;
   const OperationCounts counts = count_operations(work);
   const double multiplies = real(counts.multiplies), all = multiplies + real(counts.adds);
   Samples peak, mixed_peak, share, mixed_share;
@@ -208,7 +208,7 @@ void add_product_row(BenchResult& result, u64 bits_log2, double seconds) {
 }  // namespace
 
 double least_seconds(const Work& work) {
-  const LaneCode& code = *active_kernel().code;
+  const LaneFunctions& code = *active_kernel().code;
   const OperationCounts counts = count_operations(work);
   return median_of([&] {
     return std::max(real(counts.multiplies) / spin_rate(code.spin_multiplies, kPeakChains),

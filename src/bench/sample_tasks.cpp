@@ -52,7 +52,7 @@ TilePlan plan_at_level(u64 level) {
       kNodes,
       {.threads = memory.threads(), .memory_bytes = memory.task_bytes(), .local_bytes = 2'000'000'000'000});
   const u64 limbs = kPrimeLimbs << level;
-  return Planner(fleet, {}, {.exchange = Exchanging::kAlways})
+  return Planner(fleet, {}, {.exchange = ExchangePolicy::kAlways})
       .way({limbs / 2, limbs / 2, limbs}, {}, false)
       .exchange.value();
 }
@@ -67,7 +67,7 @@ SampleTile::SampleTile(const TilePlan& whole, Pass pass, u64 memory_bytes)
   TiledProduct& product = tile_.product;
   product.formula = {.factors = {{"work/a.h5", 0, half}, {"work/b.h5", 0, half}}, .limbs = 2 * half};
   task_ = {.name = product.names().tile(pass, tile_.index), .memory_bytes = plan().memory_bytes(pass)};
-  Exchange& exchange = task_.exchange.emplace(tile_.exchange());
+  ExchangeRole& exchange = task_.exchange.emplace(tile_.exchange());
   exchange.holders.resize(exchange.inputs.values);
   if (pass == Pass::kColumns) {
     Natural operand(half);
@@ -76,7 +76,7 @@ SampleTile::SampleTile(const TilePlan& whole, Pass pass, u64 memory_bytes)
   }
   for (u64 i = 0; i < exchange.inputs.values; ++i) {
     const Task maker{.name = product.names().tile(pass == Pass::kRows ? Pass::kColumns : Pass::kRows, i),
-                     .exchange = Exchange{.tile = exchange.inputs.first_value + i}};
+                     .exchange = ExchangeRole{.tile = exchange.inputs.first_value + i}};
     const u64 slices = input_slices(plan(), pass, i);
     TileSink::open(store, plan(), slices, maker, rank_)->append(slices, [](Limbs out, u64 at) {
       for (u64& limb : out) limb = 0x9e3779b97f4a7c15 * ++at;

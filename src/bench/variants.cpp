@@ -38,11 +38,11 @@ struct Sample {
   }
 
   Digits value(u64 divisor = 7) const {
-    return SilentModulus(key.modulus()).reduce(limbs_of(to_mpz(key.modulus()) / divisor));
+    return ConstantTimeModulus(key.modulus()).reduce(limbs_of(to_mpz(key.modulus()) / divisor));
   }
 
   void check(const Digits& root, const Digits& c, const mpz_class& degree) const {
-    if (SilentModulus(key.modulus()).product_of_powers({{root, degree}}) != c)
+    if (ConstantTimeModulus(key.modulus()).product_of_powers({{root, degree}}) != c)
       throw WrongResult("a variant found a wrong root");
   }
 

@@ -154,15 +154,16 @@ Status plan_command(const Invocation& invocation) {
   const Forecast plan = job == "check" ? forecast_of_check(proposal, rates) : Forecast::of(proposal, rates);
   Json json = plan;
   std::string text = plan.text();
-  const std::optional<KeyLife> life =
-      job.empty() ? std::optional(KeyLife::of(proposal, rates)) : std::nullopt;
+  const std::optional<KeyUseForecast> life =
+      job.empty() ? std::optional(KeyUseForecast::of(proposal, rates)) : std::nullopt;
   if (life) {
     json.update(Json(*life));
     text += "\n" + life->text(proposal);
   }
   if (!proposal.params.dummy) {
-    const Estimate estimate = invocation.has("--key") ? Estimate::of_file(invocation.argument("--key"))
-                                                      : Estimate::of(proposal.params);
+    const SecurityEstimate estimate = invocation.has("--key")
+                                          ? SecurityEstimate::of_file(invocation.argument("--key"))
+                                          : SecurityEstimate::of(proposal.params);
     json["security"] = estimate.json();
     text += fmt::format("\nSecurity: {}.\n", estimate.summary());
   }
@@ -173,7 +174,7 @@ Status plan_command(const Invocation& invocation) {
 
 Status doctor_command(const Invocation& invocation) {
   constexpr u64 kMostHostsShown = 4;
-  const std::optional<Findings> findings = examine_allocation(invocation);
+  const std::optional<DoctorFindings> findings = examine_allocation(invocation);
   if (!findings) return Status::kDone;
   Json all = Json::array();
   std::string text;

@@ -10,7 +10,7 @@ namespace pqrsa {
 namespace {
 
 // A config may describe a key too. --key and --security come before it, but not before a flag.
-Estimate asked_estimate(const Invocation& invocation) {
+SecurityEstimate asked_estimate(const Invocation& invocation) {
   const Given& given = invocation.given;
   const auto flagged = [&](const char* name) {
     return given.contains(name) && given.at(name).origin.starts_with("--");
@@ -21,7 +21,7 @@ Estimate asked_estimate(const Invocation& invocation) {
     throw Error(Status::kUsage, "estimate takes one of a size, a key and a security level",
                 "give --key-size, such as 1TiB, or --key, or --security, such as 100");
   }
-  if (of_file) return Estimate::of_file(invocation.argument("--key"));
+  if (of_file) return SecurityEstimate::of_file(invocation.argument("--key"));
   const KeyParams& key = invocation.key;
   if (searched) {
     if (const std::string why = why_no_estimate(key); !why.empty())
@@ -30,13 +30,13 @@ Estimate asked_estimate(const Invocation& invocation) {
                       given.contains("prime_bits") ? std::optional(key.prime_bits) : std::nullopt)};
   }
   key.validate();
-  return Estimate::of(key);
+  return SecurityEstimate::of(key);
 }
 
 }  // namespace
 
 Status estimate_command(const Invocation& invocation) {
-  const Estimate estimate = asked_estimate(invocation);
+  const SecurityEstimate estimate = asked_estimate(invocation);
   if (invocation.has("--security"))
     say("these parameters have no margin for a better attack; the paper takes 4096-bit primes");
   fmt::print("{}", invocation.has("--json") ? to_text(estimate.json(), 2) + "\n" : estimate.text());

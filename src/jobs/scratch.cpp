@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/units.h"
-#include "engine/integers/split.h"
+#include "engine/integers/piecewise_product.h"
 #include "math/primes/stream.h"
 #include "storage/files/local_disk.h"
 
@@ -101,9 +101,9 @@ ScratchPolicy ScratchNeed::share_out(const Settings& settings, u64 segment_limbs
   const u64 budget = settings.scratch_bytes, least = least_bytes(settings.may_exchange()),
             pool = pool_bytes(fleet);
   ScratchPolicy policy{.segment_limbs = segment_limbs,
-                       .exchange = settings.exchange == "files" ? Exchanging::kNever
-                                   : settings.exchange == "mpi" ? Exchanging::kAlways
-                                                                : Exchanging::kWhereBetter,
+                       .exchange = settings.exchange == "files" ? ExchangePolicy::kNever
+                                   : settings.exchange == "mpi" ? ExchangePolicy::kAlways
+                                                                : ExchangePolicy::kWhereBetter,
                        .largest_limbs = product_limbs,
                        .spare_lengths = kMostSpareLengths,
                        .limit_seconds = settings.max_seconds > 0 ? settings.max_seconds : INFINITY};
@@ -115,9 +115,9 @@ ScratchPolicy ScratchNeed::share_out(const Settings& settings, u64 segment_limbs
   if (budget < least && !policy.in_ranks) {
     const auto amount = [](u64 bytes) { return format_size(bytes + bytes / 100); };
     const bool holds = checkpoint_bytes != 0 && settings.exchange != "files";
-    std::string hint = fmt::format("give --scratch {} or more",
-                                   amount(holds && pool >= least_bytes(true) ? checkpoint_bytes : least));
-    if (least != least_bytes(true) && settings.exchange != "files")
+    const u64 enough = holds && pool >= least_bytes(true) ? checkpoint_bytes : least;
+    std::string hint = fmt::format("give --scratch {} or more", amount(enough));
+    if (least_bytes(true) < enough && settings.exchange != "files")
       hint += fmt::format("; ranks that exchange tiles need only {}", amount(least_bytes(true)));
     if (holds && pool < least_bytes(true))
       hint += fmt::format("; with enough memory or local disks to hold the integers too, {} will do",

@@ -54,8 +54,8 @@ void relay_unstored_seeds(Transport& transport, const fs::path& run_dir) {
   draft_seed(pad_file.path(), pad);
   const KeyAgreement agreement;
   transport.send_to_others(
-      Order{.kind = Order::kSeed,
-            .content = RelayOffer{agreement.public_value(), pad_file.path(), stale_seconds(place)}});
+      MasterMessage{.kind = MasterMessage::kSeed,
+                    .content = RelayOffer{agreement.public_value(), pad_file.path(), stale_seconds(place)}});
   std::optional<Failure> failure;
   for (u64 answers = 1; answers < transport.ranks(); ++answers) {
     const Message message = transport.await();
@@ -75,9 +75,9 @@ void relay_unstored_seeds(Transport& transport, const fs::path& run_dir) {
   if (failure) throw Error(failure->status, failure->message, failure->hint);
 }
 
-Order first_order(Transport& transport) {
-  auto order = transport.await().body.as<Order>();
-  if (order.kind != Order::kSeed) return order;
+MasterMessage first_order(Transport& transport) {
+  auto order = transport.await().body.as<MasterMessage>();
+  if (order.kind != MasterMessage::kSeed) return order;
   const auto offer = order.content.value().as<RelayOffer>();
   std::optional<BlockSeal> seal;
   try {
@@ -91,7 +91,7 @@ Order first_order(Transport& transport) {
                       fmt::format("{} (rank {}): {}", host_name(), transport.rank(), error.what()),
                       "choose a run directory that every node mounts at the same path");
     transport.send(0, RelayAnswer{.failure = Failure::of(named)});
-    return transport.await().body.as<Order>();
+    return transport.await().body.as<MasterMessage>();
   }
   u64 count = 0;
   for (const SealedSeed& copy : transport.await().body.as<SealedSeeds>().seeds) {
@@ -99,7 +99,7 @@ Order first_order(Transport& transport) {
     CHECK(seal->open(seed.bytes, copy.sealed, ++count, copy.tag));
     set_unstored_seed(copy.name, seed);
   }
-  return transport.await().body.as<Order>();
+  return transport.await().body.as<MasterMessage>();
 }
 
 }  // namespace pqrsa

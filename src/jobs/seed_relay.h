@@ -15,6 +15,6 @@ namespace pqrsa {
 void relay_unstored_seeds(Transport& transport, const fs::path& run_dir);
 
 // Any other rank: takes the seeds if they are offered, and returns the first order that is not about them.
-Order first_order(Transport& transport);
+MasterMessage first_order(Transport& transport);
 
 }  // namespace pqrsa

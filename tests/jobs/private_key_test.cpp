@@ -24,7 +24,7 @@ struct NoSync : System {
 };
 
 const Kernel& faulty_kernel() {
-  static LaneCode code = *find_kernel("auto").code;
+  static LaneFunctions code = *find_kernel("auto").code;
   code.ntt.recombine = [](u8* out, u64* carry, double* const* residues, u64 count, u64 bits,
                           const NttCrt& crt) {
     find_kernel("auto").code->ntt.recombine(out, carry, residues, count, bits, crt);
@@ -57,12 +57,13 @@ class StoredRoot : public testing::Test, public TaskContext, TestFolder, public 
     ask_for(c, inverse, [&](const Fleet&) { return scratch; });
     SimulatedWires wires(fleet, path());
     std::deque<std::pair<u64, Task>> due;
-    const auto send = [&](u64 rank, const Order& order) {
+    const auto send = [&](u64 rank, const MasterMessage& order) {
       wires.obey(rank, order);
       if (order.task) due.emplace_back(rank, *order.task);
     };
     Master master(job, catalog, fleet.size(), {}, {send, [](const TimingRecord&) {}});
-    for (u64 rank = 0; rank < fleet.size(); ++rank) master.receive(rank, {News::kHello, fleet[rank]}, 0);
+    for (u64 rank = 0; rank < fleet.size(); ++rank)
+      master.receive(rank, {WorkerMessage::kHello, fleet[rank]}, 0);
     bool planted = false;
     for (master.step(0); !master.ending(); master.step(0)) {
       if (due.empty()) continue;
@@ -72,13 +73,13 @@ class StoredRoot : public testing::Test, public TaskContext, TestFolder, public 
       const bool plant = !planted && !faults.empty() &&
                          std::regex_match(task.name, std::regex(".*" + faults[0] + "(.d/.*-00000.h5)?"));
       if (plant) use_kernel(faulty_kernel());
-      const News outcome = outcome_of(job.operations, path(), task, *this);
+      const WorkerMessage outcome = outcome_of(job.operations, path(), task, *this);
       use_kernel(find_kernel("auto"));
       planted = planted || plant;
       tasks["held"] += task.holds ? 1 : 0;
       ++tasks[task.exchange ? "exchanged" : task.operation];
       tasks_on[rank] += task.exchange ? task.exchange->tile_bytes : 0;
-      if (outcome.kind != News::kDone && planted) {
+      if (outcome.kind != WorkerMessage::kDone && planted) {
         faults.pop_front();
         planted = false;
         EXPECT_TRUE(task.name.find("/check/") == std::string::npos) << "only the last check caught it";
@@ -142,21 +143,21 @@ TEST_F(StoredRoot, AWrongLimbIsCaughtInEachOperationAsTiles) {
 TEST_F(StoredRoot, AWrongLimbIsCaughtInEachIntegerThatRanksHold) {
   shares = {.disk = 0.5};
   const Fleet fleet(2, rank_of(6 * kKeyBytes, kGiB));
-  EXPECT_TRUE(root_of(cube(random_root()), false, fleet, {.exchange = Exchanging::kAlways},
+  EXPECT_TRUE(root_of(cube(random_root()), false, fleet, {.exchange = ExchangePolicy::kAlways},
                       kEveryOperation) == random_root());
   EXPECT_GT(tasks["held"], 100U);
 }
 
 TEST_F(StoredRoot, UnequalRanksExchangeUnequalShares) {
   const Fleet fleet{rank_of(4 * kKeyBytes), rank_of(4 * kKeyBytes), rank_of(6 * kKeyBytes)};
-  EXPECT_TRUE(root_of(cube(n - 1), false, fleet, {.exchange = Exchanging::kAlways}) == n - 1);
+  EXPECT_TRUE(root_of(cube(n - 1), false, fleet, {.exchange = ExchangePolicy::kAlways}) == n - 1);
   EXPECT_EQ(tasks["tile"] + spilled_bytes, 0U);
   EXPECT_GT(tasks_on[2], tasks_on[0]);
 }
 
 TEST_F(StoredRoot, TilesGoToTheLocalDiskWhenMemoryIsFull) {
   const mpz_class x = root_of(random_root(), true, {rank_of(5 * kKeyBytes, kGiB), rank_of(2 * kKeyBytes)},
-                              {.exchange = Exchanging::kAlways});
+                              {.exchange = ExchangePolicy::kAlways});
   EXPECT_TRUE(x < n && cube(x) * random_root() % n == 1);
   EXPECT_GT(spilled_bytes, 10 * kKeyBytes);
 }

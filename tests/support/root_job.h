@@ -1,8 +1,8 @@
 // The private-key operation of a small key, as a job in a folder.
 #pragma once
 
+#include "engine/integers/read_passes.h"
 #include "engine/integers/run_plan_store.h"
-#include "engine/integers/scans.h"
 #include "jobs/key_use/private_key.h"
 #include "jobs/scratch.h"
 #include "tests/support/numbers.h"
@@ -29,7 +29,7 @@ class RootJob {
     add_private_operations(job.operations, env_, source);
     add_modular_operations(job.operations, env_);
     add_scan_operations(job.operations, env_);
-    job.survey = [] { return std::vector<Meter>(); };
+    job.survey = [] { return std::vector<StageProgress>(); };
   }
 
   ScratchNeed need() const { return ScratchNeed::of_key_use(params_, true); }

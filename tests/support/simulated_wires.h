@@ -23,7 +23,7 @@ class SimulatedWires {
   RankStore& operator[](u64 rank) { return holders_[rank]; }
 
   // As a worker does with an order.
-  void obey(u64 rank, const Order& order) {
+  void obey(u64 rank, const MasterMessage& order) {
     for (const ParcelRange& range : order.spent.value_or(std::vector<ParcelRange>()))
       holders_[rank].forget(range);
     if (order.task) holders_[rank].make_room(order.task->memory_bytes, order.task->held_bytes);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "campaign/forecast/filesystem_rate.h"
-#include "campaign/slurm/description.h"
+#include "campaign/slurm/cluster_config.h"
 #include "storage/files/files.h"
 
 namespace pqrsa {

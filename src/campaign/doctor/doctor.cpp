@@ -180,7 +180,7 @@ std::map<std::string, double> await_changes(const std::map<std::string, StalePro
 }
 
 // The other ranks look at two names, rank 0 changes both, and they time how long that takes to show.
-void examine_stale_names(Findings& found, Transport& transport,
+void examine_stale_names(DoctorFindings& found, Transport& transport,
                          const std::map<std::string, StaleProbe>& watched, const Settings& settings) {
   transport.send_to_others({});
   hear_all(transport);
@@ -215,14 +215,14 @@ Finding judge_launch(u64 ranks) {
 
 }  // namespace
 
-void Findings::add(const Finding& finding, const std::string& host) {
+void DoctorFindings::add(const Finding& finding, const std::string& host) {
   const auto same = std::ranges::find_if(rows, [&](const auto& row) { return row.first == finding; });
   (same == rows.end() ? rows.emplace_back(finding, std::set<std::string>()) : *same).second.insert(host);
 }
 
-std::optional<Findings> examine_allocation(const Invocation& invocation) {
+std::optional<DoctorFindings> examine_allocation(const Invocation& invocation) {
   const Settings& settings = invocation.settings;
-  Findings found;
+  DoctorFindings found;
   std::unique_ptr<Transport> transport;
   try {
     transport = connect_ranks(given_hang_seconds(invocation));

@@ -9,13 +9,13 @@
 namespace pqrsa {
 
 // Each finding, with the hosts that made it.
-struct Findings {
+struct DoctorFindings {
   std::vector<std::pair<Finding, std::set<std::string>>> rows;
 
   void add(const Finding& finding, const std::string& host);
 };
 
 // Every rank calls this at once. Only one gets the findings.
-std::optional<Findings> examine_allocation(const Invocation& invocation);
+std::optional<DoctorFindings> examine_allocation(const Invocation& invocation);
 
 }  // namespace pqrsa

@@ -17,7 +17,7 @@ constexpr double kMostSavingShare = 0.1;  // As the master has it.
 
 // `bytes` is the most that the job's integers take at once. Ranks move them to their disks only when tasks
 // and tiles need the memory.
-Residence residence_of(const Proposal& proposal, const Fleet& fleet, bool in_ranks, double bytes) {
+HeldShares residence_of(const Proposal& proposal, const Fleet& fleet, bool in_ranks, double bytes) {
   const double ranks = real(fleet.size()), room = ranks * real(fleet[0].store_bytes);
   const WorkerInfo whole = proposal.worker(proposal.cluster.top_class(), 0);
   const double held = in_ranks ? bytes : std::min(bytes, room);
@@ -53,7 +53,7 @@ Price price_with_store(const Proposal& proposal, const CostModel& model) {
   Price as_files = price_of(goal, model, graph.segment_limbs());
   const Fleet fleet = proposal.planned_fleet(speed);
   if (speed == 0 || fleet[0].store_bytes == 0) return as_files;
-  const Residence residence =
+  const HeldShares residence =
       residence_of(proposal, fleet, graph.planner().scratch().in_ranks, as_files.peak.bytes);
   Price price = price_of(goal, model, graph.segment_limbs(), residence);
   add_checkpoints(price, proposal, model, residence.held * real(proposal.scratch_need().checkpoint_bytes),
@@ -75,9 +75,10 @@ void require_memory(const Proposal& proposal) {
           fmt::format("a rank of [nodes.{}] has only {}", nodes.name, format_size(memory.bytes)),
           fmt::format("give a rank {} of memory or more", format_size(memory.least_bytes_for(0))));
     }
-    if (nodes.memory_bytes == 0 || given <= nodes.memory_bytes) continue;
-    throw cannot_fit(fmt::format("a rank is given {}, and [nodes.{}] has {}", format_size(given), nodes.name,
-                                 format_size(nodes.memory_bytes)),
+    if (nodes.memory_bytes == 0 || given <= nodes.memory_bytes / nodes.ranks_per_node) continue;
+    throw cannot_fit(fmt::format("a rank is given {}, and [nodes.{}] has {}{}", format_size(given),
+                                 nodes.name, format_size(nodes.memory_bytes / nodes.ranks_per_node),
+                                 nodes.ranks_per_node == 1 ? "" : " for each"),
                      fmt::format("lower {}, or leave it out", nodes.big ? "big_memory" : "memory"));
   }
 }
@@ -136,7 +137,7 @@ Price price_as_set(const Proposal& proposal, const std::vector<Rates>& rates) {
       proposal.visibility_seconds() * model.bytes_per_second() * total.written_bytes / total.moved_bytes;
   double job_files = 0;  // A lease, a checkpoint and a job's two files.
   for (const NodeClass& nodes : proposal.cluster.classes) job_files += real(4 * nodes.count);
-  const auto as_seen = [&](Holding& peak, double written_bytes) {
+  const auto as_seen = [&](DiskUsage& peak, double written_bytes) {
     peak.bytes = std::max(peak.bytes, std::min(peak.bytes + lingering, written_bytes));
     if (settings.scratch_bytes != 0) peak.bytes = std::min(peak.bytes, real(settings.scratch_bytes));
     peak.files += job_files;

@@ -61,14 +61,15 @@ std::optional<TilePlan> CatalogPlanStore::settle_plan(const Planner& planner, co
   return plan;
 }
 
-History CatalogPlanStore::history(const std::string& product) const {
-  History history{.in_files = catalog_.has(TileNames::plan_of(product)), .seconds_left = seconds_left()};
+ExchangeHistory CatalogPlanStore::history(const std::string& product) const {
+  ExchangeHistory history{.in_files = catalog_.has(TileNames::plan_of(product)),
+                          .seconds_left = seconds_left()};
   while (catalog_.has(attempt_mark(product, history.attempts))) ++history.attempts;
   return history;
 }
 
 // In a real run, the exchange's first task leaves this mark.
-void CatalogPlanStore::tell(const Task& whole, const ProductSizes& /*sizes*/, const Way& way) const {
+void CatalogPlanStore::tell(const Task& whole, const ProductSizes& /*sizes*/, const TileRoute& way) const {
   if (way.exchange) catalog_.add(attempt_mark(whole.name, history(whole.name).attempts));
 }
 

@@ -39,8 +39,8 @@ class CatalogPlanStore : public PlanStore {
   void leave_for_tiles(const std::string& product) const override;
   std::optional<TilePlan> settle_plan(const Planner& planner, const Task& whole,
                                       const ProductSizes& sizes) const override;
-  History history(const std::string& product) const override;
-  void tell(const Task& whole, const ProductSizes& sizes, const Way& way) const override;
+  ExchangeHistory history(const std::string& product) const override;
+  void tell(const Task& whole, const ProductSizes& sizes, const TileRoute& way) const override;
   bool has(const std::string& name, bool /*otherwise*/) const override { return catalog_.has(name); }
   TreeShape settle_shape(TreeShape own, const std::function<bool(TreeShape)>& usable,
                          const std::string& folder) const override;

@@ -13,10 +13,10 @@ constexpr double kFileWrittenBytes = 2200, kFileHeldBytes = 8192;
 // What stays of a task: its timing record, and its share of the folders.
 constexpr double kTaskHeldBytes = 1024;
 
-Holding most(const Holding& a, const Holding& b) {
+DiskUsage most(const DiskUsage& a, const DiskUsage& b) {
   return {std::max(a.bytes, b.bytes), std::max(a.files, b.files)};
 }
-Holding least(const Holding& a, const Holding& b) { return -most(-a, -b); }
+DiskUsage least(const DiskUsage& a, const DiskUsage& b) { return -most(-a, -b); }
 
 StagePrice& row_for(Price& price, const std::string& stage) {
   const auto found = std::ranges::find(price.stages, stage, &StagePrice::stage);
@@ -31,7 +31,7 @@ void add_work(StagePrice& sum, const StagePrice& more) {
 }
 
 // Adds `next`, which may hold `early` before all that `price` stands for is done.
-void add(Price& price, const Price& next, const Holding& early) {
+void add(Price& price, const Price& next, const DiskUsage& early) {
   const auto early_without = [&](u64 node) {
     const auto found = next.peak_without.find(node);
     return found == next.peak_without.end() ? early : least(early, found->second);
@@ -59,7 +59,7 @@ void drop_shorter_slack(Price& a, Price& b) {
 // Goes through a graph as the scheduler does, and numbers the nodes as they come to exist.
 class Walk {
  public:
-  Walk(const CostModel& model, u64 segment_limbs, const Residence& residence)
+  Walk(const CostModel& model, u64 segment_limbs, const HeldShares& residence)
       : model_(model), segment_limbs_(segment_limbs), residence_(residence) {}
 
   Price of(const Node& node) {
@@ -79,7 +79,7 @@ class Walk {
     price.peak_without.erase(price.peak_without.lower_bound(first), price.peak_without.end());
     numbers_.emplace(node.name, numbers_.size());
     if (node.likeness.empty()) return price;
-    const Holding own = release(node.name);
+    const DiskUsage own = release(node.name);
     models_[node.likeness] = {price, held_[node.name] = own};
     return price;
   }
@@ -87,7 +87,7 @@ class Walk {
  private:
   struct Model {
     Price price;
-    Holding own;  // What the node itself holds, without what lies below it.
+    DiskUsage own;  // What the node itself holds, without what lies below it.
   };
 
   Price made_by(Recipe recipe) {
@@ -107,11 +107,11 @@ class Walk {
     u64 begun = 0;
     const auto include = [&](Price next) {
       const auto needed = next.peak_without.lower_bound(first);
-      Holding early = next.peak;
+      DiskUsage early = next.peak;
       for (auto each = needed; each != next.peak_without.end(); ++each) early = least(early, each->second);
       if (needed == next.peak_without.end()) drop_shorter_slack(price, next);
       if (!next.stages.empty() && ++begun > most_under_way)
-        early = most_under_way == 0 ? Holding() : least(early, most(next.left, {}));
+        early = most_under_way == 0 ? DiskUsage() : least(early, most(next.left, {}));
       next.peak_without.erase(needed, next.peak_without.end());
       add(price, next, early);
     };
@@ -158,7 +158,7 @@ class Walk {
                             kFileWrittenBytes * (files + total(std::mem_fn(&Cost::checkpoints))),
                  written = (1 - tiers.held_writes) * as_files;
     held_[first.name] = {kLimbBytes * total(held_limbs) + kFileHeldBytes * files, files};
-    const Holding held = held_[first.name] + Holding{kTaskHeldBytes * real(count)};
+    const DiskUsage held = held_[first.name] + DiskUsage{kTaskHeldBytes * real(count)};
     return {.stages = {{first.stage, model_.timing(first, last, count, tiers), written + read, written,
                         first.memory_bytes, held}},
             .peak = held,
@@ -166,16 +166,16 @@ class Walk {
             .needs_big_node = first.place == Placement::kBigNode};
   }
 
-  Holding spend(const Node& node) {
-    Holding freed;
+  DiskUsage spend(const Node& node) {
+    DiskUsage freed;
     const Nodes spent = node.spent ? node.spent() : Nodes();
     for (u64 i = 0; i < spent.size(); ++i) freed = freed + release(spent[i].name);
     return freed;
   }
 
   // As Catalog::remove does.
-  Holding release(const std::string& name) {
-    Holding freed;
+  DiskUsage release(const std::string& name) {
+    DiskUsage freed;
     const auto take = [&](auto from, auto to) {
       for (auto entry = from; entry != to; ++entry) freed = freed + entry->second;
       held_.erase(from, to);
@@ -188,10 +188,10 @@ class Walk {
 
   const CostModel& model_;
   u64 segment_limbs_;
-  Residence residence_;
+  HeldShares residence_;
   std::set<std::string> files_, keystreams_;  // The results that no rank holds.
   std::unordered_map<std::string, u64> numbers_;
-  std::map<std::string, Holding> held_;
+  std::map<std::string, DiskUsage> held_;
   std::map<std::string, Model> models_;  // By likeness.
 };
 
@@ -203,7 +203,7 @@ StagePrice Price::total() const {
   return sum;
 }
 
-Price price_of(const Node& goal, const CostModel& model, u64 segment_limbs, const Residence& residence) {
+Price price_of(const Node& goal, const CostModel& model, u64 segment_limbs, const HeldShares& residence) {
   return Walk(model, segment_limbs, residence).of(goal);
 }
 

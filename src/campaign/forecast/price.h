@@ -8,11 +8,11 @@
 namespace pqrsa {
 
 // On disk, beyond what was there at the start.
-struct Holding {
+struct DiskUsage {
   double bytes = 0, files = 0;
 
-  Holding operator+(const Holding& other) const { return {bytes + other.bytes, files + other.files}; }
-  Holding operator-() const { return {-bytes, -files}; }
+  DiskUsage operator+(const DiskUsage& other) const { return {bytes + other.bytes, files + other.files}; }
+  DiskUsage operator-() const { return {-bytes, -files}; }
 };
 
 struct StagePrice {
@@ -20,25 +20,25 @@ struct StagePrice {
   Timing timing;
   double moved_bytes = 0, written_bytes = 0;
   u64 memory_bytes = 0;  // Of the largest task.
-  Holding peak;          // While its tasks run.
+  DiskUsage peak;        // While its tasks run.
 
   Time time() const { return timing.busy + timing.slack; }
 };
 
 struct Price {
   std::vector<StagePrice> stages;  // In the order in which they begin.
-  Holding peak, left;
+  DiskUsage peak, left;
   bool needs_big_node = false;
   std::optional<double> loss_seconds;  // The work that a kill can lose, if ranks hold integers.
 
   // For each node that it needs and does not make, by that node's number: its peak until that one exists.
-  std::map<u64, Holding> peak_without;
+  std::map<u64, DiskUsage> peak_without;
 
   StagePrice total() const;
 };
 
 // Of the integers that ranks may hold, the share that they do, and of that, the share on their disks.
-struct Residence {
+struct HeldShares {
   double held = 0, spilled = 0;
 };
 
@@ -46,6 +46,6 @@ struct Residence {
 // longest chain. The peak takes all steps that could run side by side to be at their own peaks together.
 // It counts held integers as files, which they become when jobs keep dying. Nodes without a recipe are taken
 // to exist.
-Price price_of(const Node& goal, const CostModel& model, u64 segment_limbs, const Residence& residence = {});
+Price price_of(const Node& goal, const CostModel& model, u64 segment_limbs, const HeldShares& residence = {});
 
 }  // namespace pqrsa

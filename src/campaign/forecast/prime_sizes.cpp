@@ -30,7 +30,7 @@ PrimeSizes PrimeSizes::of(double security_log2, const Proposal& keygen, RateSour
     const std::vector<Rates> rates = source.scaled_rates_for(proposal);
     u64& scratch = proposal.settings.scratch_bytes;
     key.scratch = scratch = fitting_scratch(proposal).value_or(scratch);
-    const KeyLife life = KeyLife::totals_of(proposal, rates);
+    const KeyUseForecast life = KeyUseForecast::totals_of(proposal, rates);
     key.keygen = life.life.front().total;
     key.campaign = life.campaign;
   }

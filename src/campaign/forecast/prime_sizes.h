@@ -1,7 +1,7 @@
 // `pqrsa plan --security`: what each size of prime costs its owner, and its attacker.
 #pragma once
 
-#include "campaign/forecast/key_life.h"
+#include "campaign/forecast/key_use_forecast.h"
 #include "campaign/forecast/rate_source.h"
 
 namespace pqrsa {
@@ -15,7 +15,7 @@ struct PrimeSizes {
     bool within_limits = false;
     u64 scratch = 0;  // The setting that its forecast has.
     std::optional<Forecast::Stage> keygen;
-    std::optional<KeyLife::Total> campaign;
+    std::optional<KeyUseForecast::Total> campaign;
   };
 
   bool forecast = true;

@@ -1,7 +1,7 @@
 // A job that is proposed for a described cluster, and the graph that it would have there.
 #pragma once
 
-#include "campaign/slurm/description.h"
+#include "campaign/slurm/cluster_config.h"
 #include "engine/integers/graph.h"
 #include "jobs/keygen/key_layout.h"
 #include "jobs/scratch.h"

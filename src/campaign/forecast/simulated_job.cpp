@@ -20,7 +20,7 @@ SimulatedJob::SimulatedJob(SimulatedRun& run, const Job& job, SimulatedNodes nod
     : run_(run),
       nodes_(std::move(nodes)),
       master_(job, run.catalog, nodes_.fleet.size(), options,
-              {[this](u64 rank, const Order& order) { orders_.emplace_back(rank, order); },
+              {[this](u64 rank, const MasterMessage& order) { orders_.emplace_back(rank, order); },
                [](const TimingRecord&) {}}),
       ranks_(nodes_.fleet.size()) {
   for (u64 rank = 0; rank < ranks_.size(); ++rank) ranks_[rank].host = &hosts_[nodes_.fleet[rank].host];
@@ -29,7 +29,7 @@ SimulatedJob::SimulatedJob(SimulatedRun& run, const Job& job, SimulatedNodes nod
 std::optional<Ending> SimulatedJob::run(double most_seconds, u64 most_tasks) {
   tell([&] {
     for (u64 rank = 0; rank < ranks_.size(); ++rank)
-      master_.receive(rank, {News::kHello, nodes_.fleet[rank]}, now_);
+      master_.receive(rank, {WorkerMessage::kHello, nodes_.fleet[rank]}, now_);
   });
   for (u64 idle_ticks = 0; !master_.ending() && now_ < most_seconds && ended_tasks_ < most_tasks;) {
     idle_ticks = busy_ == 0 ? idle_ticks + 1 : 0;
@@ -71,14 +71,14 @@ void SimulatedJob::tell(const std::function<void()>& work) {
   }
 }
 
-void SimulatedJob::obey(u64 rank, Order order) {
+void SimulatedJob::obey(u64 rank, MasterMessage order) {
   Rank& own = ranks_[rank];
   for (const ParcelRange& range : order.spent.value_or(std::vector<ParcelRange>())) own.holder.forget(range);
   // A task that is publishing goes on to its end.
-  if (order.kind == Order::kCancel && own.task && own.phase != Phase::kEnd) {
+  if (order.kind == MasterMessage::kCancel && own.task && own.phase != Phase::kEnd) {
     for (const HeldShard& shard : own.made) own.holder.release({kShardGroup, shard.id});
     stop_task(own);
-    tell([&] { master_.receive(rank, {News::kInterrupted}, now_); });
+    tell([&] { master_.receive(rank, {WorkerMessage::kInterrupted}, now_); });
   }
   if (!order.task) return;
   const auto stage = std::ranges::find(run_.stages, order.task->stage, &SimulatedStage::stage);
@@ -134,12 +134,12 @@ void SimulatedJob::advance(u64 rank) {
   events_.emplace(own.until, rank, own.turn);
 }
 
-std::optional<News> SimulatedJob::missing_operand(const Task& task) const {
+std::optional<WorkerMessage> SimulatedJob::missing_operand(const Task& task) const {
   for (const std::string& name : task.operands) {
     if (name.empty() || name == task.name || run_.catalog.has(name) ||
         std::ranges::binary_search(task.held, name, {}, &HeldShard::name))
       continue;
-    return News{.kind = News::kBadInput, .failure = Failure::of(BadShard::missing(name))};
+    return WorkerMessage{.kind = WorkerMessage::kBadInput, .failure = Failure::of(BadShard::missing(name))};
   }
   return std::nullopt;
 }
@@ -147,18 +147,18 @@ std::optional<News> SimulatedJob::missing_operand(const Task& task) const {
 void SimulatedJob::conclude(u64 rank) {
   Rank& own = ranks_[rank];
   const Task& task = own.task.value();
-  std::optional<News> news = missing_operand(task);
+  std::optional<WorkerMessage> news = missing_operand(task);
   if (!news && nodes_.outcome) news = nodes_.outcome(task, rank);
   if (!news) {
     publish(own);
-    news = {.kind = News::kDone, .made = task.holds ? std::optional(own.made) : std::nullopt};
+    news = {.kind = WorkerMessage::kDone, .made = task.holds ? std::optional(own.made) : std::nullopt};
   }
   ++own.stage->tasks;
   ++ended_tasks_;
   stop_task(own);
   tell([&] {
-    if (news->kind == News::kDone)
-      master_.receive(rank, {.kind = News::kRecord, .record = TaskRecord()}, now_);
+    if (news->kind == WorkerMessage::kDone)
+      master_.receive(rank, {.kind = WorkerMessage::kRecord, .record = TaskRecord()}, now_);
     master_.receive(rank, *news, now_);
   });
 }

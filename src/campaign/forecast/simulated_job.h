@@ -48,7 +48,7 @@ struct SimulatedNodes {
   Links links;
   std::function<TaskTime(const Task&, u64 rank)> time;
   // For tests, as a task ends. It may give another outcome than success.
-  std::function<std::optional<News>(const Task&, u64 rank)> outcome;
+  std::function<std::optional<WorkerMessage>(const Task&, u64 rank)> outcome;
   // Runs the master's code, and returns the time that passes meanwhile.
   std::function<double(const std::function<void()>&)> timed = [](const std::function<void()>& work) {
     work();
@@ -97,11 +97,11 @@ class SimulatedJob {
 
   void tell(const std::function<void()>& work);
   void pass_time(double until);
-  void obey(u64 rank, Order order);
+  void obey(u64 rank, MasterMessage order);
   void stop_task(Rank& own);
   void advance(u64 rank);
   void conclude(u64 rank);
-  std::optional<News> missing_operand(const Task& task) const;
+  std::optional<WorkerMessage> missing_operand(const Task& task) const;
 
   // In simulated_task.cpp. A phase moves the rank's `until`.
   double served(Queue& queue, double bytes, double bytes_per_second) const;
@@ -124,7 +124,7 @@ class SimulatedJob {
   std::vector<Rank> ranks_;
   Queue filesystem_;
   std::priority_queue<Event, std::vector<Event>, std::greater<>> events_;
-  std::deque<std::pair<u64, Order>> orders_;
+  std::deque<std::pair<u64, MasterMessage>> orders_;
   // Of the integers that this job has made, and of those that it has begun.
   std::unordered_map<std::string, u64> integer_bytes_, part_bytes_;
   SimulatedStage* latest_ = nullptr;  // Idle time counts for the stage that last began a task.

@@ -88,7 +88,7 @@ std::map<u64, SimulatedJob::Supply> SimulatedJob::supplies_for(Rank& own) const 
     supply.bytes += bytes;
     supply.from_disk += bytes * ranks_[holder].holder.share_on_disk(key);
   };
-  if (const std::optional<Exchange>& exchange = task.exchange) {
+  if (const std::optional<ExchangeRole>& exchange = task.exchange) {
     std::map<u64, double> tiles;
     for (const u64 holder : exchange->holders) ++tiles[holder];
     for (const auto& [holder, count] : tiles) {
@@ -159,7 +159,7 @@ void SimulatedJob::keep(u64 rank) {
     shard.id = ++last_id_;
     if (task.holds) spilled += own.holder.keep({kShardGroup, shard.id}, shard.bytes);
   }
-  if (const std::optional<Exchange>& exchange = task.exchange; exchange && exchange->tile_bytes != 0) {
+  if (const std::optional<ExchangeRole>& exchange = task.exchange; exchange && exchange->tile_bytes != 0) {
     spilled +=
         own.holder.keep({exchange->inputs.group, exchange->spent_bytes != 0 ? kRowTiles : kColumnTiles},
                         exchange->tile_bytes);

@@ -88,7 +88,7 @@ class JobChain {
   // Nothing if it is killed.
   std::optional<Next> one_job(Job& job, const std::vector<const NodeClass*>& nodes, double limit_seconds) {
     const Settings& settings = proposal_.settings;
-    job.survey = [] { return std::vector<Meter>(); };
+    job.survey = [] { return std::vector<StageProgress>(); };
     SimulatedJob own(run, job, simulated(nodes),
                      {.visibility_seconds = proposal_.visibility_seconds(),
                       .straggler_seconds = settings.straggler_seconds,

@@ -161,7 +161,7 @@ Ending lead_past_a_quicker_job(Transport& transport, const PreparedRun& prepared
 
 void follow(Transport& transport, const Choices& choices) {
   silence_seed_warnings();
-  for (Order order = first_order(transport); order.kind == Order::kJoin;) {
+  for (MasterMessage order = first_order(transport); order.kind == MasterMessage::kJoin;) {
     const auto invitation = order.content.value().as<Invitation>();
     order = join_session(transport, invitation.timeouts, [=, ranks = transport.ranks()] {
       return set_up_worker(invitation, choices, ranks, false);
@@ -210,7 +210,7 @@ Status launch(const Choices& choices, const Preparation& prepare) {
   std::fflush(stdout);
   if (ending.status != Status::kDone) say(Error(ending.status, ending.message, ending.hint));
   if (ending.unanswered) transport->abort(ending.status);
-  transport->send_to_others(Order{Order::kRelease});
+  transport->send_to_others(MasterMessage{MasterMessage::kRelease});
   const bool alone = transport->ranks() == 1;
   transport.reset();
   if (!alone && ending.status != Status::kDone) sleep_seconds(kLastToLeaveSeconds);

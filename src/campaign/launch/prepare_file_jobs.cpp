@@ -156,9 +156,9 @@ Preparation prepare_multiply(const Invocation& invocation) {
 Preparation prepare_primes(const Invocation& invocation) {
   return [&](bool one_node) -> Commitment {
     const KeyParams& key = invocation.key;
-    const PrimeOrder order{invocation.has("--kind") ? invocation.argument("--kind") : "plain",
-                           std::max<u64>(1, key.primes), key.prime_bits, invocation.count("--factor-bits"),
-                           key.sampler};
+    const PrimeListOptions order{invocation.has("--kind") ? invocation.argument("--kind") : "plain",
+                                 std::max<u64>(1, key.primes), key.prime_bits,
+                                 invocation.count("--factor-bits"), key.sampler};
     const std::string out = invocation.has("--out") ? invocation.argument("--out") : kStandardOutput;
     const auto place = std::make_shared<RunLocation>(invocation, one_node);
     const Manifest manifest = primes_manifest(order, out, place->settings());
@@ -177,12 +177,12 @@ Preparation prepare_audit(const Invocation& invocation) {
     throw Error(Status::kUsage, "audit takes one of --key and --modulus", "see `pqrsa audit --help`");
   if (is_key && invocation.has("--format"))
     throw Error(Status::kUsage, "--format is for --modulus, and --key takes a key.pub", "leave it out");
-  const AuditOrder order{invocation.argument(is_key ? "--key" : "--modulus"),
-                         is_key,
-                         NumberFormat::of(invocation.argument("--format")),
-                         invocation.count("--factor-bits"),
-                         invocation.has("--stop-at-first"),
-                         invocation.has("--json")};
+  const AuditOptions order{invocation.argument(is_key ? "--key" : "--modulus"),
+                           is_key,
+                           NumberFormat::of(invocation.argument("--format")),
+                           invocation.count("--factor-bits"),
+                           invocation.has("--stop-at-first"),
+                           invocation.has("--json")};
   return [&invocation, order](bool one_node) -> Commitment {
     const auto place = std::make_shared<RunLocation>(invocation, one_node);
     if (!place->has_run()) {

@@ -12,7 +12,7 @@
 #include "storage/formats/protected_files.h"
 #include "storage/formats/seed.h"
 #include "storage/run/durable.h"
-#include "storage/run/kept_key.h"
+#include "storage/run/key_backup.h"
 
 namespace pqrsa {
 namespace {

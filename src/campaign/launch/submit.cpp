@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "campaign/forecast/key_life.h"
+#include "campaign/forecast/key_use_forecast.h"
 #include "campaign/forecast/rate_source.h"
 #include "campaign/launch/output_checks.h"
 #include "campaign/launch/run_access.h"
@@ -28,7 +28,7 @@ namespace {
 
 // Whether a class puts a value of its own in place of this setting's.
 bool overrides(const NodeClass& nodes, const std::string& name) {
-  const SlurmWords& words = nodes.words;
+  const SlurmSettings& words = nodes.words;
   const std::map<std::string, bool> own{{"partition", !words.partition.empty()},
                                         {"account", !words.account.empty()},
                                         {"qos", !words.qos.empty()},

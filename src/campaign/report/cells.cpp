@@ -43,7 +43,7 @@ std::vector<Cell> operator+(std::vector<Cell> cells, const std::vector<Cell>& mo
   return cells;
 }
 
-std::vector<Cell> exchange_cells(const Expense& row) {
+std::vector<Cell> exchange_cells(const ResourceUse& row) {
   const bool used = row.network_seconds > 0 || row.network_bytes != 0 || row.local_bytes != 0;
   return {{"network_seconds", "Network (s)", only_if(used, seconds_figure(row.network_seconds))},
           {"network_bytes", "Network", only_if(used, bytes_figure(row.network_bytes))},

@@ -107,7 +107,7 @@ void compare_with(Timings& run, const Timings& first) {
   if (!first.finished || !run.finished || !does_same_work(first, run)) return;
   run.time.speed_up = ratio_of(first.time.elapsed_seconds, run.time.elapsed_seconds);
   run.time.efficiency = ratio_of(held_by(first.time), held_by(run.time));
-  with_same_rows(run, first, [](Expense& row, const Expense& base) {
+  with_same_rows(run, first, [](ResourceUse& row, const ResourceUse& base) {
     row.speed_up = ratio_of(base.elapsed_seconds, row.elapsed_seconds);
     row.efficiency = ratio_of(base.held_core_seconds, row.held_core_seconds);
   });

@@ -60,18 +60,18 @@ std::string describe(const KeyScale& key) {
 
 }  // namespace
 
-Estimate Estimate::of_file(const fs::path& path) {
+SecurityEstimate SecurityEstimate::of_file(const fs::path& path) {
   const KeyInfo info = read_key_info(path);
-  Estimate estimate = of(info.params);
+  SecurityEstimate estimate = of(info.params);
   if (estimate.why_none.empty()) estimate.why_none = why_primes_are_unknown(path, info);
   return estimate;
 }
 
-std::string Estimate::summary() const {
+std::string SecurityEstimate::summary() const {
   return why_none.empty() ? Attacks(key).summary() : "no estimate, since " + why_none;
 }
 
-Json Estimate::json() const {
+Json SecurityEstimate::json() const {
   const auto if_covered = [&](const Json& value) { return why_none.empty() ? value : Json(); };
   const Attacks attacks(key);
   Json json{{"key_bytes", count_json(std::ceil(key.modulus_bits / 8))},
@@ -89,7 +89,7 @@ Json Estimate::json() const {
   return json;
 }
 
-std::string Estimate::text() const {
+std::string SecurityEstimate::text() const {
   if (!why_none.empty()) return fmt::format("For this {} there is {}.\n", describe(key), summary());
   const Attacks attacks(key);
   Table table{.title = "Estimated costs of factoring a " + describe(key),

@@ -7,13 +7,15 @@
 
 namespace pqrsa {
 
-struct Estimate {
+struct SecurityEstimate {
   KeyScale key;
   std::string why_none;  // If this is not empty, no cost is given.
 
-  static Estimate of(const KeyParams& params) { return {KeyScale::of(params), why_no_estimate(params)}; }
+  static SecurityEstimate of(const KeyParams& params) {
+    return {KeyScale::of(params), why_no_estimate(params)};
+  }
   // The model is of random primes of one length, so the file must be known to have those.
-  static Estimate of_file(const std::filesystem::path& path);
+  static SecurityEstimate of_file(const std::filesystem::path& path);
 
   std::string summary() const;
   Json json() const;

@@ -30,7 +30,7 @@ JobStatus combined(const std::vector<JobStatus>& jobs) {
     for (u64 i = 0; job.running && i < std::min(all.meters.size(), job.meters.size()); ++i)
       all.meters[i].done = std::max(all.meters[i].done, job.meters[i].done);
   }
-  const Meter& meter = all.current();
+  const StageProgress& meter = all.current();
   all.rate = all.share_rate = 0;
   double living_share = -1;
   for (const JobStatus& job : jobs) {

@@ -21,7 +21,7 @@ struct RunStatus {
   Next next = Next::kWork;
   std::string stage, progress;
   double share_done = 0, rate = 0;
-  std::vector<Meter> stages;
+  std::vector<StageProgress> stages;
   bool purged = false;
   std::map<std::string, std::string> barred_hosts;
   u64 jobs = 0, live_jobs = 0, live_cores = 0;

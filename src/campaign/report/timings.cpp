@@ -22,7 +22,7 @@ struct Piece {
   u64 level = 0;  // The one that it stored, or zero if it is part of no tree.
   u64 from = 0, work = 0, read_bytes = 0, written_bytes = 0, products = 0, tiles = 0;
   double time = 0;  // Of its end.
-  Expense expense;
+  ResourceUse expense;
   std::vector<u64> sieve_bounds;
   std::vector<FusedLevel> fused;
 
@@ -33,17 +33,17 @@ struct Piece {
 // What a task spent outside its fused levels, on checking and writing, belongs to the level it stored.
 std::vector<LevelRow> levels_of(const Piece& piece) {
   if (piece.level == 0) return {};
-  const Expense& whole = piece.expense;
+  const ResourceUse& whole = piece.expense;
   LevelRow top{whole, piece.stage, piece.level, piece.products, piece.tiles};
   std::vector<LevelRow> levels;
   for (const FusedLevel& level : piece.fused) {
     const double share = whole.wall_seconds > 0 ? level.wall_seconds / whole.wall_seconds : 0;
-    const Expense part{.wall_seconds = level.wall_seconds,
-                       .elapsed_seconds = share * whole.elapsed_seconds,
-                       .held_core_seconds = share * whole.held_core_seconds,
-                       .cpu_seconds = level.cpu_seconds,
-                       .io_seconds = level.io_seconds,
-                       .peak_bytes = level.peak_bytes};
+    const ResourceUse part{.wall_seconds = level.wall_seconds,
+                           .elapsed_seconds = share * whole.elapsed_seconds,
+                           .held_core_seconds = share * whole.held_core_seconds,
+                           .cpu_seconds = level.cpu_seconds,
+                           .io_seconds = level.io_seconds,
+                           .peak_bytes = level.peak_bytes};
     top.add({-part.wall_seconds, -part.elapsed_seconds, -part.held_core_seconds, -part.cpu_seconds,
              -part.io_seconds});
     levels.push_back({part, piece.stage, level.level, level.products, 0, true});
@@ -222,14 +222,14 @@ class Sums {
 
   // For each stage, the useful core-seconds and the work so far, at a few hundred moments. Work that was lost
   // and done again counts when it was done again.
-  std::map<std::string, std::vector<Moment>> timeline() const {
+  std::map<std::string, std::vector<ProgressSample>> timeline() const {
     constexpr u64 kMostPoints = 200;
     std::map<std::string, std::vector<const Piece*>> by_stage;
     for_each_piece([&](const Piece& piece) { by_stage[piece.stage].push_back(&piece); });
-    std::map<std::string, std::vector<Moment>> lines;
+    std::map<std::string, std::vector<ProgressSample>> lines;
     for (auto& [stage, pieces] : by_stage) {
       std::ranges::sort(pieces, {}, &Piece::time);
-      Moment sum{INFINITY};
+      ProgressSample sum{INFINITY};
       for (const Piece* piece : pieces) sum.time = std::min(sum.time, piece->span().start);
       lines[stage].push_back(sum);
       for (u64 i = 0; i < pieces.size(); ++i) {
@@ -352,7 +352,7 @@ StoredSettings settings_of(const Manifest& manifest) {
 
 }  // namespace
 
-void Expense::add(const Expense& more) {
+void ResourceUse::add(const ResourceUse& more) {
   wall_seconds += more.wall_seconds;
   elapsed_seconds += more.elapsed_seconds;
   held_core_seconds += more.held_core_seconds;

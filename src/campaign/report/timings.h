@@ -9,21 +9,21 @@
 namespace pqrsa {
 
 // What a level or a stage has taken.
-struct Expense {
+struct ResourceUse {
   double wall_seconds = 0, elapsed_seconds = 0, held_core_seconds = 0;
   double cpu_seconds = 0, io_seconds = 0, network_seconds = 0;
   u64 network_bytes = 0, local_bytes = 0, peak_bytes = 0;
   // Among several runs: over this one and its repeats, and then against the first run and its repeats.
   std::optional<double> median_elapsed_seconds, spread, speed_up, efficiency;
 
-  void add(const Expense& more);
+  void add(const ResourceUse& more);
 };
 // NOLINTNEXTLINE(bugprone-macro-parentheses): these are names.
 #define PQRSA_EXPENSE_FIELDS                                                                                 \
   wall_seconds, elapsed_seconds, held_core_seconds, cpu_seconds, io_seconds, network_seconds, network_bytes, \
       local_bytes, peak_bytes, median_elapsed_seconds, spread, speed_up, efficiency
 
-struct LevelRow : Expense {
+struct LevelRow : ResourceUse {
   std::string stage;
   u64 level = 0, products = 0, tile_tasks = 0;
   bool fused = false;
@@ -33,7 +33,7 @@ struct LevelRow : Expense {
 };
 PQRSA_DERIVED_RECORD(LevelRow, stage, level, products, tile_tasks, fused, hosts, PQRSA_EXPENSE_FIELDS)
 
-struct StageRow : Expense {
+struct StageRow : ResourceUse {
   std::string stage;
   double core_seconds = 0;
   u64 read_bytes = 0, written_bytes = 0;
@@ -89,11 +89,11 @@ PQRSA_RECORD(ForecastRow, stage, forecast_seconds, elapsed_seconds, forecast_cor
              forecast_written_bytes, written_bytes)
 
 // What a stage had done by some Unix time.
-struct Moment {
+struct ProgressSample {
   double time = 0, core_seconds = 0;
   u64 work = 0;
 };
-PQRSA_RECORD(Moment, time, core_seconds, work)
+PQRSA_RECORD(ProgressSample, time, core_seconds, work)
 
 struct Timings {
   std::string run, job, description;
@@ -108,7 +108,7 @@ struct Timings {
   std::vector<JobRow> jobs;
   TimeRow time;
   std::vector<ForecastRow> forecast;
-  std::map<std::string, std::vector<Moment>> timeline;  // By stage.
+  std::map<std::string, std::vector<ProgressSample>> timeline;  // By stage.
   // As a forecast has them, with all of a leaf's task in `roots`. They are not written down.
   std::vector<StageRow> task_stages;
 };

@@ -17,7 +17,7 @@
 #include "base/error.h"
 #include "base/machine.h"
 #include "campaign/settings/values.h"
-#include "campaign/slurm/description.h"
+#include "campaign/slurm/cluster_config.h"
 
 namespace pqrsa {
 namespace {

@@ -5,7 +5,7 @@
 #include <map>
 #include <span>
 
-#include "campaign/slurm/description.h"
+#include "campaign/slurm/cluster_config.h"
 #include "math/primes/key_params.h"
 #include "storage/run/settings.h"
 #include "storage/run/view.h"

@@ -15,7 +15,7 @@ constexpr double kTreeMargin = 1.25;
 
 }  // namespace
 
-void settle_account(PlaceAccount& account, const Campaign& campaign, const std::string& place,
+void settle_account(SlotUsage& account, const Campaign& campaign, const std::string& place,
                     const JobStatus* job, std::optional<Status> status, std::optional<double> until) {
   const JobStatus said = job != nullptr ? *job : JobStatus();
   account.attempt.clear();
@@ -25,7 +25,8 @@ void settle_account(PlaceAccount& account, const Campaign& campaign, const std::
   const bool waiting =
       !said.running && (said.idle || (said.next == Next::kBigNode && nodes != nullptr && !nodes->big));
   double done = 0;
-  for (const Meter& meter : said.meters) done += real(meter.done) / real(std::max<u64>(1, meter.total));
+  for (const StageProgress& meter : said.meters)
+    done += real(meter.done) / real(std::max<u64>(1, meter.total));
   // A job that failed may have done the same work as the one before it.
   const bool advanced = said.records != 0 && (said.error.empty() || done > account.furthest);
   account.furthest = advanced ? done : std::max(done, account.furthest);
@@ -54,8 +55,8 @@ double core_hours_for_tree(const Campaign& campaign) {
              : tree * std::min(1.0, real(campaign.max_core_hours) / (campaign.search_core_hours + tree));
 }
 
-Grant grant_time(const Campaign& campaign, const PlaceAccounts& accounts, Stage stage, u64 cores,
-                 double usable_seconds) {
+CoreHourAllowance grant_time(const Campaign& campaign, const PlaceAccounts& accounts, Stage stage, u64 cores,
+                             double usable_seconds) {
   if (campaign.max_core_hours == 0) return {usable_seconds};
   double unspent = 3600 * real(campaign.max_core_hours), promised = 0;
   for (const auto& [place, account] : accounts) {
@@ -70,7 +71,8 @@ Grant grant_time(const Campaign& campaign, const PlaceAccounts& accounts, Stage 
   return {.spent = promised == 0, .left_core_hours = std::max(0.0, unspent / 3600)};
 }
 
-std::string about_spent_cap(const Campaign& campaign, const Observation& seen, const Grant& grant) {
+std::string about_spent_cap(const Campaign& campaign, const Observation& seen,
+                            const CoreHourAllowance& grant) {
   const std::string spent =
       fmt::format("the cap of {} core-hours is spent", format_count(campaign.max_core_hours));
   const char* advice = "raise max_core_hours and submit again";

@@ -13,14 +13,14 @@ ActionList::ActionList(const Campaign& campaign, const Hook& own, const Observat
     : campaign_(campaign), own_(own), seen_(seen), accounts_(seen.accounts), entries_(seen.jobs.size()) {
   // It has been requeued and has begun again, or its requeue has failed.
   if (own.is_job() && account(own.place).requeued == own.id) {
-    record(own.place, [](PlaceAccount& kept) {
+    record(own.place, [](SlotUsage& kept) {
       kept.requeued.clear();
       kept.awaited = kept.reserved = false;
     });
   }
   for (QueuedJob job : seen.jobs) {
     if (job.id == own.id && (own.cluster.empty() || job.cluster == own.cluster)) continue;
-    const PlaceAccount& kept = account(job.place);
+    const SlotUsage& kept = account(job.place);
     // Slurm shows a job as running or ending for a while after it has settled its affairs.
     if (!job.waits() && job.id == kept.requeued)
       job.state = kept.reserved ? JobState::kHeld : JobState::kPending;
@@ -46,15 +46,15 @@ bool ActionList::add(Action action) {
   return true;
 }
 
-const PlaceAccount& ActionList::account(const std::string& place) const {
-  static const PlaceAccount kBlank;
+const SlotUsage& ActionList::account(const std::string& place) const {
+  static const SlotUsage kBlank;
   const auto found = accounts_.find(place);
   return found == accounts_.end() ? kBlank : found->second;
 }
 
-bool ActionList::record(const std::string& place, std::function<void(PlaceAccount&)> edit) {
+bool ActionList::record(const std::string& place, std::function<void(SlotUsage&)> edit) {
   if (own_.of_template) return true;  // They keep no accounts.
-  PlaceAccount changed = account(place);
+  SlotUsage changed = account(place);
   edit(changed);
   if (changed == account(place)) return true;
   accounts_[place] = std::move(changed);
@@ -127,7 +127,7 @@ bool ActionList::add_successor(double seconds) {
                                                          .places = {own_.place},
                                                          .jobs = own_and_running(is_own),
                                                          .seconds = seconds});
-  record(own_.place, [queued](PlaceAccount& kept) {
+  record(own_.place, [queued](SlotUsage& kept) {
     kept.awaited = queued;
     kept.refused = !queued;
   });
@@ -141,12 +141,12 @@ void ActionList::submit_all(Words places, bool held, bool after_own) {
   for (const SbatchCall& call : group_places(campaign_, places)) {
     // Slurm starts a job with a range on the nodes that are free, so it waits for those of the search.
     const auto blocks_range = [&, nodes = campaign_.class_of(call.places[0])](const std::string& place) {
-      const Duties duties = campaign_.duties_of(place);
+      const NodeRoles duties = campaign_.duties_of(place);
       return nodes->range_nodes != 0 && !nodes->primes && duties.primes && !duties.tree;
     };
     // This comes first, since an sbatch that seems to fail may still queue the job.
     for (const std::string& place : call.places) {
-      if (held) record(place, [](PlaceAccount& kept) { kept.reserved = true; });
+      if (held) record(place, [](SlotUsage& kept) { kept.reserved = true; });
     }
     const bool queued = submit({.verb = Verb::kSubmit,
                                 .places = call.places,
@@ -154,7 +154,7 @@ void ActionList::submit_all(Words places, bool held, bool after_own) {
                                 .held = held,
                                 .array = call.array});
     for (const std::string& place : call.places) {
-      if (queued && !held) record(place, [](PlaceAccount& kept) { kept.awaited = kept.unseen = true; });
+      if (queued && !held) record(place, [](SlotUsage& kept) { kept.awaited = kept.unseen = true; });
     }
   }
 }
@@ -163,7 +163,7 @@ void ActionList::submit_all(Words places, bool held, bool after_own) {
 // for ever.
 bool ActionList::is_barred(const std::string& place) {
   if (account(place).unseen) {
-    record(place, [logs = campaign_.logs()](PlaceAccount& kept) {
+    record(place, [logs = campaign_.logs()](SlotUsage& kept) {
       ++kept.strikes;
       kept.awaited = kept.unseen = false;
       kept.trouble = "it ended before pqrsa could run; see " + logs;
@@ -194,7 +194,7 @@ void ActionList::fill(Stage stage, bool leaves) {
     reserve_.erase(held_for(place));
     job.state = JobState::kPending;
     jobs_.push_back(job);
-    record(place, [](PlaceAccount& kept) {
+    record(place, [](SlotUsage& kept) {
       kept.reserved = false;
       kept.awaited = kept.unseen = true;
     });
@@ -220,12 +220,12 @@ bool ActionList::cancel(Jobs& jobs, const std::function<bool(const QueuedJob&)>&
   if (action.jobs.empty()) return true;
   for (const QueuedJob& job : action.jobs) {
     if (campaign_.class_of(job.place) != nullptr && &jobs == &jobs_)
-      record(job.place, [](PlaceAccount& kept) { kept.awaited = kept.unseen = false; });
+      record(job.place, [](SlotUsage& kept) { kept.awaited = kept.unseen = false; });
   }
   if (!add(action)) return false;
   entries_ -= std::erase_if(jobs, unwanted);
   for (const QueuedJob& job : action.jobs) {
-    record(job.place, [id = job.id](PlaceAccount& kept) {
+    record(job.place, [id = job.id](SlotUsage& kept) {
       kept.reserved = false;
       if (kept.requeued == id) kept.ended = std::exchange(kept.requeued, "");
     });
@@ -253,7 +253,7 @@ void ActionList::postpone(const std::string& place, double seconds) {
 bool ActionList::requeue(std::optional<double> seconds) {
   const auto failed = seen_.failures.find({Verb::kRequeue, ""});
   const bool possible = !own_.dismissed && failed == seen_.failures.end();
-  record(own_.place, [possible, held = !seconds, id = own_.id](PlaceAccount& kept) {
+  record(own_.place, [possible, held = !seconds, id = own_.id](SlotUsage& kept) {
     kept.requeued = possible ? id : "";
     kept.ended = possible ? "" : id;
     kept.awaited = possible && !held;

@@ -22,8 +22,8 @@ class ActionList {
   const std::string& refusal() const { return refusal_; }
 
   const PlaceAccounts& accounts() const { return accounts_; }
-  const PlaceAccount& account(const std::string& place) const;
-  bool record(const std::string& place, std::function<void(PlaceAccount&)> edit);
+  const SlotUsage& account(const std::string& place) const;
+  bool record(const std::string& place, std::function<void(SlotUsage&)> edit);
 
   // These leave out the job that asks, and the reserve.
   bool is_running(const std::string& place) const;

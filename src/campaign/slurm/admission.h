@@ -2,7 +2,7 @@
 // needed for weeks.
 #pragma once
 
-#include "campaign/slurm/description.h"
+#include "campaign/slurm/cluster_config.h"
 #include "campaign/slurm/slurm.h"
 
 namespace pqrsa {

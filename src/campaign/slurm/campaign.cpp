@@ -24,8 +24,8 @@ constexpr std::string_view kPrefix = "pqrsa-";
 
 std::string suffix_of(const std::string& run_id) { return "-" + run_id.substr(0, 12); }
 
-PlaceAccount read_account(const fs::path& path) {
-  return Document::read<PlaceAccount>(read_note(path).value_or("")).value_or(PlaceAccount());
+SlotUsage read_account(const fs::path& path) {
+  return Document::read<SlotUsage>(read_note(path).value_or("")).value_or(SlotUsage());
 }
 
 }  // namespace
@@ -35,13 +35,13 @@ Stage stage_of(const RunView& run) {
   if (next == Next::kDone) return Stage::kDone;
   if (next == Next::kStopped) return Stage::kStopped;
   if (kind_of(run).makes_key() && !file_exists(run.dir() / kPublicKeyFile)) {
-    const std::vector<Meter> meters = survey_batches(run.dir(), KeyLayout::of(run));
+    const std::vector<StageProgress> meters = survey_batches(run.dir(), KeyLayout::of(run));
     if (!meters.empty() && meters.back().done < meters.back().total) return Stage::kPrimes;
   }
   return next == Next::kBigNode ? Stage::kBigNode : Stage::kTree;
 }
 
-bool Duties::include(Stage stage) const {
+bool NodeRoles::include(Stage stage) const {
   return (stage == Stage::kPrimes && primes) || (stage == Stage::kTree && tree) ||
          (stage == Stage::kBigNode && big);
 }
@@ -53,9 +53,9 @@ const CampaignClass* Campaign::class_of(const std::string& place) const {
   return std::strtoull(&place[dot + 1], nullptr, 10) < found->places ? &*found : nullptr;
 }
 
-Duties Campaign::duties_of(const std::string& place) const {
+NodeRoles Campaign::duties_of(const std::string& place) const {
   const CampaignClass* nodes = class_of(place);
-  return nodes != nullptr ? nodes->duties() : Duties();
+  return nodes != nullptr ? nodes->duties() : NodeRoles();
 }
 
 Campaign Campaign::read(const fs::path& folder) {
@@ -79,13 +79,13 @@ void Campaign::write() const {
   replace_text(folder / kCampaignFile, Document(*this).text(2) + "\n", Access::kUmask);
 }
 
-void PlaceAccount::begin(bool has_successor) {
+void SlotUsage::begin(bool has_successor) {
   unseen = postponed = reserved = false;
   awaited = has_successor;
   attempt = requeued = ended = "";
 }
 
-void PlaceAccount::open_account(const std::string& slurm_attempt, double now, double seconds, u64 job_cores) {
+void SlotUsage::open_account(const std::string& slurm_attempt, double now, double seconds, u64 job_cores) {
   attempt = slurm_attempt;
   started = now;
   granted_seconds = std::isfinite(seconds) ? seconds : 0;
@@ -93,9 +93,9 @@ void PlaceAccount::open_account(const std::string& slurm_attempt, double now, do
   errands = 0;
 }
 
-void PlaceAccount::change(const fs::path& folder, const std::string& place,
-                          const std::function<void(PlaceAccount&)>& edit) {
-  PlaceAccount account = read_account(folder / kPlacesFolder / place);
+void SlotUsage::change(const fs::path& folder, const std::string& place,
+                       const std::function<void(SlotUsage&)>& edit) {
+  SlotUsage account = read_account(folder / kPlacesFolder / place);
   edit(account);
   make_folders(folder / kPlacesFolder);
   replace_text(folder / kPlacesFolder / place, Document(account).text() + "\n", Access::kUmask);

@@ -26,7 +26,7 @@ Stage stage_of(const RunView& run);
 inline bool is_over(Stage stage) { return stage == Stage::kStopped || stage == Stage::kDone; }
 
 // The stages that a job's nodes work on.
-struct Duties {
+struct NodeRoles {
   bool primes = false, tree = false, big = false;
 
   bool include(Stage stage) const;
@@ -43,7 +43,7 @@ struct CampaignClass {
   u64 range_nodes = 0;             // The most that a job gets, if it asks for a range.
   double limit_seconds = 0;
 
-  Duties duties() const { return {primes, tree, big}; }
+  NodeRoles duties() const { return {primes, tree, big}; }
 };
 PQRSA_RECORD(CampaignClass, name, places, cores, array, primes, tree, big, clusters, excluded, helper,
              range_nodes, limit_seconds)
@@ -67,7 +67,7 @@ struct Campaign {
   std::string logs() const { return folder / "logs"; }
   // A place is CLASS.INDEX. These give nothing if the description no longer has it.
   const CampaignClass* class_of(const std::string& place) const;
-  Duties duties_of(const std::string& place) const;
+  NodeRoles duties_of(const std::string& place) const;
 
   static Campaign read(const fs::path& folder);
   void write() const;
@@ -77,7 +77,7 @@ PQRSA_PARTIAL_RECORD(Campaign, (environment, folder), format, run, config, most_
                      tree_core_hours, earlier_core_hours)
 
 // What one place has done. Only the job in it writes this, or one that finds the place empty.
-struct PlaceAccount {
+struct SlotUsage {
   double core_seconds = 0;  // Of the jobs that have ended.
   u64 strikes = 0;          // Jobs in a row that made no progress.
   u64 idles = 0;            // Jobs in a row that left because others held all the work.
@@ -95,18 +95,18 @@ struct PlaceAccount {
   double started = 0, granted_seconds = 0;
   u64 cores = 0;
 
-  bool operator==(const PlaceAccount&) const = default;
+  bool operator==(const SlotUsage&) const = default;
 
   void begin(bool has_successor);
   void open_account(const std::string& slurm_attempt, double now, double seconds, u64 job_cores);
 
   static void change(const fs::path& folder, const std::string& place,
-                     const std::function<void(PlaceAccount&)>& edit);
+                     const std::function<void(SlotUsage&)>& edit);
 };
-PQRSA_RECORD(PlaceAccount, core_seconds, strikes, furthest, trouble, postponed, unseen, awaited, reserved,
+PQRSA_RECORD(SlotUsage, core_seconds, strikes, furthest, trouble, postponed, unseen, awaited, reserved,
              refused, errands, requeued, ended, attempt, started, granted_seconds, cores, idles)
 
-using PlaceAccounts = std::map<std::string, PlaceAccount>;  // By place.
+using PlaceAccounts = std::map<std::string, SlotUsage>;  // By place.
 PlaceAccounts read_accounts(const fs::path& folder);
 
 // Keeps jobs from filling one place twice. It only avoids waste, so one that is no longer renewed is broken.

@@ -13,7 +13,7 @@ constexpr double kLateJobSeconds = 3;
 
 class HookLoop {
  public:
-  HookLoop(Site& site, const Campaign& campaign, const Hook& own)
+  HookLoop(HookBackend& site, const Campaign& campaign, const Hook& own)
       : site_(site), campaign_(campaign), own_(own) {}
 
   HookResult run() {
@@ -100,7 +100,7 @@ class HookLoop {
     return 0;
   }
 
-  Site& site_;
+  HookBackend& site_;
   const Campaign& campaign_;
   const Hook& own_;
   std::map<Verb, std::pair<u64, double>> tries_;  // How many have failed, and when the first began.
@@ -111,7 +111,7 @@ class HookLoop {
 
 }  // namespace
 
-HookResult run_hook(Site& site, const Campaign& campaign, const Hook& own) {
+HookResult run_hook(HookBackend& site, const Campaign& campaign, const Hook& own) {
   // Its successor stands, unless the user has cancelled that too, and accounts for it. Many jobs may be
   // preempted at once, so they do not wait for the lock.
   if (own.cancelled && !own.of_template && site.look().accounts[own.place].awaited) return {};

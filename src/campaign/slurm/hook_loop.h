@@ -7,9 +7,9 @@
 namespace pqrsa {
 
 // Slurm, and a run's files.
-class Site {
+class HookBackend {
  public:
-  virtual ~Site() = default;
+  virtual ~HookBackend() = default;
 
   // Held from each look to the end of the actions that follow from it.
   virtual std::shared_ptr<void> lock() = 0;
@@ -30,6 +30,6 @@ struct HookResult {
   u64 queued = 0, held = 0;  // The run's new jobs.
 };
 
-HookResult run_hook(Site& site, const Campaign& campaign, const Hook& own);
+HookResult run_hook(HookBackend& site, const Campaign& campaign, const Hook& own);
 
 }  // namespace pqrsa

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "campaign/slurm/slurm_site.h"
+#include "campaign/slurm/slurm_backend.h"
 #include "storage/run/durable.h"
 
 namespace pqrsa {
@@ -21,7 +21,7 @@ Words run_job_hook(const fs::path& folder, Hook hook) try {
     hook.usable_seconds = std::min(own.usable_seconds(nodes != nullptr ? nodes->limit_seconds : 0),
                                    campaign.max_seconds > 0 ? campaign.max_seconds : INFINITY);
   }
-  SlurmSite site(campaign, run, &own, hook.place);
+  SlurmBackend site(campaign, run, &own, hook.place);
   const HookResult result = run_hook(site, campaign, hook);
   if (result.error) throw Error(*result.error);
   if (hook.moment == Hook::kEnd) return {};

@@ -89,7 +89,7 @@ std::string job_script(const Cluster& cluster, const NodeClass& nodes, const fs:
 
   std::string settings =
       fmt::format("pqrsa={}\ncampaign={}\nclass={}\n", shell_word(binary), shell_word(folder), nodes.name);
-  if (const Words modules = split_at_spaces(cluster.word(nodes, &SlurmWords::modules)); !modules.empty()) {
+  if (const Words modules = split_at_spaces(cluster.word(nodes, &SlurmSettings::modules)); !modules.empty()) {
     // With --export, a job may not inherit these.
     for (const char* name : {"MODULESHOME", "MODULEPATH"}) {
       if (const auto value = environment(name))
@@ -97,7 +97,7 @@ std::string job_script(const Cluster& cluster, const NodeClass& nodes, const fs:
     }
     settings += "load_modules " + shell_line(modules) + " || fail 'cannot load its modules'\n";
   }
-  if (const std::string launcher = cluster.word(nodes, &SlurmWords::launcher); !launcher.empty())
+  if (const std::string launcher = cluster.word(nodes, &SlurmSettings::launcher); !launcher.empty())
     settings += "PQRSA_LAUNCHER=" + shell_word(launcher) + "\n";
   if (!range.empty())
     settings += fmt::format("divide_nodes {} {}\n", nodes.ranks_per_node, nodes.rank_cores());

@@ -1,7 +1,7 @@
 // The job script of one class of nodes, from slurm/class.sbatch. Whatever the user wrote stays text in it.
 #pragma once
 
-#include "campaign/slurm/description.h"
+#include "campaign/slurm/cluster_config.h"
 #include "campaign/slurm/slurm.h"
 #include "storage/files/files.h"
 

@@ -26,9 +26,9 @@ class Rule {
         seen_(seen),
         list_(campaign, own, seen),
         stage_(seen.stage),
-        duties_(own.of_template
-                    ? Duties{own.place != kBigmemPlace, own.place != kBigmemPlace, own.place == kBigmemPlace}
-                    : campaign.duties_of(own.place)),
+        duties_(own.of_template ? NodeRoles{own.place != kBigmemPlace, own.place != kBigmemPlace,
+                                            own.place == kBigmemPlace}
+                                : campaign.duties_of(own.place)),
         ending_(seen.endings.contains(own.place) ? &seen.endings.at(own.place) : nullptr) {}
 
   std::vector<Action> actions() {
@@ -101,7 +101,7 @@ class Rule {
   // would replace it if that job were killed.
   void replace() {
     for (const auto& entry : seen_.accounts) {
-      list_.record(entry.first, [](PlaceAccount& account) {
+      list_.record(entry.first, [](SlotUsage& account) {
         account.strikes = account.idles = account.errands = 0;
         account.unseen = false;
       });
@@ -122,7 +122,7 @@ class Rule {
 
   // A submitted job.
 
-  const PlaceAccount& account() const { return list_.account(own_.place); }
+  const SlotUsage& account() const { return list_.account(own_.place); }
   void tell(const std::string& text) { list_.add({.verb = Verb::kSay, .error = Error(Status::kDone, text)}); }
 
   // With no exit status, the job was killed or cancelled.
@@ -130,7 +130,7 @@ class Rule {
     const std::string attempt = list_.account(place).attempt;
     if (attempt.empty()) return;
     const JobStatus* job = seen_.endings.contains(place) ? &seen_.endings.at(place) : nullptr;
-    list_.record(place, [=, &campaign = campaign_](PlaceAccount& kept) {
+    list_.record(place, [=, &campaign = campaign_](SlotUsage& kept) {
       if (kept.attempt == attempt) settle_account(kept, campaign, place, job, status, until);
     });
   }
@@ -145,7 +145,7 @@ class Rule {
   // A job that has got the large-memory node looks for itself, since its forerunner may have been killed at
   // work. So that node's own successor stays while it works.
   bool is_wanted(const std::string& place) const {
-    const Duties duties = campaign_.duties_of(place);
+    const NodeRoles duties = campaign_.duties_of(place);
     return duties.keep_queued(stage_) || (stage_ == Stage::kTree && duties.big);
   }
 
@@ -163,13 +163,13 @@ class Rule {
     if (!account().attempt.empty() && list_.is_running(own_.place)) {
       // An sbatch that seemed to fail has queued a second job for the place, too late to be seen. The first
       // has taken this one for its successor.
-      list_.record(own_.place, [id = own_.id](PlaceAccount& kept) { kept.ended = id; });
+      list_.record(own_.place, [id = own_.id](SlotUsage& kept) { kept.ended = id; });
       if (is_wanted(own_.place)) list_.add_successor(0);
       return false;
     }
     settle(own_.place, std::nullopt, std::nullopt);
     list_.record(own_.place,
-                 [awaited = list_.has_pending(own_.place)](PlaceAccount& kept) { kept.begin(awaited); });
+                 [awaited = list_.has_pending(own_.place)](SlotUsage& kept) { kept.begin(awaited); });
     if (!is_wanted(own_.place) || account().strikes >= campaign_.give_up_after) {
       follow(false);
       return false;
@@ -180,13 +180,14 @@ class Rule {
     }
     const CampaignClass& nodes = *campaign_.class_of(own_.place);
     const u64 cores = nodes.range_nodes != 0 ? nodes.cores / nodes.range_nodes * own_.nodes : nodes.cores;
-    const Grant grant = grant_time(campaign_, list_.accounts(), stage_, cores, own_.usable_seconds);
+    const CoreHourAllowance grant =
+        grant_time(campaign_, list_.accounts(), stage_, cores, own_.usable_seconds);
     if (grant.spent) stop_run(about_spent_cap(campaign_, seen_, grant));
     if (grant.seconds == 0) {
       follow(true);
       return false;
     }
-    const auto open = [=, attempt = own_.attempt, now = seen_.unix_seconds](PlaceAccount& kept) {
+    const auto open = [=, attempt = own_.attempt, now = seen_.unix_seconds](SlotUsage& kept) {
       kept.open_account(attempt, now, grant.seconds, cores);
     };
     if (list_.record(own_.place, open)) return list_.add({.verb = Verb::kRunRanks, .seconds = grant.seconds});
@@ -233,7 +234,7 @@ class Rule {
     const std::string refusal = list_.refusal();
     list_.fill(stage_, false);
     list_.record(own_.place,
-                 [seconds](PlaceAccount& kept) { kept.postponed = seconds > 0 && kept.strikes == 0; });
+                 [seconds](SlotUsage& kept) { kept.postponed = seconds > 0 && kept.strikes == 0; });
     if (followed && (seconds > 0 || seen_.has_barred_nodes)) list_.postpone(own_.place, seconds);
     if (!followed && !list_.requeue(seconds))
       fail_to_follow(refusal + "; " + list_.failure(), list_.has_others());
@@ -245,9 +246,9 @@ class Rule {
     list_.fill(stage_, true);
     if (stage_ == Stage::kBigNode) list_.fill(Stage::kTree, true);
     if (struck_out) tell(fmt::format("{} gets no more jobs: {}", own_.place, account().trouble));
-    list_.record(own_.place, [id = own_.id](PlaceAccount& kept) { kept.ended = id; });
+    list_.record(own_.place, [id = own_.id](SlotUsage& kept) { kept.ended = id; });
     if (list_.has_others()) {
-      list_.record(own_.place, [](PlaceAccount& kept) { kept.errands = 0; });
+      list_.record(own_.place, [](SlotUsage& kept) { kept.errands = 0; });
       // The run may need this node again, and no node may be able to submit for it. But a job that waits for
       // this one would then wait for ever.
       if (duties_.big && account().refused && !struck_out && !list_.has_dependents())
@@ -267,7 +268,7 @@ class Rule {
     const std::string failure = list_.failure();
     const bool withdrawn = withdraw_all();
     if (done && campaign_.mails && !seen_.mailed) list_.add({Verb::kMail});
-    list_.record(own_.place, [id = own_.id](PlaceAccount& kept) { kept.ended = id; });
+    list_.record(own_.place, [id = own_.id](SlotUsage& kept) { kept.ended = id; });
     if ((handed_on && withdrawn) || come_back() || handed_on) return;
     exit_with({Status::kRejected, "a command that waits for this run could not be submitted: " + failure,
                "correct that, and repeat its submit command"});
@@ -275,12 +276,12 @@ class Rule {
 
   // With no work, only to ask Slurm again.
   bool come_back() {
-    list_.record(own_.place, [](PlaceAccount& kept) { ++kept.errands; });
+    list_.record(own_.place, [](SlotUsage& kept) { ++kept.errands; });
     return account().errands <= campaign_.give_up_after && list_.requeue(backoff_seconds(account().errands));
   }
 
   std::string last_trouble() const {
-    const PlaceAccount* worst = &account();
+    const SlotUsage* worst = &account();
     for (const auto& entry : list_.accounts()) {
       if (worst->strikes < campaign_.give_up_after) worst = &entry.second;
     }
@@ -295,7 +296,7 @@ class Rule {
           !campaign_.duties_of(place).tree)
         continue;
       list_.postpone(place, 0);
-      list_.record(place, [](PlaceAccount& woken) { woken.postponed = false; });
+      list_.record(place, [](SlotUsage& woken) { woken.postponed = false; });
     }
   }
 
@@ -390,7 +391,7 @@ class Rule {
   const Observation& seen_;
   ActionList list_;
   Stage stage_;
-  Duties duties_;
+  NodeRoles duties_;
   const JobStatus* ending_;  // What the last job of this place said, which at the end is this one.
 };
 

@@ -21,8 +21,8 @@ constexpr u64 kMostBlindRestarts = 100;
 struct Hook {
   // `submit` first replaces the jobs that hold old scripts, and then fills the places. A job asks before its
   // ranks run, and after.
-  enum Moment { kReplace, kFill, kBegin, kEnd };
-  Moment moment = kFill;
+  enum ProgressSample { kReplace, kFill, kBegin, kEnd };
+  ProgressSample moment = kFill;
   bool of_template = false;
 
   std::string place, id, cluster, attempt;  // The last is as slurm_attempt() gives it.
@@ -60,7 +60,7 @@ struct Action {
   double seconds = 0;
   bool held = false, array = false;
   bool stands_in = false;  // The ranks do the other template's work.
-  std::function<void(PlaceAccount&)> edit;
+  std::function<void(SlotUsage&)> edit;
   std::optional<Error> error;
 
   // Actions with the same key fail together: an sbatch stands for its whole class of nodes.

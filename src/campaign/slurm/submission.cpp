@@ -9,7 +9,7 @@
 #include "campaign/slurm/admission.h"
 #include "campaign/slurm/job_script.h"
 #include "campaign/slurm/slot_allocation.h"
-#include "campaign/slurm/slurm_site.h"
+#include "campaign/slurm/slurm_backend.h"
 #include "engine/scheduling/job_status.h"
 #include "engine/scheduling/liveness.h"
 #include "engine/scheduling/notices.h"
@@ -158,8 +158,8 @@ std::string submit(const Submission& submission) {
     for (const std::string& cluster : split_at(',', nodes.clusters)) record_cluster(run, cluster);
   }
   campaign.write();
-  SlurmSite site(campaign, run, nullptr, "");
-  const auto act = [&](Hook::Moment moment) {
+  SlurmBackend site(campaign, run, nullptr, "");
+  const auto act = [&](Hook::ProgressSample moment) {
     const HookResult result = run_hook(site, campaign, {moment});
     if (result.error) throw Error(*result.error);
     return std::pair(result.queued, result.held);

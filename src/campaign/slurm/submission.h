@@ -4,7 +4,7 @@
 #include <map>
 
 #include "campaign/slurm/campaign.h"
-#include "campaign/slurm/description.h"
+#include "campaign/slurm/cluster_config.h"
 
 namespace pqrsa {
 

@@ -7,7 +7,7 @@
 
 #include "base/machine.h"
 #include "base/units.h"
-#include "campaign/slurm/slurm_site.h"
+#include "campaign/slurm/slurm_backend.h"
 
 namespace pqrsa {
 namespace {
@@ -25,10 +25,10 @@ double own_max_seconds(const Words& words) {
   return seconds > 0 ? seconds : INFINITY;
 }
 
-class TemplateSite : public SlurmSite {
+class TemplateSite : public SlurmBackend {
  public:
   TemplateSite(const Campaign& campaign, const RunView& run, const OwnJob& own, const TemplateJob& job)
-      : SlurmSite(campaign, run, &own, ""), job_(job), run_(run), own_(own) {}
+      : SlurmBackend(campaign, run, &own, ""), job_(job), run_(run), own_(own) {}
 
  private:
   // So that a run which is handed back gets the nodes that the user first asked for.

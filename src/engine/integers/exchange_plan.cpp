@@ -54,7 +54,7 @@ double exchange_seconds(const TilePlan& plan, const Fleet& pool) {
 
 }  // namespace
 
-std::string Way::text() const {
+std::string TileRoute::text() const {
   return why.empty() ? "" : fmt::format("{}, since {}", exchange ? "over MPI" : "through files", why);
 }
 
@@ -80,15 +80,15 @@ std::optional<TilePlan> Planner::fit_exchange(const ProductSizes& sizes) const {
 }
 
 bool Planner::is_worth_sharing(const ProductSizes& sizes, u64 abreast) const {
-  return scratch_.exchange != Exchanging::kNever && 2 * abreast <= pool_->size() &&
+  return scratch_.exchange != ExchangePolicy::kNever && 2 * abreast <= pool_->size() &&
          sizes.whole_bytes() >= std::max(kLeastSharedProductBytes, kLeastSharedTiles * least_tile_bytes_);
 }
 
-Way Planner::way(const ProductSizes& sizes, const History& history, bool fits_one) const {
-  if (scratch_.exchange == Exchanging::kNever) return {};
+TileRoute Planner::way(const ProductSizes& sizes, const ExchangeHistory& history, bool fits_one) const {
+  if (scratch_.exchange == ExchangePolicy::kNever) return {};
   const std::optional<TilePlan> chunks = TilePlan::choose(sizes, share_bytes(sizes.whole_bytes()));
   if (chunks && chunks->chunk_limbs != 0) return {};
-  const bool asked = scratch_.exchange == Exchanging::kAlways;
+  const bool asked = scratch_.exchange == ExchangePolicy::kAlways;
   const bool forced = !fits_one && (asked || scratch_.in_ranks ||
                                     (scratch_.files_least_bytes != 0 && !can_follow(tiles(sizes), sizes)));
   if (!forced) {
@@ -130,7 +130,7 @@ Error Planner::no_room_for_exchange(const ProductSizes& sizes) const {
 void Planner::require_a_way() const {
   const u64 half = ceil_div(scratch_.largest_limbs, 2);
   const ProductSizes sizes{half, half, 2 * half};
-  const bool has_no_choice = scratch_.exchange == Exchanging::kAlways || scratch_.files_least_bytes != 0;
+  const bool has_no_choice = scratch_.exchange == ExchangePolicy::kAlways || scratch_.files_least_bytes != 0;
   const u64 bytes = sizes.whole_bytes();
   if (has_no_choice && !big_node_alone_ && !fits_ordinary_worker(bytes) &&
       !wants_big_node(bytes, false, false))

@@ -7,7 +7,7 @@
 
 namespace pqrsa {
 
-void Window::read(Limbs out, u64 at, Operand& operand) const {
+void LimbSlice::read(Limbs out, u64 at, Operand& operand) const {
   const Limbs inside = out.first(std::min(out.size(), limbs - std::min(limbs, at)));
   const i64 from = first + static_cast<i64>(at);
   const u64 zeros = std::min<u64>(inside.size(), std::max<i64>(0, -from));
@@ -41,7 +41,7 @@ u64 Adder::add_to(Limbs run, u64 first) {
     const i64 from = static_cast<i64>(first) - summand.shift;
     const bool overlaps = from > -static_cast<i64>(run.size()) && from < static_cast<i64>(summand.limbs);
     const Limbs part = term.slice(0, overlaps ? std::min(run.size(), summand.limbs - from) : 0);
-    if (overlaps) Window{.first = from, .limbs = part.size()}.read(part, 0, *open(summand.name));
+    if (overlaps) LimbSlice{.first = from, .limbs = part.size()}.read(part, 0, *open(summand.name));
     apply(part, summand.negate);
   }
   return carry;
@@ -62,7 +62,7 @@ u64 limbs_within(const std::vector<Summand>& summands, u64 limbs) {
   return total;
 }
 
-std::optional<ExpectedResidue> Identity::expected_residue(const TaskEnvironment& env) const {
+std::optional<ExpectedResidue> CheckEquation::expected_residue(const TaskEnvironment& env) const {
   if (factors.empty() && terms.empty()) return std::nullopt;
   const ResidueRing& ring = env.ring;
   ExpectedResidue sum{ResidueRing::kZero};
@@ -77,7 +77,7 @@ std::optional<ExpectedResidue> Identity::expected_residue(const TaskEnvironment&
   return sum;
 }
 
-BadShard Identity::investigate(const TaskEnvironment& env, const BadShard& fault) const {
+BadShard CheckEquation::investigate(const TaskEnvironment& env, const BadShard& fault) const {
   if (!estimates.empty()) leave_mark(env.store, kDoubleCheckEstimates);
   std::vector<std::string> suspects;
   for (const std::string& name : estimates)
@@ -122,9 +122,9 @@ Cost::Products ProductSizes::work(double transforms) const {
   return {transforms / 3, limbs / 2, limbs / 2};
 }
 
-std::vector<Window> Formula::operands() const {
-  std::vector<Window> distinct;
-  for (const Window& factor : factors) {
+std::vector<LimbSlice> Formula::operands() const {
+  std::vector<LimbSlice> distinct;
+  for (const LimbSlice& factor : factors) {
     if (std::ranges::count(distinct, factor) == 0) distinct.push_back(factor);
   }
   return distinct;
@@ -132,12 +132,12 @@ std::vector<Window> Formula::operands() const {
 
 std::vector<std::string> Formula::names() const {
   std::vector<std::string> all = names_of(addends);
-  for (const Window& operand : operands()) all.push_back(operand.name);
+  for (const LimbSlice& operand : operands()) all.push_back(operand.name);
   return all;
 }
 
 u64 Formula::operand_of(u64 factor) const {
-  const std::vector<Window> distinct = operands();
+  const std::vector<LimbSlice> distinct = operands();
   return std::ranges::find(distinct, factors[factor]) - distinct.begin();
 }
 
@@ -153,10 +153,10 @@ ProductSizes Formula::sizes() const {
   return sizes;
 }
 
-Identity Formula::identity() const {
+CheckEquation Formula::identity() const {
   if (part == ProductPart::kWindow || part == ProductPart::kMiddle) return {};
-  Identity identity{.terms = addends, .estimates = estimates};
-  for (const Window& factor : factors)
+  CheckEquation identity{.terms = addends, .estimates = estimates};
+  for (const LimbSlice& factor : factors)
     identity.factors.push_back({factor.name, factor.limbs, 0, part == ProductPart::kRest});
   return identity;
 }

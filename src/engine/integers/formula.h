@@ -7,7 +7,7 @@
 namespace pqrsa {
 
 // Limbs [first, first + limbs) of a stored integer, which is zero beyond both its ends.
-struct Window {
+struct LimbSlice {
   std::string name;
   i64 first = 0;
   u64 limbs = 0;
@@ -16,9 +16,9 @@ struct Window {
 
   // Its limbs from `at` on. Those past its end are zero.
   void read(Limbs out, u64 at, Operand& operand) const;
-  bool operator==(const Window&) const = default;
+  bool operator==(const LimbSlice&) const = default;
 };
-PQRSA_RECORD(Window, name, first, limbs, complement, kept_in)
+PQRSA_RECORD(LimbSlice, name, first, limbs, complement, kept_in)
 
 // floor(value * B^shift), or minus that.
 struct Summand {
@@ -54,7 +54,7 @@ std::vector<std::string> names_of(const std::vector<Summand>& summands);
 u64 limbs_within(const std::vector<Summand>& summands, u64 limbs);
 
 // What an integer must equal, which gives its residue. With no factors and no terms it is unchecked.
-struct Identity {
+struct CheckEquation {
   std::vector<Summand> factors;  // In pairs, whose products are added, or subtracted if the first is negated.
   std::vector<Summand> terms;    // No shift is negative.
   std::vector<std::string> estimates;  // The unchecked integers that went into it, and their folders.
@@ -63,7 +63,7 @@ struct Identity {
   // After a failed check: the fault of an operand, or else this one. The estimates are suspects of either.
   BadShard investigate(const TaskEnvironment& env, const BadShard& fault) const;
 };
-PQRSA_RECORD(Identity, factors, terms, estimates)
+PQRSA_RECORD(CheckEquation, factors, terms, estimates)
 
 // Which part of a product a step gives.
 enum class ProductPart {
@@ -93,18 +93,18 @@ struct ProductSizes {
 // A part of a * b or of a * b + c * d, with addends, modulo B^limbs.
 struct Formula {
   ProductPart part = ProductPart::kWhole;
-  std::vector<Window> factors;  // Those of a checked part are whole integers.
+  std::vector<LimbSlice> factors;  // Those of a checked part are whole integers.
   u64 first = 0, limbs = 0;
   std::vector<Summand> addends;
   i64 constant = 0;
-  std::vector<std::string> estimates;  // As in Identity.
+  std::vector<std::string> estimates;  // As in CheckEquation.
 
   // The distinct factors.
-  std::vector<Window> operands() const;
+  std::vector<LimbSlice> operands() const;
   u64 operand_of(u64 factor) const;
   std::vector<std::string> names() const;  // Of the factors and addends.
   ProductSizes sizes() const;
-  Identity identity() const;
+  CheckEquation identity() const;
 };
 PQRSA_RECORD(Formula, part, factors, first, limbs, addends, constant, estimates)
 

@@ -12,7 +12,7 @@ inline Stored kept(Stored x) {
   return x;
 }
 
-// A factor that is read from a stored integer as a Window says, without a copy.
+// A factor that is read from a stored integer as a LimbSlice says, without a copy.
 struct View {
   Stored value;
   i64 first = 0;
@@ -20,7 +20,7 @@ struct View {
   bool complement = false;
   std::string kept_in;  // Whoever names this folder also spends it.
 
-  Window window() const { return {value.node.name, first, limbs, complement, kept_in}; }
+  LimbSlice window() const { return {value.node.name, first, limbs, complement, kept_in}; }
 };
 
 // floor(value * B^shift), or minus that.
@@ -56,7 +56,7 @@ struct Sum {
   std::vector<Term> terms;
   i64 constant = 0;
   bool checked = false;  // Against the terms' residues. Then there is no constant, and no shift is negative.
-  Identity identity;     // Or against this.
+  CheckEquation identity;          // Or against this.
   std::optional<Node> comparison;  // If it finds its first integer the smaller, the last term is left out.
   std::optional<Node> part;        // A part file to receive it instead of shards.
 };

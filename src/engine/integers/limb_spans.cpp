@@ -12,8 +12,8 @@ constexpr u64 kCarryLimbs = 2;
 // About what one run's ends take as text, with its tag.
 constexpr u64 kEndsLimbs = 23;
 
-std::vector<Stretch> edge_of(ConstLimbs run) {
-  std::vector<Stretch> edge;
+std::vector<RepeatedLimb> edge_of(ConstLimbs run) {
+  std::vector<RepeatedLimb> edge;
   for (const u64 limb : clipped(run, 0, kCarryLimbs)) edge.push_back({1, limb});
   run = clipped(run, kCarryLimbs);
   const auto ones =
@@ -99,7 +99,7 @@ void publish_spans(const TaskEnvironment& env, const SpanTarget& target, u64 seg
   });
   parallel_or_within(part ? count : 0, layout.run_limbs * kLimbBytes / kMiB, [&](u64 i) {
     u64 edge_limbs = 0;
-    for (const Stretch& stretch : note.runs[i].edge) edge_limbs += stretch.count;
+    for (const RepeatedLimb& stretch : note.runs[i].edge) edge_limbs += stretch.count;
     part->write(runs[i].limbs.subspan(edge_limbs), (first_of(i) + edge_limbs) * kLimbBytes);
   });
 
@@ -137,7 +137,7 @@ std::unique_ptr<ShardWriter> join_runs(const TaskEnvironment& env, const SpanTar
   std::vector<Patch> patches;
   for (u64 run = 0; run < runs.size(); ++run) {
     u64 at = run * layout.run_limbs;
-    for (const Stretch& stretch : runs[run].edge) {
+    for (const RepeatedLimb& stretch : runs[run].edge) {
       // Past the first two limbs the carry is at most 1, so it goes through a stretch of ones as through one
       // limb.
       const u128 sum = u128{stretch.value} + static_cast<u64>(carry);

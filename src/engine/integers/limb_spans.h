@@ -13,13 +13,13 @@
 namespace pqrsa {
 
 // An edge is a list of stretches of equal limbs.
-struct Stretch {
+struct RepeatedLimb {
   u64 count, value;
 };
-PQRSA_RECORD(Stretch, count, value)
+PQRSA_RECORD(RepeatedLimb, count, value)
 
 struct SpanEnds {
-  std::vector<Stretch> edge;
+  std::vector<RepeatedLimb> edge;
   std::array<u64, 2> carry;
 };
 PQRSA_RECORD(SpanEnds, edge, carry)

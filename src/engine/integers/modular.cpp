@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "engine/integers/double_check.h"
-#include "engine/integers/scans.h"
+#include "engine/integers/read_passes.h"
 #include "math/arith/divide.h"
 
 namespace pqrsa {
@@ -88,7 +88,7 @@ struct ModularProduct {
       compute(env, task, context, own);
     } catch (const WrongResult&) {
       if (own) throw;
-      throw Identity{.estimates = {reciprocal.name}}.investigate(env, failed_check(task.name));
+      throw CheckEquation{.estimates = {reciprocal.name}}.investigate(env, failed_check(task.name));
     }
   }
   void compute(const TaskEnvironment& env, const Task& task, TaskContext& context, bool own) const;
@@ -148,7 +148,7 @@ struct CheckRest {
   void run(const TaskEnvironment& env, const Task& task, TaskContext& context) const {
     const auto top = [&](const std::string& name) { return to_mpz(Operand(env, name).read(n.limbs - 2, 3)); };
     if (2 * top(rest) <= 3 * top(n.name)) return context.publish(*write_shard(env.store, task.name, {}));
-    throw Identity{.estimates = estimates}.investigate(
+    throw CheckEquation{.estimates = estimates}.investigate(
         env, BadShard::missing(rest, "is too large for a remainder"));
   }
 };

@@ -36,9 +36,9 @@ class PlanStore {
     return planner.can_follow(plan, sizes) ? std::optional(plan) : std::nullopt;
   }
 
-  virtual History history(const std::string& /*product*/) const { return {}; }
+  virtual ExchangeHistory history(const std::string& /*product*/) const { return {}; }
   // Tells the user which way a product's tiles go.
-  virtual void tell(const Task& /*whole*/, const ProductSizes& /*sizes*/, const Way& /*way*/) const {}
+  virtual void tell(const Task& /*whole*/, const ProductSizes& /*sizes*/, const TileRoute& /*way*/) const {}
 
   // Whether an earlier step or job has left this file. Without a run, the answer is `otherwise`.
   virtual bool has(const std::string& /*name*/, bool otherwise) const { return otherwise; }

@@ -27,7 +27,7 @@ BigNodePolicy big_node_policy(const Settings& settings);
 // The most that one of these workers can take, on the large-memory node or off it. Zero if none is there.
 u64 most_task_bytes(const Fleet& fleet, bool big);
 
-enum class Exchanging { kNever, kWhereBetter, kAlways };
+enum class ExchangePolicy { kNever, kWhereBetter, kAlways };
 
 // Where products keep their tiles, and how much room there is for integers.
 struct ScratchPolicy {
@@ -37,7 +37,7 @@ struct ScratchPolicy {
   u64 tree_bytes = UINT64_MAX;    // For levels of a product tree that would otherwise be computed again.
   u64 budget_bytes = UINT64_MAX;  // For files.
 
-  Exchanging exchange = Exchanging::kNever;
+  ExchangePolicy exchange = ExchangePolicy::kNever;
   u64 largest_limbs = 0;  // Of the job's products.
   u64 files_least_bytes =
       0;                  // If not zero, the budget is below this, the least that lets them go through files.
@@ -51,7 +51,7 @@ struct ScratchPolicy {
 };
 
 // What is known of a product that is about to be cut into tiles.
-struct History {
+struct ExchangeHistory {
   bool in_files = false;  // Some job has begun it that way.
   u64 attempts = 0;       // The jobs that have begun an exchange of it.
   bool trouble = false;   // In one of those a tile was lost.
@@ -59,7 +59,7 @@ struct History {
 };
 
 // Which way a product's tiles go.
-struct Way {
+struct TileRoute {
   std::optional<TilePlan> exchange;  // Without one, through files.
   std::string why;                   // Empty where there was nothing to decide.
   double pool_share = 0;             // As a Recipe has it.
@@ -119,7 +119,7 @@ class Planner {
   // Whether a product that fits one worker, and of which `abreast` can run at once, would leave many idle.
   bool is_worth_sharing(const ProductSizes& sizes, u64 abreast) const;
   // Throws if only an exchange would do, and none fits.
-  Way way(const ProductSizes& sizes, const History& history, bool fits_one) const;
+  TileRoute way(const ProductSizes& sizes, const ExchangeHistory& history, bool fits_one) const;
   bool can_exchange(const ProductSizes& sizes) const { return fit_exchange(sizes).has_value(); }
   // Throws that for the job's largest product, before any work. So it does if the job is too short to
   // reach a checkpoint.

@@ -3,7 +3,7 @@
 #include "engine/integers/double_check.h"
 #include "engine/integers/formula.h"
 #include "engine/integers/part_file.h"
-#include "engine/integers/split.h"
+#include "engine/integers/piecewise_product.h"
 #include "engine/integers/tile_tasks.h"
 #include "math/arith/multiply.h"
 
@@ -26,7 +26,7 @@ PQRSA_RECORD(WholeProduct, formula, part)
 Natural evaluate(const TaskEnvironment& env, const Formula& formula) {
   std::vector<Natural> values;
   std::vector<Factor> operands;
-  for (const Window& window : formula.operands()) {
+  for (const LimbSlice& window : formula.operands()) {
     Operand operand(env, window.name);
     window.read(values.emplace_back(window.limbs), 0, operand);
     operands.push_back({{values.back()}});
@@ -64,13 +64,13 @@ Cost WholeProduct::cost() const {
             .written_limbs = formula.limbs,
             .read_files = sizes.operands,
             .held_limbs = part.empty() ? formula.limbs : 0};
-  for (const Window& operand : formula.operands()) cost.read_limbs += operand.limbs;
+  for (const LimbSlice& operand : formula.operands()) cost.read_limbs += operand.limbs;
   return cost;
 }
 
 void WholeProduct::run(const TaskEnvironment& env, const Task& task, TaskContext& context) const {
   const Store& store = env.store;
-  const Identity identity = formula.identity();
+  const CheckEquation identity = formula.identity();
   DoubleCheck double_check;
   double_check.watch(store, formula.part == ProductPart::kWhole ? "" : kDoubleCheckEstimates, [&] {
     const std::optional<ExpectedResidue> wanted = identity.expected_residue(env);
@@ -143,7 +143,8 @@ class Passes {
   double spilled_share_;
 };
 
-Recipe tiled_recipe(const Task& whole, const TiledProduct& product, const Way& way, const Nodes& target) {
+Recipe tiled_recipe(const Task& whole, const TiledProduct& product, const TileRoute& way,
+                    const Nodes& target) {
   const TilePlan& plan = product.plan;
   Task tile = whole;
   // Tiles go through files to outlast the job, and so must what is made of them.
@@ -189,7 +190,7 @@ Recipe product_recipe(const Graph& graph, const ProductSpec& spec) {
     const Nodes target = spec.part ? Nodes{*spec.part} : Nodes{};
     Formula formula = spec.product.formula();
     // Kept tiles would lie outside every reservation.
-    for (Window& factor : formula.factors)
+    for (LimbSlice& factor : formula.factors)
       factor.kept_in = planner.scratch().has_budget() ? "" : factor.kept_in;
     const ProductSizes sizes = formula.sizes();
     Task task = spec.task.doing(WholeProduct{formula, part});
@@ -203,7 +204,7 @@ Recipe product_recipe(const Graph& graph, const ProductSpec& spec) {
     }
     const bool shared =
         !whole || (task.place != Placement::kBigNode && planner.is_worth_sharing(sizes, graph.abreast()));
-    const Way way = shared ? planner.way(sizes, plan_store.history(task.name), whole) : Way();
+    const TileRoute way = shared ? planner.way(sizes, plan_store.history(task.name), whole) : TileRoute();
     if (whole && !way.exchange)
       return {.inputs = target, .task = task, .scratch = graph.reservation(formula.limbs * kLimbBytes)};
     const std::optional<TilePlan> plan =

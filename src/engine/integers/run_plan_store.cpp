@@ -82,8 +82,8 @@ class RunPlanStore : public PlanStore {
     return plan;
   }
 
-  History history(const std::string& product) const override {
-    History history{.seconds_left = ends_at_ - steady_seconds()};
+  ExchangeHistory history(const std::string& product) const override {
+    ExchangeHistory history{.seconds_left = ends_at_ - steady_seconds()};
     for (const fs::path& path : list_folder(dir_ / TileNames::all_of(product))) {
       const std::string name = path.filename();
       history.attempts += name.starts_with(TileNames::kAttempt) ? 1 : 0;
@@ -95,7 +95,7 @@ class RunPlanStore : public PlanStore {
   }
 
   // Of small products, only the first that goes a way for a reason is told.
-  void tell(const Task& whole, const ProductSizes& sizes, const Way& way) const override {
+  void tell(const Task& whole, const ProductSizes& sizes, const TileRoute& way) const override {
     const u64 bytes = sizes.product_limbs * kLimbBytes;
     if (way.why.empty() ||
         !told_.insert(way.text() + (bytes >= kStatedScratchBytes ? whole.name : "")).second)

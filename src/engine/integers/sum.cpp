@@ -4,7 +4,7 @@
 #include <bit>
 
 #include "engine/integers/limb_spans.h"
-#include "engine/integers/scans.h"
+#include "engine/integers/read_passes.h"
 
 namespace pqrsa {
 namespace {
@@ -16,7 +16,7 @@ struct Add {
   std::vector<Summand> terms;
   i64 constant = 0;
   bool checked = false;
-  Identity identity;
+  CheckEquation identity;
   std::string comparison;
   std::optional<u64> index;
 
@@ -52,7 +52,7 @@ struct Add {
             ? 0
             : Adder(env, counted, constant).add_to(limbs, index.value_or(0) * target.layout.run_limbs);
     if (index) return publish_spans(env, target, *index, {{limbs, carry}}, context);
-    Identity check = identity;
+    CheckEquation check = identity;
     if (checked) check.terms = counted;
     const std::optional<ExpectedResidue> wanted = check.expected_residue(env);
     if (is_one_task()) {

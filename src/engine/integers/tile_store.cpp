@@ -249,7 +249,7 @@ class ParcelSource : public PieceSource {
   }
 
   const Store& store_;
-  const Exchange& exchange_;
+  const ExchangeRole& exchange_;
   const HostNames& hosts_;
   RankStore& rank_store_;
   std::vector<std::string> inputs_;

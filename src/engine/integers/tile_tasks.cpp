@@ -87,7 +87,7 @@ class TileTask {
   void columns() {
     const NttPlan block = plan_.block();
     const u64 which = index_ / plan_.blocks() % plan_.sizes.operands, primes = block.primes / plan_.rounds;
-    const Window window = product_.operands().at(which);
+    const LimbSlice window = product_.operands().at(which);
     Operand operand(env_, window.name);
     const u64 rows = ceil_div(window.limbs, plan_.matrix.row_limbs());
     Natural digits(rows * block.row_limbs());
@@ -264,7 +264,7 @@ void Tile::run(const TaskEnvironment& env, const Task& task, TaskContext& contex
 // No tile can be checked alone, so a product that fails is done again from its operands.
 void JoinTiles::run(const TaskEnvironment& env, const Task& task, TaskContext& context) const {
   const Store& store = env.store;
-  const Identity identity = product.formula.identity();
+  const CheckEquation identity = product.formula.identity();
   if (const auto head = join_runs(env, product.target(), identity.expected_residue(env))) {
     return context.publish(*head, {.products = 1,
                                    .tiles = product.plan.all_tasks(),
@@ -275,7 +275,7 @@ void JoinTiles::run(const TaskEnvironment& env, const Task& task, TaskContext& c
   const TileNames names = product.names();
   leave_mark(store, names.double_check_mark());
   std::vector<std::string> suspects;
-  for (const Window& factor : product.formula.factors) {
+  for (const LimbSlice& factor : product.formula.factors) {
     if (!factor.kept_in.empty()) suspects.push_back(factor.kept_in);
   }
   suspects.insert(suspects.end(),

@@ -17,9 +17,9 @@ struct TiledProduct {
 
   // As the columns pass takes them. In a rest the second is negated, modulo what the transform wraps around
   // at.
-  std::vector<Window> operands() const;
+  std::vector<LimbSlice> operands() const;
   // The folder of an operand's tiles, if they are kept for other products. Its name says all about them.
-  std::string kept_folder(const Window& operand) const;
+  std::string kept_folder(const LimbSlice& operand) const;
   // Names the tiles of the columns pass.
   std::function<std::string(u64)> column_names() const;
 };
@@ -36,7 +36,7 @@ struct Tile {
   std::vector<std::string> operands() const;
   // Its part, if the plan is an exchange. The tiles of the columns are numbered first, and then those of the
   // rows.
-  Exchange exchange() const;
+  ExchangeRole exchange() const;
   void run(const TaskEnvironment& env, const Task& task, TaskContext& context) const;
 };
 PQRSA_RECORD(Tile, product, pass, index)

@@ -12,7 +12,7 @@ constexpr double kForwardColumnsShare = 0.4, kInverseColumnsShare = 0.55;
 
 struct KeptTiles {
   u64 scheme = 0;
-  Window operand;
+  LimbSlice operand;
   bool completed = false;
   NttPlan matrix;
   u64 block_values = 0;
@@ -21,8 +21,8 @@ PQRSA_RECORD(KeptTiles, scheme, operand, completed, matrix, block_values)
 
 }  // namespace
 
-std::vector<Window> TiledProduct::operands() const {
-  std::vector<Window> all = formula.operands();
+std::vector<LimbSlice> TiledProduct::operands() const {
+  std::vector<LimbSlice> all = formula.operands();
   if (formula.part == ProductPart::kRest) {
     all.at(1).limbs = plan.matrix.limbs();
     all.at(1).complement = true;
@@ -30,7 +30,7 @@ std::vector<Window> TiledProduct::operands() const {
   return all;
 }
 
-std::string TiledProduct::kept_folder(const Window& operand) const {
+std::string TiledProduct::kept_folder(const LimbSlice& operand) const {
   if (operand.kept_in.empty() || plan.exchanged) return "";
   const bool completed = formula.part == ProductPart::kMiddle && operand == formula.factors[0];
   const Document all = KeptTiles{plan.scheme, operand, completed, plan.matrix, plan.block_values};
@@ -39,7 +39,7 @@ std::string TiledProduct::kept_folder(const Window& operand) const {
 
 std::function<std::string(u64)> TiledProduct::column_names() const {
   std::vector<std::string> folders;
-  for (const Window& operand : operands()) folders.push_back(kept_folder(operand));
+  for (const LimbSlice& operand : operands()) folders.push_back(kept_folder(operand));
   return [folders, own = names(), blocks = plan.blocks()](u64 task) {
     const std::string& folder = folders[task / blocks % folders.size()];
     return folder.empty() ? own.tile(Pass::kColumns, task)
@@ -107,10 +107,10 @@ std::vector<std::string> JoinTiles::operands() const {
   return names;
 }
 
-Exchange Tile::exchange() const {
+ExchangeRole Tile::exchange() const {
   const TilePlan& plan = product.plan;
   const u64 columns = plan.tasks(Pass::kColumns);
-  Exchange part{product.name, index, plan.held_bytes(plan.slices(pass, index))};
+  ExchangeRole part{product.name, index, plan.held_bytes(plan.slices(pass, index))};
   if (pass == Pass::kRows) {
     const auto [first, count] = plan.lines_of(index);
     const u64 tiles = plan.round_tasks(Pass::kColumns), parcels = plan.slice_parcels();

@@ -101,7 +101,7 @@ struct Job {
 
   // On the master. None of these may read a shard, except `finish`.
   std::function<Node(const Fleet&)> goal;
-  std::function<std::vector<Meter>()> survey;
+  std::function<std::vector<StageProgress>()> survey;
   bool survey_often = false;          // For a job whose tasks do not add up to its meters.
   std::function<void()> finish;       // After the goal exists and the workers have stopped.
   bool delivers = false;              // `finish` is real work, so jobs take turns at it.

@@ -56,8 +56,9 @@ std::vector<JobStatus> read_statuses(const std::vector<fs::path>& folders) {
 
 }  // namespace
 
-const Meter& JobStatus::current() const {
-  const auto open = std::ranges::find_if(meters, [](const Meter& meter) { return meter.done < meter.total; });
+const StageProgress& JobStatus::current() const {
+  const auto open =
+      std::ranges::find_if(meters, [](const StageProgress& meter) { return meter.done < meter.total; });
   return open == meters.end() ? meters.back() : *open;
 }
 

@@ -34,7 +34,7 @@ struct JobStatus {
   u64 disk_bytes = 0;                   // Of the whole run, if this job has measured it.
   double disk_measured = 0;
   double idle_core_seconds = 0;
-  std::vector<Meter> meters;
+  std::vector<StageProgress> meters;
   std::string busy_stage;    // What it last worked on, where the meters cannot tell.
   double rate = 0;           // Of the current stage, in its unit a second.
   double share_done = -1;    // Of the whole run, by all its jobs; negative if unknown.
@@ -47,7 +47,7 @@ struct JobStatus {
   }
 
   // The first stage that is not complete, or else the last.
-  const Meter& current() const;
+  const StageProgress& current() const;
 
   // Empty outside Slurm.
   std::string slurm_id() const { return slurm_attempt.substr(0, slurm_attempt.find('.')); }

@@ -50,29 +50,29 @@ void Master::set_time(double now) {
   if (gap >= options_.lease_seconds) replan();
 }
 
-void Master::receive(u64 rank, const News& news, double now) {
+void Master::receive(u64 rank, const WorkerMessage& news, double now) {
   set_time(now);
   WorkerState& state = workers_[rank];
   state.heard = now;
   switch (news.kind) {
-    case News::kHello:
-    case News::kUnfit:
+    case WorkerMessage::kHello:
+    case WorkerMessage::kUnfit:
       return greet(rank, news);
-    case News::kFailed:
+    case WorkerMessage::kFailed:
       return fail(rank, news.host.value(), news.failure.value());
-    case News::kProgress:
+    case WorkerMessage::kProgress:
       if (state.work_at_start && state.task)
         work_added_[state.task->stage] += news.work.value() - state.work_done;
       state.work_done = news.work.value();
       state.work_at_start = state.work_at_start.value_or(state.work_done);
       return;
-    case News::kRecord:
+    case WorkerMessage::kRecord:
       return record(rank, news.record.value());
-    case News::kPulse:
+    case WorkerMessage::kPulse:
       return;
-    case News::kSignal:
+    case WorkerMessage::kSignal:
       return stop(news.signal.value());
-    case News::kBye:
+    case WorkerMessage::kBye:
       if (!std::exchange(state.left, true)) ++left_;
       return;
     default:
@@ -93,14 +93,14 @@ void Master::record(u64 rank, TaskRecord timing) {
   } catch (const Error& error) {  // The shard is worth more than its timing.
     end(Ending::of(error));
   }
-  hooks_.send(rank, {Order::kRecorded});
+  hooks_.send(rank, {MasterMessage::kRecorded});
 }
 
-void Master::greet(u64 rank, const News& news) {
+void Master::greet(u64 rank, const WorkerMessage& news) {
   ++answered_;
   has_newcomers_ = true;
   workers_[rank].answered = true;
-  if (news.kind == News::kUnfit) {
+  if (news.kind == WorkerMessage::kUnfit) {
     const std::string &host = news.host.value(), &problem = news.failure.value().message;
     say(fmt::format("{} (rank {}) gets no work: {}", host, rank, problem));
     if (options_.unattended) blame(host, problem);
@@ -185,12 +185,12 @@ void Master::replan() {
   changed_ = true;
 }
 
-void Master::conclude(u64 rank, const News& outcome) {
+void Master::conclude(u64 rank, const WorkerMessage& outcome) {
   close_exchanges();
   const WorkerState& state = workers_[rank];
   const Task task = workers_.end_task(rank);
   changed_ = true;
-  if (outcome.kind == News::kDone || outcome.kind == News::kElsewhere) {
+  if (outcome.kind == WorkerMessage::kDone || outcome.kind == WorkerMessage::kElsewhere) {
     // Messages and the publication itself lose no work.
     idle_core_seconds_ += real(state.info->threads) * (now_ - state.started - state.recorded_seconds);
   }
@@ -200,9 +200,9 @@ void Master::conclude(u64 rank, const News& outcome) {
       tiles_.forget(rank, {kShardGroup, shard.id, 1});
     return;
   }
-  if (outcome.kind == News::kDone) {
+  if (outcome.kind == WorkerMessage::kDone) {
     for (const u64 other : running->second) {
-      if (other != rank) hooks_.send(other, {Order::kCancel});
+      if (other != rank) hooks_.send(other, {MasterMessage::kCancel});
     }
     running_.erase(running);
     troubles_.erase(task.name);
@@ -210,20 +210,21 @@ void Master::conclude(u64 rank, const News& outcome) {
     Durations& durations = durations_[{task.stage, task.level}];
     durations = {durations.sum + now_ - state.started, durations.count + 1};
     work_added_[task.stage] += task.work - std::min(task.work, state.work_done);
-    for (Meter& meter : meters_) meter.done += meter.stage == task.stage ? task.work : 0;
+    for (StageProgress& meter : meters_) meter.done += meter.stage == task.stage ? task.work : 0;
     tiles_.complete(rank, task);
     return take_results(task, outcome);
   }
   withdraw(rank, task);
-  if (outcome.kind == News::kInterrupted) {  // Its checkpoint holds what it did.
-    for (Meter& meter : meters_) meter.done += meter.stage == task.stage && ending_ ? state.work_done : 0;
+  if (outcome.kind == WorkerMessage::kInterrupted) {  // Its checkpoint holds what it did.
+    for (StageProgress& meter : meters_)
+      meter.done += meter.stage == task.stage && ending_ ? state.work_done : 0;
   }
-  if (outcome.kind == News::kElsewhere || outcome.kind == News::kWrong) {
+  if (outcome.kind == WorkerMessage::kElsewhere || outcome.kind == WorkerMessage::kWrong) {
     troubles_[task.name].avoid_host = state.info->host;
     troubles_[task.name].since = now_;
   }
-  if (outcome.kind == News::kWrong ||
-      (outcome.kind == News::kBadInput && !was_hasty(task, outcome.failure.value())))
+  if (outcome.kind == WorkerMessage::kWrong ||
+      (outcome.kind == WorkerMessage::kBadInput && !was_hasty(task, outcome.failure.value())))
     after_failure(rank, task, outcome);
 }
 
@@ -246,7 +247,7 @@ void Master::end(Ending ending) {
   if (has_held_ && (ending.status == Status::kDone || values_.unsaved_count() == 0))
     catalog_.set_note(kDeathsNote, "");
   ending_ = std::move(ending);
-  for (u64 rank = 0; rank < workers_.size(); ++rank) hooks_.send(rank, {Order::kEnd});
+  for (u64 rank = 0; rank < workers_.size(); ++rank) hooks_.send(rank, {MasterMessage::kEnd});
 }
 
 void Master::step(double now) {
@@ -341,7 +342,7 @@ void Master::close_exchanges() {
 
 void Master::send_spent(u64 rank) {
   if (std::vector<ParcelRange> spent = tiles_.take_spent(rank); !spent.empty())
-    hooks_.send(rank, {.kind = Order::kForget, .spent = std::move(spent)});
+    hooks_.send(rank, {.kind = MasterMessage::kForget, .spent = std::move(spent)});
 }
 
 bool Master::suits(u64 rank, const Task& task) const {
@@ -403,7 +404,7 @@ Master::IdleRank Master::assign(IdleRank rank, Task task) {
   if (const std::optional<u64> source = workers_[*rank].source = values_.home_of(task))
     ++workers_[*source].readers;
   send_spent(*rank);
-  hooks_.send(*rank, {Order::kTask, task});
+  hooks_.send(*rank, {MasterMessage::kTask, task});
   running_[task.name].insert(*rank);
   return workers_.begin_task(rank, std::move(task), now_);
 }
@@ -456,9 +457,9 @@ void Master::end_for_want_of_workers() {
        end_of_reservations()});
 }
 
-std::vector<Meter> Master::meters() const {
-  std::vector<Meter> meters = meters_;
-  for (Meter& meter : meters) {
+std::vector<StageProgress> Master::meters() const {
+  std::vector<StageProgress> meters = meters_;
+  for (StageProgress& meter : meters) {
     for (const auto& [name, ranks] : running_) {
       u64 furthest = 0;
       for (const u64 rank : ranks) {

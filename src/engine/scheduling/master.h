@@ -30,7 +30,7 @@ struct MasterOptions {
 };
 
 struct MasterHooks {
-  std::function<void(u64 rank, const Order&)> send;
+  std::function<void(u64 rank, const MasterMessage&)> send;
   std::function<void(const TimingRecord&)> record;  // Appends to the run's timings.
   std::function<void(const std::string& host, const std::string& reason)> bar;  // Tells the other jobs.
   Leases* leases = nullptr;
@@ -53,7 +53,7 @@ class Master {
   Master(const Job& job, Catalog& catalog, u64 ranks, MasterOptions options, MasterHooks hooks);
 
   // Times are seconds since the job began.
-  void receive(u64 rank, const News& news, double now);
+  void receive(u64 rank, const WorkerMessage& news, double now);
   void step(double now);
 
   // Asks every worker to stop. The first ending stands, unless a later one is a failure. A job that merely
@@ -69,7 +69,7 @@ class Master {
   bool all_left() const { return left_ == workers_.size(); }
 
   // The job's meters, with the work of running tasks counted as far as they have come.
-  std::vector<Meter> meters() const;
+  std::vector<StageProgress> meters() const;
 
   // Of one of the tasks that are running, or empty.
   std::string busy_stage() const;
@@ -101,14 +101,14 @@ class Master {
   using IdleRank = std::list<u64>::const_iterator;
 
   void set_time(double now);
-  void greet(u64 rank, const News& news);
+  void greet(u64 rank, const WorkerMessage& news);
   void record(u64 rank, TaskRecord timing);
   bool is_time_to_begin() const;
   void begin();
   void look_at_top();
   void plan_and_dispatch();
   bool waits_for_late_ranks(const std::string& problem);
-  void conclude(u64 rank, const News& outcome);
+  void conclude(u64 rank, const WorkerMessage& outcome);
   bool is_big_job() const;
   void close_exchanges();
   void send_spent(u64 rank);
@@ -129,7 +129,7 @@ class Master {
   bool would_hold(u64 rank, const Task& task) const;
   bool has_store_room(u64 rank, const Task& task) const;
   void place_results(u64 rank, Task& task);
-  void take_results(const Task& task, const News& outcome);
+  void take_results(const Task& task, const WorkerMessage& outcome);
   double seconds_to_save() const;
   bool is_checkpoint_due();
   bool begin_checkpoint(bool all);
@@ -139,7 +139,7 @@ class Master {
 
   // In master_faults.cpp.
   void lose_rank(u64 rank);
-  void after_failure(u64 rank, const Task& task, const News& outcome);
+  void after_failure(u64 rank, const Task& task, const WorkerMessage& outcome);
   bool was_hasty(const Task& task, const Failure& failure);
   bool must_await_visibility(const Task& task) const;
   void fail(u64 rank, const std::string& host, const Failure& failure);
@@ -159,7 +159,7 @@ class Master {
   WorkerTable workers_;
   TileTable tiles_{workers_};
   u64 answered_ = 0, left_ = 0, records_ = 0;
-  ValueTable values_;
+  ShardTable values_;
   Scheduler scheduler_;
   StoreShares shares_;
   StoreLimits limits_;
@@ -169,7 +169,7 @@ class Master {
   std::map<std::string, Trouble> troubles_;
   std::map<u64, Promise> promises_;                             // By rank.
   std::map<std::pair<std::string, u64>, Durations> durations_;  // By stage and level.
-  std::vector<Meter> meters_;
+  std::vector<StageProgress> meters_;
   std::map<std::string, u64> work_added_;
   std::optional<Ending> ending_, leaving_;  // The second waits for a checkpoint.
   double leave_by_ = INFINITY;

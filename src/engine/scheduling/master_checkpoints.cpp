@@ -51,7 +51,7 @@ void Master::place_results(u64 rank, Task& task) {
   if (task.exchange) holders.insert(task.exchange->holders.begin(), task.exchange->holders.end());
   std::ranges::for_each(holders, name_host);
   if (others_wait_ && task.is_leaf &&
-      std::ranges::any_of(task.operands, std::bind_front(&ValueTable::is_unsaved, &values_)))
+      std::ranges::any_of(task.operands, std::bind_front(&ShardTable::is_unsaved, &values_)))
     wants_checkpoint_ = true;
 
   if (task.is_volatile() && !task.holds) {
@@ -64,7 +64,7 @@ void Master::place_results(u64 rank, Task& task) {
   if (!std::exchange(has_held_, true)) catalog_.set_note(kDeathsNote, std::to_string(deaths_ + 1));
 }
 
-void Master::take_results(const Task& task, const News& outcome) {
+void Master::take_results(const Task& task, const WorkerMessage& outcome) {
   if (!task.is_volatile()) values_.end_file(file_of(task), true);
   if (task.operation == SaveShard::kOperation) return values_.end_saving(file_of(task), true);
   if (outcome.made) values_.adopt(task, *outcome.made);

@@ -14,7 +14,7 @@ constexpr double kStragglerFactor = 3;  // Times the mean of its kind.
 
 }  // namespace
 
-void Master::after_failure(u64 rank, const Task& task, const News& outcome) {
+void Master::after_failure(u64 rank, const Task& task, const WorkerMessage& outcome) {
   const Failure& failure = outcome.failure.value();
   const std::string host = workers_[rank].info->host;
   const FaultScope& scope = failure.scope;
@@ -24,7 +24,7 @@ void Master::after_failure(u64 rank, const Task& task, const News& outcome) {
                                 : troubles_[task.name].failures[failure.message];
   if (++failures >= kMostFailures) return fail(rank, host, failure);
   say(fmt::format("{} (rank {}): {}; computing it again", host, rank, failure.message));
-  if (outcome.kind == News::kWrong) return blame(host, failure.message);
+  if (outcome.kind == WorkerMessage::kWrong) return blame(host, failure.message);
   if (scope.rank) {
     workers_[*scope.rank].loses_shards = true;
     scope.silent ? lose_rank(*scope.rank) : values_.lose(failure.shard);
@@ -109,7 +109,8 @@ bool Master::withdraw(u64 rank, const Task& task) {
 }
 
 void Master::cancel(u64 rank) {
-  if (workers_[rank].task && withdraw(rank, *workers_[rank].task)) hooks_.send(rank, {Order::kCancel});
+  if (workers_[rank].task && withdraw(rank, *workers_[rank].task))
+    hooks_.send(rank, {MasterMessage::kCancel});
 }
 
 // Another host is preferred, but a slow one is not waited for when there is nothing else to do.

@@ -6,7 +6,7 @@
 namespace pqrsa {
 
 // From rank 0.
-struct Order {
+struct MasterMessage {
   enum Kind {
     // Between sessions, with `content` for the first two.
     kSeed,
@@ -24,7 +24,7 @@ struct Order {
   std::optional<Document> content;
   std::optional<std::vector<ParcelRange>> spent;
 };
-PQRSA_RECORD(Order, kind, task, content, spent)
+PQRSA_RECORD(MasterMessage, kind, task, content, spent)
 
 // An Error on its way to the master.
 struct Failure {
@@ -44,7 +44,7 @@ struct Failure {
 PQRSA_RECORD(Failure, status, message, hint, shard, absent, scope)
 
 // From a worker, or from its rank on its behalf.
-struct News {
+struct WorkerMessage {
   enum Kind {
     kHello,     // With `worker`.
     kUnfit,     // It failed its self-test. With `host` and `failure`.
@@ -69,6 +69,6 @@ struct News {
   std::optional<TaskRecord> record;
   std::optional<std::vector<HeldShard>> made;
 };
-PQRSA_RECORD(News, kind, worker, host, signal, failure, work, record, made)
+PQRSA_RECORD(WorkerMessage, kind, worker, host, signal, failure, work, record, made)
 
 }  // namespace pqrsa

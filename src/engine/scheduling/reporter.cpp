@@ -34,7 +34,7 @@ constexpr double kMostShare = 0.999;  // Until the run is done.
 }  // namespace
 
 std::string describe_progress(const JobStatus& status) {
-  const Meter& meter = status.current();
+  const StageProgress& meter = status.current();
   std::string text = status.busy_stage.empty() ? meter.stage : status.busy_stage;
   if (status.share_done >= 0)
     text += fmt::format(": {:.1f}% of the run", std::floor(1000 * status.share_done) / 10);
@@ -147,7 +147,7 @@ void Reporter::refresh(double now) {
   status_.records = master_.records();
   status_.idle_core_seconds = master_.idle_core_seconds();
   status_.meters = master_.meters();
-  for (Meter& meter : status_.meters) {
+  for (StageProgress& meter : status_.meters) {
     if (!run_progress_.counts(meter)) meter.unit.clear();
   }
   if (disk_bytes_.valid() && disk_bytes_.wait_for(std::chrono::seconds(0)) == std::future_status::ready) {
@@ -156,7 +156,7 @@ void Reporter::refresh(double now) {
       status_.disk_measured = status_.updated;
     }
   }
-  const Meter& meter = status_.current();
+  const StageProgress& meter = status_.current();
   if (const std::string busy = master_.busy_stage(); !busy.empty() && !run_progress_.counts(meter))
     status_.busy_stage = busy;
   if (meter.stage != stage_) {
@@ -171,8 +171,8 @@ void Reporter::refresh(double now) {
 
 // The pace of a search says little of the products that follow, so those start afresh.
 void Reporter::reckon_time_left(double now) {
-  std::vector<Meter> added = status_.meters;
-  for (Meter& meter : added) meter.done = master_.work_added(meter.stage);
+  std::vector<StageProgress> added = status_.meters;
+  for (StageProgress& meter : added) meter.done = master_.work_added(meter.stage);
   const double share = run_progress_.share_added(added);
   if (const bool counting = run_progress_.counts(status_.current());
       std::exchange(counting_, counting) && !counting) {

@@ -134,14 +134,14 @@ void RunProgress::read_others() {
   }
 }
 
-void RunProgress::share_with_others(double now, const std::vector<Meter>& meters) {
+void RunProgress::share_with_others(double now, const std::vector<StageProgress>& meters) {
   if (weights_.empty()) return;
   if (now >= next_read_) {
     next_read_ = now;
     read_others();
   }
   PostedProgress posted{saved_};
-  for (const Meter& meter : meters) {
+  for (const StageProgress& meter : meters) {
     if (counts(meter)) posted.shares.erase(meter.stage);
   }
   if (!std::exchange(changed_, false) || posted.shares.empty()) return;
@@ -149,15 +149,15 @@ void RunProgress::share_with_others(double now, const std::vector<Meter>& meters
   replace_unsynced(path_, Document(posted).text() + "\n");
 }
 
-double RunProgress::weighted(const std::vector<Meter>& meters,
+double RunProgress::weighted(const std::vector<StageProgress>& meters,
                              const std::function<double(const std::string&)>& tallied) const {
   EffortByStage weights = weights_;
-  for (const Meter& meter : meters) {
+  for (const StageProgress& meter : meters) {
     if (weights_.empty()) weights[meter.stage] = real(meter.total);
   }
   double sum = 0, whole = 0;
   for (const auto& [stage, weight] : weights) {
-    const auto meter = std::ranges::find(meters, stage, &Meter::stage);
+    const auto meter = std::ranges::find(meters, stage, &StageProgress::stage);
     const bool by_meter =
         meter != meters.end() && (counts(*meter) || (!job_.survey_often && meter->done == meter->total));
     sum += weight * (by_meter ? real(meter->done) / real(std::max<u64>(1, meter->total)) : tallied(stage));
@@ -166,13 +166,13 @@ double RunProgress::weighted(const std::vector<Meter>& meters,
   return whole > 0 ? sum / whole : 0;
 }
 
-double RunProgress::share_done(const std::vector<Meter>& meters) const {
+double RunProgress::share_done(const std::vector<StageProgress>& meters) const {
   return weighted(meters, [&](const std::string& stage) {
     return std::clamp(share_in(own_, stage) + share_in(others_, stage), 0.0, 1.0);
   });
 }
 
-double RunProgress::share_added(const std::vector<Meter>& added) const {
+double RunProgress::share_added(const std::vector<StageProgress>& added) const {
   return weighted(added, [&](const std::string& stage) { return share_in(added_, stage); });
 }
 

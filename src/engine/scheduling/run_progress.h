@@ -39,17 +39,17 @@ class RunProgress {
   void secure();
 
   // Posts this job's sums, and now and then reads those of the others. A failure only makes progress lag.
-  void share_with_others(double now, const std::vector<Meter>& meters);
+  void share_with_others(double now, const std::vector<StageProgress>& meters);
 
-  bool counts(const Meter& meter) const {
+  bool counts(const StageProgress& meter) const {
     return weights_.empty() || (!meter.unit.empty() && !job_.survey_often);
   }
   // Both are shares of the whole run. `added` has the work that this job has added to each meter as `done`.
-  double share_done(const std::vector<Meter>& meters) const;
-  double share_added(const std::vector<Meter>& added) const;
+  double share_done(const std::vector<StageProgress>& meters) const;
+  double share_added(const std::vector<StageProgress>& added) const;
 
  private:
-  double weighted(const std::vector<Meter>& meters,
+  double weighted(const std::vector<StageProgress>& meters,
                   const std::function<double(const std::string&)>& tallied) const;
   void read_others();
 

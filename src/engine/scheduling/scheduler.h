@@ -11,7 +11,7 @@
 #include <unordered_set>
 
 #include "engine/scheduling/leases.h"
-#include "engine/scheduling/value_table.h"
+#include "engine/scheduling/shard_table.h"
 
 namespace pqrsa {
 
@@ -22,7 +22,7 @@ class Scheduler {
   enum class Search { kNone, kOneMore, kFar };
 
   // Without leases, the job is alone.
-  Scheduler(ValueTable& values, Leases* leases, double visibility_seconds)
+  Scheduler(ShardTable& values, Leases* leases, double visibility_seconds)
       : values_(values), leases_(leases), visibility_seconds_(visibility_seconds) {}
 
   // Forgets the frontier, as after a shard turned out bad or missing. Running tasks go on.
@@ -90,7 +90,7 @@ class Scheduler {
   bool stop_running(const std::string& name);
   void spend_inputs(const Node& node, bool for_unsaved, bool is_new);
 
-  ValueTable& values_;
+  ShardTable& values_;
   Leases* leases_;
   double visibility_seconds_, now_ = 0, last_look_ = -1, last_busy_ = 0;
   Node goal_;

@@ -29,25 +29,25 @@ class WorkerLink {
   WorkerLink(const WorkerLink&) = delete;
   ~WorkerLink() { transport_.on_message({}); }
 
-  void deliver(const Order& order) {
-    if (order.kind == Order::kEnd && !ending_since_) ending_since_ = steady_seconds();
+  void deliver(const MasterMessage& order) {
+    if (order.kind == MasterMessage::kEnd && !ending_since_) ending_since_ = steady_seconds();
     worker_.deliver(order);
   }
 
-  std::deque<News> collect() {
-    std::deque<News> messages = worker_.collect(kTickSeconds);
+  std::deque<WorkerMessage> collect() {
+    std::deque<WorkerMessage> messages = worker_.collect(kTickSeconds);
     if (stop_signal() != nullptr && !std::exchange(signalled_, true)) {
-      messages.push_back({.kind = News::kSignal, .signal = stop_signal()});
+      messages.push_back({.kind = WorkerMessage::kSignal, .signal = stop_signal()});
     }
     if (steady_seconds() >= next_pulse_ && !ending_since_) {
       next_pulse_ = steady_seconds() + timeouts_.hang_seconds / 4;
       const double used = worker_.thread_seconds();
-      if (std::exchange(thread_seconds_, used) != used) messages.push_back({News::kPulse});
+      if (std::exchange(thread_seconds_, used) != used) messages.push_back({WorkerMessage::kPulse});
     }
     if (ending_since_ &&
         steady_seconds() - *ending_since_ > task_grace_seconds(timeouts_.stop_grace_seconds) &&
         !std::exchange(gave_up_, true)) {
-      messages.push_back({News::kBye});
+      messages.push_back({WorkerMessage::kBye});
     }
     return messages;
   }
@@ -96,32 +96,33 @@ Ending lead_session(Transport& transport, const Job& job, const SessionOptions& 
   Leases leases(options.run_dir, options.job_id, options.master.lease_seconds);
   RunProgress run_progress(job, options.run_dir, options.job_id);
   std::optional<WorkerLink> own;
-  Master master(
-      job, catalog, transport.ranks(), options.master,
-      {.send = [&](u64 rank,
-                   const Order& order) { rank == 0 ? own->deliver(order) : transport.send(rank, order); },
-       .record = [&](const TimingRecord& record) { journal.record(record); },
-       .bar = std::bind_front(bar_host, options.run_dir),
-       .leases = &leases,
-       .run_progress = &run_progress});
+  Master master(job, catalog, transport.ranks(), options.master,
+                {.send =
+                     [&](u64 rank, const MasterMessage& order) {
+                       rank == 0 ? own->deliver(order) : transport.send(rank, order);
+                     },
+                 .record = [&](const TimingRecord& record) { journal.record(record); },
+                 .bar = std::bind_front(bar_host, options.run_dir),
+                 .leases = &leases,
+                 .run_progress = &run_progress});
   Reporter reporter(leases, run_progress,
                     {.id = options.job_id, .started = unix_seconds() - now(), .ranks = transport.ranks()},
                     options.master, master);
-  transport.send_to_others(Order{.kind = Order::kJoin, .content = options.invitation});
+  transport.send_to_others(MasterMessage{.kind = MasterMessage::kJoin, .content = options.invitation});
   own.emplace(std::move(set_up), transport, options.timeouts);
 
-  std::deque<std::pair<u64, News>> inbox;
+  std::deque<std::pair<u64, WorkerMessage>> inbox;
   for (double deadline = INFINITY;
        !master.all_left() && now() < deadline && !(master.ending() && stop_is_overdue());) {
-    for (News& news : own->collect()) inbox.emplace_back(0, std::move(news));
+    for (WorkerMessage& news : own->collect()) inbox.emplace_back(0, std::move(news));
     try {
       while (const auto message = transport.receive())
-        inbox.emplace_back(message->from, message->body.as<News>());
+        inbox.emplace_back(message->from, message->body.as<WorkerMessage>());
       if (reporter.step(now())) look_at_run(master, options);
       while (!inbox.empty()) {
         const auto [rank, news] = std::move(inbox.front());
         inbox.pop_front();
-        if (news.kind == News::kSignal) share_stop_signal(news.signal.value());
+        if (news.kind == WorkerMessage::kSignal) share_stop_signal(news.signal.value());
         master.receive(rank, news, now());
       }
       master.step(now());
@@ -154,14 +155,15 @@ Ending lead_session(Transport& transport, const Job& job, const SessionOptions& 
   return ending;
 }
 
-Order join_session(Transport& transport, const Timeouts& timeouts, std::function<WorkerSetup()> set_up) {
+MasterMessage join_session(Transport& transport, const Timeouts& timeouts,
+                           std::function<WorkerSetup()> set_up) {
   WorkerLink link(std::move(set_up), transport, timeouts);
   while (true) {
     transport.require_peers();
-    for (const News& news : link.collect()) transport.send(0, news);
+    for (const WorkerMessage& news : link.collect()) transport.send(0, news);
     while (const std::optional<Message> message = transport.receive()) {
-      auto order = message->body.as<Order>();
-      if (order.kind == Order::kRelease || order.kind == Order::kJoin) return order;
+      auto order = message->body.as<MasterMessage>();
+      if (order.kind == MasterMessage::kRelease || order.kind == MasterMessage::kJoin) return order;
       link.deliver(order);
     }
   }

@@ -30,6 +30,7 @@ Ending lead_session(Transport& transport, const Job& job, const SessionOptions& 
                     std::function<WorkerSetup()> set_up);
 
 // Any other rank: runs a worker until the master releases it or invites it anew, and returns that order.
-Order join_session(Transport& transport, const Timeouts& timeouts, std::function<WorkerSetup()> set_up);
+MasterMessage join_session(Transport& transport, const Timeouts& timeouts,
+                           std::function<WorkerSetup()> set_up);
 
 }  // namespace pqrsa

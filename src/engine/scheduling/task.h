@@ -42,7 +42,7 @@ enum class Placement {
 };
 
 // A task's part in an exchange: the tiles of one product, held by the ranks of one job instead of files.
-struct Exchange {
+struct ExchangeRole {
   std::string product;           // The node whose recipe has the pool_share.
   u64 tile = 0, tile_bytes = 0;  // What it leaves on its rank.
   ParcelRange inputs{.values = 0};
@@ -52,7 +52,7 @@ struct Exchange {
   // The master sets this, and the exchange's number in `inputs`.
   std::vector<u64> holders;  // The rank of each input.
 };
-PQRSA_RECORD(Exchange, product, tile, tile_bytes, inputs, may_spill, spent_bytes, holders)
+PQRSA_RECORD(ExchangeRole, product, tile, tile_bytes, inputs, may_spill, spent_bytes, holders)
 
 // The kinds of step that the program plans anywhere, and those that it lets workers do. Each use of a kind
 // lists it before `main`, and a test compares the two.
@@ -82,7 +82,7 @@ struct Task {
   bool looks_ahead = false;  // As it ends, it can begin on another task that says so.
   bool is_leaf = false;      // Any job may take it. All others are for the job that has the top.
   bool fills_rank = false;   // It takes whatever memory its rank has.
-  std::optional<Exchange> exchange;
+  std::optional<ExchangeRole> exchange;
   std::vector<std::string> operands;  // The integers that it reads, if a rank may hold them.
   bool may_hold = false;              // Its results may stay on its rank.
   std::vector<std::string> unsaved;   // Those of them that are made again sooner than saved by a checkpoint.
@@ -229,12 +229,12 @@ struct StoreLimits {
 };
 
 // How far one stage has come.
-struct Meter {
+struct StageProgress {
   std::string stage;
   std::string unit;  // Empty if amounts mean nothing to the user.
   u64 total = 0;
   u64 done = 0;
 };
-PQRSA_RECORD(Meter, stage, unit, total, done)
+PQRSA_RECORD(StageProgress, stage, unit, total, done)
 
 }  // namespace pqrsa

@@ -17,7 +17,7 @@ bool TileTable::has_room(u64 rank, const Task& task, u64 shard_bytes) const {
 
 void TileTable::assign(u64 rank, Task& task) {
   if (!task.exchange) return;
-  Exchange& exchange = *task.exchange;
+  ExchangeRole& exchange = *task.exchange;
   Account& account = accounts_[exchange.product];
   if (account.id == 0) account.id = ++last_id_;
   exchange.inputs.group = account.id;
@@ -34,7 +34,7 @@ void TileTable::credit(Account& account, u64 rank, u64 bytes) {
 
 void TileTable::complete(u64 rank, const Task& task) {
   if (!task.exchange) return;
-  const Exchange& exchange = *task.exchange;
+  const ExchangeRole& exchange = *task.exchange;
   Account& account = accounts_.at(exchange.product);
   account.holders[exchange.tile] = rank;
   if (exchange.spent_bytes == 0) return;

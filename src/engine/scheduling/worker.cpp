@@ -15,11 +15,11 @@ constexpr double kSampleSeconds = 0.05;
 
 }  // namespace
 
-News outcome_of(const Operations& operations, const fs::path& run_dir, const Task& task,
-                TaskContext& context) {
+WorkerMessage outcome_of(const Operations& operations, const fs::path& run_dir, const Task& task,
+                         TaskContext& context) {
   try {
     const TrustInListings trust(!task.awaits_visibility);
-    News done{News::kDone};
+    WorkerMessage done{WorkerMessage::kDone};
     despite_passing_faults(run_dir, [&] {
       HeldShards held(context.holder(), task.held, task.hosts, task.holds);
       operations.at(task.operation)(task, context);
@@ -27,19 +27,19 @@ News outcome_of(const Operations& operations, const fs::path& run_dir, const Tas
     });
     return done;
   } catch (const Interrupted&) {
-    return {News::kInterrupted};
+    return {WorkerMessage::kInterrupted};
   } catch (const BetterElsewhere&) {
-    return {News::kElsewhere};
+    return {WorkerMessage::kElsewhere};
   } catch (const WrongResult& error) {
-    return {.kind = News::kWrong, .failure = Failure::of(error)};
+    return {.kind = WorkerMessage::kWrong, .failure = Failure::of(error)};
   } catch (const BadShard& error) {
-    return {.kind = News::kBadInput, .failure = Failure::of(error)};
+    return {.kind = WorkerMessage::kBadInput, .failure = Failure::of(error)};
   } catch (const FileError& error) {
     // Another job on the run may have published or deleted the file just now. If not, the retries fail too.
     if (error.code() != ENOENT) throw;
     Failure failure = Failure::of(error);
     failure.absent = true;
-    return {.kind = News::kBadInput, .failure = failure};
+    return {.kind = WorkerMessage::kBadInput, .failure = failure};
   }
 }
 
@@ -56,15 +56,15 @@ class Worker::Thread : public TaskContext {
       limit_memory(setup.info.memory_bytes, setup.info.threads);
       set_thread_count(setup.info.threads);
       setup.info.threads = thread_count();
-      post({News::kHello, setup.info});
-      while (const std::optional<Order> order = await(false)) perform(setup, order->task.value());
+      post({WorkerMessage::kHello, setup.info});
+      while (const std::optional<MasterMessage> order = await(false)) perform(setup, order->task.value());
     } catch (const WrongResult& error) {
-      post({.kind = News::kUnfit, .host = host_name(), .failure = Failure::of(error)});
+      post({.kind = WorkerMessage::kUnfit, .host = host_name(), .failure = Failure::of(error)});
     } catch (...) {
-      post({.kind = News::kFailed, .host = host_name(), .failure = Failure::of(current_error())});
+      post({.kind = WorkerMessage::kFailed, .host = host_name(), .failure = Failure::of(current_error())});
     }
     const std::lock_guard lock(mailbox_->mutex);
-    mailbox_->out.push_back({News::kBye});
+    mailbox_->out.push_back({WorkerMessage::kBye});
     mailbox_->ended = true;
     mailbox_->changed.notify_all();
   }
@@ -74,7 +74,7 @@ class Worker::Thread : public TaskContext {
   void progress(u64 work_done) override {
     if (steady_seconds() < next_progress_) return;
     next_progress_ = steady_seconds() + kProgressSeconds;
-    post({.kind = News::kProgress, .work = work_done});
+    post({.kind = WorkerMessage::kProgress, .work = work_done});
   }
 
   void account(const Details& details) override {
@@ -101,7 +101,7 @@ class Worker::Thread : public TaskContext {
                             .held = task_.is_volatile() ? std::optional(true) : std::nullopt,
                             .cpu_use = cpu_meter_.sample()};
     since_ = now;
-    post({.kind = News::kRecord, .record = record});
+    post({.kind = WorkerMessage::kRecord, .record = record});
     await(true);
   }
 
@@ -115,14 +115,14 @@ class Worker::Thread : public TaskContext {
     u64 written = bytes_written();
   };
 
-  void post(News news) {
+  void post(WorkerMessage news) {
     const std::lock_guard lock(mailbox_->mutex);
     mailbox_->out.push_back(std::move(news));
     mailbox_->changed.notify_all();
   }
 
   // The master's next message. A reply comes even while the job is ending.
-  std::optional<Order> await(bool reply) {
+  std::optional<MasterMessage> await(bool reply) {
     std::unique_lock lock(mailbox_->mutex);
     while (true) {
       mailbox_->changed.wait(lock, [&] {
@@ -135,7 +135,7 @@ class Worker::Thread : public TaskContext {
       lock.lock();
     }
     if (mailbox_->ending && !reply) return std::nullopt;
-    Order order = std::move(mailbox_->in.front());
+    MasterMessage order = std::move(mailbox_->in.front());
     mailbox_->in.pop_front();
     return order;
   }
@@ -171,8 +171,9 @@ Worker::Worker(std::function<WorkerSetup()> set_up, Transport& transport, double
     thread_ = std::thread([mailbox = mailbox_, holder = rank_store_, set_up = std::move(set_up),
                            hang_seconds] { Thread(mailbox, holder).run(set_up, hang_seconds); });
   } catch (...) {  // The master must hear of it, or the other ranks would wait.
-    mailbox_->out = {{.kind = News::kFailed, .host = host_name(), .failure = Failure::of(current_error())},
-                     {News::kBye}};
+    mailbox_->out = {
+        {.kind = WorkerMessage::kFailed, .host = host_name(), .failure = Failure::of(current_error())},
+        {WorkerMessage::kBye}};
   }
 }
 
@@ -190,17 +191,18 @@ Worker::~Worker() {
   set_interrupt(false);
 }
 
-void Worker::deliver(const Order& order) {
+void Worker::deliver(const MasterMessage& order) {
   const std::lock_guard lock(mailbox_->mutex);
-  if (order.kind == Order::kEnd) mailbox_->ending = true;
+  if (order.kind == MasterMessage::kEnd) mailbox_->ending = true;
   if (order.spent) mailbox_->spent.insert(mailbox_->spent.end(), order.spent->begin(), order.spent->end());
-  if (order.kind != Order::kRecorded && order.kind != Order::kForget)
-    set_interrupt(order.kind != Order::kTask || mailbox_->ending);
-  if (order.kind == Order::kTask || order.kind == Order::kRecorded) mailbox_->in.push_back(order);
+  if (order.kind != MasterMessage::kRecorded && order.kind != MasterMessage::kForget)
+    set_interrupt(order.kind != MasterMessage::kTask || mailbox_->ending);
+  if (order.kind == MasterMessage::kTask || order.kind == MasterMessage::kRecorded)
+    mailbox_->in.push_back(order);
   mailbox_->changed.notify_all();
 }
 
-std::deque<News> Worker::collect(double seconds) {
+std::deque<WorkerMessage> Worker::collect(double seconds) {
   if (steady_seconds() >= next_sample_) {
     sample_task_peak();
     next_sample_ = steady_seconds() + kSampleSeconds;

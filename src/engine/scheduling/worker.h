@@ -20,8 +20,8 @@ struct WorkerSetup {
 };
 
 // Performs a task, and returns the message that tells the master how it went. Throws what must end the job.
-News outcome_of(const Operations& operations, const fs::path& run_dir, const Task& task,
-                TaskContext& context);
+WorkerMessage outcome_of(const Operations& operations, const fs::path& run_dir, const Task& task,
+                         TaskContext& context);
 
 class Worker {
  public:
@@ -29,10 +29,10 @@ class Worker {
   Worker(std::function<WorkerSetup()> set_up, Transport& transport, double hang_seconds);
   ~Worker();
 
-  void deliver(const Order& order);
+  void deliver(const MasterMessage& order);
 
   // The messages for the master. Waits up to `seconds` for one.
-  std::deque<News> collect(double seconds);
+  std::deque<WorkerMessage> collect(double seconds);
 
   // For any thread: cuts that wait short.
   void wake();
@@ -44,8 +44,8 @@ class Worker {
   struct Mailbox {
     std::mutex mutex;
     std::condition_variable changed;
-    std::deque<Order> in;
-    std::deque<News> out;
+    std::deque<MasterMessage> in;
+    std::deque<WorkerMessage> out;
     std::vector<ParcelRange> spent;
     bool woken = false;
     bool ending = false;

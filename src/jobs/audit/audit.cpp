@@ -16,7 +16,7 @@
 #include "math/factoring/perfect_power.h"
 #include "math/factoring/verdict.h"
 #include "math/kernels/kernel.h"
-#include "storage/files/mark.h"
+#include "storage/files/marker_file.h"
 #include "storage/formats/key_file.h"
 
 namespace pqrsa {
@@ -205,7 +205,7 @@ mpz_class read_modulus(const fs::path& path, bool is_key, int base) {
   return to_mpz(limbs);
 }
 
-Manifest audit_manifest(const AuditOrder& order, const Settings& settings, bool resumable) {
+Manifest audit_manifest(const AuditOptions& order, const Settings& settings, bool resumable) {
   constexpr double kTaskSeconds = 2;
   constexpr u64 kMostTasks = 1 << 14, kMostTimedBits = u64{1} << 26;
   Audit audit{InputFile::of(order.file), order.is_key, order.stop_at_first, order.as_json,
@@ -254,7 +254,7 @@ std::string audit_forecast(const Manifest& manifest) {
       format_duration(seconds / real(threads)), threads, threads > 1 ? "s" : "");
 }
 
-void refuse_other_audit(const RunView& run, const AuditOrder& order) {
+void refuse_other_audit(const RunView& run, const AuditOptions& order) {
   const auto audit = run.manifest().params.as<Audit>();
   run.require_same(audit.modulus.path == absolute_path(order.file) && audit.is_key == order.is_key,
                    "another input", audit.modulus.path);
@@ -309,8 +309,8 @@ Job audit_job(const JobSetup& setup) {
   job.survey = [=] {
     const u64 total = audit.plan.attempts(),
               done = list_folder(store.path(kAttemptsFolder)).size() * audit.task_attempts;
-    return std::vector<Meter>{{"trial division", "", 1, store.has(kTrialName) ? 1U : 0U},
-                              {"attempts", "attempts", total, std::min(total, done)}};
+    return std::vector<StageProgress>{{"trial division", "", 1, store.has(kTrialName) ? 1U : 0U},
+                                      {"attempts", "attempts", total, std::min(total, done)}};
   };
   job.finish = [=, run = setup.run] {
     const Verdict verdict = gather_verdict(audit, store);

@@ -30,7 +30,7 @@ struct Audit {
 };
 PQRSA_RECORD(Audit, modulus, is_key, stop_at_first, as_json, modulus_bits, task_attempts, plan, base)
 
-struct AuditOrder {
+struct AuditOptions {
   fs::path file;
   bool is_key = false;
   NumberFormat format;  // Of a file that is no key.
@@ -40,12 +40,12 @@ struct AuditOrder {
 
 // Measures this machine, to choose and forecast the work. `settings` has its threads and memory filled in.
 // With `resumable`, the run records the file's digest.
-Manifest audit_manifest(const AuditOrder& order, const Settings& settings, bool resumable);
+Manifest audit_manifest(const AuditOptions& order, const Settings& settings, bool resumable);
 
 std::string audit_forecast(const Manifest& manifest);
 
 // Throws unless the run is the audit that was ordered.
-void refuse_other_audit(const RunView& run, const AuditOrder& order);
+void refuse_other_audit(const RunView& run, const AuditOptions& order);
 
 // If the run has reached its verdict, prints it, and throws if that rejects the modulus. Without
 // `as_json`, it prints as the run's first command did.

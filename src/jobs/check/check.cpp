@@ -201,7 +201,7 @@ Job check_job(const JobSetup& setup) {
   Job job;
   job.survey = [=, dir = setup.run.dir()] {
     if (parts->empty()) *parts = check->parts();
-    Meter meter{.stage = "check", .unit = "parts"};
+    StageProgress meter{.stage = "check", .unit = "parts"};
     for (const auto& [kind, list] : *parts) {
       meter.total += list.size();
       meter.done += list_folder(dir / kWorkFolder / kind).size();

@@ -1,7 +1,7 @@
 // RSA-KEM, and the encryption of files under it.
 #include <fmt/format.h>
 
-#include "engine/integers/scans.h"
+#include "engine/integers/read_passes.h"
 #include "jobs/key_use/key_commands.h"
 
 namespace pqrsa {

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "engine/integers/ranges.h"
-#include "engine/integers/scans.h"
+#include "engine/integers/read_passes.h"
 #include "engine/integers/source.h"
 #include "jobs/delivery.h"
 #include "jobs/file_digests.h"

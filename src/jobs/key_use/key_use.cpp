@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include "engine/integers/product.h"
+#include "engine/integers/read_passes.h"
 #include "engine/integers/run_plan_store.h"
-#include "engine/integers/scans.h"
 #include "engine/integers/source.h"
 #include "jobs/key_use/key_commands.h"
 #include "jobs/key_use/ordinary_use.h"
@@ -99,7 +99,7 @@ Job key_use_job(const JobSetup& setup) {
   weigh_prime_work(job, info.params.prime_bits);
   job.survey = [dir = store.root, way, count = info.params.primes] {
     if (way == RootWay::kByTrees) return survey_private_key(dir, count);
-    return std::vector{Meter{"product", "", 1, KeyMath::has_result(dir) ? 1U : 0U}};
+    return std::vector{StageProgress{"product", "", 1, KeyMath::has_result(dir) ? 1U : 0U}};
   };
   job.survey_often = true;
   job.finish = [=] {

@@ -80,7 +80,7 @@ void OrdinaryRoots::run(const TaskEnvironment& env, const KeyInfo& info, const P
     const Digits again =
         rebalanced && !published
             ? checked_key(info, source).crt_root(c, e)
-            : SilentModulus(key.modulus()).product_of_powers({{roots[i], batch[i].exponent}});
+            : ConstantTimeModulus(key.modulus()).product_of_powers({{roots[i], batch[i].exponent}});
     const Digits& expected = rebalanced && !published ? roots[i] : batch[i].base;
     if (!equal_secrets(bytes_of(again), bytes_of(expected))) throw WrongResult("a root failed its check");
     assign(all.slice(i * limbs, limbs), roots[i]);

@@ -4,7 +4,7 @@
 
 #include <bit>
 
-#include "engine/integers/scans.h"
+#include "engine/integers/read_passes.h"
 #include "math/arith/tree.h"
 
 namespace pqrsa {
@@ -302,19 +302,19 @@ PrivateKey::Root PrivateKey::root(const Stored& input, const mpz_class& e, bool 
                        {again.node})};
 }
 
-std::vector<Meter> survey_private_key(const fs::path& run_dir, u64 primes) {
+std::vector<StageProgress> survey_private_key(const fs::path& run_dir, u64 primes) {
   const auto by_leaves = [&](const char* stage, const std::string& folder) {
-    Meter meter{stage, "primes", primes};
+    StageProgress meter{stage, "primes", primes};
     for (const TreePosition place : highest_stored(run_dir, folder, primes))
       meter.done += place.range(primes).count;
     return meter;
   };
   const auto step = [&](const char* stage, const std::string& name) {
-    return Meter{stage, "", 1, seems_to_exist(run_dir / name) ? 1U : 0U};
+    return StageProgress{stage, "", 1, seems_to_exist(run_dir / name) ? 1U : 0U};
   };
-  std::vector<Meter> meters{survey_tree(run_dir, primes),   by_leaves("cofactors", kCofactorFolder),
-                            step("blinding", kBlindedName), by_leaves("roots", kRootsFolder),
-                            step("unblinding", kRootName),  step("check", kRootCheckName)};
+  std::vector<StageProgress> meters{survey_tree(run_dir, primes),   by_leaves("cofactors", kCofactorFolder),
+                                    step("blinding", kBlindedName), by_leaves("roots", kRootsFolder),
+                                    step("unblinding", kRootName),  step("check", kRootCheckName)};
   // What an earlier stage made is deleted as a later one uses it.
   const bool descending = seems_to_exist(run_dir / kFractionFolder);
   for (u64 i = meters.size(); i-- > 0;) {

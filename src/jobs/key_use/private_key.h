@@ -40,7 +40,7 @@ class PrivateKey {
   Modulus modulus_;
 };
 
-std::vector<Meter> survey_private_key(const fs::path& run_dir, u64 primes);
+std::vector<StageProgress> survey_private_key(const fs::path& run_dir, u64 primes);
 
 void add_private_operations(Operations& operations, const TaskEnvironment& env, const PrimeSource& source);
 

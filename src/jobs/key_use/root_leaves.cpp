@@ -44,8 +44,8 @@ void blind(Limbs values, ConstLimbs factors, const Leaf& leaf, const Secret& key
 void require_units(ConstLimbs values, ConstLimbs primes, u64 count) {
   const u64 width = values.size() / count, prime_width = primes.size() / count;
   parallel_for(count, [&](u64 i) {
-    const Digits rest =
-        SilentModulus(primes.subspan(i * prime_width, prime_width)).reduce(values.subspan(i * width, width));
+    const Digits rest = ConstantTimeModulus(primes.subspan(i * prime_width, prime_width))
+                            .reduce(values.subspan(i * width, width));
     if (equal_secrets(bytes_of(rest), bytes_of(Digits(rest.size())))) throw not_a_unit();
   });
 }
@@ -108,7 +108,7 @@ void TakeRoots::run(const TaskEnvironment& env, const PrimeSource& source, const
   try {
     values = tree.remainders(Operand(env, fraction).read(0, primes.size() + kFractionGuardLimbs));
   } catch (const WrongResult&) {  // The fault may lie anywhere on the way down.
-    throw Identity{.estimates = estimates}.investigate(
+    throw CheckEquation{.estimates = estimates}.investigate(
         env, BadShard::missing(fraction, "failed its check at the leaves"));
   }
   context.account({.stage = "remainders", .from = 0});

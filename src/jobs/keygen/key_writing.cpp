@@ -8,7 +8,7 @@
 #include "jobs/keygen/product_tree.h"
 #include "math/arith/tree.h"
 #include "math/primes/rebalancing.h"
-#include "storage/run/kept_key.h"
+#include "storage/run/key_backup.h"
 
 namespace pqrsa {
 namespace {
@@ -257,8 +257,8 @@ Node KeyWriting::secret_key_node(const Node& public_key, const Nodes& hints) con
 }
 
 // Completing each of the two files counts as one byte.
-Meter KeyWriting::survey(const fs::path& run_dir) const {
-  Meter meter{.stage = kStage, .total = layout.params.key_bytes() + 2};
+StageProgress KeyWriting::survey(const fs::path& run_dir) const {
+  StageProgress meter{.stage = kStage, .total = layout.params.key_bytes() + 2};
   if (file_exists(run_dir / kSecretKeyFile)) ++meter.done;
   if (file_exists(run_dir / kPublicKeyFile)) {
     meter.done += layout.params.key_bytes() + 1;

@@ -16,7 +16,7 @@ struct KeyWriting {
   Node public_key_node(const Stored& modulus, const Nodes& hints) const;
   Node secret_key_node(const Node& public_key, const Nodes& hints) const;
 
-  Meter survey(const fs::path& run_dir) const;
+  StageProgress survey(const fs::path& run_dir) const;
   void add_operations(Operations& operations, const TaskEnvironment& env, const Secret& seed,
                       const fs::path& seed_file) const;
 

@@ -15,7 +15,7 @@
 #include "jobs/scratch.h"
 #include "math/arith/tree.h"
 #include "math/factoring/attack_costs.h"
-#include "storage/run/kept_key.h"
+#include "storage/run/key_backup.h"
 
 namespace pqrsa {
 namespace {
@@ -44,7 +44,7 @@ Node lost_parts(const KeyLayout& layout, const Graph& graph, const std::vector<s
 }
 
 // Only a warning: the primes may be found on other nodes and disks than those that multiply them.
-void warn_if_the_tree_cannot_fit(const KeyLayout& layout, const Planner& planner, const Meter& tree) {
+void warn_if_the_tree_cannot_fit(const KeyLayout& layout, const Planner& planner, const StageProgress& tree) {
   const KeyParams& params = layout.params;
   const u64 half = params.product_limbs(ceil_div(params.primes, 2));
   const u64 whole_bytes = product_of_bytes(2 * half);
@@ -140,7 +140,7 @@ Job keygen_job(const JobSetup& setup) {
   };
   weigh_prime_work(job, layout.params.prime_bits);
   job.survey = [=] {
-    std::vector<Meter> meters = survey_batches(dir, layout);
+    std::vector<StageProgress> meters = survey_batches(dir, layout);
     meters.push_back(survey_tree(dir, layout.params.primes));
     meters.push_back(writing.survey(dir));
     return meters;

@@ -6,7 +6,7 @@
 #include "base/threads.h"
 #include "jobs/keygen/prime_source.h"
 #include "math/primes/rebalancing.h"
-#include "storage/files/mark.h"
+#include "storage/files/marker_file.h"
 
 namespace pqrsa {
 namespace {

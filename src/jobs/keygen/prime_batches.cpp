@@ -341,7 +341,7 @@ Nodes hint_nodes(const KeyLayout& layout, PrimeRange range) {
           [layout, first](u64 i) { return hints_node(layout, first + i); }};
 }
 
-std::vector<Meter> survey_batches(const fs::path& run_dir, const KeyLayout& layout) {
+std::vector<StageProgress> survey_batches(const fs::path& run_dir, const KeyLayout& layout) {
   if (layout.params.dummy) return {};
   std::set<u64> batches;
   const auto primes_after_adding = [&](const char* folder) {

@@ -14,7 +14,7 @@ Nodes hint_nodes(const KeyLayout& layout, PrimeRange range);
 u64 search_task_bytes(u64 batch_primes);
 
 // The meters of the two stages, from the shards that exist.
-std::vector<Meter> survey_batches(const fs::path& run_dir, const KeyLayout& layout);
+std::vector<StageProgress> survey_batches(const fs::path& run_dir, const KeyLayout& layout);
 
 // The operations that the job has already will first free the memory that the search kept.
 void add_batch_operations(Job& job, const JobSetup& setup, const KeyLayout& layout, const Store& store,

@@ -188,8 +188,8 @@ std::vector<TreePosition> highest_stored(const fs::path& run_dir, const std::str
   return highest;
 }
 
-Meter survey_tree(const fs::path& run_dir, u64 primes) {
-  Meter meter{.stage = "tree", .total = subtree_work(primes)};
+StageProgress survey_tree(const fs::path& run_dir, u64 primes) {
+  StageProgress meter{.stage = "tree", .total = subtree_work(primes)};
   for (const TreePosition place : highest_stored(run_dir, kTreeFolder, primes))
     meter.done += subtree_work(place.range(primes).count);
   for (const TreePosition place : list_places(run_dir, kTreeFolder, primes, TileNames::all_of(""))) {

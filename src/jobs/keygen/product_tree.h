@@ -70,7 +70,7 @@ std::vector<TreePosition> stored_products(const fs::path& run_dir, u64 primes);
 // Of the nodes stored in a folder, those that lie below no other.
 std::vector<TreePosition> highest_stored(const fs::path& run_dir, const std::string& folder, u64 primes);
 
-Meter survey_tree(const fs::path& run_dir, u64 primes);
+StageProgress survey_tree(const fs::path& run_dir, u64 primes);
 
 void add_tree_operations(Operations& operations, const TaskEnvironment& env, const PrimeSource& source);
 

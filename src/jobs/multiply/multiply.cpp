@@ -127,13 +127,13 @@ Job multiply_job(const JobSetup& setup) {
   };
   job.survey = [=] {
     const u64 limbs = multiplication.limbs();
-    Meter residues{.stage = "residues", .total = limbs};
+    StageProgress residues{.stage = "residues", .total = limbs};
     for (u64 i = 0; i < 2; ++i)
       residues.done +=
           ranges_progress(dir, kOperandNames[i], ceil_div(multiplication.bytes[i], kLimbBytes), range_limbs);
-    return std::vector{residues, Meter{.stage = "product",
-                                       .total = limbs + 1,
-                                       .done = product_progress(dir, kProductName, limbs + 1)}};
+    return std::vector{residues, StageProgress{.stage = "product",
+                                               .total = limbs + 1,
+                                               .done = product_progress(dir, kProductName, limbs + 1)}};
   };
   job.finish = [=] {
     if (multiplication.base != 0) return write_text(multiplication, env, delivery);

@@ -81,7 +81,7 @@ void write_list(const File& out, const Store& store, const KeyLayout& layout, co
 
 }  // namespace
 
-Manifest primes_manifest(PrimeOrder order, const std::string& out, const Settings& settings) {
+Manifest primes_manifest(PrimeListOptions order, const std::string& out, const Settings& settings) {
   constexpr u64 kUsualFactorBits = 256, kLeastFactorBits = 64;
   const u64 most_factor_bits = order.prime_bits / 4;
   const bool has_factors = order.kind == "dsa" || order.kind == "strong";
@@ -103,7 +103,7 @@ Manifest primes_manifest(PrimeOrder order, const std::string& out, const Setting
 }
 
 Job primes_job(const JobSetup& setup) {
-  const PrimeOrder order = setup.run.manifest().params.as<PrimeList>().order;
+  const PrimeListOptions order = setup.run.manifest().params.as<PrimeList>().order;
   const std::string out = setup.run.manifest().params.as<PrimeList>().out;
   const Store store = setup.store();
   const Streams streams = Streams::of_order(setup.run.secret(), order);
@@ -164,7 +164,7 @@ Job users_job(const JobSetup& setup) {
   job.outline = job.goal;
   weigh_prime_work(job, params.prime_bits);
   job.survey = [=] {
-    std::vector<Meter> meters = survey_batches(store.root, layout);
+    std::vector<StageProgress> meters = survey_batches(store.root, layout);
     meters.push_back({"key", "", tasks, list_folder(store.path(kReceiptsFolder)).size()});
     return meters;
   };

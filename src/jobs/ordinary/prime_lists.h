@@ -12,13 +12,13 @@ constexpr u64 kMostListedPrimes = u64{1} << 24;
 constexpr u64 kMostUsers = 100'000;
 
 struct PrimeList {
-  PrimeOrder order;
+  PrimeListOptions order;
   std::string out;
 };
 PQRSA_RECORD(PrimeList, order, out)
 
 // Fills in the length of the known factors, if the order leaves it open.
-Manifest primes_manifest(PrimeOrder order, const std::string& out, const Settings& settings);
+Manifest primes_manifest(PrimeListOptions order, const std::string& out, const Settings& settings);
 Job primes_job(const JobSetup& setup);
 
 Manifest users_manifest(const KeyParams& params, u64 users, const Settings& settings);

@@ -12,24 +12,24 @@ Digits silent_product(ConstLimbs a, ConstLimbs b) {
   return product;
 }
 
-u64* SilentModulus::scratch(mp_size_t limbs) const {
+u64* ConstantTimeModulus::scratch(mp_size_t limbs) const {
   scratch_.resize(std::max<u64>(scratch_.size(), limbs));
   return scratch_.data();
 }
 
-Digits SilentModulus::reduced_value() const {
+Digits ConstantTimeModulus::reduced_value() const {
   value_.resize(std::max(value_.size(), m_.size()));
   const mp_size_t length = mp_size(value_.size());
   mpn_sec_div_r(value_.data(), length, m_.data(), size(), scratch(mpn_sec_div_r_itch(length, size())));
   return {value_.begin(), value_.begin() + size()};
 }
 
-Digits SilentModulus::reduce(ConstLimbs x) const {
+Digits ConstantTimeModulus::reduce(ConstLimbs x) const {
   value_.assign(x.begin(), x.end());
   return reduced_value();
 }
 
-Digits SilentModulus::multiply(ConstLimbs a, ConstLimbs b) const {
+Digits ConstantTimeModulus::multiply(ConstLimbs a, ConstLimbs b) const {
   if (a.size() < b.size()) std::swap(a, b);
   const mp_size_t longer = mp_size(a.size()), shorter = mp_size(b.size());
   value_.resize(a.size() + b.size());
@@ -42,7 +42,7 @@ Digits SilentModulus::multiply(ConstLimbs a, ConstLimbs b) const {
   return reduced_value();
 }
 
-Digits SilentModulus::product_of_powers(const PowerTerms<Digits>& terms) const {
+Digits ConstantTimeModulus::product_of_powers(const PowerTerms<Digits>& terms) const {
   const std::vector<const Digits*> steps = power_steps(terms);
   Digits value = reduce(*steps.at(0));
   for (const Digits* step : std::span(steps).subspan(1))
@@ -50,19 +50,19 @@ Digits SilentModulus::product_of_powers(const PowerTerms<Digits>& terms) const {
   return value;
 }
 
-Digits SilentModulus::add(Digits a, ConstLimbs b) const {
+Digits ConstantTimeModulus::add(Digits a, ConstLimbs b) const {
   a.push_back(mpn_cnd_add_n(1, a.data(), a.data(), b.data(), size()));
   return reduce(a);
 }
 
-Digits SilentModulus::subtract(Digits a, ConstLimbs b) const {
+Digits ConstantTimeModulus::subtract(Digits a, ConstLimbs b) const {
   const u64 borrow = mpn_cnd_sub_n(1, a.data(), a.data(), b.data(), size());
   mpn_cnd_add_n(borrow, a.data(), a.data(), m_.data(), size());
   return a;
 }
 
 // GMP asks for a base above zero, so it gets the base plus the modulus.
-Digits SilentModulus::power(ConstLimbs base, ConstLimbs exponent, u64 exponent_bits) const {
+Digits ConstantTimeModulus::power(ConstLimbs base, ConstLimbs exponent, u64 exponent_bits) const {
   Digits result(m_.size()), lifted(m_.size() + 1);
   lifted.back() = mpn_add_n(lifted.data(), base.data(), m_.data(), size());
   mpn_sec_powm(result.data(), lifted.data(), size() + 1, exponent.data(), exponent_bits, m_.data(), size(),
@@ -70,7 +70,7 @@ Digits SilentModulus::power(ConstLimbs base, ConstLimbs exponent, u64 exponent_b
   return result;
 }
 
-Digits SilentModulus::inverse(ConstLimbs x) const {
+Digits ConstantTimeModulus::inverse(ConstLimbs x) const {
   constexpr int kMostAttempts =
       64;  // For each modulus in use, a random odd number is a unit more often than not.
   const mpz_class modulus = to_mpz(m_);
@@ -92,9 +92,10 @@ RootExponents::RootExponents(ConstLimbs p, const mpz_class& e) : root(digits_of(
   root[0] &= ~u64{1};
   const Digits divisor = limbs_of(e).size() < p.size()
                              ? digits_of(limbs_of(e))
-                             : digits_of(trimmed(SilentModulus(root).reduce(limbs_of(e))));
+                             : digits_of(trimmed(ConstantTimeModulus(root).reduce(limbs_of(e))));
   const mp_size_t size = mp_size(divisor.size());
-  Digits rest = SilentModulus(divisor).reduce(root), t(divisor.size()), scratch(mpn_sec_invert_itch(size));
+  Digits rest = ConstantTimeModulus(divisor).reduce(root), t(divisor.size()),
+         scratch(mpn_sec_invert_itch(size));
   CHECK(mpn_sec_invert(t.data(), rest.data(), divisor.data(), size, 2 * bit_length(divisor),
                        scratch.data()) == 1);
 

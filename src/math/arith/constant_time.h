@@ -14,9 +14,9 @@ Digits silent_product(ConstLimbs a, ConstLimbs b);
 
 // The modulus's top limb is not zero. Each result is reduced, in as many limbs as it has. One object serves
 // one thread.
-class SilentModulus {
+class ConstantTimeModulus {
  public:
-  explicit SilentModulus(ConstLimbs modulus) : m_(digits_of(modulus)) {}
+  explicit ConstantTimeModulus(ConstLimbs modulus) : m_(digits_of(modulus)) {}
 
   ConstLimbs limbs() const { return m_; }
 

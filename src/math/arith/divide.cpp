@@ -38,7 +38,7 @@ Natural reciprocal(ConstLimbs d, u64 precision_limbs) {
   // D y has d.size() + h limbs after the point. Of those, the first h - 1 are all zeros or all ones.
   Natural error(n - h + 3);
   const Transform transform = transform_for(y.size() + error.size() + kWindowGuardLimbs, y.size());
-  KeptFactor by_y({{y}}, transform);
+  KeptOperand by_y({{y}}, transform);
   if (const u64 lacking = n + kGuardLimbs - d.size(); lacking <= y.size()) {
     Factor by_d = Factor::of_middle(d);
     by_d.padding += lacking;

@@ -36,7 +36,7 @@ class Divisor {
   u64 step_limbs_;
   Natural reciprocal_;
   Transform for_quotient_, for_rest_;
-  mutable std::optional<KeptFactor> by_reciprocal_, by_divisor_;  // Made by the first step that needs them.
+  mutable std::optional<KeptOperand> by_reciprocal_, by_divisor_;  // Made by the first step that needs them.
 };
 
 }  // namespace pqrsa

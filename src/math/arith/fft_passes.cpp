@@ -13,7 +13,7 @@ namespace {
 
 constexpr u64 kGroupValues = 2 * kFftGroup;
 
-const LaneCode& code() { return *active_kernel().code; }
+const LaneFunctions& code() { return *active_kernel().code; }
 
 // A row of each operand, or a strip of one, stays in the L2 cache.
 struct Matrix {
@@ -65,7 +65,7 @@ bool pack(Limbs out, u64 from, i64& carry, const double* part, u64 first, u64 gr
   const u64 bits = plan.digit_bits, begin = std::max(from, first),
             end = std::min(from + out.size(), first + groups * bits);
   if (begin >= end) return true;
-  const double scale = 1 / FftCode::gain(plan.points, code().lanes);
+  const double scale = 1 / FftFunctions::gain(plan.points, code().lanes);
   const u64 whole = (end - begin) / bits, rest = (end - begin) % bits;
   part += (begin - first) / bits * kGroupValues;
   std::array<u64, kFftMostDigitBits> last;

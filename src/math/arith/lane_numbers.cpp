@@ -41,7 +41,7 @@ void LanePowers::set(u64 lane, ConstLimbs modulus, ConstLimbs inverse, ConstLimb
   assign(exponents_[lane], exponent);
 }
 
-PowerJob LanePowers::job(u64 exponent_bits, u64 base, PowerForm form) {
+PowerArgs LanePowers::job(u64 exponent_bits, u64 base, PowerForm form) {
   for (u64 lane = 0; lane < kMostLanes; ++lane) exponent_of_[lane] = exponents_[lane].data();
   return {shape_.digits,
           &power_twiddles(shape_.digits),

@@ -32,7 +32,7 @@ class LanePowers {
   // `inverse` is -1/N mod R, and `one` is R mod N.
   void set(u64 lane, ConstLimbs modulus, ConstLimbs inverse, ConstLimbs one, ConstLimbs exponent);
 
-  PowerJob job(u64 exponent_bits, u64 base, PowerForm form);
+  PowerArgs job(u64 exponent_bits, u64 base, PowerForm form);
 
   // A non-negative number, of at most one limb more than R's digits fill, that is congruent to the lane's
   // result.

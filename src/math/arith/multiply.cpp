@@ -174,7 +174,7 @@ bool is_unbalanced(u64 long_limbs, u64 short_limbs) {
 void multiply_in_pieces(Limbs out, ConstLimbs a, ConstLimbs b) {
   const u64 piece = piece_limbs(b.size()), pieces = ceil_div(a.size(), piece);
   const Transform transform = transform_for(piece + b.size(), b.size());
-  KeptFactor factor({{b}}, transform);
+  KeptOperand factor({{b}}, transform);
   const auto times_piece = [&](Limbs product, u64 i) {
     Factor own{{clipped(a, i * piece, piece)}};
     sum_of_products(product, 0, {&own, &factor}, transform);

@@ -44,9 +44,9 @@ struct Factor : Digitized {
 };
 
 // One that owns the space in which it is kept.
-class KeptFactor : public Factor {
+class KeptOperand : public Factor {
  public:
-  KeptFactor(const Factor& factor, const Transform& transform)
+  KeptOperand(const Factor& factor, const Transform& transform)
       : Factor(factor), planes_(transform.kept_values()) {
     kept = planes_.data();
   }

@@ -15,7 +15,7 @@
 namespace pqrsa {
 namespace {
 
-const NttCode& code() { return active_kernel().code->ntt; }
+const NttFunctions& code() { return active_kernel().code->ntt; }
 
 // A matrix is transformed down its columns a strip at a time, in a buffer that stays in the cache.
 class Strips {

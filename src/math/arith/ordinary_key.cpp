@@ -19,11 +19,11 @@ Digits product_but(std::span<const OrdinaryKey::PrimePower> factors, u64 omitted
   return product;
 }
 
-Tree::Product product_in(const SilentModulus& ring) {
-  return std::bind_front(&SilentModulus::product_of_powers, &ring);
+Tree::Product product_in(const ConstantTimeModulus& ring) {
+  return std::bind_front(&ConstantTimeModulus::product_of_powers, &ring);
 }
 
-Tree tree_in(const SilentModulus& ring, PowerTerms<Digits> batch) {
+Tree tree_in(const ConstantTimeModulus& ring, PowerTerms<Digits> batch) {
   for (PowerTerm<Digits>& leaf : batch) leaf.base = ring.reduce(leaf.base);
   return Tree::of(batch, product_in(ring));
 }
@@ -34,7 +34,7 @@ struct Fraction {
 };
 
 void split_root(std::vector<Fraction>& leaves, const Tree& node, const Fraction& root,
-                const SilentModulus& ring) {
+                const ConstantTimeModulus& ring) {
   if (node.halves.empty()) return leaves.push_back(root);
   const PowerTerms<Digits> terms = node.isolating(1, root.below);
   const Fraction right{ring.product_of_powers({{root.above, terms[0].exponent}}),
@@ -45,7 +45,7 @@ void split_root(std::vector<Fraction>& leaves, const Tree& node, const Fraction&
 }
 
 // Montgomery's trick: one inversion, of the product of all the divisors.
-std::vector<Digits> divide_all(const std::vector<Fraction>& fractions, const SilentModulus& ring) {
+std::vector<Digits> divide_all(const std::vector<Fraction>& fractions, const ConstantTimeModulus& ring) {
   std::vector<Digits> before{Digits{1}}, quotients(fractions.size());
   for (const Fraction& fraction : fractions) before.push_back(ring.multiply(before.back(), fraction.below));
   Digits inverse = ring.inverse(before.back());
@@ -61,8 +61,8 @@ std::vector<Digits> divide_all(const std::vector<Fraction>& fractions, const Sil
 
 OrdinaryKey::OrdinaryKey(const std::vector<PrimePower>& factors) : n_(product_but(factors)) {
   for (u64 i = 0; i < factors.size(); ++i) {
-    factors_.push_back({SilentModulus(factors[i].prime),
-                        SilentModulus(product_but({&factors[i], 1})),
+    factors_.push_back({ConstantTimeModulus(factors[i].prime),
+                        ConstantTimeModulus(product_but({&factors[i], 1})),
                         factors[i].power,
                         product_but(factors, i),
                         {},

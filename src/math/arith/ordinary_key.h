@@ -40,7 +40,7 @@ class OrdinaryKey {
 
  private:
   struct Factor {
-    SilentModulus prime, ring;  // The second is modulo the power.
+    ConstantTimeModulus prime, ring;  // The second is modulo the power.
     u64 power;
     Digits cofactor;  // N over that.
     // Kept from their first use.
@@ -56,7 +56,7 @@ class OrdinaryKey {
   // The numbers that are `parts(factor)` modulo each factor.
   std::vector<Digits> interpolate(const std::function<std::vector<Digits>(const Factor&)>& parts) const;
 
-  SilentModulus n_;
+  ConstantTimeModulus n_;
   std::vector<Factor> factors_;
 };
 

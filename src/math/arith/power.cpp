@@ -90,7 +90,7 @@ class LaneGroup {
     return true;
   }
 
-  const LaneCode& code_;
+  const LaneFunctions& code_;
   u64 base_;
   const LaneShape* shape_ = nullptr;
   PowerForm form_{};

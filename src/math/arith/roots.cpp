@@ -14,13 +14,13 @@ namespace {
 
 // -1/p mod R. In the unheard-of case that p divides R, this gives zero, and the root fails its check.
 Digits negative_inverse(ConstLimbs p, const mpz_class& radix) {
-  const SilentModulus ring(limbs_of(radix));
+  const ConstantTimeModulus ring(limbs_of(radix));
   const Digits inverse = ring.inverse(p);
   return inverse.empty() ? inverse : ring.subtract(Digits(inverse.size()), inverse);
 }
 
 // y^e u = 1, or both are 0. Either way y^e u^2 = u and y^(e + 1) u = y, and those two admit nothing else.
-bool is_inverse_root(const SilentModulus& p, ConstLimbs y, ConstLimbs u, const mpz_class& e) {
+bool is_inverse_root(const ConstantTimeModulus& p, ConstLimbs y, ConstLimbs u, const mpz_class& e) {
   const Digits unit = p.product_of_powers({{digits_of(y), e}, {digits_of(u), 1}});
   const int fixes_u = equal_secrets(bytes_of(p.multiply(unit, u)), bytes_of(u)) ? 1 : 0;
   const int fixes_y = equal_secrets(bytes_of(p.multiply(unit, y)), bytes_of(y)) ? 1 : 0;
@@ -28,7 +28,7 @@ bool is_inverse_root(const SilentModulus& p, ConstLimbs y, ConstLimbs u, const m
 }
 
 void roots_on_gmp(Limbs out, ConstLimbs u, ConstLimbs p, u64 prime_bits, const mpz_class& e) {
-  assign(out, SilentModulus(p).power(u, RootExponents(p, e).inverse_root, prime_bits));
+  assign(out, ConstantTimeModulus(p).power(u, RootExponents(p, e).inverse_root, prime_bits));
 }
 
 void roots_on_lanes(Limbs out, ConstLimbs values, ConstLimbs primes, u64 prime_bits, const mpz_class& e,
@@ -40,7 +40,7 @@ void roots_on_lanes(Limbs out, ConstLimbs values, ConstLimbs primes, u64 prime_b
   LaneNumbers bases;
   for (u64 lane = 0; lane < count; ++lane) {
     const ConstLimbs p = at(primes, lane);
-    const SilentModulus field(p);
+    const ConstantTimeModulus field(p);
     const Digits one = field.reduce(limbs_of(shape.radix));
     powers.set(lane, p, negative_inverse(p, shape.radix), one, RootExponents(p, e).inverse_root);
     bases.set(shape, lane, field.multiply(at(values, lane), one));
@@ -48,7 +48,7 @@ void roots_on_lanes(Limbs out, ConstLimbs values, ConstLimbs primes, u64 prime_b
   Buffer<double> table(kPowerTableEntries * kPowerPoints * kMostLanes);
   active_kernel().code->windowed_power(powers.job(prime_bits, 0, form), bases.digits.data(), table.data());
   for (u64 lane = 0; lane < count; ++lane) {
-    const SilentModulus p(at(primes, lane));
+    const ConstantTimeModulus p(at(primes, lane));
     assign(at(out, lane), p.reduce(powers.result(lane, at(primes, lane))));
     if (!is_inverse_root(p, at(out, lane), at(values, lane), e))
       roots_on_gmp(at(out, lane), at(values, lane), at(primes, lane), prime_bits, e);
@@ -90,7 +90,7 @@ Natural inverse_roots(ConstLimbs values, ConstLimbs primes, u64 prime_bits, cons
 Natural lifted_inverse_roots(ConstLimbs values, ConstLimbs factors, const std::vector<u64>& powers,
                              ConstLimbs primes, u64 prime_bits, const mpz_class& e) {
   const u64 width = primes.size() / powers.size(), factor_width = factors.size() / powers.size();
-  const auto prime = [&](u64 i) { return SilentModulus(primes.subspan(i * width, width)); };
+  const auto prime = [&](u64 i) { return ConstantTimeModulus(primes.subspan(i * width, width)); };
   const auto value = [&](u64 i) { return values.subspan(i * factor_width, factor_width); };
   Natural scaled(primes.size()), roots(factors.size());
   parallel_for(powers.size(), [&](u64 i) {
@@ -100,7 +100,7 @@ Natural lifted_inverse_roots(ConstLimbs values, ConstLimbs factors, const std::v
   const Natural steps = inverse_roots(scaled, primes, prime_bits, e);
   parallel_for(powers.size(), [&](u64 i) {
     throw_if_interrupted();
-    const SilentModulus factor(trimmed(factors.subspan(i * factor_width, factor_width)));
+    const ConstantTimeModulus factor(trimmed(factors.subspan(i * factor_width, factor_width)));
     const ConstLimbs w = steps.slice(i * width, width);
     const Digits one = factor.reduce(Digits{1});
     Digits y = factor.reduce(prime(i).multiply(w, limbs_of(e)));

@@ -65,7 +65,7 @@ void descend(Limbs below, ConstLimbs above, Pair& pair, u64 width) {
   const Limbs children = below.subspan(2 * pair.index * (width + kGuardLimbs));
   const u64 right_limbs = pair.right.limbs.size();
   if (right_limbs == 0) return assign(children.first(parent.size()), parent);
-  KeptFactor fraction(Factor::of_middle(parent), pair.transform);
+  KeptOperand fraction(Factor::of_middle(parent), pair.transform);
   sum_of_products(children.first(width + kGuardLimbs), right_limbs, {&fraction, &pair.right}, pair.transform);
   sum_of_products(children.subspan(width + kGuardLimbs, right_limbs + kGuardLimbs), width,
                   {&fraction, &pair.left}, pair.transform);

@@ -10,7 +10,7 @@ constexpr u64 kMostLimbs = kPowerMostBits / kLimbBits + 3;
 }  // namespace
 
 bool WordPowers::take(u64 modulus_bits) {
-  const WordCode* code = active_kernel().words;
+  const WordFunctions* code = active_kernel().words;
   return code != nullptr &&
          modulus_bits <= std::min(kPowerMostBits, code->word_bits * code->most_words - kWordSpareBits);
 }
@@ -60,7 +60,7 @@ void WordPowers::set(u64 lane, ConstLimbs modulus, ConstLimbs exponent, ConstLim
   set_times_radix(part(kBase) + lane, base, modulus);
 }
 
-WordPowerJob WordPowers::job() {
+WordPowerArgs WordPowers::job() {
   return {words_, part(kValue), part(kModulus), part(kInverse), part(kScaled), exponents(), exponent_bits_};
 }
 

@@ -35,9 +35,9 @@ class WordPowers {
   u64* exponents() { return part(kInverse) + code_.lanes; }
   void scatter(u64* words, ConstLimbs x, u64 count, u64 word_bits, u64 bit = 0) const;
   void set_times_radix(u64* words, ConstLimbs x, ConstLimbs modulus);
-  WordPowerJob job();
+  WordPowerArgs job();
 
-  const WordCode& code_;
+  const WordFunctions& code_;
   u64 words_, exponent_bits_, exponent_words_;
   Natural numbers_;
   std::vector<u64> scratch_;

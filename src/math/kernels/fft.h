@@ -47,7 +47,7 @@ struct FftCuts {
 
 // The product of the first two factors, plus that of the other two if they are not null, in one node.
 struct FftRow {
-  double* out;  // May be one of the factors. It is times FftCode::gain.
+  double* out;  // May be one of the factors. It is times FftFunctions::gain.
   const double* factors[4];
   double* fresh[4];  // Those that are yet to be transformed, in place, and then nulls.
   u64 points, node;
@@ -63,7 +63,7 @@ struct FftColumns {
   const FftRoots* roots;
 };
 
-struct FftCode {
+struct FftFunctions {
   // x is the first real part, or the first imaginary one. It reads a limb before the digits and one after.
   // Null stands for zeros.
   void (*unpack)(double* x, const u64* limbs, u64 groups, u64 digit_bits);

@@ -15,7 +15,7 @@ constexpr u64 kGcdDigitBits = 26;
 static_assert(2 * kGcdDigitBits < 53);
 
 // Digit j of pair k is at [j * kGcdBlock + k].
-struct GcdJob {
+struct GcdArgs {
   double* f;  // In: odd. Out: the gcd or its negative, in balanced digits.
   double* g;  // Out: zero.
   u64 digits;
@@ -24,7 +24,7 @@ struct GcdJob {
 template <class Lanes>
 class GcdLanes {
  public:
-  static void run(const GcdJob& job) {
+  static void run(const GcdArgs& job) {
     Words twice_delta = Words{} + 1;
     u64 digits = job.digits;
     do {
@@ -53,7 +53,7 @@ class GcdLanes {
   }
 
   // A step halves g, after adding f if g is odd. If delta is positive too, it first takes (g, -f) for (f, g).
-  LANE_INLINE static Weights next_steps(const GcdJob& job, Words& twice_delta) {
+  LANE_INLINE static Weights next_steps(const GcdArgs& job, Words& twice_delta) {
     Words f[3] = {{}, Words{} + 1, {}}, g[3] = {{}, {}, Words{} + 1};  // The lowest digit, and its weights.
     for (u64 k = 0; k < kGcdBlock; ++k) {
       f[0][k] = static_cast<std::int32_t>(job.f[k]);
@@ -79,7 +79,7 @@ class GcdLanes {
   }
 
   // The lowest digit of each sum is zero, so the others move down. Neither number outgrows the larger one.
-  LANE_INLINE static void combine(const GcdJob& job, u64 digits, const Weights& weights) {
+  LANE_INLINE static void combine(const GcdArgs& job, u64 digits, const Weights& weights) {
     const auto mul_add = [](Vector a, Vector b, Vector c)
                              LANE_LAMBDA { return Lanes::kFused ? Lanes::mul_add(a, b, c) : a * b + c; };
     const Vector round = Lanes::all(0x1.8p52);

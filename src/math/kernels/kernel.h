@@ -16,16 +16,16 @@ constexpr u64 kMostLanes = 8;
 
 // The entry points compiled for one lane type. They take plain pointers and structs, so that no inline
 // library function is compiled for an instruction set.
-struct LaneCode {
+struct LaneFunctions {
   u64 lanes;
-  void (*power)(const PowerJob& job);  // Null where GMP does better.
+  void (*power)(const PowerArgs& job);  // Null where GMP does better.
   // The same for `base`, which is each lane's own times R. The result is not times R. `table` is scratch for
   // kPowerTableEntries numbers of half the digits.
-  void (*windowed_power)(const PowerJob& job, const double* base, double* table);
-  void (*trial_divide)(const TrialJob& job);
-  void (*gcd)(const GcdJob& job);
-  FftCode fft;  // Nulls where GMP does better.
-  NttCode ntt;
+  void (*windowed_power)(const PowerArgs& job, const double* base, double* table);
+  void (*trial_divide)(const TrialArgs& job);
+  void (*gcd)(const GcdArgs& job);
+  FftFunctions fft;  // Nulls where GMP does better.
+  NttFunctions ntt;
   // See peak_lanes.h. `sink` has a value for each lane.
   void (*spin_multiplies)(u64 rounds, double* sink);
   void (*spin_mixed)(u64 rounds, double* sink);
@@ -34,12 +34,12 @@ struct LaneCode {
 struct Kernel {
   std::string_view name;
   bool (*usable)();  // True if both the CPU and the OS support it.
-  const LaneCode* code;
-  const WordCode* words = nullptr;  // Integer lanes, for the powers where they win.
+  const LaneFunctions* code;
+  const WordFunctions* words = nullptr;  // Integer lanes, for the powers where they win.
 };
 
-extern const WordCode kIfmaCode, kAvx512WordCode, kAvx2WordCode, kNeonWordCode;
-extern const LaneCode kAvx512Code, kAvx2Code, kNeonCode, kPortableCode;
+extern const WordFunctions kIfmaCode, kAvx512WordCode, kAvx2WordCode, kNeonWordCode;
+extern const LaneFunctions kAvx512Code, kAvx2Code, kNeonCode, kPortableCode;
 
 // Fastest first. The last is always usable.
 std::span<const Kernel> all_kernels();

@@ -74,7 +74,7 @@ struct Avx2Words {
 
 }  // namespace
 
-constinit const WordCode kAvx2WordCode = WordPowerLanes<Avx2Words>::code();
-constinit const LaneCode kAvx2Code = lane_code<Avx2Lanes>(448);
+constinit const WordFunctions kAvx2WordCode = WordPowerLanes<Avx2Words>::code();
+constinit const LaneFunctions kAvx2Code = lane_code<Avx2Lanes>(448);
 
 }  // namespace pqrsa

@@ -103,7 +103,7 @@ struct Avx512Words {
 
 }  // namespace
 
-constinit const WordCode kAvx512WordCode = WordPowerLanes<Avx512Words>::code();
-constinit const LaneCode kAvx512Code = lane_code<Avx512Lanes>(352);
+constinit const WordFunctions kAvx512WordCode = WordPowerLanes<Avx512Words>::code();
+constinit const LaneFunctions kAvx512Code = lane_code<Avx512Lanes>(352);
 
 }  // namespace pqrsa

@@ -24,6 +24,6 @@ struct IfmaWords {
 
 }  // namespace
 
-constinit const WordCode kIfmaCode = WordPowerLanes<PairedWords<IfmaWords>>::code();
+constinit const WordFunctions kIfmaCode = WordPowerLanes<PairedWords<IfmaWords>>::code();
 
 }  // namespace pqrsa

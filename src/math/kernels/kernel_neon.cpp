@@ -91,8 +91,8 @@ struct NeonWords {
 
 }  // namespace
 
-constinit const WordCode kNeonWordCode = WordPowerLanes<NeonWords>::code();
+constinit const WordFunctions kNeonWordCode = WordPowerLanes<NeonWords>::code();
 // The crossover is a guess: twice AVX2's.
-constinit const LaneCode kNeonCode = lane_code<NeonLanes>(896);
+constinit const LaneFunctions kNeonCode = lane_code<NeonLanes>(896);
 
 }  // namespace pqrsa

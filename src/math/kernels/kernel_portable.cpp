@@ -14,11 +14,11 @@ using PortableLanes = PlainLanes<4, false>;
 }  // namespace
 
 // On one thread GMP wins at every size measured. The transform takes over well before GMP's own limits.
-constinit const LaneCode kPortableCode{.lanes = 1,
-                                       .power = nullptr,
-                                       .windowed_power = nullptr,
-                                       .trial_divide = trial_divide<PortableLanes>,
-                                       .gcd = GcdLanes<PortableLanes>::run,
-                                       .ntt = ntt_code<PortableLanes>(u64{1} << 27)};
+constinit const LaneFunctions kPortableCode{.lanes = 1,
+                                            .power = nullptr,
+                                            .windowed_power = nullptr,
+                                            .trial_divide = trial_divide<PortableLanes>,
+                                            .gcd = GcdLanes<PortableLanes>::run,
+                                            .ntt = ntt_code<PortableLanes>(u64{1} << 27)};
 
 }  // namespace pqrsa

@@ -13,7 +13,7 @@
 namespace pqrsa {
 
 template <class Lanes>
-constexpr NttCode ntt_code(u64 crossover_limbs) {
+constexpr NttFunctions ntt_code(u64 crossover_limbs) {
   return {.crossover_limbs = crossover_limbs,
           .unpack = NttDigits<Lanes>::unpack,
           .pack = NttDigits<Lanes>::pack,
@@ -25,13 +25,13 @@ constexpr NttCode ntt_code(u64 crossover_limbs) {
 }
 
 template <class Lanes>
-void lane_power(const PowerJob& job) {
+void lane_power(const PowerArgs& job) {
   (job.form == PowerForm::kFewestOperations ? PowerLanes<Lanes, PowerForm::kFewestOperations>::run
                                             : PowerLanes<Lanes, PowerForm::kFewestMultiplies>::run)(job);
 }
 
 template <class Lanes>
-void windowed_lane_power(const PowerJob& job, const double* base, double* table) {
+void windowed_lane_power(const PowerArgs& job, const double* base, double* table) {
   (job.form == PowerForm::kFewestOperations
        ? PowerLanes<Lanes, PowerForm::kFewestOperations>::run_windowed
        : PowerLanes<Lanes, PowerForm::kFewestMultiplies>::run_windowed)(job, base, table);
@@ -39,7 +39,7 @@ void windowed_lane_power(const PowerJob& job, const double* base, double* table)
 
 // `pqrsa bench crossover` measures the crossover.
 template <class Lanes, class ForPowers = Lanes>
-constexpr LaneCode lane_code(u64 crossover_limbs) {
+constexpr LaneFunctions lane_code(u64 crossover_limbs) {
   return {.lanes = Lanes::kWidth,
           .power = lane_power<ForPowers>,
           .windowed_power = windowed_lane_power<ForPowers>,

@@ -80,7 +80,7 @@ struct NttColumns {
 constexpr u64 kNttCarryLimbs = 2;
 constexpr u64 kNttMostFactors = 4;
 
-struct NttCode {
+struct NttFunctions {
   // Below this many limbs in the shorter operand, GMP is faster on one thread.
   u64 crossover_limbs;
 

@@ -64,7 +64,7 @@ constexpr u64 kPowerTableEntries = u64{1} << kPowerWindowBits;
 enum class PowerForm { kFewestOperations, kFewestMultiplies };
 
 // Digit j of lane k is at [j * lanes + k]. Secret: every digit and exponent. Public: exponent_bits.
-struct PowerJob {
+struct PowerArgs {
   int digits;
   const PowerTwiddles* twiddles;
   double* value;                // In: R mod N. Out: congruent to base^exponent * R mod N.

@@ -10,13 +10,13 @@ namespace pqrsa {
 template <class Lanes, PowerForm Form>
 class PowerLanes {
  public:
-  static void run(const PowerJob& job) {
+  static void run(const PowerArgs& job) {
     Ladder ladder(job);
     for (u64 bit = job.exponent_bits; bit-- > 0;) ladder.square(step_factor(job, bit));
     store(job.value, ladder.a, ladder.used);
   }
 
-  static void run_windowed(const PowerJob& job, const double* base, double* table) {
+  static void run_windowed(const PowerArgs& job, const double* base, double* table) {
     Ladder ladder(job);
     const int used = ladder.used;
     Number factor;
@@ -83,7 +83,7 @@ class PowerLanes {
   }
 
   // Each lane gets the entry that its window names, as the sum of every entry times 0 or 1.
-  LANE_PASS static void select(Number& out, const double* table, const PowerJob& job, u64 bit, int used) {
+  LANE_PASS static void select(Number& out, const double* table, const PowerArgs& job, u64 bit, int used) {
     double weights[kPowerTableEntries][kWidth];
     for (u64 lane = 0; lane < kWidth; ++lane) {
       const u64* limbs = job.exponents[lane] + bit / 64;
@@ -112,7 +112,7 @@ class PowerLanes {
   }
 
   // The base where the exponent's bit is set, and 1 elsewhere.
-  LANE_INLINE static Vector step_factor(const PowerJob& job, u64 bit) {
+  LANE_INLINE static Vector step_factor(const PowerArgs& job, u64 bit) {
     double factor[kWidth];
     LANE_UNROLL for (u64 lane = 0; lane < kWidth; ++lane) {
       const int set = static_cast<int>(job.exponents[lane][bit / 64] >> (bit % 64) & 1);
@@ -270,7 +270,7 @@ class PowerLanes {
     Ring<2> mod_r;
     Number a{}, m{}, inverse{}, modulus{};  // The last two are transformed.
 
-    explicit Ladder(const PowerJob& job)
+    explicit Ladder(const PowerArgs& job)
         : used(job.digits / 12), mod_q{job.twiddles->mod_q, used}, mod_r{job.twiddles->mod_r, used} {
       load(a, job.value, used);
       load(inverse, job.inverse, used);

@@ -9,7 +9,7 @@ namespace pqrsa {
 constexpr u64 kTrialBlock = 8;  // Primes that are tried together, and candidates that lie together.
 
 // A candidate's digits have 32 bits. Each times its weight, all together, they stay below 2^53.
-struct TrialJob {
+struct TrialArgs {
   const double* digits;  // By block of candidates, then digit, then candidate.
   u64 digit_count, candidates;
   // For each block of primes: the primes, their reciprocals, and for each digit its weight modulo each.
@@ -20,7 +20,7 @@ struct TrialJob {
 };
 
 template <class Lanes>
-void trial_divide(const TrialJob& job) {
+void trial_divide(const TrialArgs& job) {
   using Vector = typename Lanes::Vector;
   const auto mul_add = [](Vector a, Vector b, Vector c)
                            LANE_LAMBDA { return Lanes::kFused ? Lanes::mul_add(a, b, c) : a * b + c; };

@@ -20,7 +20,7 @@ constexpr u64 kWordSpareBits = 4;
 
 // Word j of lane k is at [j * lanes + k], and each array is aligned to 64 bytes.
 // Secret: every word and exponent. Public: words and exponent_bits.
-struct WordPowerJob {
+struct WordPowerArgs {
   u64 words;
   u64* value;           // In: R mod N. Out: congruent to base^exponent, and below 2N.
   const u64* modulus;   // N.
@@ -30,12 +30,12 @@ struct WordPowerJob {
   u64 exponent_bits;
 };
 
-struct WordCode {
+struct WordFunctions {
   u64 lanes, registers;  // The lanes lie in that many.
   u64 word_bits, block_words, most_words;
-  void (*power)(const WordPowerJob& job, u64 base);  // Of 2 or 3.
+  void (*power)(const WordPowerArgs& job, u64 base);  // Of 2 or 3.
   // `base` is each lane's own times R, below N. `table` is scratch for kPowerTableEntries numbers.
-  void (*windowed_power)(const WordPowerJob& job, const u64* base, u64* table);
+  void (*windowed_power)(const WordPowerArgs& job, const u64* base, u64* table);
   // Keeps the multipliers busy, as those of peak_lanes.h do: a round is kWordPeakChains instructions.
   void (*spin_multiplies)(u64 rounds, u64* sink);
 };

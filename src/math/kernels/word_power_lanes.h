@@ -38,7 +38,7 @@ struct PairedWords {
 template <class Words>
 class WordPowerLanes {
  public:
-  static constexpr WordCode code() {
+  static constexpr WordFunctions code() {
     return {sizeof(Vector) / sizeof(u64), Words::kRegisters, kBits, kBlock, kMost, run, run_windowed, spin};
   }
 
@@ -55,7 +55,7 @@ class WordPowerLanes {
   static Vector* vectors(u64* words) { return reinterpret_cast<Vector*>(words); }
   static const Vector* vectors(const u64* words) { return reinterpret_cast<const Vector*>(words); }
 
-  static void run(const WordPowerJob& job, u64 base) {
+  static void run(const WordPowerArgs& job, u64 base) {
     Vector product[2 * kMost];
     for (u64 bit = job.exponent_bits; bit-- > 0;) {
       (base == 2 ? square<2> : square<3>)(product, vectors(job.value), job.words,
@@ -65,7 +65,7 @@ class WordPowerLanes {
     leave_montgomery_form(job, product);
   }
 
-  static void run_windowed(const WordPowerJob& job, const u64* base, u64* table) {
+  static void run_windowed(const WordPowerArgs& job, const u64* base, u64* table) {
     const u64 words = job.words;
     Vector product[2 * kMost], factor[kMost], *a = vectors(job.value);
     const auto multiply_by = [&](const Vector* b) {
@@ -103,14 +103,14 @@ class WordPowerLanes {
     spin_chains(rounds, sink, std::make_integer_sequence<u64, kWordPeakChains / Words::kRegisters>());
   }
 
-  LANE_INLINE static Vector exponent_from(const WordPowerJob& job, u64 bit) {
+  LANE_INLINE static Vector exponent_from(const WordPowerArgs& job, u64 bit) {
     return vectors(job.exponent)[bit / kExponentWordBits] >> (bit % kExponentWordBits);
   }
 
   LANE_INLINE static Vector low_word(Vector x) { return kHalves ? x : x & ((u64{1} << kBits) - 1); }
 
   // Every entry is read, and each lane keeps the one that its window names.
-  LANE_PASS static void select(Vector* out, const Vector* table, const WordPowerJob& job, u64 window) {
+  LANE_PASS static void select(Vector* out, const Vector* table, const WordPowerArgs& job, u64 window) {
     const Vector wanted = exponent_from(job, window * kPowerWindowBits) & (kPowerTableEntries - 1);
     for (u64 first = 0; first < job.words; first += kBlock) {
       Vector kept[kBlock] = {};
@@ -197,7 +197,7 @@ class WordPowerLanes {
   //
   // Without halves, all its blocks but the last are for a multiple of N that is -1 modulo a word. A word of
   // those needs no product, so the next waits half as long for it.
-  LANE_PASS static void reduce(Vector* out, Vector* product, const WordPowerJob& job) {
+  LANE_PASS static void reduce(Vector* out, Vector* product, const WordPowerArgs& job) {
     constexpr u64 kShift = kHalves ? 0 : 1;
     const u64 words = job.words, plain_from = kHalves ? 0 : words - kBlock;
     const Vector *n = vectors(job.modulus), *early = kHalves ? n : vectors(job.scaled);
@@ -230,7 +230,7 @@ class WordPowerLanes {
     }
   }
 
-  static void leave_montgomery_form(const WordPowerJob& job, Vector* product) {
+  static void leave_montgomery_form(const WordPowerArgs& job, Vector* product) {
     for (u64 j = 0; j < job.words; ++j) {
       product[j] = vectors(job.value)[j] & ((u64{1} << kBits) - 1);
       product[job.words + j] = Vector{};

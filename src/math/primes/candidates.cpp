@@ -119,7 +119,7 @@ mpz_class auxiliary_prime(const Streams& streams, const char* name, u64 stream, 
                           const Congruence& rule = {}) {
   Keystream keystream(streams.key.derive(std::string("pqrsa auxiliary 1\nname=") + name + "\n"));
   const Progression numbers(power_of_two(bits - 1), power_of_two(bits) - 1, rule.residue, rule.step,
-                            UnitSampler::named("uniform", 0, false));
+                            CoprimeSampler::named("uniform", 0, false));
   for (u64 position = 0;; ++position) {
     mpz_class candidate = numbers.draw({keystream, stream, position});
     if (mpz_probab_prime_p(candidate.get_mpz_t(), 1) != 0) return candidate;
@@ -155,11 +155,11 @@ std::unique_ptr<CandidateSource> candidates_of(const Streams& streams, KeptProgr
   return source;
 }
 
-const UnitSampler& sampler_of(const Streams& streams) {
+const CoprimeSampler& sampler_of(const Streams& streams) {
   constexpr u64 kStepBits = 4;  // Of 6 or 12.
   const u64 step_bits = kStepBits + streams.factor_bits * (streams.kind == "strong" ? 2 : 1);
   const u64 range_bits = bit_length(limbs_of(most_of(streams) - least_of(streams) + 1)) - 1;
-  return UnitSampler::named(streams.sampler, range_bits - step_bits - kPeriodsLog2, streams.is_safe());
+  return CoprimeSampler::named(streams.sampler, range_bits - step_bits - kPeriodsLog2, streams.is_safe());
 }
 
 std::vector<mpz_class> auxiliary_primes(const Streams& streams, u64 stream) {

@@ -34,7 +34,7 @@ class KeptProgressions {
 
 std::unique_ptr<CandidateSource> candidates_of(const Streams& streams, KeptProgressions* kept);
 
-const UnitSampler& sampler_of(const Streams& streams);
+const CoprimeSampler& sampler_of(const Streams& streams);
 
 // The primes that a stream's candidates p are built on. For DSA, q, which divides p - 1. For a strong prime,
 // r, s and t, which divide p - 1, p + 1 and r - 1.

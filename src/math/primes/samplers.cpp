@@ -83,8 +83,8 @@ Draw by_squares(const std::vector<u64>& primes, const mpz_class& m) {
   };
 }
 
-UnitSampler make_sampler(const std::string& name, u64 modulus_bits, bool for_safe) {
-  UnitSampler sampler{.draw = [](Draws&) { return mpz_class(0); }};
+CoprimeSampler make_sampler(const std::string& name, u64 modulus_bits, bool for_safe) {
+  CoprimeSampler sampler{.draw = [](Draws&) { return mpz_class(0); }};
   if (name == "uniform") return sampler;
   std::vector<u64> primes;
   for (u64 q = 5; (sampler.modulus * q >> modulus_bits) == 0; q = n_nextprime(q, 1)) {
@@ -119,17 +119,17 @@ u64 Draws::below(u64 bound) {
   return static_cast<u64>((u128{next_limb()} << 64 | low) % bound);
 }
 
-const UnitSampler& UnitSampler::named(const std::string& name, u64 modulus_bits, bool for_safe) {
+const CoprimeSampler& CoprimeSampler::named(const std::string& name, u64 modulus_bits, bool for_safe) {
   static std::mutex mutex;
-  static std::map<std::tuple<std::string, u64, bool>, UnitSampler> made;
+  static std::map<std::tuple<std::string, u64, bool>, CoprimeSampler> made;
   const std::lock_guard lock(mutex);
-  UnitSampler& sampler = made[{name, modulus_bits, for_safe}];
+  CoprimeSampler& sampler = made[{name, modulus_bits, for_safe}];
   if (!sampler.draw) sampler = make_sampler(name, modulus_bits, for_safe);
   return sampler;
 }
 
 Progression::Progression(const mpz_class& least, const mpz_class& most, const mpz_class& residue,
-                         const mpz_class& step, const UnitSampler& units)
+                         const mpz_class& step, const CoprimeSampler& units)
     : units_(units),
       least_(least),
       residue_(residue),

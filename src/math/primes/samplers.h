@@ -28,25 +28,25 @@ class Draws {
   u64 used_ = limbs_.size();
 };
 
-struct UnitSampler {
+struct CoprimeSampler {
   mpz_class modulus = 1;  // M, the product of the first primes from 5 up. It is 1 for the uniform sampler.
   double unit_share = 1;  // Of all numbers, those that are coprime to M.
   std::function<mpz_class(Draws&)> draw;
 
   // With the largest M of at most `modulus_bits`. `for_safe` has the sampler crt keep x - 1 a unit too.
-  static const UnitSampler& named(const std::string& name, u64 modulus_bits, bool for_safe);
+  static const CoprimeSampler& named(const std::string& name, u64 modulus_bits, bool for_safe);
 };
 
 // The numbers from `least` to `most` that are `residue` modulo `step`, and the sampler's unit modulo its M.
 class Progression {
  public:
   Progression(const mpz_class& least, const mpz_class& most, const mpz_class& residue, const mpz_class& step,
-              const UnitSampler& units);
+              const CoprimeSampler& units);
 
   mpz_class draw(Draws draws) const;
 
  private:
-  const UnitSampler& units_;
+  const CoprimeSampler& units_;
   mpz_class least_, residue_, step_;
   mpz_class inverse_;  // Of M, modulo the step.
   mpz_class period_, periods_;

@@ -23,7 +23,7 @@ class TrialDivision {
   u64 block_values() const;
 
   u64 width_limbs_;
-  std::vector<double> table_;  // As TrialJob has it.
+  std::vector<double> table_;  // As TrialArgs has it.
 };
 
 // The product of those from 5 up that lie in [first, end). There is at least one.

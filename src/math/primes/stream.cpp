@@ -46,7 +46,7 @@ Streams Streams::of_users(const Secret& seed, const KeyParams& params) {
   return streams;
 }
 
-Streams Streams::of_order(const Secret& seed, const PrimeOrder& order) {
+Streams Streams::of_order(const Secret& seed, const PrimeListOptions& order) {
   return {seed.derive("pqrsa primes 1\n" + lines_of(Document(order).json())), order.prime_bits, order.sampler,
           order.kind, order.factor_bits};
 }

@@ -17,13 +17,13 @@ using Hint = u16;
 constexpr u64 kFarHint = 0xffff;
 
 // What `pqrsa primes` searches for.
-struct PrimeOrder {
+struct PrimeListOptions {
   std::string kind = "plain";
   u64 primes = 1, prime_bits = 0;
   u64 factor_bits = 0;  // Of the known prime factors of p - 1 and p + 1.
   std::string sampler = "uniform";
 };
-PQRSA_RECORD(PrimeOrder, kind, primes, prime_bits, factor_bits, sampler)
+PQRSA_RECORD(PrimeListOptions, kind, primes, prime_bits, factor_bits, sampler)
 
 // The streams of one key, or of one search for other primes. Secret: the key and every candidate.
 struct Streams {
@@ -39,7 +39,7 @@ struct Streams {
 
   static Streams of(const Secret& seed, const KeyParams& params);
   static Streams of_users(const Secret& seed, const KeyParams& params);
-  static Streams of_order(const Secret& seed, const PrimeOrder& order);
+  static Streams of_order(const Secret& seed, const PrimeListOptions& order);
 
   u64 prime_limbs() const { return ceil_div(prime_bits, kLimbBits); }
 

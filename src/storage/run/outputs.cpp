@@ -1,6 +1,6 @@
 #include "storage/run/outputs.h"
 
-#include "storage/files/mark.h"
+#include "storage/files/marker_file.h"
 
 namespace pqrsa {
 namespace {

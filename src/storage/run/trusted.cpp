@@ -7,7 +7,7 @@
 
 #include <vector>
 
-#include "storage/files/mark.h"
+#include "storage/files/marker_file.h"
 #include "storage/files/temporaries.h"
 
 #include "storage/formats/seed.h"

@@ -62,6 +62,14 @@ TEST(Rates, AProductGrowsAsTheLogarithmPastTheMeasuredSizes) {
   EXPECT_DOUBLE_EQ(rates.product(16, 16), 16 * 8);
 }
 
+TEST(Footprint, TheRanksOfANodeShareItsMemory) {
+  Proposal proposal = on_nodes(4);
+  proposal.settings.memory_bytes = 40 * kGiB;
+  EXPECT_NO_THROW(require_fit(proposal));
+  proposal.cluster.classes[0].cores = proposal.cluster.classes[0].ranks_per_node = 2;
+  EXPECT_THROW(require_fit(proposal), Error);
+}
+
 TEST(Footprint, TheQuotaMustHoldThePeak) {
   Proposal proposal = on_nodes(4);
   const auto peak_bytes = static_cast<u64>(require_fit(proposal).peak.bytes);

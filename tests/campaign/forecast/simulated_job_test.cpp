@@ -11,7 +11,7 @@ constexpr u64 kLimbs = 1000, kBytes = kLimbs * kLimbBytes;
 // Each task computes for one second.
 double seconds_for(SimulatedRun& run, const Node& goal, const Fleet& fleet, const Links& links = {}) {
   Job job;
-  job.survey = [] { return std::vector<Meter>(); };
+  job.survey = [] { return std::vector<StageProgress>(); };
   job.goal = [&](const Fleet&) { return goal; };
   job.shares = [](const Fleet&, bool) { return StoreShares{.memory = 1}; };
   SimulatedJob simulated(run, job, {fleet, links, [](const Task&, u64) { return TaskTime{1}; }}, {});

@@ -20,7 +20,7 @@ enum Part { kLeaves, kTop, kBigProducts, kWriting, kFinished };
 
 struct NodeLost {};
 
-class SimulatedCampaign : public Site {
+class SimulatedCampaign : public HookBackend {
  public:
   SimulatedCampaign(u64 seed, Counts& counts, bool traces)
       : dice_(seed),

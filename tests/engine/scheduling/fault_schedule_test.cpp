@@ -109,7 +109,7 @@ class SimulatedJob : public TaskContext {
       }
       return !stormy_ || !world_.happens("lost parcels", 0.004);
     };
-    for (u64 rank = 0; rank < workers_.size(); ++rank) tell(rank, {News::kHello, fleet_[rank]});
+    for (u64 rank = 0; rank < workers_.size(); ++rank) tell(rank, {WorkerMessage::kHello, fleet_[rank]});
   }
 
   void freeze() { frozen_until_ = world_.now + world_.up_to(5 * kOptions.lease_seconds); }
@@ -145,7 +145,7 @@ class SimulatedJob : public TaskContext {
   };
 
   double age() const { return world_.now - started_; }
-  void tell(u64 rank, const News& news) { master_.receive(rank, news, age()); }
+  void tell(u64 rank, const WorkerMessage& news) { master_.receive(rank, news, age()); }
 
   void beat(bool running) {
     post_job_status(world_.dir, {.id = id_,
@@ -158,7 +158,7 @@ class SimulatedJob : public TaskContext {
   }
 
   // A cancelled task runs on, as one that is past its last look at the flag does.
-  void deliver(u64 rank, const Order& order) {
+  void deliver(u64 rank, const MasterMessage& order) {
     wires_.obey(rank, order);
     if (!order.task) return;
     workers_[rank] = {order.task, world_.now + world_.up_to(20)};
@@ -169,12 +169,12 @@ class SimulatedJob : public TaskContext {
   void work(u64 rank) {
     Worker& worker = workers_[rank];
     if (!worker.task || world_.now < worker.hung_until) return;
-    if (world_.now < worker.due) return tell(rank, {News::kPulse});
+    if (world_.now < worker.due) return tell(rank, {WorkerMessage::kPulse});
     const Task task = *std::exchange(worker.task, std::nullopt);
     world_.hosts.move_to(host_of(id_, rank));
     rank_store_ = &wires_[rank];
     if (task.operation == "tile") ++world_.counts[task.exchange ? "exchanged tiles" : "tiles in files"];
-    const News outcome = outcome_of(job_.operations, world_.dir, task, *this);
+    const WorkerMessage outcome = outcome_of(job_.operations, world_.dir, task, *this);
     world_.hosts.move_to(host_of(id_, 0));
     if (outcome.made) held_.insert(held_.end(), outcome.made->begin(), outcome.made->end());
     tell(rank, outcome);

@@ -47,11 +47,11 @@ class OneJob {
         leases_(dir, id, kOptions.lease_seconds),
         run_progress_(job, dir, id),
         master_(job, catalog_, 1, kOptions,
-                {.send = [this](u64, const Order& order) { task_ = order.task; },
+                {.send = [this](u64, const MasterMessage& order) { task_ = order.task; },
                  .record = [](const TimingRecord&) {},
                  .leases = &leases_}),
         reporter_(leases_, run_progress_, {.id = id, .started = unix_seconds()}, kOptions, master_) {
-    master_.receive(0, {News::kHello, WorkerInfo{.host = id, .memory_bytes = 64 * kGiB}}, 0);
+    master_.receive(0, {WorkerMessage::kHello, WorkerInfo{.host = id, .memory_bytes = 64 * kGiB}}, 0);
   }
 
   u64 searches = 0;
@@ -61,7 +61,7 @@ class OneJob {
       searches += task_->operation == "search" ? 1 : 0;
       fs::create_directories((dir_ / task_->name).parent_path());
       std::ofstream(dir_ / std::exchange(task_, {})->name).flush();
-      master_.receive(0, {News::kDone}, now);
+      master_.receive(0, {WorkerMessage::kDone}, now);
     }
     if (!task_) began_ = now;
     reporter_.step(now);

@@ -21,7 +21,7 @@ class TreeJob {
   TreeJob(SimulatedRun& run, const KeyLayout& layout, Fleet fleet, BigNodePolicy policy = {},
           double visibility = 0)
       : fleet_(std::move(fleet)), speeds(fleet_.size(), 1) {
-    job_.survey = [] { return std::vector<Meter>{{.stage = "tree"}}; };
+    job_.survey = [] { return std::vector<StageProgress>{{.stage = "tree"}}; };
     job_.goal = [=, this](const Fleet& all) {
       const auto tree = std::make_shared<ProductTree>(layout, graph_in_run(folder_.path(), all, policy),
                                                       std::bind_front(hint_nodes, layout));
@@ -41,13 +41,14 @@ class TreeJob {
   double now() const { return simulated_->now(); }
 
  private:
-  std::optional<News> outcome(const Task& task, u64 rank) {
+  std::optional<WorkerMessage> outcome(const Task& task, u64 rank) {
     for (const std::string& name : task.operands) {
       if (damaged.erase(name) != 0)
-        return News{.kind = News::kBadInput, .failure = Failure::of(BadShard(name, "is bad"))};
+        return WorkerMessage{.kind = WorkerMessage::kBadInput,
+                             .failure = Failure::of(BadShard(name, "is bad"))};
     }
     if (faulty_host == fleet_[rank].host)
-      return News{.kind = News::kWrong, .failure = Failure::of(WrongResult("wrong"))};
+      return WorkerMessage{.kind = WorkerMessage::kWrong, .failure = Failure::of(WrongResult("wrong"))};
     done_by[task.name].push_back(rank);
     if (task.looks_ahead) {
       kept_promises += promised_[rank] == task.step.json() ? 1 : 0;
@@ -87,15 +88,15 @@ std::string root_name(const KeyLayout& layout) { return TreePosition::root(layou
 bool outlives_a_missing_segment(const std::string& task_name) {
   const std::string head = "work/x.h5", segment = parts_of(head) + "/a-00000.h5";
   Job job;
-  job.survey = [] { return std::vector<Meter>{{}}; };
+  job.survey = [] { return std::vector<StageProgress>{{}}; };
   job.goal = [&](const Fleet&) { return task_node({.name = task_name}, {}, {}); };
   MemoryCatalog catalog;
-  Master master(job, catalog, 1, {}, {[](u64, const Order&) {}, [](const TimingRecord&) {}});
-  master.receive(0, {News::kHello, fleet_of(1)[0]}, 0);
+  Master master(job, catalog, 1, {}, {[](u64, const MasterMessage&) {}, [](const TimingRecord&) {}});
+  master.receive(0, {WorkerMessage::kHello, fleet_of(1)[0]}, 0);
   master.step(0);
   catalog.add(head);
   const Failure failure = Failure::of(BadShard::missing(segment, "is gone"));
-  master.receive(0, {.kind = News::kBadInput, .failure = failure}, 1);
+  master.receive(0, {.kind = WorkerMessage::kBadInput, .failure = failure}, 1);
   return catalog.has(head);
 }
 
@@ -188,7 +189,7 @@ TEST(Master, ALateRankJoinsAndIsAwaitedIfNothingFitsWithoutIt) {
   for (const u64 needed : {1, 2}) {
     u64 planned_for = 0, tasks = 0;
     Job job;
-    job.survey = [] { return std::vector<Meter>{{}}; };
+    job.survey = [] { return std::vector<StageProgress>{{}}; };
     job.goal = [&](const Fleet& fleet) {
       if (fleet.size() < needed) throw Error(Status::kUsage, "the tiles do not fit");
       planned_for = fleet.size();
@@ -197,13 +198,13 @@ TEST(Master, ALateRankJoinsAndIsAwaitedIfNothingFitsWithoutIt) {
     MemoryCatalog catalog;
     Master master(
         job, catalog, 2, {.hang_seconds = 10},
-        {[&](u64, const Order& order) { tasks += order.task ? 1 : 0; }, [](const TimingRecord&) {}});
-    master.receive(0, {News::kHello, fleet_of(1)[0]}, 1000);  // After a slow start.
+        {[&](u64, const MasterMessage& order) { tasks += order.task ? 1 : 0; }, [](const TimingRecord&) {}});
+    master.receive(0, {WorkerMessage::kHello, fleet_of(1)[0]}, 1000);  // After a slow start.
     master.step(1000);
     EXPECT_EQ(planned_for, 0);
     master.step(1011);
     EXPECT_EQ(tasks, 2 - needed);
-    master.receive(1, {News::kHello, fleet_of(2)[1]}, 1012);
+    master.receive(1, {WorkerMessage::kHello, fleet_of(2)[1]}, 1012);
     master.step(1012);
     EXPECT_EQ(planned_for, 2);
     EXPECT_EQ(tasks, 2);

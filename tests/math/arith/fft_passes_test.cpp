@@ -70,7 +70,7 @@ TEST_P(FloatingProducts, CraftedOperandsFailTheCheckAndAreMultipliedExactly) {
     const Natural a = extreme_digits(kLimbs, transform.floating->digit_bits, turns),
                   small = random_limbs(5, 1);
     EXPECT_FALSE(passes(a, a, *transform.floating));
-    KeptFactor kept({{a}}, transform);
+    KeptOperand kept({{a}}, transform);
     Factor other{{small}};
     Natural product(2 * kLimbs), rest(kLimbs + 1);
     sum_of_products(product, 0, {&kept, &kept}, transform);

@@ -17,7 +17,7 @@ ON_EVERY_KERNEL(Multiply);
 
 // The same without their floating-point transform, which would take most products.
 std::vector<const Kernel*> exact_kernels() {
-  static std::deque<std::pair<Kernel, LaneCode>> copies;
+  static std::deque<std::pair<Kernel, LaneFunctions>> copies;
   std::vector<const Kernel*> kernels;
   for (const Kernel* kernel : test_kernels()) {
     if (kernel->code == nullptr || kernel->code->fft.convolve == nullptr) continue;
@@ -158,7 +158,7 @@ TEST_P(Multiply, SumsAndDifferencesWithKeptFactors) {
       const Natural a = ones ? all_ones(n) : random_limbs(n, n), b = ones ? all_ones(n) : random_limbs(n, 1);
       const mpz_class x = to_mpz(a), y = to_mpz(b);
       const Transform whole = transform_for(2 * n + 1, n, 2), cyclic = transform_for_difference(n + 1, n, n);
-      KeptFactor kept({{a}}, whole), wrapped({{a}}, cyclic);
+      KeptOperand kept({{a}}, whole), wrapped({{a}}, cyclic);
       Factor other{{b}};
       Natural sum(2 * n + 1), rest(n + 1);
       for (const mpz_class& r : std::vector<mpz_class>{0, 1, y, power_of_b(n + 1) - 1}) {

@@ -51,9 +51,9 @@ TEST_P(Powers, AModulusThatSharesAFactorWithTheRadix) {
 }
 
 TEST(PowerWays, TimingPassesOverASlowWay) {
-  static const LaneCode& good = *test_kernels()[0]->code;
-  LaneCode slow = good;
-  slow.power = [](const PowerJob& job) {
+  static const LaneFunctions& good = *test_kernels()[0]->code;
+  LaneFunctions slow = good;
+  slow.power = [](const PowerArgs& job) {
     good.power(job);
     sleep_seconds(0.005);
   };

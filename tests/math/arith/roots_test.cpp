@@ -44,7 +44,7 @@ TEST_P(Roots, OnGmpAndOnLanes) {
 
 // The fallback would hide a kernel that is always wrong, so its own answer is checked here.
 TEST_P(Roots, TheWindowedKernelIsRightByItself) {
-  const LaneCode& code = *GetParam()->code;
+  const LaneFunctions& code = *GetParam()->code;
   ASSERT_EQ(code.windowed_power == nullptr, code.lanes == 1);
   if (code.lanes == 1) return;
   for (const u64 limbs : {8, 16, 32, 64}) {
@@ -83,8 +83,8 @@ TEST(CraftedRoots, APrimeWithExtremeDigits) {
 }
 
 TEST(CraftedRoots, AWrongLaneIsDoneAgainOnGmp) {
-  LaneCode faulty = *test_kernels()[0]->code;
-  faulty.windowed_power = [](const PowerJob&, const double*, double*) {};
+  LaneFunctions faulty = *test_kernels()[0]->code;
+  faulty.windowed_power = [](const PowerArgs&, const double*, double*) {};
   const Kernel kernel{"faulty", [] { return true; }, &faulty};
   use_kernel(kernel);
   const mpz_class p = random_prime(1536, 1536);

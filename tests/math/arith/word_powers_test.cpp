@@ -12,7 +12,7 @@ INSTANTIATE_TEST_SUITE_P(, IntegerLanes, testing::ValuesIn(word_kernels()),
 // The largest modulus of each size has all-ones words, which give the largest columns.
 TEST_P(IntegerLanes, AgreeWithGmpAtEachSizesLimit) {
   constexpr u64 kExponentBits = 103;
-  const WordCode& code = *GetParam()->words;
+  const WordFunctions& code = *GetParam()->words;
   const u64 block_bits = code.block_words * code.word_bits;
   std::vector<u64> sizes{64, block_bits - kWordSpareBits + 1};
   for (const u64 blocks : {1, 2, 3, 6, 10, 16, 20})

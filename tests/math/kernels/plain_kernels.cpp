@@ -67,8 +67,8 @@ struct PlainWords {
 }  // namespace
 
 std::vector<const Kernel*> word_kernels() {
-  static constexpr WordCode kLong = WordPowerLanes<PairedWords<PlainWords<52>>>::code(),
-                            kShort = WordPowerLanes<PlainWords<29>>::code();
+  static constexpr WordFunctions kLong = WordPowerLanes<PairedWords<PlainWords<52>>>::code(),
+                                 kShort = WordPowerLanes<PlainWords<29>>::code();
   static constexpr Kernel kPlain52{"plain52", [] { return true; }, &kPortableCode, &kLong};
   static constexpr Kernel kPlain29{"plain29", [] { return true; }, &kPortableCode, &kShort};
   std::vector<const Kernel*> kernels{&kPlain52, &kPlain29};
@@ -79,8 +79,8 @@ std::vector<const Kernel*> word_kernels() {
 }
 
 std::vector<const Kernel*> test_kernels() {
-  static constexpr LaneCode kFour = lane_code<PlainLanes<4>, CalledLanes<FourDoubles>>(64),
-                            kEight = lane_code<PlainLanes<8>, CalledLanes<EightDoubles>>(64);
+  static constexpr LaneFunctions kFour = lane_code<PlainLanes<4>, CalledLanes<FourDoubles>>(64),
+                                 kEight = lane_code<PlainLanes<8>, CalledLanes<EightDoubles>>(64);
   static constexpr Kernel kPlain4{"plain4", [] { return true; }, &kFour};
   static constexpr Kernel kPlain8{"plain8", [] { return true; }, &kEight};
   std::vector<const Kernel*> kernels{&kPlain4, &kPlain8};

@@ -48,9 +48,9 @@ TEST_P(Primality, TheStrongTestRejectsAFermatLiar) {
 }
 
 TEST(KernelCheck, CatchesOneFaultyLane) {
-  static const LaneCode& good = *test_kernels()[0]->code;
-  LaneCode faulty = good;
-  faulty.power = [](const PowerJob& job) {
+  static const LaneFunctions& good = *test_kernels()[0]->code;
+  LaneFunctions faulty = good;
+  faulty.power = [](const PowerArgs& job) {
     good.power(job);
     job.value[3] += 1;
   };

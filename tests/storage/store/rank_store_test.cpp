@@ -70,7 +70,7 @@ TEST(TileTable, ARankThatHoldsTilesDoesNotSearchForPrimes) {
   WorkerTable crew(2);
   for (const u64 rank : {0, 1}) crew.join(rank, {.memory_bytes = kGiB});
   TileTable holdings(crew);
-  Task tile{.exchange = Exchange{"product", 0, kMiB}};
+  Task tile{.exchange = ExchangeRole{"product", 0, kMiB}};
   const Task search{.fills_rank = true};
   holdings.assign(0, tile);
   EXPECT_FALSE(holdings.has_room(0, search, 0));

@@ -14,14 +14,14 @@
 namespace pqrsa {
 
 // What a class of nodes may set for itself, in place of the cluster's.
-struct SlurmWords {
+struct SlurmSettings {
   std::string partition, account, qos, constraint, modules, launcher;
   SbatchOptions options;
 };
 
 struct NodeClass {
   std::string name = "nodes";
-  SlurmWords words;
+  SlurmSettings words;
   u64 count = 1, nodes_per_job = 1, ranks_per_node = 1, cores = 1, memory_bytes = 0;
   u64 min_nodes = 1, max_nodes = 0;  // Of the job that does the top.
   bool all_memory = false;           // It asks for all that a node has, however much that is.
@@ -49,7 +49,7 @@ struct NodeClass {
 enum class SharedWork { kNone, kPrimes, kRoots, kAll };
 
 struct Cluster {
-  SlurmWords words;
+  SlurmSettings words;
   std::string mail;
   u64 max_jobs = 100;
   u64 max_core_hours = 0;
@@ -72,7 +72,7 @@ struct Cluster {
   // The classes as `submit` queues them, each with one script. A job has from nodes_per_job to max_nodes
   // nodes. The top's job is a class of its own, called NAME+top if its class has other jobs too.
   std::vector<NodeClass> job_classes(SharedWork shared, u64 least_top_nodes) const;
-  const std::string& word(const NodeClass& nodes, std::string SlurmWords::*which) const {
+  const std::string& word(const NodeClass& nodes, std::string SlurmSettings::*which) const {
     return (nodes.words.*which).empty() ? words.*which : nodes.words.*which;
   }
   // What the user asks of sbatch for these nodes, but for the shape of their jobs.

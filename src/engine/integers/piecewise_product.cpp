@@ -1,4 +1,4 @@
-#include "engine/integers/split.h"
+#include "engine/integers/piecewise_product.h"
 
 #include <fmt/format.h>
 

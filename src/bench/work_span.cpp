@@ -8,7 +8,7 @@
 #include "bench/bench.h"
 #include "bench/sample_tasks.h"
 #include "engine/integers/modular.h"
-#include "engine/integers/scans.h"
+#include "engine/integers/read_passes.h"
 #include "engine/integers/source.h"
 #include "jobs/key_use/private_key.h"
 #include "jobs/key_use/root_leaves.h"

@@ -1,4 +1,4 @@
-#include "engine/integers/scans.h"
+#include "engine/integers/read_passes.h"
 
 #include <algorithm>
 #include <atomic>

@@ -12,11 +12,11 @@ constexpr double kJobSbatchSeconds = 20;
 // The run's jobs, each with its place.
 std::vector<QueuedJob> jobs_of_run(const RunView& run, const std::vector<QueuedJob>& all);
 
-class SlurmSite : public Site {
+class SlurmBackend : public HookBackend {
  public:
   // `own` is the job that asks, if one does. Otherwise the caller holds the campaign's lock. A template's
   // campaign has no folder.
-  SlurmSite(const Campaign& campaign, const RunView& run, const OwnJob* own, std::string place)
+  SlurmBackend(const Campaign& campaign, const RunView& run, const OwnJob* own, std::string place)
       : campaign_(campaign), run_(run), own_(own), place_(std::move(place)) {}
 
   std::shared_ptr<void> lock() override;

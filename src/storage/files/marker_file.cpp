@@ -1,4 +1,4 @@
-#include "storage/files/mark.h"
+#include "storage/files/marker_file.h"
 
 #include <fmt/format.h>
 

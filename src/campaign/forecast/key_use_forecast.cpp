@@ -1,4 +1,4 @@
-#include "campaign/forecast/key_life.h"
+#include "campaign/forecast/key_use_forecast.h"
 
 #include <fmt/format.h>
 
@@ -108,12 +108,12 @@ Error over_the_quota(const LifeJob& job, u64 scratch_bytes) {
                 format_size(std::min(scratch_bytes, least)))};
 }
 
-KeyLife::Work work_of(const LifeJob& job, const std::vector<Rates>& rates) {
+KeyUseForecast::Work work_of(const LifeJob& job, const std::vector<Rates>& rates) {
   std::optional<Error> problem;
-  KeyLife::Work work{.job = job.name,
-                     .count = job.count,
-                     .beside_bytes = job.beside_bytes(),
-                     .total = total_within(job.room_bytes(), job.proposal, rates, &problem)};
+  KeyUseForecast::Work work{.job = job.name,
+                            .count = job.count,
+                            .beside_bytes = job.beside_bytes(),
+                            .total = total_within(job.room_bytes(), job.proposal, rates, &problem)};
   work.fits = !problem;
   if (!problem) return work;
   work.total = total_without_limits(job.proposal, rates);
@@ -126,11 +126,11 @@ KeyLife::Work work_of(const LifeJob& job, const std::vector<Rates>& rates) {
 }
 
 // The least, the user's own limits, and one between the least and all that the job would take.
-std::vector<KeyLife::Budget> budgets_for(const LifeJob& job, const std::vector<Rates>& rates) {
+std::vector<KeyUseForecast::Budget> budgets_for(const LifeJob& job, const std::vector<Rates>& rates) {
   const Proposal& proposal = job.proposal;
   const std::optional<Forecast::Stage> ample = total_without_limits(with_scratch(proposal, 0), rates);
   if (!ample) return {};
-  std::vector<KeyLife::Budget> budgets{{0, ample->scratch_bytes, ample->seconds, ample->core_hours}};
+  std::vector<KeyUseForecast::Budget> budgets{{0, ample->scratch_bytes, ample->seconds, ample->core_hours}};
   const u64 least = proposal.least_scratch_bytes() * 101 / 100;  // So that it holds when it is rounded.
   const auto between = static_cast<u64>(std::sqrt(real(least) * real(ample->scratch_bytes)));
   for (const u64 bytes :
@@ -192,8 +192,8 @@ std::string LargestKey::text(const Proposal& keygen) const {
                      scratch == keygen.settings.scratch_bytes ? "" : setting);
 }
 
-KeyLife KeyLife::totals_of(const Proposal& keygen, const std::vector<Rates>& rates) {
-  KeyLife all;
+KeyUseForecast KeyUseForecast::totals_of(const Proposal& keygen, const std::vector<Rates>& rates) {
+  KeyUseForecast all;
   for (const LifeJob& job : jobs_of(keygen)) all.life.push_back(work_of(job, rates));
   Total sum;
   for (const Work& work : all.life) {
@@ -208,8 +208,8 @@ KeyLife KeyLife::totals_of(const Proposal& keygen, const std::vector<Rates>& rat
   return all;
 }
 
-KeyLife KeyLife::of(const Proposal& keygen, const std::vector<Rates>& rates) {
-  KeyLife all = totals_of(keygen, rates);
+KeyUseForecast KeyUseForecast::of(const Proposal& keygen, const std::vector<Rates>& rates) {
+  KeyUseForecast all = totals_of(keygen, rates);
   for (auto work = all.life.begin(); const LifeJob& job : jobs_of(keygen)) {
     work->least_scratch_bytes = job.proposal.least_scratch_bytes();
     work->budgets = budgets_for(job, rates);
@@ -223,7 +223,7 @@ KeyLife KeyLife::of(const Proposal& keygen, const std::vector<Rates>& rates) {
   return all;
 }
 
-std::string KeyLife::text(const Proposal& keygen) const {
+std::string KeyUseForecast::text(const Proposal& keygen) const {
   Table jobs{.title = "The whole campaign, one job after another. Each job's figures are for doing it once.",
              .columns = {{"Job", false},
                          {"Times"},
@@ -277,7 +277,7 @@ std::string KeyLife::text(const Proposal& keygen) const {
   return text;
 }
 
-void KeyLife::require_fit(const Proposal& keygen) const {
+void KeyUseForecast::require_fit(const Proposal& keygen) const {
   if (campaign && campaign->fits) return;
   const bool made = life.front().fits;
   const auto work =

@@ -1,4 +1,4 @@
-#include "campaign/slurm/description.h"
+#include "campaign/slurm/cluster_config.h"
 
 #include <fmt/format.h>
 
@@ -10,7 +10,7 @@ namespace pqrsa {
 
 namespace {
 
-SbatchOptions options_in(const SlurmWords& words, const std::string& memory) {
+SbatchOptions options_in(const SlurmSettings& words, const std::string& memory) {
   SbatchOptions keys{{"partition", words.partition},
                      {"account", words.account},
                      {"qos", words.qos},
@@ -34,7 +34,7 @@ void Cluster::describe(std::vector<NodeClass> described) {
     if (granted != 0 && (nodes.memory_bytes == 0 || (granted < nodes.memory_bytes && !may_get_more)))
       nodes.memory_bytes = granted;
     if (per_node == 0U) nodes.all_memory = true;
-    if (word(nodes, &SlurmWords::launcher) == "none") nodes.max_nodes = 1;
+    if (word(nodes, &SlurmSettings::launcher) == "none") nodes.max_nodes = 1;
   }
 }
 

@@ -1,4 +1,4 @@
-#include "storage/run/kept_key.h"
+#include "storage/run/key_backup.h"
 
 #include <fmt/format.h>
 

@@ -13,10 +13,10 @@
 
 namespace pqrsa {
 
-class ValueTable {
+class ShardTable {
  public:
   // `forget` tells a rank to drop a shard.
-  ValueTable(Catalog& catalog, double visibility_seconds, std::function<void(u64, const ParcelRange&)> forget)
+  ShardTable(Catalog& catalog, double visibility_seconds, std::function<void(u64, const ParcelRange&)> forget)
       : catalog_(catalog), visibility_seconds_(visibility_seconds), forget_(std::move(forget)) {}
 
   // For the job that has the top. Files are counted only under a budget, or if ranks are `holding` shards.

@@ -1,4 +1,4 @@
-#include "engine/scheduling/value_table.h"
+#include "engine/scheduling/shard_table.h"
 
 #include <algorithm>
 #include <numeric>
@@ -36,7 +36,7 @@ u64 sum_of(const std::map<std::string, u64>& files) {
 
 }  // namespace
 
-void ValueTable::set_limits(const StoreLimits& limits, bool holding) {
+void ShardTable::set_limits(const StoreLimits& limits, bool holding) {
   budget_bytes_ = limits.budget_bytes;
   if (std::exchange(counts_files_, counts_files_ || holding || budget_bytes_ != UINT64_MAX) ||
       budget_bytes_ == UINT64_MAX)
@@ -56,7 +56,7 @@ void ValueTable::set_limits(const StoreLimits& limits, bool holding) {
   }
 }
 
-void ValueTable::advance_time(double now) {
+void ShardTable::advance_time(double now) {
   now_ = now;
   for (; !aging_.empty() && aging_.front().first + visibility_seconds_ <= now; aging_.pop_front()) {
     const auto& [since, name] = aging_.front();
@@ -67,16 +67,16 @@ void ValueTable::advance_time(double now) {
   }
 }
 
-bool ValueTable::has(const std::string& name) const {
+bool ShardTable::has(const std::string& name) const {
   return is_held(name) || has_just_made(name) || catalog_.has(name);
 }
 
-bool ValueTable::holds_parts_of(const std::string& name) const {
+bool ShardTable::holds_parts_of(const std::string& name) const {
   const auto part = held_.lower_bound(parts_of(name) + "/");
   return part != held_.end() && head_of(part->first) == name;
 }
 
-std::optional<u64> ValueTable::home_of(const Task& task) const {
+std::optional<u64> ShardTable::home_of(const Task& task) const {
   std::map<u64, u64> bytes;
   for (const std::string& name : task.operands) {
     const auto held = held_.find(name);
@@ -88,7 +88,7 @@ std::optional<u64> ValueTable::home_of(const Task& task) const {
   return std::nullopt;
 }
 
-std::vector<HeldShard> ValueTable::locate(const Task& task) const {
+std::vector<HeldShard> ShardTable::locate(const Task& task) const {
   std::vector<HeldShard> shards;
   for (const std::string& operand : std::set(task.operands.begin(), task.operands.end())) {
     visit_under(held_, operand, [&](const std::string& name, const Held& held) {
@@ -100,7 +100,7 @@ std::vector<HeldShard> ValueTable::locate(const Task& task) const {
 }
 
 // The oldest go first. A saved copy of what a rank still holds is the last resort.
-bool ValueTable::make_room(u64 bytes) {
+bool ShardTable::make_room(u64 bytes) {
   const auto fits = [&] { return file_bytes_ + bytes <= budget_bytes_; };
   if (fits()) return true;
   std::multimap<double, std::string> by_age;
@@ -118,7 +118,7 @@ bool ValueTable::make_room(u64 bytes) {
   return fits();
 }
 
-void ValueTable::begin_file(const std::string& name, u64 bytes) {
+void ShardTable::begin_file(const std::string& name, u64 bytes) {
   if (!counts_files_) return;
   // A killed job may have left this file or its parts. They are kept as they are, so are no longer spent.
   for (const std::string& each : names_under(spent_, name)) file_bytes_ -= sum_of(take_spent(each));
@@ -126,7 +126,7 @@ void ValueTable::begin_file(const std::string& name, u64 bytes) {
   file_bytes_ += bytes - std::exchange(files_[name], bytes);
 }
 
-void ValueTable::end_file(const std::string& name, bool written) {
+void ShardTable::end_file(const std::string& name, bool written) {
   if (written) {
     new_files_.insert(name);
     aging_.emplace_back(now_, name);
@@ -135,7 +135,7 @@ void ValueTable::end_file(const std::string& name, bool written) {
   }
 }
 
-void ValueTable::set_state(Held& held, State state) {
+void ShardTable::set_state(Held& held, State state) {
   --count_.at(held.state);
   bytes_.at(held.state) -= held.bytes;
   held.state = state;
@@ -144,7 +144,7 @@ void ValueTable::set_state(Held& held, State state) {
 }
 
 // A task publishes an integer's parts before its head.
-void ValueTable::adopt(const Task& task, const std::vector<HeldShard>& made) {
+void ShardTable::adopt(const Task& task, const std::vector<HeldShard>& made) {
   u64 task_bytes = 0;
   for (const HeldShard& shard : made) {
     task_bytes += shard.bytes;
@@ -162,7 +162,7 @@ void ValueTable::adopt(const Task& task, const std::vector<HeldShard>& made) {
   }
 }
 
-void ValueTable::drop(const std::string& name) {
+void ShardTable::drop(const std::string& name) {
   const Held held = held_.extract(name).mapped();
   --count_.at(held.state);
   bytes_.at(held.state) -= held.bytes;
@@ -170,7 +170,7 @@ void ValueTable::drop(const std::string& name) {
   forget_(held.rank, {kShardGroup, held.id, 1});
 }
 
-std::map<std::string, u64> ValueTable::take_spent(const std::string& name) {
+std::map<std::string, u64> ShardTable::take_spent(const std::string& name) {
   auto spent = spent_.extract(name);
   if (!spent) return {};
   --spent_count_.at(spent.mapped().kind);
@@ -178,7 +178,7 @@ std::map<std::string, u64> ValueTable::take_spent(const std::string& name) {
   return std::move(spent.mapped().files);
 }
 
-void ValueTable::add_spent(const std::string& name, Spending kind) {
+void ShardTable::add_spent(const std::string& name, Spending kind) {
   Spent spent{kind, now_, take_spent(name)};
   for (const std::string& each : names_under(files_, name))
     file_bytes_ -= std::exchange(spent.files[each], files_.extract(each).mapped());
@@ -188,7 +188,7 @@ void ValueTable::add_spent(const std::string& name, Spending kind) {
 }
 
 // The delay only spares other jobs some work, so it gives way to a budget.
-void ValueTable::spend(const std::string& name, bool for_unsaved) {
+void ShardTable::spend(const std::string& name, bool for_unsaved) {
   if (in_checkpoint()) return void(spent_in_checkpoint_[name] = for_unsaved);
   for (const std::string& each : names_under(held_, name)) drop(each);
   add_spent(name, for_unsaved ? kUntilSaved : kForGood);
@@ -197,14 +197,14 @@ void ValueTable::spend(const std::string& name, bool for_unsaved) {
   if (!for_unsaved) aging_.emplace_back(now_, name);
 }
 
-void ValueTable::note_spent() {
+void ShardTable::note_spent() {
   if (budget_bytes_ == UINT64_MAX) return;
   std::string lines;
   for (const auto& [name, spent] : spent_) lines += name + "\n";
   catalog_.set_note(kSpentNote, lines);
 }
 
-void ValueTable::need(const std::string& name) {
+void ShardTable::need(const std::string& name) {
   if (spent_.empty() && spent_in_checkpoint_.empty()) return;
   std::vector<std::string> covering{name, head_of(name)};
   for (u64 end = name.find('/'); end != std::string::npos; end = name.find('/', end + 1))
@@ -220,7 +220,7 @@ void ValueTable::need(const std::string& name) {
 }
 
 // A file that is not yet old may not show here without asking.
-void ValueTable::delete_files(const std::string& name, bool at_once) {
+void ShardTable::delete_files(const std::string& name, bool at_once) {
   file_bytes_ -= sum_of(take_spent(name));
   for (const std::string& each : names_under(files_, name)) file_bytes_ -= files_.extract(each).mapped();
   new_files_.erase(name);
@@ -229,37 +229,37 @@ void ValueTable::delete_files(const std::string& name, bool at_once) {
   at_once ? catalog_.remove(name) : catalog_.remove_old(name);
 }
 
-void ValueTable::delete_spent() {
+void ShardTable::delete_spent() {
   for (const auto& [name, spent] : std::map(spent_)) {
     if (spent.kind == kForGood) delete_files(name, true);
   }
 }
 
-void ValueTable::remove(const std::string& name) {
+void ShardTable::remove(const std::string& name) {
   for (const std::string& each : names_under(held_, name)) drop(each);
   delete_files(name, true);
 }
 
-void ValueTable::set_aside(const std::string& name) {
+void ShardTable::set_aside(const std::string& name) {
   if (is_held(name)) drop(name);
   new_files_.erase(name);
   catalog_.set_aside(name);
   end_file(name, false);
 }
 
-void ValueTable::lose(const std::string& name) {
+void ShardTable::lose(const std::string& name) {
   if (!is_held(name)) return;
   const std::string whole = is_unsaved(name) && !head_of(name).empty() ? head_of(name) : name;
   for (const std::string& each : names_under(held_, whole)) drop(each);
 }
 
-void ValueTable::lose_rank(u64 rank) {
+void ShardTable::lose_rank(u64 rank) {
   for (const auto& [name, held] : std::map(held_)) {
     if (held.rank == rank) lose(name);
   }
 }
 
-void ValueTable::start_over() {
+void ShardTable::start_over() {
   for (const auto& [name, held] : std::map(held_)) {
     if (held.state == kPart) drop(name);
   }
@@ -270,7 +270,7 @@ void ValueTable::start_over() {
   new_files_.clear();
 }
 
-bool ValueTable::begin_checkpoint(bool all) {
+bool ShardTable::begin_checkpoint(bool all) {
   const u64 bytes = bytes_[kUnsaved] + (all ? bytes_[kLeftOut] : 0);
   if (count_[kUnsaved] + (all ? count_[kLeftOut] : 0) == 0 ||
       file_bytes_ - std::reduce(spent_bytes_.begin(), spent_bytes_.end()) + bytes > budget_bytes_)
@@ -283,7 +283,7 @@ bool ValueTable::begin_checkpoint(bool all) {
   return true;
 }
 
-std::optional<HeldShard> ValueTable::next_to_save(u64 rank) {
+std::optional<HeldShard> ShardTable::next_to_save(u64 rank) {
   if (due_.empty() && count_[kSaving] == 0) due_.swap(due_last_);
   if (due_.empty()) return std::nullopt;
   const auto own = std::ranges::find_if(
@@ -297,13 +297,13 @@ std::optional<HeldShard> ValueTable::next_to_save(u64 rank) {
   return HeldShard{name, held.rank, held.id, held.bytes};
 }
 
-void ValueTable::end_saving(const std::string& name, bool saved) {
+void ShardTable::end_saving(const std::string& name, bool saved) {
   if (!is_held(name) || held_.at(name).state != kSaving) return;
   set_state(held_.at(name), saved ? kSaved : kDue);
   if (!saved) due_.push_back(name);
 }
 
-void ValueTable::end_checkpoint() {
+void ShardTable::end_checkpoint() {
   if (spent_count_[kUntilSaved] + spent_in_checkpoint_.size() == 0) return;
   for (const auto& [name, spent] : std::map(spent_)) {
     if (spent.kind == kUntilSaved) spend(name, false);

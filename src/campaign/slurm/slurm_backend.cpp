@@ -1,4 +1,4 @@
-#include "campaign/slurm/slurm_site.h"
+#include "campaign/slurm/slurm_backend.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -24,12 +24,12 @@ std::vector<QueuedJob> jobs_of_run(const RunView& run, const std::vector<QueuedJ
   return jobs;
 }
 
-std::shared_ptr<void> SlurmSite::lock() {
+std::shared_ptr<void> SlurmBackend::lock() {
   return own_ == nullptr || campaign_.folder.empty() ? nullptr
                                                      : std::make_shared<CampaignLock>(campaign_.folder);
 }
 
-Observation SlurmSite::look() {
+Observation SlurmBackend::look() {
   Observation seen{.stage = stage_of(run_),
                    .unix_seconds = unix_seconds(),
                    .has_barred_nodes = !barred_hosts(run_.dir()).empty(),
@@ -54,7 +54,7 @@ Observation SlurmSite::look() {
   return seen;
 }
 
-std::optional<JobStatus> SlurmSite::status_of(const std::string& attempt) {
+std::optional<JobStatus> SlurmBackend::status_of(const std::string& attempt) {
   for (const auto read : {read_recent_statuses, read_job_statuses}) {
     const std::vector<JobStatus> jobs = attempt.empty() ? std::vector<JobStatus>() : read(run_.dir());
     const auto found = std::ranges::find(jobs.rbegin(), jobs.rend(), attempt, &JobStatus::slurm_attempt);
@@ -63,11 +63,11 @@ std::optional<JobStatus> SlurmSite::status_of(const std::string& attempt) {
   return std::nullopt;
 }
 
-std::vector<QueuedJob> SlurmSite::queue() { return jobs_of_run(run_, queued_jobs(clusters_of(run_))); }
+std::vector<QueuedJob> SlurmBackend::queue() { return jobs_of_run(run_, queued_jobs(clusters_of(run_))); }
 
 // The nodes that the place's jobs must avoid, as Slurm takes them. Empty unless some are barred. sbatch
 // refuses a name that is not one of its cluster's nodes.
-std::string SlurmSite::exclusion(const std::string& place) {
+std::string SlurmBackend::exclusion(const std::string& place) {
   const CampaignClass* nodes = campaign_.class_of(place);
   if (nodes == nullptr) return "";
   if (!barred_nodes_.contains(nodes->clusters)) {
@@ -87,7 +87,7 @@ std::string SlurmSite::exclusion(const std::string& place) {
   return barred.empty() || nodes->excluded.empty() ? barred : nodes->excluded + "," + barred;
 }
 
-void SlurmSite::submit(const Action& action, Stage stage) {
+void SlurmBackend::submit(const Action& action, Stage stage) {
   const CampaignClass& nodes = *campaign_.class_of(action.places[0]);
   Words options, ids;
   if (action.held) options.emplace_back("--hold");
@@ -109,7 +109,7 @@ void SlurmSite::submit(const Action& action, Stage stage) {
                  job.cluster.empty() ? nodes.clusters.substr(0, nodes.clusters.find(',')) : job.cluster);
 }
 
-void SlurmSite::perform(const Action& action, const Observation& seen) {
+void SlurmBackend::perform(const Action& action, const Observation& seen) {
   const std::string message = action.error ? action.error->what() : "";
   switch (action.verb) {
     case Verb::kSubmit:
@@ -128,7 +128,7 @@ void SlurmSite::perform(const Action& action, const Observation& seen) {
     case Verb::kSubmitDeferred:
       return submit_deferred(campaign_.folder);
     case Verb::kRecord:
-      return PlaceAccount::change(campaign_.folder, action.places[0], action.edit);
+      return SlotUsage::change(campaign_.folder, action.places[0], action.edit);
     case Verb::kStopRun:
       post_stop(run_.dir(), message);
       return forget_submit_environment(run_.dir());

@@ -15,7 +15,7 @@ struct LargestKey {
   std::string text(const Proposal& keygen) const;
 };
 
-struct KeyLife {
+struct KeyUseForecast {
   // A job under one setting of `scratch`, where zero is none.
   struct Budget {
     u64 scratch = 0, scratch_bytes = 0;
@@ -44,17 +44,17 @@ struct KeyLife {
   std::optional<u64> largest_key_bytes, largest_key_scratch;
 
   // Without the budgets, the large-memory node's worth and the largest key.
-  static KeyLife totals_of(const Proposal& keygen, const std::vector<Rates>& rates);
-  static KeyLife of(const Proposal& keygen, const std::vector<Rates>& rates);
+  static KeyUseForecast totals_of(const Proposal& keygen, const std::vector<Rates>& rates);
+  static KeyUseForecast of(const Proposal& keygen, const std::vector<Rates>& rates);
   std::string text(const Proposal& keygen) const;
   // Throws, with what to change, unless the whole campaign fits.
   void require_fit(const Proposal& keygen) const;
 };
-PQRSA_RECORD(KeyLife::Budget, scratch, scratch_bytes, seconds, core_hours)
-PQRSA_RECORD(KeyLife::Work, job, count, beside_bytes, fits, problem, hint, total, least_scratch_bytes,
+PQRSA_RECORD(KeyUseForecast::Budget, scratch, scratch_bytes, seconds, core_hours)
+PQRSA_RECORD(KeyUseForecast::Work, job, count, beside_bytes, fits, problem, hint, total, least_scratch_bytes,
              budgets, big_node)
-PQRSA_RECORD(KeyLife::Total, seconds, days, core_hours, disk_bytes, fits)
-PQRSA_RECORD(KeyLife, life, campaign, largest_key_bytes, largest_key_scratch)
+PQRSA_RECORD(KeyUseForecast::Total, seconds, days, core_hours, disk_bytes, fits)
+PQRSA_RECORD(KeyUseForecast, life, campaign, largest_key_bytes, largest_key_scratch)
 
 // A setting of `scratch` with which the whole campaign fits: the proposal's own, if that will do. Without
 // rates, time is no limit.
