@@ -303,7 +303,7 @@ def test_ranks_that_hold_the_integers_need_scratch_only_for_checkpoints(rates):
     plan, stages = planned(*decrypt)
     assert 60 <= plan["loss_seconds"] < stages["total"]["seconds"] and "can lose" in pqrsa(*decrypt).stdout
     assert 0 < stages["checkpoint"]["seconds"] <= stages["total"]["seconds"] / 10
-    Path("c.toml").write_text(SMALL_NODES + 'time_limit = "1s"\n')
+    Path("c.toml").write_text(SMALL_NODES + 'time_limit = "1s"\nspeed = 0.1\n')
     assert "to reach a checkpoint" in refused(*decrypt)
 
 

@@ -45,6 +45,12 @@ bool Scheduler::exists(const Node& node) const {
   return node.stored ? values_.has(node.name) : known_.contains(node.name);
 }
 
+bool Scheduler::is_needed(const std::string& name) const {
+  return !values_.is_spent(name) && std::ranges::any_of(frontier_, [&](const auto& entry) {
+    return std::ranges::count(entry.second.inputs, name) != 0;
+  });
+}
+
 void Scheduler::enter(Node node) {
   const std::string name = node.name;
   if (has_top_ && !node.checks.empty()) values_.remove(node.checks);
@@ -76,6 +82,7 @@ void Scheduler::walk_one_step() {
   const u128 turn = entry.first_input + u128{entry.stride} * entry.next_input++;
   Node input = entry.recipe.inputs[static_cast<u64>(turn % entry.recipe.inputs.size())];
   const std::string input_name = input.name;
+  entry.inputs.push_back(input_name);
   if (!frontier_.contains(input_name)) {
     values_.need(input_name);
     if (exists(input)) {  // In the work folder, only the top knows what a checkpoint still needs.
@@ -86,7 +93,6 @@ void Scheduler::walk_one_step() {
     enter(std::move(input));
   }
   ++entry.awaited;
-  entry.inputs.push_back(input_name);
   frontier_.at(input_name).dependants.push_back(name);
 }
 
@@ -100,7 +106,6 @@ void Scheduler::proceed(const std::string& name) {
     entry.recipe = Recipe(entry.recipe.then());
     entry.next_input = 0;
     entry.walked = false;
-    entry.inputs.clear();
     if (!admit(name)) unadmitted_.push_back(name);
   } else if (!task) {
     finish(name);
@@ -157,12 +162,12 @@ void Scheduler::finish(const std::string& name) {
 }
 
 // From the bottom up, so that what a kill leaves behind can still be reached from above. What a new node has
-// spent may not show here yet.
+// spent may not show here yet. What an old one spent may have been made again, for a node that was lost.
 void Scheduler::spend_inputs(const Node& node, bool for_unsaved, bool is_new) {
   const Nodes spent = node.spent ? node.spent() : Nodes();
   for (u64 i = 0; i < spent.size(); ++i) {
     const Node input = spent[i];
-    if (frontier_.contains(input.name) || (!is_new && !exists(input))) continue;
+    if (frontier_.contains(input.name) || (!is_new && (!exists(input) || is_needed(input.name)))) continue;
     if (input.spent && !values_.is_spent(input.name) && exists(input))
       spend_inputs(input, for_unsaved, is_new);
     if (input.stored) values_.spend(input.name, for_unsaved);

@@ -77,6 +77,7 @@ class Scheduler {
   };
 
   bool exists(const Node& node) const;
+  bool is_needed(const std::string& name) const;
   void enter(Node node);
   void choose_order(Entry& entry) const;
   void walk_one_step();
