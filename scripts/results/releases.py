@@ -40,7 +40,7 @@ def require_equal(pattern: str) -> None:
 
 
 def search() -> Tables:
-    counts = {256: 65536, 512: 16384, 768: 4096, 1024: 2048, 1536: 512, 2048: 256, 3072: 128, 4096: 128}
+    counts = {256: 65536, 512: 16384, 768: 4096, 1024: 2048, 1536: 512, 2048: 256, 3072: 256, 4096: 256}
     output(f"pqrsa keygen seeding --primes 2 --prime-bits 256 {SEED}")
     rows = race(
         {

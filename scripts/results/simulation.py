@@ -126,7 +126,7 @@ def describe_this_host(ranks: int) -> None:
     Path("here.toml").write_text('visibility_delay = "0s"\n' + nodes("here", ranks, 1, "16GB", rest))
 
 
-def check(mib: int = 32, memories: tuple[int, ...] = (240, 128), rounds: int = ROUNDS) -> Tables:
+def compared(mib: int, memories: tuple[int, ...], rounds: int) -> list[list[str]]:
     ranks = 4
     real_key(mib, 256)
     os.mkdir("local")
@@ -145,8 +145,16 @@ def check(mib: int = 32, memories: tuple[int, ...] = (240, 128), rounds: int = R
                 output("rm -r run")
                 trials.setdefault((memory, job), []).append((run["total"]["seconds"], usage.wall))
             output("cmp sent got")
+    output("rm -r key local")
     rows = []
     for (memory, job), pairs in trials.items():
         ours, real = map(median, zip(*pairs, strict=True))
-        rows.append([f"{memory} MiB", job, f"{ours:.1f} against {real:.1f} ({ours / real - 1:+.0%})"])
-    return {"errors": Column(["A rank's memory", "Job"], rows)}
+        rows.append(
+            [f"{mib} MiB", f"{memory} MiB", job, f"{ours:.1f} against {real:.1f} ({ours / real - 1:+.0%})"]
+        )
+    return rows
+
+
+def check() -> Tables:
+    rows = compared(32, (240, 128), ROUNDS) + compared(128, (960, 512), 1)
+    return {"errors": Column(["Key", "A rank's memory", "Job"], rows)}

@@ -182,15 +182,16 @@ double CostModel::core_seconds(const Task& task, double threads) const {
   double apart =
       real(cost.count(kSearchedPrimes)) * prime_seconds_ + real(cost.count(kConfirmedPrimes)) * confirming +
       real(cost.count(kRegeneratedPrimes)) * rates.regeneration + real(cost.count(kPrimeRoots)) * rates.root;
-  double together =
-      real(cost.passed_limbs) * rates.residue_per_limb + real(cost.hashed_limbs) * rates.hash_per_limb;
+  double together = real(cost.passed_limbs) * rates.residue_per_limb +
+                    real(cost.hashed_limbs) * rates.hash_per_limb +
+                    real(cost.sealed_limbs) * std::max(rates.seal_per_limb, rates.residue_per_limb);
+  const bool tiled = task.operation == Tile::kOperation;
   for (const Cost::Products& products : cost.products) {
     (products.count >= threads ? apart : together) +=
-        products.count * rates.product(real(products.a_limbs), real(products.b_limbs));
+        products.count * rates.product(real(products.a_limbs), real(products.b_limbs), tiled);
   }
-  return apart + together / (task.operation == Tile::kOperation
-                                 ? tile_share(rates, threads)
-                                 : busy_share(rates.product_efficiency, threads));
+  return apart +
+         together / (tiled ? tile_share(rates, threads) : busy_share(rates.product_efficiency, threads));
 }
 
 std::vector<std::string> CostModel::assumptions() const {
@@ -227,8 +228,16 @@ std::vector<std::string> CostModel::assumptions() const {
 TaskTime CostModel::time_of(const Task& task, double threads, double power, double held_share) const {
   const Rates& rates = rates_.value();
   const double own_share = std::lerp(kTaskShare, kHeldTaskShare, held_share);
-  const Task opening{.operation = task.operation, .cost = {.passed_limbs = 2 * task.cost.fetched_limbs}};
-  return {core_seconds(task, threads) / power,
+  const u64 fetched = task.cost.fetched_limbs;
+  const Task opening{.operation = task.operation, .cost = {.passed_limbs = fetched, .sealed_limbs = fetched}};
+  const double held_limbs = held_share * operand_bytes(task) / kLimbBytes;
+  const Task holding{
+      .cost = {.sealed_limbs = static_cast<u64>(held_limbs + held_share * real(task.cost.written_limbs))}};
+  // A rank of few threads leaves no core to its thread for MPI.
+  const bool shares_cores = threads_beside_wire(static_cast<u64>(threads)) == static_cast<u64>(threads);
+  const double from_others = (real(fetched) + held_limbs) * kLimbBytes * (1 - 1 / real(top_.ranks));
+  return {(core_seconds(task, threads) + core_seconds(holding, threads)) / power +
+              (shares_cores ? from_others / wire_.bytes / threads : 0),
           rates.empty_shard * (own_share + (1 - held_share) * kOpeningShare * real(task.cost.read_files)),
           core_seconds(opening, threads) / power, share_ahead(task, threads)};
 }

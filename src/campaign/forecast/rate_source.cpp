@@ -27,7 +27,7 @@ Rates rates_in(const fs::path& path, u64 prime_bits, bool of_any_primes) {
   if (!positive(rates.limb_products) || !positive(rates.sieve.limb_products) ||
       !positive({rates.sieve.test, rates.search_factor, rates.disk_per_byte, rates.test, rates.root,
                  rates.residue_per_limb, rates.empty_shard, rates.product_efficiency, rates.tile_efficiency,
-                 real(rates.ranks_per_node)})) {
+                 rates.exact_factor, real(rates.ranks_per_node)})) {
     throw Error(Status::kUsage, path.string() + " has rates that no machine has", hint);
   }
   if (rates.prime_bits != prime_bits &&

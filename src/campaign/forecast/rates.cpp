@@ -10,6 +10,7 @@
 #include "math/arith/power.h"
 #include "math/arith/residue.h"
 #include "math/arith/roots.h"
+#include "math/arith/tuning.h"
 #include "math/kernels/kernel.h"
 #include "math/primes/primality.h"
 #include "math/primes/search.h"
@@ -77,9 +78,9 @@ void measure_products(Rates& rates, u64 memory_bytes, double seconds) {
   std::vector<Natural> products(rates.threads);
   for (Natural& product : products) product = copy_of(operands);
   rates.limb_products.resize(std::bit_width(most));
-  for (u64 k = rates.limb_products.size(); k-- > 0;) {  // The largest first, to touch the memory of them all.
-    const u64 limbs = u64{1} << k, repeats = ceil_div(256, limbs);
-    rates.limb_products[k] = on_each_thread([&](u64 thread) {
+  const auto product_per_limb = [&](u64 limbs) {
+    const u64 repeats = ceil_div(256, limbs);
+    return on_each_thread([&](u64 thread) {
       const auto work = [&] {
         for (u64 i = 0; i < repeats; ++i)
           multiply(products[thread].slice(0, 2 * limbs), operands.slice(0, limbs),
@@ -88,13 +89,24 @@ void measure_products(Rates& rates, u64 memory_bytes, double seconds) {
       if (limbs == most) work();
       return mean_seconds(seconds / 100, work) / real(repeats * limbs);
     });
-  }
+  };
+  // The largest first, to touch the memory of them all.
+  for (u64 k = rates.limb_products.size(); k-- > 0;) rates.limb_products[k] = product_per_limb(u64{1} << k);
+  const u64 fft_points = std::exchange(tuning.fft_points, 0);
+  rates.exact_factor = product_per_limb(most) / rates.limb_products.back();
+  tuning.fft_points = fft_points;
   const ResidueRing ring(Secret{});
   const auto per_limb = [&](const std::function<void()>& work) {
     return on_each_thread([&](u64) { return mean_seconds(seconds / 100, work); }) / real(operands.size());
   };
   rates.residue_per_limb = per_limb([&] { ring.of(operands); });
   rates.hash_per_limb = per_limb([&] { HashTree{"rates"}.leaves(0, bytes_of(operands)); });
+  rates.seal_per_limb = on_each_thread([&](u64 thread) {
+    const auto work = [&] {
+      BlockSeal(Secret{}).seal(writable_bytes_of(products[thread]), bytes_of(operands), 0);
+    };
+    return mean_seconds(seconds / 100, work) / real(operands.size());
+  });
 }
 
 void measure_disk(Rates& rates, double seconds) {
@@ -136,12 +148,14 @@ Rates Rates::measure(u64 prime_bits, u64 threads, u64 memory_bytes, double secon
   return rates;
 }
 
-double Rates::product(double a_limbs, double b_limbs) const {
+double Rates::product(double a_limbs, double b_limbs, bool tiled) const {
+  constexpr double kMostFftLimbs = 2.0 * kFftMostPoints * kFftLeastDigitBits / kLimbBits;
   const double half = std::max(1.0, (a_limbs + b_limbs) / 2), log2 = std::log2(half),
-               last = real(limb_products.size() - 1);
-  if (log2 >= last) return half * limb_products.back() * log2 / last;
+               last = real(limb_products.size() - 1),
+               limbs = half * (tiled || 2 * half > kMostFftLimbs ? exact_factor : 1);
+  if (log2 >= last) return limbs * limb_products.back() * log2 / last;
   const auto below = static_cast<u64>(log2);
-  return half * std::lerp(limb_products[below], limb_products[below + 1], log2 - real(below));
+  return limbs * std::lerp(limb_products[below], limb_products[below + 1], log2 - real(below));
 }
 
 }  // namespace pqrsa

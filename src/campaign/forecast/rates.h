@@ -19,7 +19,9 @@ struct Rates {
   double independent_test = 0;        // Of one prime, as `check --full` makes it. Zero if not measured.
   double regeneration = 0;            // Of one prime from its hint.
   std::vector<double> limb_products;  // [k]: a product of two 2^k-limb numbers, for each limb of one.
+  double exact_factor = 1;            // The exact transform's time, over the last of those.
   double residue_per_limb = 0, hash_per_limb = 0;
+  double seal_per_limb = 0;                   // Zero if not measured.
   double empty_shard = 0, disk_per_byte = 0;  // Written and synced, or read, in the temporary directory.
   double network_per_byte = 0,
          local_per_byte = 0;  // To one rank from another, and on its own disk. Zero if not measured.
@@ -31,12 +33,13 @@ struct Rates {
   // Takes about `seconds`, and no less than a few.
   static Rates measure(u64 prime_bits, u64 threads, u64 memory_bytes, double seconds);
 
-  // Past the measured sizes, the cost for each limb is taken to grow as the logarithm.
-  double product(double a_limbs, double b_limbs) const;
+  // Past the measured sizes, the cost for each limb is taken to grow as the logarithm. Tiles, and products
+  // that are too long for floating point, take the exact transform.
+  double product(double a_limbs, double b_limbs, bool tiled = false) const;
 };
 PQRSA_RECORD(Rates, cpu, kernel, threads, prime_bits, ranks_per_node, sieve, search_factor, test, root,
              regeneration, limb_products, residue_per_limb, hash_per_limb, empty_shard, disk_per_byte,
              network_per_byte, local_per_byte, wire_cpu_per_byte, shared_product, shared_tile,
-             product_efficiency, tile_efficiency, independent_test)
+             product_efficiency, tile_efficiency, independent_test, exact_factor, seal_per_limb)
 
 }  // namespace pqrsa

@@ -83,7 +83,7 @@ Cost Tile::cost() const {
   }
   cost.passed_limbs += in + out;
   if (plan.exchanged) {
-    cost.passed_limbs += in + out;  // Sealing, which for files is part of the disk's rate.
+    cost.sealed_limbs = in + out;
     cost.fetched_limbs = in;
   } else {
     cost.read_limbs += in;

@@ -67,7 +67,8 @@ double share_in(const std::map<std::string, double>& shares, const std::string& 
 }  // namespace
 
 double EffortScale::of(const Cost& cost) const {
-  double seconds = kPassSeconds * real(cost.passed_limbs) + kHashSeconds * real(cost.hashed_limbs);
+  double seconds =
+      kPassSeconds * real(cost.passed_limbs + cost.sealed_limbs) + kHashSeconds * real(cost.hashed_limbs);
   for (const auto& [kind, each] : item_seconds) seconds += each * real(cost.count(kind));
   for (const Cost::Products& products : cost.products) {
     const double limbs = real(products.a_limbs + products.b_limbs) / 2;

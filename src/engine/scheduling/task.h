@@ -24,6 +24,7 @@ struct Cost {
   std::vector<Products> products;
   u64 passed_limbs = 0;  // In light passes over memory: residues, sums, packing.
   u64 hashed_limbs = 0;
+  u64 sealed_limbs = 0;                   // Or opened, apart from files, whose rate includes that.
   std::map<std::string_view, u64> items;  // Of the kinds of work that only the job can price.
 
   u64 read_limbs = 0, written_limbs = 0;

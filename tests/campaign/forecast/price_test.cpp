@@ -62,6 +62,13 @@ TEST(Rates, AProductGrowsAsTheLogarithmPastTheMeasuredSizes) {
   EXPECT_DOUBLE_EQ(rates.product(16, 16), 16 * 8);
 }
 
+TEST(Rates, TilesAndLongProductsTakeTheExactTransform) {
+  const Rates usual{.limb_products = {1, 2, 4}}, slower{.limb_products = {1, 2, 4}, .exact_factor = 2};
+  EXPECT_DOUBLE_EQ(slower.product(16, 16), usual.product(16, 16));
+  EXPECT_DOUBLE_EQ(slower.product(16, 16, true), 2 * usual.product(16, 16));
+  EXPECT_DOUBLE_EQ(slower.product(1e9, 1e9), 2 * usual.product(1e9, 1e9));
+}
+
 TEST(Footprint, TheRanksOfANodeShareItsMemory) {
   Proposal proposal = on_nodes(4);
   proposal.settings.memory_bytes = 40 * kGiB;
