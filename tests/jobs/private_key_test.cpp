@@ -17,8 +17,6 @@
 namespace pqrsa {
 namespace {
 
-constexpr u64 kKeyBytes = RootJob::kKeyBytes;
-
 struct NoSync : System {
   int fsync(int) override { return 0; }
 };

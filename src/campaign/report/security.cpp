@@ -14,7 +14,7 @@ namespace {
 
 constexpr double kWholeBelow = 0x1p63;
 
-constexpr std::array kLeftOut{
+constexpr std::array kUnmodelled{
     "A qubit operation counts as one bit operation, with nothing for reversibility, error correction or "
     "memory.",
     "Shor's algorithm is as the paper has it. Ekera and Hastad shorten its exponent, for two primes.",
@@ -81,7 +81,7 @@ Json SecurityEstimate::json() const {
             {"cheapest", if_covered(attacks.cheapest().id)},
             {"security_log2", if_covered(attacks.cheapest().cost_log2)},
             {"summary", summary()},
-            {"left_out", kLeftOut}};
+            {"left_out", kUnmodelled}};
   for (const Attack& attack : attacks.all) {
     json[attack.id + "_log2"] = if_covered(attack.cost_log2);
     json["assumptions"][attack.id] = if_covered(attack.assumptions);
@@ -102,7 +102,7 @@ std::string SecurityEstimate::text() const {
   if (key.modulus_bits > real(kMostKeyBits))
     text += fmt::format("pqrsa cannot make this key: its largest is {}.\n", format_size(kMostKeyBits / 8));
   text += "\nWhat the model leaves out:\n";
-  for (const char* line : kLeftOut) text += fmt::format("  {}\n", line);
+  for (const char* line : kUnmodelled) text += fmt::format("  {}\n", line);
   return text;
 }
 

@@ -140,7 +140,8 @@ class SimulatedCampaign : public HookBackend {
   }
 
   void add_work(double core_seconds) {
-    if ((left_[part_] -= core_seconds) > 1) return;
+    left_[part_] -= core_seconds;
+    if (left_[part_] > 1) return;
     while (part_ != kFinished && left_[part_] <= 1) part_ = static_cast<Part>(part_ + 1);
     if (part_ == kBigProducts) big_node_deadline_ = slurm_.now + big_node_wait_;
     end_all_ranks();
