@@ -36,12 +36,14 @@ def contest(key: str, command: str) -> Column:
 
 def key_speed() -> Tables:
     output(f"pqrsa keygen big --key-size 32MiB --dummy {SEED}")
-    real_key(1, 4096)
-    output("pqrsa encap --key key/key.pub --out kem --secret sent")
-    encryption = contest("big/key.pub", "encap --out out --secret other --dummy")
-    decryption = contest("key/key.sec", "decap --in kem --secret got")
-    output("cmp sent got")
-    return {"encryption": encryption, "decryption": decryption}
+    tables = {"encryption": contest("big/key.pub", "encap --out out --secret other --dummy")}
+    for name, bits in (("decryption", 4096), ("short-primes", 1024)):
+        real_key(1, bits)
+        output("pqrsa encap --key key/key.pub --out kem --secret sent")
+        tables[name] = contest("key/key.sec", "decap --in kem --secret got")
+        output("cmp sent got")
+        output("rm -r key kem sent")
+    return tables
 
 
 def key_table() -> Tables:

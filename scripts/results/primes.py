@@ -4,7 +4,7 @@ import os
 import shlex
 
 from .cells import powers_of_two, races, spread
-from .measuring import CPU_KERNELS, KERNEL_FLAGS, bench, json_output
+from .measuring import KERNEL_FLAGS, bench, json_output
 from .pages import Column, Table, Tables
 
 SHORT_BITS = (256, 512, 1024, 2048)
@@ -25,7 +25,7 @@ def rates(flags: str) -> Column:
 
 
 def search() -> Tables:
-    short = [rates(f"--seconds 2 --prime-bits {bits} --kernel {CPU_KERNELS[0]}") for bits in SHORT_BITS]
+    short = [rates(f"--seconds 2 --prime-bits {bits}") for bits in SHORT_BITS]
     rows = [[bits, *row] for bits, found in zip(SHORT_BITS, short, strict=True) for row in found.rows]
     return {"rates": rates("--seconds 10"), "short": Column(["Prime bits", "Method"], rows)}
 
