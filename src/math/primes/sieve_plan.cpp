@@ -150,7 +150,7 @@ SieveCosts SieveCosts::measure(const Streams& streams, const TrialDivision& tria
 
 double SieveCosts::product_per_limb(double limbs) const {
   // Past the measured sizes the cost grows with the logarithm, and again as the data leaves the caches.
-  constexpr double kGrowthPerDoubling = 0.1;
+  constexpr double kGrowthPerDoubling = 0.2;
   const double log2 = std::log2(std::max(1.0, limbs));
   const double last = real(limb_products.size() - 1);
   if (log2 >= last) return limb_products.back() * (1 + kGrowthPerDoubling * (log2 - last));
