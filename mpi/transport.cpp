@@ -21,6 +21,9 @@ constexpr u64 kMessageTag = Wire::kTags, kAliveTag = Wire::kTags + 1, kLeftTag =
 constexpr double kBeatSeconds = 2, kMentionSeconds = 10, kLeastLimitSeconds = 20, kUsualLimitSeconds = 600;
 constexpr double kUsualStartSeconds = 90;  // And one for each task.
 
+// MPI grows buffers for each rank that it talks to. Few parcels are under way at once, which bounds those.
+constexpr u64 kPeerBytes = 512 * kKiB, kMostBufferedPeers = 512;
+
 u64 node_ranks = 1, node_rank = 0, library_bytes = 0;
 
 // A blocking receive burns a core. MPI moves a message only while both ends look at it, so they look often
@@ -166,7 +169,8 @@ class MpiTransport : public Transport, public Wire {
       const u64 before = resident_bytes();
       mpi_version();  // Even this is asked here.
       Channel channel;
-      library_bytes = std::max(before, resident_bytes()) - before;
+      library_bytes = std::max(before, resident_bytes()) - before +
+                      kPeerBytes * std::min(channel.ranks - 1, kMostBufferedPeers);
       std::tie(rank_, ranks_, node_rank, node_ranks) =
           std::tie(channel.rank, channel.ranks, channel.node_rank, channel.node_ranks);
       heard_.assign(rank_ == 0 ? ranks_ : 1, 0);

@@ -18,7 +18,7 @@ std::unique_ptr<Transport> connect_ranks(std::optional<double> hang_seconds);
 u64 ranks_on_this_node();
 u64 rank_on_this_node();
 
-// What joining the world has added to this rank's resident memory.
+// What joining the world has added to this rank's resident memory, and what talking to the others will.
 u64 mpi_resident_bytes();
 
 std::string mpi_version();

@@ -145,7 +145,7 @@ def costs(rows: list[list[str]]) -> Tables:
 
 
 def many_ranks() -> Tables:
-    return costs(on_one_host(32, 4, 128) + on_one_host(32, 32, 72))
+    return costs(on_one_host(32, 4, 128) + on_one_host(32, 32, 84))
 
 
 def large_key() -> Tables:

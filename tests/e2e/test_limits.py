@@ -243,6 +243,11 @@ def test_what_mpi_takes_counts_against_the_memory():
     pqrsa(*args, "200MiB", ranks=2, env=faults(mpi_mib=100))
 
 
+def test_the_buffers_for_many_peers_count_against_the_memory():
+    args = [*seeded("keygen", "run", "--primes", 4, "--prime-bits", 256), "--threads", 1]
+    assert "give --memory" in pqrsa(*args, "--memory", "56MiB", ranks=34, status=2).stderr
+
+
 @pytest.mark.parametrize(
     "shape",
     [

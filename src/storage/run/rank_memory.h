@@ -8,7 +8,7 @@ namespace pqrsa {
 struct RankMemory {
   u64 bytes = 0;
   u64 wanted_threads = 1;
-  u64 mpi_bytes = 0;    // What starting MPI has taken.
+  u64 mpi_bytes = 0;    // What MPI takes.
   u64 block_bytes = 0;  // Of shards.
 
   // Those that there is room for.

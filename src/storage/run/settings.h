@@ -15,7 +15,7 @@ struct Settings {
   u64 threads = 0;
   u64 wanted_threads = 0;  // Before they were fitted to the memory.
   u64 memory_bytes = 0;
-  u64 mpi_bytes = 0;  // What starting MPI has taken of that.
+  u64 mpi_bytes = 0;  // What MPI takes of that.
   std::string kernel = "auto";
   std::string big_node;
   bool as_big_node = false;
