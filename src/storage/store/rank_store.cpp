@@ -61,7 +61,10 @@ void RankStore::spill(const ParcelName& name, const Parcel& parcel) {
 void RankStore::make_room(u64 task_bytes, u64 result_bytes) {
   const auto less = [](u64 a, u64 b) { return a - std::min(a, b); };
   threads_ = thread_count();
-  room_bytes_ = limits_.local_dir.empty() ? UINT64_MAX : less(limits_.memory_bytes, task_bytes);
+  // Slabs grow with the memory, and so do their free slots. The program's own share covers those of a small
+  // rank.
+  const u64 gap_bytes = std::min(less(limits_.memory_bytes / 12, 16 * kMiB), 2 * kGiB);
+  room_bytes_ = limits_.local_dir.empty() ? UINT64_MAX : less(limits_.memory_bytes, task_bytes + gap_bytes);
   std::vector<std::pair<ParcelName, Parcel>> leaving;
   const auto leave = [&](const auto& entry) { memory_bytes_ -= leaving.emplace_back(entry).second->size(); };
   const u64 slack_bytes = slab_slack_bytes(limits_.memory_bytes);
