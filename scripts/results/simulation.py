@@ -15,7 +15,11 @@ from .measuring import json_output, measure, output, real_key
 from .pages import Column, Table, Tables
 
 JOBS = ("keygen", "encrypt", "decrypt", "sign")
-KEYS = {"1 TiB": "--primes 2^31", "2 TiB": "--primes 2^32", "2^33 primes": "--primes 2^33"}
+KEYS = {
+    "1 TiB": "--primes 2^31",
+    "2 TiB": "--primes 2^32",
+    "2^33 primes": "--primes 2^33 --prime-bits 1024",
+}
 CLUSTERS = ("current", "cluster", "paper")
 WAITS = ("arithmetic", "network", "local_disk", "filesystem", "idle")
 COMMANDS = {
