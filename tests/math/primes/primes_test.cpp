@@ -170,7 +170,8 @@ TEST(Search, BeginsOnTheNextAsItDrains) {
   EXPECT_EQ(hints_of(next), std::vector(&expected[kEach], &expected[2 * kEach]));
 }
 
-TEST(Search, FillsItsLanesAndSeldomLocksOn256Threads) {
+// How often they lock depends on how the system schedules them, so `bench node` measures that.
+TEST(Search, FillsItsLanesOn256Threads) {
   set_thread_count(256);
   const Streams streams = streams_of(512);
   const PrimeFinder finder(streams, {kGiB, 100, 1000});
@@ -180,7 +181,6 @@ TEST(Search, FillsItsLanesAndSeldomLocksOn256Threads) {
   const std::vector<Hint> hints = hints_of(search);
   EXPECT_EQ(find_wrong_hint(finder, 0, std::vector<u64>(hints.begin(), hints.end()), 64), std::nullopt);
   EXPECT_LT(counts.empty_lanes, counts.tests / 10);
-  EXPECT_LT(counts.locks, counts.tests + 256 * 10 * counts.rounds);
 }
 
 TEST(Search, AFailureOnOneThreadStopsAllAndKeepsItsError) {
