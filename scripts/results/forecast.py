@@ -153,9 +153,9 @@ def by_ranks_per_node() -> Table:
     return Table(["Ranks on a node", *(f"Forecast: {job}" for job in PAPER_COSTS)], rows)
 
 
-def describe_shipped() -> str:
+def describe_shipped(prime_bits: int = 4096) -> str:
     """Copies the shipped clusters, with this machine's rates. Returns the speed of the paper's cores."""
-    rates = json_output("pqrsa bench rates --seconds 20 --threads 1 --json")
+    rates = json_output(f"pqrsa bench rates --prime-bits {prime_bits} --seconds 20 --threads 1 --json")
     # This machine's disk says nothing of those clusters' disks and filesystems.
     rates["rates"] |= {"disk_per_byte": 1e-12, "local_per_byte": 0}
     Path("rates.json").write_text(json.dumps(rates))

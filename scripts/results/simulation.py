@@ -15,11 +15,7 @@ from .measuring import json_output, measure, output, real_key
 from .pages import Column, Table, Tables
 
 JOBS = ("keygen", "encrypt", "decrypt", "sign")
-KEYS = {
-    "1 TiB": "--primes 2^31",
-    "2 TiB": "--primes 2^32",
-    "2^33 primes": "--primes 2^33 --prime-bits 1024",
-}
+KEYS = {4096: {"1 TiB": "2^31", "2 TiB": "2^32"}, 1024: {"2^33 primes": "2^33"}}  # Their counts of primes.
 CLUSTERS = ("current", "cluster", "paper")
 WAITS = ("arithmetic", "network", "local_disk", "filesystem", "idle")
 COMMANDS = {
@@ -102,20 +98,20 @@ def cell(run: Any) -> str:
     return f"{duration(run['total']['seconds'])}; forecast {forecast_of(run)}; {size(run['scratch_bytes'])}"
 
 
-def sizes() -> Tables:
-    describe_shipped()
+def sizes_with(prime_bits: int) -> list[list[str]]:
+    describe_shipped(prime_bits)
     for name in CLUSTERS:
         path = Path(f"{name}.toml")
         path.write_text(re.sub(r"(?m)^(key_size|primes) = .*", "", path.read_text()))
-    rows = [(cluster, key) for cluster in CLUSTERS for key in KEYS]
-    runs = iter(
-        all_simulated([f"--config {name}.toml {KEYS[key]} --job {job}" for name, key in rows for job in JOBS])
-    )
-    return {
-        "totals": Table(
-            ["Cluster", "Key", *JOBS], [[*row, *(cell(next(runs)) for _ in JOBS)] for row in rows]
-        )
-    }
+    keys = KEYS[prime_bits]
+    rows = [(cluster, key) for cluster in CLUSTERS for key in keys]
+    shapes = [f"--config {name}.toml --primes {keys[key]} --prime-bits {prime_bits}" for name, key in rows]
+    runs = iter(all_simulated([f"{shape} --job {job}" for shape in shapes for job in JOBS]))
+    return [[*row, *(cell(next(runs)) for _ in JOBS)] for row in rows]
+
+
+def sizes() -> Tables:
+    return {"totals": Table(["Cluster", "Key", *JOBS], [row for bits in KEYS for row in sizes_with(bits)])}
 
 
 def describe_this_host(ranks: int) -> None:
