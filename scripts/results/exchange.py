@@ -9,7 +9,6 @@ from collections.abc import Callable
 from pathlib import Path
 
 from .cells import size
-from .forecast import nodes
 from .measuring import (
     MIB,
     SCRIPTS,
@@ -25,6 +24,7 @@ from .measuring import (
     test_hosts,
 )
 from .pages import Table, Tables, figures
+from .simulation import describe_this_host
 
 JOBS = {
     "encap": "encap --key key/key.pub --out kem --secret sent --run run --threads 1 --force",
@@ -100,14 +100,7 @@ def on_one_host(mib: int, ranks: int, memory: int) -> list[list[str]]:
     real_key(mib, 256)
     os.mkdir("local")
     flags = f"--threads 1 --memory {memory}MiB"
-    cpus = len(os.sched_getaffinity(0))
-    timing = f"mpirun -n {cpus} --bind-to none pqrsa bench rates --prime-bits 256 --threads 1 --local local"
-    rates = json_output(f"{timing} --json")
-    for name in ("disk_per_byte", "empty_shard", "network_per_byte", "local_per_byte"):
-        rates["rates"][name] *= ranks / cpus
-    Path("rates.json").write_text(json.dumps(rates))
-    rest = f'nodes_per_job = {ranks}\nspeed = {cpus / ranks}\nlocal_size = "10GB"'
-    Path("here.toml").write_text('visibility_delay = "0s"\n' + nodes("here", ranks, 1, "16GB", rest))
+    describe_this_host(ranks)
     rows: list[list[str]] = []
     for job, command in JOBS.items():
         shape = f"--job {PLANNED[job]} --key-size {mib}MiB --prime-bits 256"

@@ -11,7 +11,7 @@ from typing import Any
 
 from .cells import duration, size
 from .forecast import ROUNDS, describe_shipped, nodes
-from .measuring import json_output, measure, output, real_key
+from .measuring import json_output, output, real_key, report
 from .pages import Column, Table, Tables
 
 JOBS = ("keygen", "encrypt", "decrypt", "sign")
@@ -119,7 +119,8 @@ def describe_this_host(ranks: int) -> None:
     cpus = min(ranks, len(os.sched_getaffinity(0)))
     timing = f"mpirun -n {cpus} --bind-to none pqrsa bench rates --prime-bits 256 --threads 1 --local local"
     rates = json_output(f"{timing} --json")
-    for name in ("disk_per_byte", "empty_shard", "network_per_byte", "local_per_byte", "wire_cpu_per_byte"):
+    links = ("network_per_byte", "local_per_byte", "wire_cpu_per_byte", "wire_cpu_per_parcel")
+    for name in ("disk_per_byte", "empty_shard", *links):
         rates["rates"][name] *= ranks / cpus
     Path("rates.json").write_text(json.dumps(rates))
     rest = f'nodes_per_job = {ranks}\nspeed = {cpus / ranks}\nlocal_size = "10GB"'
@@ -139,11 +140,10 @@ def compared(mib: int, memories: tuple[int, ...], rounds: int) -> list[list[str]
                 run = simulated(
                     f"--config here.toml --job {job} --key-size {mib}MiB --prime-bits 256 {flags}"
                 )
-                usage = measure(
-                    f"mpirun -n {ranks} --bind-to none pqrsa {command} {flags} --run run --local local"
-                )
+                output(f"mpirun -n {ranks} --bind-to none pqrsa {command} {flags} --run run --local local")
+                elapsed = report("run")["time"]["elapsed_seconds"]
                 output("rm -r run")
-                trials.setdefault((memory, job), []).append((run["total"]["seconds"], usage.wall))
+                trials.setdefault((memory, job), []).append((run["total"]["seconds"], elapsed))
             output("cmp sent got")
     output("rm -r key local")
     rows = []

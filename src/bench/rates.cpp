@@ -71,6 +71,7 @@ BenchResult bench_rates(const BenchOptions& options) {
   rates.ranks_per_node = options.ranks_per_node;
   rates.network_per_byte = options.links.parcels.seconds;
   rates.wire_cpu_per_byte = options.links.parcels.cpu_seconds;
+  rates.wire_cpu_per_parcel = options.links.cpu_seconds_per_parcel();
   rates.local_per_byte = options.links.local_per_byte;
   BenchResult result{rates,
                      {.title = fmt::format("Rates for `pqrsa plan`, on each of {} threads, with {}",
@@ -99,6 +100,7 @@ BenchResult bench_rates(const BenchOptions& options) {
   }
   if (rates.network_per_byte != 0) row("1 MiB from another rank", rates.network_per_byte * real(kMiB));
   if (rates.wire_cpu_per_byte != 0) row("CPU time for that", rates.wire_cpu_per_byte * real(kMiB));
+  if (rates.wire_cpu_per_parcel != 0) row("CPU time for each parcel", rates.wire_cpu_per_parcel);
   if (rates.local_per_byte != 0) row("1 MiB to or from the local disk", rates.local_per_byte * real(kMiB));
   return result;
 }

@@ -49,6 +49,13 @@ double share_ahead(const Task& task, double threads) {
   return std::min(1.0, ahead / step) * std::max(0.0, 1 - step / parcels);
 }
 
+// Tiles push shards out of memory, and so have all of it that tasks leave.
+double spilled_tile_bytes(const Task& task, const WorkerInfo& holder, u64 ranks) {
+  if (!task.exchange || !task.exchange->may_spill) return 0;
+  const double room = real(ranks) * (real(holder.tile_memory_bytes()) - real(task.memory_bytes));
+  return real(task.exchange->tile_bytes) * std::clamp(1 - room / real(task.cost.pooled_bytes), 0.0, 1.0);
+}
+
 // How many times as long a transfer takes as it would if the rank had its node to itself.
 struct Contention {
   double network = 1, local = 1, filesystem = 1;
@@ -235,11 +242,15 @@ TaskTime CostModel::time_of(const Task& task, double threads, double power, doub
       .cost = {.sealed_limbs = static_cast<u64>(held_limbs + held_share * real(task.cost.written_limbs))}};
   // A rank of few threads leaves no core to its thread for MPI.
   const bool shares_cores = threads_beside_wire(static_cast<u64>(threads)) == static_cast<u64>(threads);
-  const double from_others = (real(fetched) + held_limbs) * kLimbBytes * (1 - 1 / real(top_.ranks));
+  const double per_byte = (real(fetched) + held_limbs) * kLimbBytes / wire_.bytes,
+               parcels = real(task.cost.fetched_parcels) +
+                         held_limbs * kLimbBytes / real(proposal_.settings.block_bytes),
+               wire_seconds = per_byte + parcels * rates.wire_cpu_per_parcel;
   return {(core_seconds(task, threads) + core_seconds(holding, threads)) / power +
-              (shares_cores ? from_others / wire_.bytes / threads : 0),
+              (shares_cores ? wire_seconds * (1 - 1 / real(top_.ranks)) / threads : 0),
           rates.empty_shard * (own_share + (1 - held_share) * kOpeningShare * real(task.cost.read_files)),
-          core_seconds(opening, threads) / power, share_ahead(task, threads)};
+          core_seconds(opening, threads) / power, share_ahead(task, threads),
+          per_byte == 0 ? 1 : wire_seconds / per_byte};
 }
 
 TaskTime CostModel::time_of(const Task& task, const NodeClass& nodes) const {
@@ -262,17 +273,19 @@ Timing CostModel::timing(const Task& first, const Task& last, u64 count, const T
   // A rank finds its own share of the values at hand. Disks are read while the network is.
   const auto from_others = [](u64 holders) { return real(holders - 1) / real(holders); };
   const double ranks = real(pool.ranks);
+  const WorkerInfo holder = proposal_.worker(proposal_.cluster.top_class(), 0);
   const auto on = [&](double working) {
     const auto seconds_if = [&](const Contention& shared) {
-      const double per_local_byte = shared.local / local_.bytes,
-                   per_fetched_byte = std::max(from_others(top_.nodes) * shared.network / network_.bytes,
-                                               from_others(top_.ranks) / wire_.bytes);
+      const double per_local_byte = shared.local / local_.bytes;
       return total([&](const Task& task) {
                const Cost& cost = task.cost;
                const TaskTime time = time_of(task, pool.threads / ranks, pool.power / ranks,
                                              task.is_volatile() ? 1 : tiers.held_writes);
                const double held = tiers.held_reads * operand_bytes(task),
-                            spilled = real(cost.spilled_limbs * kLimbBytes);
+                            spilled = spilled_tile_bytes(task, holder, top_.ranks);
+               const double per_fetched_byte =
+                   std::max(from_others(top_.nodes) * shared.network / network_.bytes,
+                            from_others(top_.ranks) * time.wire_factor / wire_.bytes);
                const double fetching =
                    std::max((held + real(cost.fetched_limbs * kLimbBytes)) * per_fetched_byte,
                             (tiers.spilled * held + spilled) * per_local_byte);

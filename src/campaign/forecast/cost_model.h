@@ -41,8 +41,9 @@ struct Links {
 // What one task takes on its rank, apart from moving bytes.
 struct TaskTime {
   double arithmetic = 0, latency = 0;
-  double opening = 0;  // Of the arithmetic, what is done to parcels as they come.
-  double ahead = 0;    // The share of its parcels that can come during the rest.
+  double opening = 0;      // Of the arithmetic, what is done to parcels as they come.
+  double ahead = 0;        // The share of its parcels that can come during the rest.
+  double wire_factor = 1;  // On the time of a thread for MPI, for the number of those.
 
   // The arithmetic that is done during a fetch of that many seconds.
   double hidden_by(double seconds) const {

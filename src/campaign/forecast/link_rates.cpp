@@ -10,7 +10,9 @@
 namespace pqrsa {
 namespace {
 
-constexpr u64 kParcelBytes = 768 * kKiB, kParcelsAhead = 32;
+constexpr u64 kParcelBytes = 768 * kKiB, kShortParcelBytes = kParcelBytes / 32, kParcelsAhead = 32;
+constexpr std::array kWays{&LinkRates::parcels, &LinkRates::short_parcels, &LinkRates::plain,
+                           &LinkRates::uncached};
 
 Buffer<u8> sample_parcel() {
   Buffer<u8> bytes(kParcelBytes);
@@ -32,10 +34,8 @@ LinkRates slowest_of_all(Transport& transport, LinkRates rates) {
   }
   for (u64 i = 1; i < transport.ranks(); ++i) {
     const auto other = transport.await().body.as<LinkRates>();
-    rates = {combine(rates.parcels, other.parcels, std::ranges::max),
-             combine(rates.plain, other.plain, std::ranges::max),
-             combine(rates.uncached, other.uncached, std::ranges::max),
-             std::max(rates.local_per_byte, other.local_per_byte)};
+    for (const auto way : kWays) rates.*way = combine(rates.*way, other.*way, std::ranges::max);
+    rates.local_per_byte = std::max(rates.local_per_byte, other.local_per_byte);
   }
   transport.send_to_others(rates);
   return rates;
@@ -47,7 +47,7 @@ WireCost used_so_far() {
   return {steady_seconds(), cpu_seconds(), real(usage.ru_minflt + usage.ru_majflt)};
 }
 
-// The three ways take turns. The rank half way round is on another node, however a launcher deals them out in
+// The ways take turns. The rank half way round is on another node, however a launcher deals them out in
 // blocks. A rank still serves after its own last parcel, so each turn ends when all are done.
 LinkRates time_wire(Transport& transport, double seconds) {
   const u64 parcels = seconds < 0.1 ? kParcelsAhead : 256,
@@ -57,13 +57,16 @@ LinkRates time_wire(Transport& transport, double seconds) {
   holder.set_limits({.memory_bytes = UINT64_MAX});
   holder.make_room();
   const Buffer<u8> sample = sample_parcel();
-  for (u64 i = 0; i < parcels; ++i) holder.keep({.index = i}, parcel_of(sample));
-  const auto fetch = [&] {
+  for (const u64 bytes : {kParcelBytes, kShortParcelBytes}) {
+    for (u64 i = 0; i < parcels; ++i)
+      holder.keep({.value = bytes, .index = i}, parcel_of(sample.slice(0, bytes)));
+  }
+  const auto fetch = [&](u64 bytes, u64 ahead) {
     std::deque<std::future<Parcel>> answers;
-    for (u64 i = 0; i < parcels + kParcelsAhead; ++i) {
-      if (i < parcels) answers.push_back(holder.ask(partner, {.index = i}));
-      if (i < kParcelsAhead) continue;
-      CHECK(holder.await(std::move(answers.front()))->size() == kParcelBytes);
+    for (u64 i = 0; i < parcels + ahead; ++i) {
+      if (i < parcels) answers.push_back(holder.ask(partner, {.value = bytes, .index = i}));
+      if (i < ahead) continue;
+      CHECK(holder.await(std::move(answers.front()))->size() == bytes);
       answers.pop_front();
     }
   };
@@ -80,9 +83,11 @@ LinkRates time_wire(Transport& transport, double seconds) {
   LinkRates rates, connecting;
   slowest_of_all(transport, {});
   for (u64 turn = 0; turn <= turns; ++turn) {
-    add_turn((turn == 0 ? connecting : rates).parcels, fetch);
-    add_turn((turn == 0 ? connecting : rates).plain, std::bind_front(send_plainly, false));
-    add_turn((turn == 0 ? connecting : rates).uncached, std::bind_front(send_plainly, true));
+    LinkRates& sums = turn == 0 ? connecting : rates;
+    add_turn(sums.parcels, [&] { fetch(kParcelBytes, kParcelsAhead); });
+    add_turn(sums.short_parcels, [&] { fetch(kShortParcelBytes, 0); });
+    add_turn(sums.plain, [&] { send_plainly(false); });
+    add_turn(sums.uncached, [&] { send_plainly(true); });
   }
   return rates;
 }
@@ -101,6 +106,11 @@ double time_disk(const fs::path& folder, u64 most_bytes, double seconds) {
 }
 
 }  // namespace
+
+double LinkRates::cpu_seconds_per_parcel() const {
+  return std::max(
+      0.0, short_parcels.cpu_seconds * real(kParcelBytes) - parcels.cpu_seconds * real(kShortParcelBytes));
+}
 
 LinkRates LinkRates::measure(Transport& transport, const fs::path& local_dir, double seconds) {
   LinkRates rates = transport.wire() != nullptr ? time_wire(transport, seconds / 2) : LinkRates();

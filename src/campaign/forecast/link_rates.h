@@ -15,14 +15,19 @@ PQRSA_RECORD(WireCost, seconds, cpu_seconds, page_faults)
 
 // Zero where there is nothing to measure.
 struct LinkRates {
-  WireCost parcels;   // Distinct ones, from one holder to another, without the cipher.
+  WireCost parcels;  // Distinct ones, from one holder to another, without the cipher.
+  WireCost
+      short_parcels;  // The same with short ones, each asked for by itself, as a task that computes does.
   WireCost plain;     // MPI's own sends, between a few buffers that are used again.
   WireCost uncached;  // The same from distinct buffers, which no cache holds.
   double local_per_byte = 0;
 
+  // What a parcel takes beyond its bytes.
+  double cpu_seconds_per_parcel() const;
+
   // Every rank calls this at once, and all get the slowest rank's rates. `local_dir` may be empty.
   static LinkRates measure(Transport& transport, const std::filesystem::path& local_dir, double seconds);
 };
-PQRSA_RECORD(LinkRates, parcels, plain, uncached, local_per_byte)
+PQRSA_RECORD(LinkRates, parcels, short_parcels, plain, uncached, local_per_byte)
 
 }  // namespace pqrsa

@@ -96,16 +96,16 @@ void measure_products(Rates& rates, u64 memory_bytes, double seconds) {
   rates.exact_factor = product_per_limb(most) / rates.limb_products.back();
   tuning.fft_points = fft_points;
   const ResidueRing ring(Secret{});
-  const auto per_limb = [&](const std::function<void()>& work) {
-    return on_each_thread([&](u64) { return mean_seconds(seconds / 100, work); }) / real(operands.size());
-  };
-  rates.residue_per_limb = per_limb([&] { ring.of(operands); });
-  rates.hash_per_limb = per_limb([&] { HashTree{"rates"}.leaves(0, bytes_of(operands)); });
-  rates.seal_per_limb = on_each_thread([&](u64 thread) {
-    const auto work = [&] {
-      BlockSeal(Secret{}).seal(writable_bytes_of(products[thread]), bytes_of(operands), 0);
+  const auto per_limb = [&](const std::function<void(u64 thread)>& work) {
+    const auto of_thread = [&](u64 thread) {
+      return mean_seconds(seconds / 100, std::bind_front(work, thread));
     };
-    return mean_seconds(seconds / 100, work) / real(operands.size());
+    return on_each_thread(of_thread) / real(operands.size());
+  };
+  rates.residue_per_limb = per_limb([&](u64) { ring.of(operands); });
+  rates.hash_per_limb = per_limb([&](u64) { HashTree{"rates"}.leaves(0, bytes_of(operands)); });
+  rates.seal_per_limb = per_limb([&](u64 thread) {
+    BlockSeal(Secret{}).seal(writable_bytes_of(products[thread]), bytes_of(operands), 0);
   });
 }
 

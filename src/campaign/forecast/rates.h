@@ -26,7 +26,8 @@ struct Rates {
   double network_per_byte = 0,
          local_per_byte = 0;  // To one rank from another, and on its own disk. Zero if not measured.
 
-  double wire_cpu_per_byte = 0;  // That the first of those takes of the rank's one thread for MPI.
+  // What the first of those takes of the rank's one thread for MPI.
+  double wire_cpu_per_byte = 0, wire_cpu_per_parcel = 0;
   // Only `bench rates` measures these: one task on all the threads, and the share of them that it keeps busy.
   double shared_product = 0, shared_tile = 0, product_efficiency = 1, tile_efficiency = 1;
 
@@ -39,7 +40,7 @@ struct Rates {
 };
 PQRSA_RECORD(Rates, cpu, kernel, threads, prime_bits, ranks_per_node, sieve, search_factor, test, root,
              regeneration, limb_products, residue_per_limb, hash_per_limb, empty_shard, disk_per_byte,
-             network_per_byte, local_per_byte, wire_cpu_per_byte, shared_product, shared_tile,
-             product_efficiency, tile_efficiency, independent_test, exact_factor, seal_per_limb)
+             network_per_byte, local_per_byte, wire_cpu_per_byte, wire_cpu_per_parcel, shared_product,
+             shared_tile, product_efficiency, tile_efficiency, independent_test, exact_factor, seal_per_limb)
 
 }  // namespace pqrsa

@@ -12,15 +12,16 @@ void SimulatedRankStore::spill(Key key, u64 most_bytes) {
 }
 
 // The oldest shards go first, and then the newest tiles.
-u64 SimulatedRankStore::make_room(u64 room_bytes, u64 result_bytes) {
+u64 SimulatedRankStore::make_room(u64 all_bytes, u64 task_bytes, u64 result_bytes) {
   const u64 before = disk_bytes_;
-  room_bytes_ = room_bytes;
-  while (memory_bytes_ + result_bytes > room_bytes) {
+  tile_room_bytes_ = all_bytes - std::min(all_bytes, task_bytes + slab_slack_bytes(all_bytes, false));
+  shard_room_bytes_ = all_bytes - std::min(all_bytes, task_bytes + slab_slack_bytes(all_bytes, true));
+  while (memory_bytes_ + result_bytes > shard_room_bytes_) {
     const auto shard = in_memory_.lower_bound({kShardGroup, 0});
     if (shard == in_memory_.end()) break;
-    spill(*shard, memory_bytes_ + result_bytes - room_bytes);
+    spill(*shard, memory_bytes_ + result_bytes - shard_room_bytes_);
   }
-  while (memory_bytes_ > room_bytes) spill(*in_memory_.rbegin(), memory_bytes_ - room_bytes);
+  while (memory_bytes_ > tile_room_bytes_) spill(*in_memory_.rbegin(), memory_bytes_ - tile_room_bytes_);
   return disk_bytes_ - before;
 }
 
@@ -28,7 +29,8 @@ u64 SimulatedRankStore::keep(const Key& key, u64 bytes) {
   values_[key].in_memory += bytes;
   in_memory_.insert(key);
   memory_bytes_ += bytes;
-  const u64 excess = memory_bytes_ - std::min(memory_bytes_, room_bytes_);
+  const u64 room_bytes = key.first == kShardGroup ? shard_room_bytes_ : tile_room_bytes_;
+  const u64 excess = std::min(bytes, memory_bytes_ - std::min(memory_bytes_, room_bytes));
   spill(key, excess);
   return excess;
 }

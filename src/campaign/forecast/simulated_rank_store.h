@@ -15,7 +15,7 @@ class SimulatedRankStore {
   using Key = std::pair<u64, u64>;
 
   // These two return the bytes that they have put on the disk.
-  u64 make_room(u64 room_bytes, u64 result_bytes);
+  u64 make_room(u64 all_bytes, u64 task_bytes, u64 result_bytes);
   u64 keep(const Key& key, u64 bytes);
 
   void release(const Key& key, u64 bytes = UINT64_MAX);
@@ -33,7 +33,7 @@ class SimulatedRankStore {
 
   std::map<Key, Value> values_;
   std::set<Key> in_memory_;
-  u64 room_bytes_ = 0, memory_bytes_ = 0, disk_bytes_ = 0;
+  u64 tile_room_bytes_ = 0, shard_room_bytes_ = 0, memory_bytes_ = 0, disk_bytes_ = 0;
 };
 
 }  // namespace pqrsa

@@ -75,7 +75,7 @@ void SimulatedJob::make_room(u64 rank) {
   const Task& task = ranks_[rank].task.value();
   const u64 memory_bytes = nodes_.fleet[rank].memory_bytes;
   if (task.memory_bytes > memory_bytes) throw simulation_failed(task.name + " exceeds its rank's memory");
-  begin_spill(rank, ranks_[rank].holder.make_room(memory_bytes - task.memory_bytes, task.held_bytes));
+  begin_spill(rank, ranks_[rank].holder.make_room(memory_bytes, task.memory_bytes, task.held_bytes));
 }
 
 // By rank. A task reads as much of one operand as of another, and evenly from all its shards. What no rank
@@ -129,18 +129,19 @@ void SimulatedJob::begin_fetches(Rank& own) const {
 void SimulatedJob::fetch(u64 rank) {
   Rank& own = ranks_[rank];
   const Links& links = nodes_.links;
+  const double wire = 2 * links.wire / own.time.wire_factor;
   double network = now_, disk = now_, from_ranks = 0, from_hosts = 0;
   for (const auto& [holder, supply] : own.supplies) {
     Rank& other = ranks_[holder];
     disk = std::max(disk, served(other.host->disk, supply.from_disk, links.local));
     const double sent = holder == rank ? 0 : supply.bytes, carried = other.host == own.host ? 0 : sent;
-    network = std::max(
-        {network, served(other.wire, sent / 2, links.wire), served(other.host->out, carried, links.network)});
+    network =
+        std::max({network, served(other.wire, sent, wire), served(other.host->out, carried, links.network)});
     from_ranks += sent;
     from_hosts += carried;
   }
-  network = std::max({network, served(own.wire, from_ranks / 2, links.wire),
-                      served(own.host->in, from_hosts, links.network)});
+  network = std::max(
+      {network, served(own.wire, from_ranks, wire), served(own.host->in, from_hosts, links.network)});
   --own.fetches;
   own.stage->network_bytes += from_ranks;
   const double seconds = std::max(network, disk) - now_, hidden = own.time.hidden_by(seconds);

@@ -31,7 +31,7 @@ u64 excess_bytes(const TilePlan& plan, const Fleet& pool, bool with_disks) {
     const u64 memory = plan.memory_bytes(pass), own = with_its_tile(plan, pass);
     u64 wanted = plan.pooled_bytes(pass);
     for (const WorkerInfo& worker : pool) {
-      const u64 room = worker.memory_bytes + (with_disks ? worker.local_bytes : 0);
+      const u64 room = worker.tile_memory_bytes() + (with_disks ? worker.local_bytes : 0);
       if (memory <= worker.memory_bytes && own <= room) wanted -= std::min(wanted, room - own);
     }
     excess = std::max(excess, wanted);
@@ -108,12 +108,11 @@ TileRoute Planner::way(const ProductSizes& sizes, const ExchangeHistory& history
   for (const WorkerInfo& worker : *pool_) memory += real(worker.memory_bytes);
   for (const Pass pass : kPasses)
     needed = std::max(needed, real(plan->pooled_bytes(pass) + pool_->size() * with_its_tile(*plan, pass)));
-  const u64 spilled = excess_bytes(*plan, *pool_, false);
+  const bool spills = excess_bytes(*plan, *pool_, false) != 0;
   return {plan,
-          forced
-              ? (asked ? "--exchange says so" : "--scratch has no room for them")
-              : (spilled == 0 ? "they fit the ranks' memory" : "they fit the ranks' memory and local disks"),
-          std::min(1.0, needed / memory), real(spilled) / real(plan->pooled_bytes(Pass::kColumns))};
+          forced ? (asked ? "--exchange says so" : "--scratch has no room for them")
+                 : (spills ? "they fit the ranks' memory and local disks" : "they fit the ranks' memory"),
+          std::min(1.0, needed / memory), spills};
 }
 
 Error Planner::no_room_for_exchange(const ProductSizes& sizes) const {

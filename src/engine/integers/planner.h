@@ -63,7 +63,7 @@ struct TileRoute {
   std::optional<TilePlan> exchange;  // Without one, through files.
   std::string why;                   // Empty where there was nothing to decide.
   double pool_share = 0;             // As a Recipe has it.
-  double spilled_share = 0;          // Of the tiles, how much goes to local disks.
+  bool may_spill = false;            // As an ExchangeRole has it.
 
   std::string text() const;
 };

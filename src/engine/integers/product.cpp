@@ -97,8 +97,8 @@ void WholeProduct::run(const TaskEnvironment& env, const Task& task, TaskContext
 // A pass is a group of tasks that each need the whole pass before it.
 class Passes {
  public:
-  Passes(Task model, TiledProduct product, double spilled_share)
-      : model_(std::move(model)), product_(std::move(product)), spilled_share_(spilled_share) {}
+  Passes(Task model, TiledProduct product, bool may_spill)
+      : model_(std::move(model)), product_(std::move(product)), may_spill_(may_spill) {}
 
   // Each round needs the one before.
   Node rows(u64 round) const {
@@ -126,9 +126,7 @@ class Passes {
       task.may_hold = task.may_hold && pass == Pass::kRuns;
       if (plan.exchanged) {
         task.exchange = tile.exchange();
-        task.exchange->may_spill = spilled_share_ > 0;
-        task.cost.spilled_limbs =
-            static_cast<u64>(spilled_share_ * real(task.exchange->tile_bytes / kLimbBytes));
+        task.exchange->may_spill = may_spill_;
       }
       Node node = task_node(task, before);
       node.stored = !plan.exchanged || pass == Pass::kRuns;
@@ -140,7 +138,7 @@ class Passes {
  private:
   Task model_;
   TiledProduct product_;
-  double spilled_share_;
+  bool may_spill_;
 };
 
 Recipe tiled_recipe(const Task& whole, const TiledProduct& product, const TileRoute& way,
@@ -154,7 +152,7 @@ Recipe tiled_recipe(const Task& whole, const TiledProduct& product, const TileRo
   join.memory_bytes = 0;
   join.work = whole.work - tile.work * plan.all_tasks();
 
-  const Passes passes(tile, product, way.spilled_share);
+  const Passes passes(tile, product, way.may_spill);
   const Nodes before = plan.chunk_limbs != 0 ? Nodes() : Nodes{passes.rows(plan.rounds - 1)};
   return {
       .inputs = target + Nodes{passes.group(Pass::kRuns, 0, plan.tasks(Pass::kRuns), target + before, {})},

@@ -85,6 +85,8 @@ Cost Tile::cost() const {
   if (plan.exchanged) {
     cost.sealed_limbs = in + out;
     cost.fetched_limbs = in;
+    cost.fetched_parcels = in / slice_limbs * plan.slice_parcels();
+    cost.pooled_bytes = plan.pooled_bytes(Pass::kColumns);
   } else {
     cost.read_limbs += in;
     cost.written_limbs += out;

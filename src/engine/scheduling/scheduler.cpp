@@ -27,6 +27,7 @@ void Scheduler::replan(Node goal, u64 product_bytes, bool has_top) {
 
 void Scheduler::replan() {
   frontier_.clear();
+  uses_.clear();
   unwalked_.clear();
   ready_.clear();
   foreign_.clear();
@@ -45,10 +46,8 @@ bool Scheduler::exists(const Node& node) const {
   return node.stored ? values_.has(node.name) : known_.contains(node.name);
 }
 
-bool Scheduler::is_needed(const std::string& name) const {
-  return !values_.is_spent(name) && std::ranges::any_of(frontier_, [&](const auto& entry) {
-    return std::ranges::count(entry.second.inputs, name) != 0;
-  });
+void Scheduler::end_use(const std::string& input) {
+  if (--uses_.at(input) == 0) uses_.erase(input);
 }
 
 void Scheduler::enter(Node node) {
@@ -83,6 +82,7 @@ void Scheduler::walk_one_step() {
   Node input = entry.recipe.inputs[static_cast<u64>(turn % entry.recipe.inputs.size())];
   const std::string input_name = input.name;
   entry.inputs.push_back(input_name);
+  ++uses_[input_name];
   if (!frontier_.contains(input_name)) {
     values_.need(input_name);
     if (exists(input)) {  // In the work folder, only the top knows what a checkpoint still needs.
@@ -148,6 +148,7 @@ void Scheduler::release_room(const std::string& name) {
 void Scheduler::finish(const std::string& name) {
   const Entry entry = std::move(frontier_.extract(name).mapped());
   const std::optional<Task>& task = entry.recipe.task;
+  for (const std::string& input : entry.inputs) end_use(input);
   if (!entry.node.stored) known_.insert(name);
   if (has_top_ || (task && task->is_leaf)) spend_inputs(entry.node, values_.is_unsaved(name), true);
   if (name == goal_.name) done_ = true;
@@ -206,6 +207,7 @@ bool Scheduler::skip_if_made(const std::string& name) {
 // Forgets the nodes that were needed for this one alone.
 void Scheduler::drop_inputs(const std::string& name) {
   for (const std::string& input : std::exchange(frontier_.at(name).inputs, {})) {
+    end_use(input);
     const auto entry = frontier_.find(input);
     if (entry == frontier_.end() || std::erase(entry->second.dependants, name) == 0 ||
         !entry->second.dependants.empty())

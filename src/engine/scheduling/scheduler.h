@@ -77,7 +77,8 @@ class Scheduler {
   };
 
   bool exists(const Node& node) const;
-  bool is_needed(const std::string& name) const;
+  bool is_needed(const std::string& name) const { return !values_.is_spent(name) && uses_.contains(name); }
+  void end_use(const std::string& input);
   void enter(Node node);
   void choose_order(Entry& entry) const;
   void walk_one_step();
@@ -98,6 +99,7 @@ class Scheduler {
   u64 product_bytes_ = UINT64_MAX, free_bytes_ = 0;
   bool has_top_ = false, done_ = false, shared_ = false;
   std::unordered_map<std::string, Entry> frontier_;  // Nodes that are needed and do not exist yet.
+  std::unordered_map<std::string, u64> uses_;        // How many of those have each input.
   std::vector<std::string> unwalked_;                // Those with inputs not yet looked at; a stack.
   std::list<Task> ready_, foreign_;
   u64 ready_reserved_ = 0;

@@ -58,7 +58,7 @@ WorkerInfo StoreShares::applied_to(WorkerInfo worker) const {
   const bool has_budget = worker.disk_is_scratch && most_scratch_bytes != UINT64_MAX;
   const auto of_memory = static_cast<u64>(memory * real(worker.memory_bytes)),
              of_disk = has_budget ? 0 : static_cast<u64>(disk * real(worker.local_bytes));
-  worker.store_bytes = of_memory + of_disk - std::min(of_memory, slab_slack_bytes(worker.memory_bytes));
+  worker.store_bytes = of_memory + of_disk - std::min(of_memory, slab_slack_bytes(worker.memory_bytes, true));
   worker.memory_bytes -= of_memory;
   worker.local_bytes =
       has_budget ? std::min(worker.local_bytes, most_scratch_bytes) : worker.local_bytes - of_disk;

@@ -29,8 +29,9 @@ struct Cost {
 
   u64 read_limbs = 0, written_limbs = 0;
   u64 read_files = 1, checkpoints = 0;
-  u64 fetched_limbs = 0, spilled_limbs = 0;  // From the ranks that hold tiles, and to a local disk.
-  std::optional<u64> held_limbs;             // What its result holds on disk, if that is not what it writes.
+  u64 fetched_limbs = 0, fetched_parcels = 0;  // From the ranks that hold tiles.
+  u64 pooled_bytes = 0;                        // The most that those hold of its exchange.
+  std::optional<u64> held_limbs;  // What its result holds on disk, if that is not what it writes.
 
   u64 count(std::string_view kind) const { return items.contains(kind) ? items.at(kind) : 0; }
 };
@@ -206,6 +207,8 @@ struct WorkerInfo {
   u64 store_bytes = 0;           // For integers. Where a job plans, the memory and the disk are without this.
 
   bool may_take(const Task& task) const;
+  // For a task and the tiles that it holds.
+  u64 tile_memory_bytes() const { return memory_bytes - slab_slack_bytes(memory_bytes, false); }
 };
 PQRSA_PARTIAL_RECORD(WorkerInfo, (is_helper, store_bytes), host, cpu, kernel, node_class, threads,
                      memory_bytes, slice_bytes, big, big_only, local_bytes, disk_is_scratch, bytes_per_second)

@@ -54,9 +54,13 @@ PQRSA_RECORD(ParcelRange, group, first_value, values, first, count)
 constexpr u64 kShardGroup = UINT64_MAX;
 constexpr u64 kParcelIndexBytes = 128;  // What a rank keeps in memory for each parcel, wherever that lies.
 
-// Of a rank's memory, what it leaves free beside its shards: their blocks have many sizes, each with slabs
-// that are partly empty.
-constexpr u64 slab_slack_bytes(u64 memory_bytes) { return std::min(memory_bytes / 6, 64 * kMiB); }
+// Of a rank's memory, what it leaves free beside its parcels, since their slabs are partly empty. Slabs grow
+// with the memory, and the program's own share covers the smallest. The blocks of shards have many sizes,
+// each with slabs of its own, and so need more than tiles do.
+constexpr u64 slab_slack_bytes(u64 memory_bytes, bool for_shards) {
+  return std::clamp(memory_bytes / 12, 16 * kMiB, 2 * kGiB) - 16 * kMiB +
+         (for_shards ? std::min(memory_bytes / 6, 64 * kMiB) : 0);
+}
 
 using HostNames = std::map<std::string, std::string>;  // By rank, in decimal.
 

@@ -43,8 +43,10 @@ void RankStore::close() {
   wire_ = nullptr;
 }
 
-bool RankStore::is_overfull(u64 more_bytes) const {
-  return memory_bytes_ + more_bytes + kParcelIndexBytes * (in_memory_.size() + on_disk_.size()) > room_bytes_;
+bool RankStore::is_overfull(bool for_shards, u64 more_bytes) const {
+  return memory_bytes_ + more_bytes + slab_slack_bytes(limits_.memory_bytes, for_shards) +
+             kParcelIndexBytes * (in_memory_.size() + on_disk_.size()) >
+         room_bytes_;
 }
 
 void RankStore::spill(const ParcelName& name, const Parcel& parcel) {
@@ -61,17 +63,14 @@ void RankStore::spill(const ParcelName& name, const Parcel& parcel) {
 void RankStore::make_room(u64 task_bytes, u64 result_bytes) {
   const auto less = [](u64 a, u64 b) { return a - std::min(a, b); };
   threads_ = thread_count();
-  // Slabs grow with the memory, and so do their free slots. The program's own share covers those of a small
-  // rank.
-  const u64 gap_bytes = std::min(less(limits_.memory_bytes / 12, 16 * kMiB), 2 * kGiB);
-  room_bytes_ = limits_.local_dir.empty() ? UINT64_MAX : less(limits_.memory_bytes, task_bytes + gap_bytes);
+  room_bytes_ = limits_.local_dir.empty() ? UINT64_MAX : less(limits_.memory_bytes, task_bytes);
   std::vector<std::pair<ParcelName, Parcel>> leaving;
   const auto leave = [&](const auto& entry) { memory_bytes_ -= leaving.emplace_back(entry).second->size(); };
-  const u64 slack_bytes = slab_slack_bytes(limits_.memory_bytes);
+
   const auto shards = in_memory_.lower_bound({kShardGroup});
-  for (auto entry = shards; entry != in_memory_.end() && is_overfull(result_bytes + slack_bytes); ++entry)
+  for (auto entry = shards; entry != in_memory_.end() && is_overfull(true, result_bytes); ++entry)
     leave(*entry);
-  for (auto entry = shards; entry != in_memory_.begin() && is_overfull();) leave(*--entry);
+  for (auto entry = shards; entry != in_memory_.begin() && is_overfull(false, 0);) leave(*--entry);
   parallel_for(leaving.size(), [&](u64 i) {
     const auto [name, parcel] = std::move(leaving[i]);
     try {
@@ -100,8 +99,7 @@ void RankStore::move_together(u64 spare_bytes) {
 
 void RankStore::keep(const ParcelName& name, Parcel parcel) {
   std::unique_lock lock(mutex_);
-  if (is_overfull(parcel->size() +
-                  (name.group == kShardGroup ? slab_slack_bytes(limits_.memory_bytes) : 0))) {
+  if (is_overfull(name.group == kShardGroup, parcel->size())) {
     lock.unlock();
     return spill(name, parcel);
   }

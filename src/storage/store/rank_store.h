@@ -78,7 +78,7 @@ class RankStore {
     u64 rank = 0, tag = 0;  // The other party, and what marks the answer.
   };
 
-  bool is_overfull(u64 more_bytes = 0) const;
+  bool is_overfull(bool for_shards, u64 more_bytes) const;
   void spill(const ParcelName& name, const Parcel& parcel);
   void move_together(u64 spare_bytes);
   Parcel look_up(const ParcelName& name, bool may_read);
