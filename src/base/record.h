@@ -4,6 +4,7 @@
 // optional is left out. A value of the wrong type throws.
 #pragma once
 
+#include <array>
 #include <functional>
 #include <memory>
 #include <nlohmann/json_fwd.hpp>
@@ -52,6 +53,8 @@ using Json = nlohmann::json;
 
 template <class T>
 concept Record = requires(T& value) { visit_fields(std::type_identity<T>(), value, nullptr); };
+
+using StoredName = std::pair<const char*, const char*>;
 
 // A record as it is written down, for code that stores or carries it without knowing its type.
 class Document {
@@ -117,15 +120,24 @@ concept Whole = (std::is_integral_v<T> && !std::is_same_v<T, bool>) || std::is_e
 template <class T>
 using Widest = std::conditional_t<std::is_unsigned_v<T>, u64, i64>;
 
+// A record's kStoredAs lists the fields that are written down under another name, each with that name.
+template <class T>
+const char* stored_name(const char* field) {
+  if constexpr (requires { T::kStoredAs; }) {
+    for (const auto& [own, stored] : T::kStoredAs) field = std::string_view(field) == own ? stored : field;
+  }
+  return field;
+}
+
 template <class T>
 void write(Json& node, const T& value) {
   if constexpr (Record<T>) {
     set_object(node);
     visit_fields(std::type_identity<T>(), value, [&]<class Field>(const char* name, const Field& field) {
       if constexpr (!Optional<Field>) {
-        write(add_member(node, name), field);
+        write(add_member(node, stored_name<T>(name)), field);
       } else if (field) {
-        write(add_member(node, name), *field);
+        write(add_member(node, stored_name<T>(name)), *field);
       }
     });
   } else if constexpr (Whole<T>) {
@@ -147,7 +159,7 @@ template <class T>
 void read(T& value, const Json& node) {
   if constexpr (Record<T>) {
     visit_fields(std::type_identity<T>(), value, [&](const char* name, auto& field) {
-      if (const Json* member = find_member(node, name)) read(field, *member);
+      if (const Json* member = find_member(node, stored_name<T>(name))) read(field, *member);
     });
   } else if constexpr (Optional<T>) {
     read(value.emplace(), node);

@@ -88,8 +88,8 @@ void SampleTile::run() { tile_.run(rank_.env, task_, rank_); }
 
 void SampleTile::clear() {
   remove_tree(rank_.env.store.path(task_.name));
-  rank_.holder().forget({0, task_.exchange.value().tile, 1});
-  rank_.holder().make_room(task_.memory_bytes, tile_bytes());
+  rank_.rank_store().forget({0, task_.exchange.value().tile, 1});
+  rank_.rank_store().make_room(task_.memory_bytes, tile_bytes());
 }
 
 }  // namespace pqrsa

@@ -15,7 +15,7 @@ class SampleRank : public TaskContext {
 
   void progress(u64 /*work_done*/) override {}
   void account(const Details& /*details*/) override {}
-  RankStore& holder() override { return rank_store_; }
+  RankStore& rank_store() override { return rank_store_; }
 
  private:
   RankStore rank_store_{0, nullptr};

@@ -100,7 +100,7 @@ std::optional<Job> start_job(const PreparedRun& prepared, const JobSetup& setup)
   set_visibility_delay(settings.visibility_seconds);
   const bool finished = is_finished(prepared);
   Job job = finished ? Job() : open_job(setup);
-  if (job.vet) job.vet();
+  if (job.precheck) job.precheck();
   const fs::path durable = settings.durable_dir.empty() ? durable_of(run.dir()) : settings.durable_dir;
   if (!durable.empty() && prepared.lifetime == Lifetime::kKept) {
     link_to_durable(run.dir(), durable);

@@ -93,7 +93,7 @@ class StoredRoot : public testing::Test, public TaskContext, TestFolder, public 
 
   void progress(u64) override {}
   void account(const Details&) override {}
-  RankStore& holder() override { return *rank_store_; }
+  RankStore& rank_store() override { return *rank_store_; }
 
   StoreShares shares;
   std::map<std::string, u64> tasks;

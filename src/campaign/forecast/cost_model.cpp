@@ -161,6 +161,7 @@ Links CostModel::links() const {
 }
 
 double CostModel::search_seconds(const NodeClass& nodes, const Rates& rates) const {
+  if (rates.search) return *rates.search;
   const KeyLayout layout = KeyLayout::choose(proposal_.params, proposal_.settings);
   const SieveLimits limits{
       .threads = proposal_.threads(nodes),
@@ -264,7 +265,7 @@ Timing CostModel::timing(const Task& first, const Task& last, u64 count, const T
   if (!rates_) return {};
   const auto total = [&](const auto& of_task) { return real(count - 1) * of_task(first) + of_task(last); };
   const bool is_leaf = first.cost.count(kPrimeRoots) + first.cost.count(kRegeneratedPrimes) != 0;
-  const Pool& pool = first.place == Placement::kBigNode                                          ? big_
+  const Pool& pool = first.place == Placement::kBigNode && big_.ranks != 0                       ? big_
                      : first.place == Placement::kOrdinary && proposal_.work == JobWork::kKeygen ? primes_
                      : is_leaf                                                                   ? leaves_
                                                                                                  : top_;

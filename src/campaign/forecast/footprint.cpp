@@ -6,7 +6,6 @@
 
 #include "base/units.h"
 #include "campaign/forecast/price.h"
-#include "engine/scheduling/run_progress.h"
 #include "jobs/keygen/key_layout.h"
 #include "jobs/keygen/prime_batches.h"
 
@@ -17,7 +16,7 @@ constexpr double kMostSavingShare = 0.1;  // As the master has it.
 
 // `bytes` is the most that the job's integers take at once. Ranks move them to their disks only when tasks
 // and tiles need the memory.
-HeldShares residence_of(const Proposal& proposal, const Fleet& fleet, bool in_ranks, double bytes) {
+HeldShares held_shares_of(const Proposal& proposal, const Fleet& fleet, bool in_ranks, double bytes) {
   const double ranks = real(fleet.size()), room = ranks * real(fleet[0].store_bytes);
   const WorkerInfo whole = proposal.worker(proposal.cluster.top_class(), 0);
   const double held = in_ranks ? bytes : std::min(bytes, room);
@@ -53,10 +52,10 @@ Price price_with_store(const Proposal& proposal, const CostModel& model) {
   Price as_files = price_of(goal, model, graph.segment_limbs());
   const Fleet fleet = proposal.planned_fleet(speed);
   if (speed == 0 || fleet[0].store_bytes == 0) return as_files;
-  const HeldShares residence =
-      residence_of(proposal, fleet, graph.planner().scratch().in_ranks, as_files.peak.bytes);
-  Price price = price_of(goal, model, graph.segment_limbs(), residence);
-  add_checkpoints(price, proposal, model, residence.held * real(proposal.scratch_need().checkpoint_bytes),
+  const HeldShares held_shares =
+      held_shares_of(proposal, fleet, graph.planner().scratch().in_ranks, as_files.peak.bytes);
+  Price price = price_of(goal, model, graph.segment_limbs(), held_shares);
+  add_checkpoints(price, proposal, model, held_shares.held * real(proposal.scratch_need().checkpoint_bytes),
                   as_files.total().written_bytes - price.total().written_bytes);
   return price;
 }
@@ -240,7 +239,7 @@ void require_memory_for(JobWork work, const KeyInfo& key, const Settings& settin
   proposal.settings.scratch_bytes = 0;
   proposal.cluster.classes = {{.cores = settings.wanted_threads}};
   try {
-    effort_of_graph(proposal.goal(proposal.graph()), {});
+    price_of(proposal.goal(proposal.graph()), CostModel(proposal, {}), proposal.segment_limbs());
   } catch (const NoRoomForTiles& error) {
     throw NoRoomForTiles(error.sizes, true);
   }

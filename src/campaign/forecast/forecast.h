@@ -21,6 +21,7 @@ struct Forecast {
     double big_node_seconds = 0, tiles_seconds = 0;
   };
   struct Class {
+    static constexpr std::array kStoredAs{StoredName{"name", "class"}};
     std::string name;
     u64 count = 0, cores = 0;
     double speed = 0;
@@ -48,11 +49,6 @@ PQRSA_RECORD(Forecast::TopLevel, level, products, memory_bytes, big_node_seconds
 PQRSA_RECORD(Forecast, forecast, job, description, params, stages, total, top_levels, nodes, assumptions,
              big_node, loss_seconds)
 
-// By hand, since no field can be called "class".
-template <class Self, class Visit>
-void visit_fields(std::type_identity<Forecast::Class>, Self& record, Visit visit) {
-  visit("class", record.name);
-  PQRSA_64_TIMES(PQRSA_VISIT(count, cores, speed, cpu, kernel))
-}
+PQRSA_RECORD(Forecast::Class, name, count, cores, speed, cpu, kernel)
 
 }  // namespace pqrsa

@@ -53,20 +53,20 @@ LinkRates time_wire(Transport& transport, double seconds) {
   const u64 parcels = seconds < 0.1 ? kParcelsAhead : 256,
             turns = std::max<u64>(1, static_cast<u64>(8 * seconds));
   const u64 shift = transport.ranks() / 2, partner = (transport.rank() + shift) % transport.ranks();
-  RankStore holder(transport.rank(), transport.wire());
-  holder.set_limits({.memory_bytes = UINT64_MAX});
-  holder.make_room();
+  RankStore store(transport.rank(), transport.wire());
+  store.set_limits({.memory_bytes = UINT64_MAX});
+  store.make_room();
   const Buffer<u8> sample = sample_parcel();
   for (const u64 bytes : {kParcelBytes, kShortParcelBytes}) {
     for (u64 i = 0; i < parcels; ++i)
-      holder.keep({.value = bytes, .index = i}, parcel_of(sample.slice(0, bytes)));
+      store.keep({.value = bytes, .index = i}, parcel_of(sample.slice(0, bytes)));
   }
   const auto fetch = [&](u64 bytes, u64 ahead) {
     std::deque<std::future<Parcel>> answers;
     for (u64 i = 0; i < parcels + ahead; ++i) {
-      if (i < parcels) answers.push_back(holder.ask(partner, {.value = bytes, .index = i}));
+      if (i < parcels) answers.push_back(store.ask(partner, {.value = bytes, .index = i}));
       if (i < ahead) continue;
-      CHECK(holder.await(std::move(answers.front()))->size() == bytes);
+      CHECK(store.await(std::move(answers.front()))->size() == bytes);
       answers.pop_front();
     }
   };

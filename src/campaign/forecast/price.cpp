@@ -59,8 +59,8 @@ void drop_shorter_slack(Price& a, Price& b) {
 // Goes through a graph as the scheduler does, and numbers the nodes as they come to exist.
 class Walk {
  public:
-  Walk(const CostModel& model, u64 segment_limbs, const HeldShares& residence)
-      : model_(model), segment_limbs_(segment_limbs), residence_(residence) {}
+  Walk(const CostModel& model, u64 segment_limbs, const HeldShares& held_shares)
+      : model_(model), segment_limbs_(segment_limbs), held_shares_(held_shares) {}
 
   Price of(const Node& node) {
     if (!node.recipe) return {};
@@ -134,13 +134,13 @@ class Walk {
   }
 
   Tiers tiers_of(const Task& task) {
-    Tiers tiers{.held_writes = task.may_hold ? residence_.held : 0, .spilled = residence_.spilled};
+    Tiers tiers{.held_writes = task.may_hold ? held_shares_.held : 0, .spilled = held_shares_.spilled};
     const std::set<std::string> operands = operands_read(task);
     for (const std::string& name : operands) {
       if (keystreams_.contains(name)) tiers.keystream_reads += 1 / real(operands.size());
-      if (!files_.contains(name)) tiers.held_reads += residence_.held / real(operands.size());
+      if (!files_.contains(name)) tiers.held_reads += held_shares_.held / real(operands.size());
     }
-    if (!task.may_hold && residence_.held != 0) files_.insert(task.name);
+    if (!task.may_hold && held_shares_.held != 0) files_.insert(task.name);
     if (is_keystream(task)) keystreams_.insert(task.name);
     return tiers;
   }
@@ -188,7 +188,7 @@ class Walk {
 
   const CostModel& model_;
   u64 segment_limbs_;
-  HeldShares residence_;
+  HeldShares held_shares_;
   std::set<std::string> files_, keystreams_;  // The results that no rank holds.
   std::unordered_map<std::string, u64> numbers_;
   std::map<std::string, DiskUsage> held_;
@@ -203,8 +203,30 @@ StagePrice Price::total() const {
   return sum;
 }
 
-Price price_of(const Node& goal, const CostModel& model, u64 segment_limbs, const HeldShares& residence) {
-  return Walk(model, segment_limbs, residence).of(goal);
+Price price_of(const Node& goal, const CostModel& model, u64 segment_limbs, const HeldShares& held_shares) {
+  return Walk(model, segment_limbs, held_shares).of(goal);
+}
+
+ProgressWeights progress_weights(const std::function<Node(const Fleet&)>& outline, u64 prime_bits,
+                                 const Fleet& fleet) {
+  const u64 threads = fleet.front().threads;
+  const auto rank = std::make_shared<const Proposal>(Proposal{.cluster = {.classes = {{.cores = threads}}}});
+  const CostModel model(*rank, {Rates::typical(prime_bits, threads)});
+  ProgressWeights weights{.task_seconds = [rank, model](const Task& task) {
+    return model.timing(task, task, 1, {}).busy.seconds;
+  }};
+  if (!outline) return weights;
+  // Nodes that only do leaves may be too small for the top.
+  for (const Fleet& workers : {fleet, Fleet{rank->worker(rank->cluster.top_class(), 0)}}) {
+    try {
+      for (const StagePrice& stage : price_of(outline(workers), model, rank->segment_limbs()).stages)
+        weights.stage_seconds[stage.stage] = stage.timing.busy.seconds;
+      break;
+    } catch (const Error& error) {
+      if (error.status() == Status::kStopped) throw;
+    }
+  }
+  return weights;
 }
 
 }  // namespace pqrsa

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "campaign/forecast/cost_model.h"
+#include "engine/scheduling/run_progress.h"
 
 namespace pqrsa {
 
@@ -46,6 +47,11 @@ struct HeldShares {
 // longest chain. The peak takes all steps that could run side by side to be at their own peaks together.
 // It counts held integers as files, which they become when jobs keep dying. Nodes without a recipe are taken
 // to exist.
-Price price_of(const Node& goal, const CostModel& model, u64 segment_limbs, const HeldShares& residence = {});
+Price price_of(const Node& goal, const CostModel& model, u64 segment_limbs,
+               const HeldShares& held_shares = {});
+
+// Prices a job's outline, if it has one, on one typical rank with as many threads as the fleet's.
+ProgressWeights progress_weights(const std::function<Node(const Fleet&)>& outline, u64 prime_bits,
+                                 const Fleet& fleet);
 
 }  // namespace pqrsa

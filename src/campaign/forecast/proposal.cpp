@@ -115,7 +115,7 @@ Graph Proposal::graph(double bytes_per_second) const {
 Node Proposal::goal(const Graph& graph) const {
   if (work == JobWork::kKeygen) return whole_key(layout(), graph);
   const bool secret = work == JobWork::kPrivate;
-  KeyMath math(graph, {.key = "key", .carrier = {.path = "in"}, .out = "out"}, key_of(*this),
+  KeyMath math(graph, {.key = "key", .integer_file = {.path = "in"}, .out = "out"}, key_of(*this),
                secret ? root_way(params, false) : RootWay::kNone, PublicKey::body_offset_bytes(params));
   (signs ? sign_job() : (secret ? decap_job() : encap_job())).plan(math);
   InputFile ciphertext{.path = "in"};

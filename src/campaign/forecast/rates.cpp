@@ -148,6 +148,22 @@ Rates Rates::measure(u64 prime_bits, u64 threads, u64 memory_bytes, double secon
   return rates;
 }
 
+Rates Rates::typical(u64 prime_bits, u64 threads) {
+  constexpr double kBitsPerTest = 66;  // A search tests one candidate for this many bits of the prime.
+  const double power = 2e-5 + 4.5e-3 * std::pow(real(prime_bits) / 4096, 2.3);
+  Rates rates{.threads = threads,
+              .search = power * real(prime_bits) / kBitsPerTest,
+              .test = power,
+              .root = power,
+              .regeneration = 1e-6,
+              .residue_per_limb = 2.5e-9,
+              .hash_per_limb = 1e-8,
+              .empty_shard = 1.2e-3,
+              .disk_per_byte = 1 / std::min(6e8 * real(threads), 2e9)};
+  for (u64 k = 0; k <= kMostOperandLog2; ++k) rates.limb_products.push_back(6e-9 * real(k + 1));
+  return rates;
+}
+
 double Rates::product(double a_limbs, double b_limbs, bool tiled) const {
   constexpr double kMostFftLimbs = 2.0 * kFftMostPoints * kFftLeastDigitBits / kLimbBits;
   const double half = std::max(1.0, (a_limbs + b_limbs) / 2), log2 = std::log2(half),

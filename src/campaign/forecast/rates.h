@@ -15,6 +15,7 @@ struct Rates {
   u64 ranks_per_node = 1;  // That measured their links together.
   SieveCosts sieve;
   double search_factor = 1;           // A real search's time, over what the sieve's model expected.
+  std::optional<double> search;       // For one prime, in place of that model. It is not written down.
   double test = 0, root = 0;          // For one prime.
   double independent_test = 0;        // Of one prime, as `check --full` makes it. Zero if not measured.
   double regeneration = 0;            // Of one prime from its hint.
@@ -33,14 +34,17 @@ struct Rates {
 
   // Takes about `seconds`, and no less than a few.
   static Rates measure(u64 prime_bits, u64 threads, u64 memory_bytes, double seconds);
+  // Roughly those of a server with AVX-512, for where only the ratios count.
+  static Rates typical(u64 prime_bits, u64 threads);
 
   // Past the measured sizes, the cost for each limb is taken to grow as the logarithm. Tiles, and products
   // that are too long for floating point, take the exact transform.
   double product(double a_limbs, double b_limbs, bool tiled = false) const;
 };
-PQRSA_RECORD(Rates, cpu, kernel, threads, prime_bits, ranks_per_node, sieve, search_factor, test, root,
-             regeneration, limb_products, residue_per_limb, hash_per_limb, empty_shard, disk_per_byte,
-             network_per_byte, local_per_byte, wire_cpu_per_byte, wire_cpu_per_parcel, shared_product,
-             shared_tile, product_efficiency, tile_efficiency, independent_test, exact_factor, seal_per_limb)
+PQRSA_PARTIAL_RECORD(Rates, (search), cpu, kernel, threads, prime_bits, ranks_per_node, sieve, search_factor,
+                     test, root, regeneration, limb_products, residue_per_limb, hash_per_limb, empty_shard,
+                     disk_per_byte, network_per_byte, local_per_byte, wire_cpu_per_byte, wire_cpu_per_parcel,
+                     shared_product, shared_tile, product_efficiency, tile_efficiency, independent_test,
+                     exact_factor, seal_per_limb)
 
 }  // namespace pqrsa

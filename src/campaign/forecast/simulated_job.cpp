@@ -73,10 +73,10 @@ void SimulatedJob::tell(const std::function<void()>& work) {
 
 void SimulatedJob::obey(u64 rank, MasterMessage order) {
   Rank& own = ranks_[rank];
-  for (const ParcelRange& range : order.spent.value_or(std::vector<ParcelRange>())) own.holder.forget(range);
+  for (const ParcelRange& range : order.spent.value_or(std::vector<ParcelRange>())) own.store.forget(range);
   // A task that is publishing goes on to its end.
   if (order.kind == MasterMessage::kCancel && own.task && own.phase != Phase::kEnd) {
-    for (const HeldShard& shard : own.made) own.holder.release({kShardGroup, shard.id});
+    for (const HeldShard& shard : own.made) own.store.release({kShardGroup, shard.id});
     stop_task(own);
     tell([&] { master_.receive(rank, {WorkerMessage::kInterrupted}, now_); });
   }

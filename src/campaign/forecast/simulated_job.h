@@ -81,7 +81,7 @@ class SimulatedJob {
   struct Rank {
     Host* host = nullptr;
     Queue wire;
-    SimulatedRankStore holder;
+    SimulatedRankStore store;
     std::optional<Task> task;
     SimulatedStage* stage = nullptr;
     Phase phase = Phase::kEnd;

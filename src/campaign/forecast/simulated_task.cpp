@@ -49,12 +49,12 @@ void SimulatedJob::wait(Rank& own, double Waits::*kind, double seconds) const {
 void SimulatedJob::begin_spill(u64 rank, u64 bytes) {
   Rank& own = ranks_[rank];
   const WorkerInfo& worker = nodes_.fleet[rank];
-  if (own.holder.disk_bytes() > worker.local_bytes) {
+  if (own.store.disk_bytes() > worker.local_bytes) {
     throw simulation_failed(fmt::format("{} leaves rank {} with {} more than its memory and its disk hold",
                                         own.task.value().name, rank,
-                                        format_size(own.holder.disk_bytes() - worker.local_bytes)));
+                                        format_size(own.store.disk_bytes() - worker.local_bytes)));
   }
-  run_.most_local_bytes = std::max(run_.most_local_bytes, own.holder.disk_bytes());
+  run_.most_local_bytes = std::max(run_.most_local_bytes, own.store.disk_bytes());
   own.stage->local_bytes += real(bytes);
   own.spill_bytes = bytes;
 }
@@ -75,7 +75,7 @@ void SimulatedJob::make_room(u64 rank) {
   const Task& task = ranks_[rank].task.value();
   const u64 memory_bytes = nodes_.fleet[rank].memory_bytes;
   if (task.memory_bytes > memory_bytes) throw simulation_failed(task.name + " exceeds its rank's memory");
-  begin_spill(rank, ranks_[rank].holder.make_room(memory_bytes, task.memory_bytes, task.held_bytes));
+  begin_spill(rank, ranks_[rank].store.make_room(memory_bytes, task.memory_bytes, task.held_bytes));
 }
 
 // By rank. A task reads as much of one operand as of another, and evenly from all its shards. What no rank
@@ -86,7 +86,7 @@ std::map<u64, SimulatedJob::Supply> SimulatedJob::supplies_for(Rank& own) const 
   const auto add = [&](u64 holder, const SimulatedRankStore::Key& key, double bytes) {
     Supply& supply = supplies[holder];
     supply.bytes += bytes;
-    supply.from_disk += bytes * ranks_[holder].holder.share_on_disk(key);
+    supply.from_disk += bytes * ranks_[holder].store.share_on_disk(key);
   };
   if (const std::optional<ExchangeRole>& exchange = task.exchange) {
     std::map<u64, double> tiles;
@@ -158,11 +158,11 @@ void SimulatedJob::keep(u64 rank) {
   for (HeldShard& shard : own.made) {
     shard.rank = rank;
     shard.id = ++last_id_;
-    if (task.holds) spilled += own.holder.keep({kShardGroup, shard.id}, shard.bytes);
+    if (task.holds) spilled += own.store.keep({kShardGroup, shard.id}, shard.bytes);
   }
   if (const std::optional<ExchangeRole>& exchange = task.exchange; exchange && exchange->tile_bytes != 0) {
     spilled +=
-        own.holder.keep({exchange->inputs.group, exchange->spent_bytes != 0 ? kRowTiles : kColumnTiles},
+        own.store.keep({exchange->inputs.group, exchange->spent_bytes != 0 ? kRowTiles : kColumnTiles},
                         exchange->tile_bytes);
   }
   begin_spill(rank, spilled);
@@ -183,7 +183,7 @@ void SimulatedJob::publish(Rank& own) {
   const Task& task = own.task.value();
   if (task.exchange && task.exchange->spent_bytes != 0) {
     for (const u64 holder : task.exchange->holders)
-      ranks_[holder].holder.release({task.exchange->inputs.group, kColumnTiles}, task.exchange->spent_bytes);
+      ranks_[holder].store.release({task.exchange->inputs.group, kColumnTiles}, task.exchange->spent_bytes);
   }
   if (is_keystream(task)) run_.keystreams.insert(task.name);
   for (const HeldShard& shard : own.made) {

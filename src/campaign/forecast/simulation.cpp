@@ -103,10 +103,10 @@ class JobChain {
     if (ending && ending->status != Status::kDone && ending->status != Status::kStopped)
       throw simulation_failed(ending->message);
     if (ending && ending->status == Status::kDone)
-      barren_jobs_ = 0;
+      fruitless_jobs_ = 0;
     else
-      barren_jobs_ = own.master().records() == 0 ? barren_jobs_ + 1 : 0;
-    if (++report_.jobs > kMostJobs || barren_jobs_ >= proposal_.cluster.give_up_after)
+      fruitless_jobs_ = own.master().records() == 0 ? fruitless_jobs_ + 1 : 0;
+    if (++report_.jobs > kMostJobs || fruitless_jobs_ >= proposal_.cluster.give_up_after)
       throw simulation_failed("the jobs make no progress: " +
                               (ending ? ending->message : "each is preempted"));
     return ending ? std::optional(ending->next) : std::nullopt;
@@ -116,7 +116,7 @@ class JobChain {
   const CostModel& model_;
   Simulation& report_;
   std::shared_ptr<CatalogPlanStore> plan_store_ = std::make_shared<CatalogPlanStore>(run.catalog);
-  u64 ordinary_bytes_ = 0, barren_jobs_ = 0;
+  u64 ordinary_bytes_ = 0, fruitless_jobs_ = 0;
 };
 
 void add_stage(SimulatedStage& sum, const SimulatedStage& more) {

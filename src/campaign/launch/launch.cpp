@@ -6,6 +6,7 @@
 #include "base/machine.h"
 #include "base/threads.h"
 #include "base/topology.h"
+#include "campaign/forecast/price.h"
 #include "campaign/report/conditions.h"
 #include "engine/integers/planner.h"
 #include "engine/scheduling/job_status.h"
@@ -113,8 +114,9 @@ Ending lead(Transport& transport, const PreparedRun& prepared, const Choices& ch
   const double lease_seconds = settings.lease_in(run.dir());
   BuildVersions versions = build_provenance();
   versions.mpi = mpi_version();
-  const JobRecord first_record{.provenance = Document(versions).as<Provenance>(),
-                               .conditions = JobConditions::of(run, settings, reported(choices.given))};
+  const JobConditions conditions = JobConditions::of(run, settings, reported(choices.given));
+  const std::optional<Document>& key = conditions.key;
+  const JobRecord first_record{.provenance = Document(versions).as<Provenance>(), .conditions = conditions};
   SessionOptions options{
       .run_dir = run.dir(),
       .durable_dir = durable_of(run.dir()),
@@ -132,7 +134,9 @@ Ending lead(Transport& transport, const PreparedRun& prepared, const Choices& ch
                  .checkpoint_seconds = settings.checkpoint_seconds,
                  .grace_seconds = kSavingShareOfGrace * task_grace_seconds(settings.stop_grace_seconds),
                  .max_seconds = settings.max_seconds > 0 ? settings.max_seconds : INFINITY,
-                 .unattended = settings.unattended}};
+                 .unattended = settings.unattended},
+      .weigh = std::bind_front(progress_weights, job->outline,
+                               key ? KeyParams::from_json(key->json()).prime_bits : 0)};
   Invitation invitation{fs::absolute(run.dir()).lexically_normal(),
                         run.manifest().id,
                         setup.job_id,

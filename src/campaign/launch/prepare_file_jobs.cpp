@@ -96,7 +96,7 @@ Spool spool_in(RunLocation& place) {
                   Status::kUsage,
                   run.dir().string() + " is finished, and cannot tell whether the pipe holds the same input",
                   "name a new --run");
-            run.require_same(run.manifest().params.as<KeyUse>().carrier.digest == piped.digest,
+            run.require_same(run.manifest().params.as<KeyUse>().integer_file.digest == piped.digest,
                              "another input", "the pipe's has changed");
           }};
 }
@@ -214,8 +214,8 @@ Preparation prepare_key_use(const Invocation& invocation) {
       if (request.info.params.dummy) std::ranges::for_each(request.use.outputs(), refuse_rehearsal_over);
       require_memory_for(kind.needs_secret_key() ? JobWork::kPrivate : JobWork::kPublic, request.info,
                          settings);
-      std::vector<InputFile*> inputs{&request.use.carrier, &request.use.file};
-      for (BatchMember& member : request.use.others) inputs.push_back(&member.carrier);
+      std::vector<InputFile*> inputs{&request.use.integer_file, &request.use.file};
+      for (BatchMember& member : request.use.others) inputs.push_back(&member.integer_file);
       for (InputFile* input : inputs) {
         // A plaintext's digest would confirm a guess at it, so that file is known by its stamp alone.
         // A pipe's copy is compared with the pipe when the command is repeated.

@@ -22,18 +22,18 @@ struct Piece {
   u64 level = 0;  // The one that it stored, or zero if it is part of no tree.
   u64 from = 0, work = 0, read_bytes = 0, written_bytes = 0, products = 0, tiles = 0;
   double time = 0;  // Of its end.
-  ResourceUse expense;
+  ResourceUse use;
   std::vector<u64> sieve_bounds;
   std::vector<FusedLevel> fused;
 
-  double core_seconds() const { return expense.wall_seconds * real(worker->threads); }
-  CoreSpan span() const { return {time - expense.wall_seconds, time, real(worker->threads)}; }
+  double core_seconds() const { return use.wall_seconds * real(worker->threads); }
+  CoreSpan span() const { return {time - use.wall_seconds, time, real(worker->threads)}; }
 };
 
 // What a task spent outside its fused levels, on checking and writing, belongs to the level it stored.
 std::vector<LevelRow> levels_of(const Piece& piece) {
   if (piece.level == 0) return {};
-  const ResourceUse& whole = piece.expense;
+  const ResourceUse& whole = piece.use;
   LevelRow top{whole, piece.stage, piece.level, piece.products, piece.tiles};
   std::vector<LevelRow> levels;
   for (const FusedLevel& level : piece.fused) {
@@ -154,7 +154,7 @@ class Sums {
       double& start = starts.try_emplace(stage, piece.time).first->second;
       start = std::min(start, piece.time);
       StageRow& sum = sums.try_emplace(stage, StageRow{{}, stage}).first->second;
-      sum.add(piece.expense);
+      sum.add(piece.use);
       sum.core_seconds += piece.core_seconds();
       sum.read_bytes += piece.read_bytes;
       sum.written_bytes += piece.written_bytes;
@@ -174,7 +174,7 @@ class Sums {
       if (piece.stage != "primes" && piece.stage != "roots") return;
       sum.units += piece.work;
       sum.unit_core_seconds += piece.core_seconds();
-      sum.unit_cpu_seconds += piece.expense.cpu_seconds;
+      sum.unit_cpu_seconds += piece.use.cpu_seconds;
       if (piece.stage != "primes") return;
       sum.primes += piece.work;
       sum.search_core_seconds += piece.core_seconds();
@@ -275,8 +275,8 @@ class Sums {
     for (auto& [task, of_task] : tasks_) {
       for (Piece& piece : of_task) {
         const Elapsed::Share share = elapsed.share_of(piece.span());
-        piece.expense.elapsed_seconds = share.seconds;
-        piece.expense.held_core_seconds = share.held_core_seconds;
+        piece.use.elapsed_seconds = share.seconds;
+        piece.use.held_core_seconds = share.held_core_seconds;
       }
     }
   }
@@ -320,13 +320,13 @@ class Sums {
                                    .products = record.products.value_or(0),
                                    .tiles = record.tiles.value_or(0),
                                    .time = record.at + job.status.started,
-                                   .expense = {.wall_seconds = record.wall_seconds,
-                                               .cpu_seconds = record.cpu_seconds,
-                                               .io_seconds = record.io_seconds,
-                                               .network_seconds = record.network_seconds,
-                                               .network_bytes = record.network_bytes,
-                                               .local_bytes = record.local_bytes,
-                                               .peak_bytes = record.peak_bytes},
+                                   .use = {.wall_seconds = record.wall_seconds,
+                                           .cpu_seconds = record.cpu_seconds,
+                                           .io_seconds = record.io_seconds,
+                                           .network_seconds = record.network_seconds,
+                                           .network_bytes = record.network_bytes,
+                                           .local_bytes = record.local_bytes,
+                                           .peak_bytes = record.peak_bytes},
                                    .sieve_bounds = record.sieve_bounds_log2.value_or(std::vector<u64>()),
                                    .fused = record.fused.value_or(std::vector<FusedLevel>())});
   }

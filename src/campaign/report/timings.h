@@ -19,7 +19,7 @@ struct ResourceUse {
   void add(const ResourceUse& more);
 };
 // NOLINTNEXTLINE(bugprone-macro-parentheses): these are names.
-#define PQRSA_EXPENSE_FIELDS                                                                                 \
+#define PQRSA_RESOURCE_FIELDS                                                                                \
   wall_seconds, elapsed_seconds, held_core_seconds, cpu_seconds, io_seconds, network_seconds, network_bytes, \
       local_bytes, peak_bytes, median_elapsed_seconds, spread, speed_up, efficiency
 
@@ -31,7 +31,7 @@ struct LevelRow : ResourceUse {
 
   std::vector<std::string> name() const { return {stage, std::to_string(level)}; }
 };
-PQRSA_DERIVED_RECORD(LevelRow, stage, level, products, tile_tasks, fused, hosts, PQRSA_EXPENSE_FIELDS)
+PQRSA_DERIVED_RECORD(LevelRow, stage, level, products, tile_tasks, fused, hosts, PQRSA_RESOURCE_FIELDS)
 
 struct StageRow : ResourceUse {
   std::string stage;
@@ -40,7 +40,7 @@ struct StageRow : ResourceUse {
 
   std::vector<std::string> name() const { return {stage}; }
 };
-PQRSA_DERIVED_RECORD(StageRow, stage, core_seconds, read_bytes, written_bytes, PQRSA_EXPENSE_FIELDS)
+PQRSA_DERIVED_RECORD(StageRow, stage, core_seconds, read_bytes, written_bytes, PQRSA_RESOURCE_FIELDS)
 
 struct HostRow {
   std::string host, cpu, kernel, node_class;

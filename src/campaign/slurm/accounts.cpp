@@ -32,9 +32,9 @@ void settle_account(SlotUsage& account, const Campaign& campaign, const std::str
   account.furthest = advanced ? done : std::max(done, account.furthest);
   account.idles = said.idle ? (advanced ? 0 : account.idles) + 1 : 0;
   if (advanced) {
-    account.strikes = 0;
+    account.fruitless_jobs = 0;
   } else if (!waiting) {
-    ++account.strikes;
+    ++account.fruitless_jobs;
     account.trouble =
         status ? fmt::format("it ended with status {}; see {}", static_cast<int>(*status), campaign.logs())
                : "it was killed or preempted before it finished any work";

@@ -79,8 +79,8 @@ bool ActionList::has_others(std::optional<Stage> stage) const {
                        });
     const CampaignClass* nodes = campaign_.class_of(job.place);
     return !stuck && (nodes == nullptr || !nodes->helper) &&
-           (!stage || campaign_.duties_of(job.place).include(*stage)) &&
-           account(job.place).strikes < campaign_.give_up_after;
+           (!stage || campaign_.roles_of(job.place).include(*stage)) &&
+           account(job.place).fruitless_jobs < campaign_.give_up_after;
   });
 }
 
@@ -141,8 +141,8 @@ void ActionList::submit_all(Words places, bool held, bool after_own) {
   for (const SbatchCall& call : group_places(campaign_, places)) {
     // Slurm starts a job with a range on the nodes that are free, so it waits for those of the search.
     const auto blocks_range = [&, nodes = campaign_.class_of(call.places[0])](const std::string& place) {
-      const NodeRoles duties = campaign_.duties_of(place);
-      return nodes->range_nodes != 0 && !nodes->primes && duties.primes && !duties.tree;
+      const NodeRoles roles = campaign_.roles_of(place);
+      return nodes->range_nodes != 0 && !nodes->primes && roles.primes && !roles.tree;
     };
     // This comes first, since an sbatch that seems to fail may still queue the job.
     for (const std::string& place : call.places) {
@@ -164,12 +164,12 @@ void ActionList::submit_all(Words places, bool held, bool after_own) {
 bool ActionList::is_barred(const std::string& place) {
   if (account(place).unseen) {
     record(place, [logs = campaign_.logs()](SlotUsage& kept) {
-      ++kept.strikes;
+      ++kept.fruitless_jobs;
       kept.awaited = kept.unseen = false;
       kept.trouble = "it ended before pqrsa could run; see " + logs;
     });
   }
-  return account(place).strikes >= campaign_.give_up_after;
+  return account(place).fruitless_jobs >= campaign_.give_up_after;
 }
 
 void ActionList::fill(Stage stage, bool leaves) {

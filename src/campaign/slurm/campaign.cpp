@@ -53,9 +53,9 @@ const CampaignClass* Campaign::class_of(const std::string& place) const {
   return std::strtoull(&place[dot + 1], nullptr, 10) < found->places ? &*found : nullptr;
 }
 
-NodeRoles Campaign::duties_of(const std::string& place) const {
+NodeRoles Campaign::roles_of(const std::string& place) const {
   const CampaignClass* nodes = class_of(place);
-  return nodes != nullptr ? nodes->duties() : NodeRoles();
+  return nodes != nullptr ? nodes->roles() : NodeRoles();
 }
 
 Campaign Campaign::read(const fs::path& folder) {
@@ -90,7 +90,7 @@ void SlotUsage::open_account(const std::string& slurm_attempt, double now, doubl
   started = now;
   granted_seconds = std::isfinite(seconds) ? seconds : 0;
   cores = job_cores;
-  errands = 0;
+  empty_requeues = 0;
 }
 
 void SlotUsage::change(const fs::path& folder, const std::string& place,

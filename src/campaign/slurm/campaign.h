@@ -43,7 +43,7 @@ struct CampaignClass {
   u64 range_nodes = 0;             // The most that a job gets, if it asks for a range.
   double limit_seconds = 0;
 
-  NodeRoles duties() const { return {primes, tree, big}; }
+  NodeRoles roles() const { return {primes, tree, big}; }
 };
 PQRSA_RECORD(CampaignClass, name, places, cores, array, primes, tree, big, clusters, excluded, helper,
              range_nodes, limit_seconds)
@@ -67,7 +67,7 @@ struct Campaign {
   std::string logs() const { return folder / "logs"; }
   // A place is CLASS.INDEX. These give nothing if the description no longer has it.
   const CampaignClass* class_of(const std::string& place) const;
-  NodeRoles duties_of(const std::string& place) const;
+  NodeRoles roles_of(const std::string& place) const;
 
   static Campaign read(const fs::path& folder);
   void write() const;
@@ -78,8 +78,11 @@ PQRSA_PARTIAL_RECORD(Campaign, (environment, folder), format, run, config, most_
 
 // What one place has done. Only the job in it writes this, or one that finds the place empty.
 struct SlotUsage {
+  static constexpr std::array kStoredAs{StoredName{"fruitless_jobs", "strikes"},
+                                        StoredName{"empty_requeues", "errands"}};
+
   double core_seconds = 0;  // Of the jobs that have ended.
-  u64 strikes = 0;          // Jobs in a row that made no progress.
+  u64 fruitless_jobs = 0;   // Jobs in a row that made no progress.
   u64 idles = 0;            // Jobs in a row that left because others held all the work.
   double furthest = 0;      // The most that they saw done, as the sum of each stage's share.
   std::string trouble;      // With the last of those.
@@ -88,7 +91,7 @@ struct SlotUsage {
   bool awaited = false;         // A job waits in the queue for this place.
   bool reserved = false;        // Or is held there, as part of the reserve.
   bool refused = false;         // The last sbatch for a successor failed.
-  u64 errands = 0;              // Times in a row that a job with no work came back to queue others.
+  u64 empty_requeues = 0;       // Times in a row that a job with no work came back to queue others.
   std::string requeued, ended;  // The ID of the last job, once it has requeued itself, or has left the place.
   // The job that has begun and is not yet accounted for.
   std::string attempt;
@@ -103,8 +106,8 @@ struct SlotUsage {
   static void change(const fs::path& folder, const std::string& place,
                      const std::function<void(SlotUsage&)>& edit);
 };
-PQRSA_RECORD(SlotUsage, core_seconds, strikes, furthest, trouble, postponed, unseen, awaited, reserved,
-             refused, errands, requeued, ended, attempt, started, granted_seconds, cores, idles)
+PQRSA_RECORD(SlotUsage, core_seconds, fruitless_jobs, furthest, trouble, postponed, unseen, awaited, reserved,
+             refused, empty_requeues, requeued, ended, attempt, started, granted_seconds, cores, idles)
 
 using PlaceAccounts = std::map<std::string, SlotUsage>;  // By place.
 PlaceAccounts read_accounts(const fs::path& folder);

@@ -26,9 +26,9 @@ class Rule {
         seen_(seen),
         list_(campaign, own, seen),
         stage_(seen.stage),
-        duties_(own.of_template ? NodeRoles{own.place != kBigmemPlace, own.place != kBigmemPlace,
-                                            own.place == kBigmemPlace}
-                                : campaign.duties_of(own.place)),
+        roles_(own.of_template ? NodeRoles{own.place != kBigmemPlace, own.place != kBigmemPlace,
+                                           own.place == kBigmemPlace}
+                               : campaign.roles_of(own.place)),
         ending_(seen.endings.contains(own.place) ? &seen.endings.at(own.place) : nullptr) {}
 
   std::vector<Action> actions() {
@@ -50,11 +50,11 @@ class Rule {
  private:
   // What all callers share.
 
-  Step step(u64 strikes) const {
+  Step step(u64 fruitless_jobs) const {
     if (is_over(stage_)) return Step::kFinish;
-    if (strikes >= campaign_.give_up_after) return Step::kGiveUp;
-    if (!duties_.keep_queued(stage_)) return Step::kHandOver;
-    return duties_.include(stage_) ? Step::kGoOn : Step::kAwaitBig;
+    if (fruitless_jobs >= campaign_.give_up_after) return Step::kGiveUp;
+    if (!roles_.keep_queued(stage_)) return Step::kHandOver;
+    return roles_.include(stage_) ? Step::kGoOn : Step::kAwaitBig;
   }
 
   double big_node_delay() const {
@@ -102,7 +102,7 @@ class Rule {
   void replace() {
     for (const auto& entry : seen_.accounts) {
       list_.record(entry.first, [](SlotUsage& account) {
-        account.strikes = account.idles = account.errands = 0;
+        account.fruitless_jobs = account.idles = account.empty_requeues = 0;
         account.unseen = false;
       });
     }
@@ -145,8 +145,8 @@ class Rule {
   // A job that has got the large-memory node looks for itself, since its forerunner may have been killed at
   // work. So that node's own successor stays while it works.
   bool is_wanted(const std::string& place) const {
-    const NodeRoles duties = campaign_.duties_of(place);
-    return duties.keep_queued(stage_) || (stage_ == Stage::kTree && duties.big);
+    const NodeRoles roles = campaign_.roles_of(place);
+    return roles.keep_queued(stage_) || (stage_ == Stage::kTree && roles.big);
   }
 
   void begin() {
@@ -170,7 +170,7 @@ class Rule {
     settle(own_.place, std::nullopt, std::nullopt);
     list_.record(own_.place,
                  [awaited = list_.has_pending(own_.place)](SlotUsage& kept) { kept.begin(awaited); });
-    if (!is_wanted(own_.place) || account().strikes >= campaign_.give_up_after) {
+    if (!is_wanted(own_.place) || account().fruitless_jobs >= campaign_.give_up_after) {
       follow(false);
       return false;
     }
@@ -208,19 +208,19 @@ class Rule {
     return own != nullptr && own->helper &&
            std::ranges::all_of(campaign_.classes, [&](const CampaignClass& nodes) {
              return nodes.helper || !nodes.tree ||
-                    list_.account(nodes.name + ".0").strikes >= campaign_.give_up_after;
+                    list_.account(nodes.name + ".0").fruitless_jobs >= campaign_.give_up_after;
            });
   }
 
   // It is `blocked` if the disk was full, or other jobs hold the last core-hours.
   void follow(bool blocked) {
-    const Step next = step(helps_nobody() ? campaign_.give_up_after : account().strikes);
+    const Step next = step(helps_nobody() ? campaign_.give_up_after : account().fruitless_jobs);
     if (next == Step::kFinish) return finish();
     const bool stays = next == Step::kGoOn || next == Step::kAwaitBig;
     list_.withdraw(
         [&](const QueuedJob& job) { return job.place == own_.place ? !stays : !is_wanted(job.place); });
     if (!stays) return leave(next == Step::kGiveUp);
-    const u64 in_vain = std::max(account().strikes, account().idles);
+    const u64 in_vain = std::max(account().fruitless_jobs, account().idles);
     stay(next == Step::kAwaitBig ? big_node_delay()
                                  : backoff_seconds(std::max<u64>(in_vain, blocked ? 1 : 0)));
   }
@@ -228,32 +228,32 @@ class Rule {
   void stay(double seconds) {
     if (stage_ == Stage::kBigNode) list_.fill(stage_, false);
     // The next job asks again for the large-memory node.
-    if (!list_.refusal().empty() && !duties_.include(stage_) && !list_.has_others(stage_))
+    if (!list_.refusal().empty() && !roles_.include(stage_) && !list_.has_others(stage_))
       seconds = std::min(seconds, campaign_.retry_seconds);
     const bool followed = list_.add_successor(seconds);
     const std::string refusal = list_.refusal();
     list_.fill(stage_, false);
     list_.record(own_.place,
-                 [seconds](SlotUsage& kept) { kept.postponed = seconds > 0 && kept.strikes == 0; });
+                 [seconds](SlotUsage& kept) { kept.postponed = seconds > 0 && kept.fruitless_jobs == 0; });
     if (followed && (seconds > 0 || seen_.has_barred_nodes)) list_.postpone(own_.place, seconds);
     if (!followed && !list_.requeue(seconds))
       fail_to_follow(refusal + "; " + list_.failure(), list_.has_others());
   }
 
   // This place ends here. Others take over if the run needs them.
-  void leave(bool struck_out) {
-    if (stage_ == Stage::kTree && duties_.big) wake_others();
+  void leave(bool given_up) {
+    if (stage_ == Stage::kTree && roles_.big) wake_others();
     list_.fill(stage_, true);
     if (stage_ == Stage::kBigNode) list_.fill(Stage::kTree, true);
-    if (struck_out) tell(fmt::format("{} gets no more jobs: {}", own_.place, account().trouble));
+    if (given_up) tell(fmt::format("{} gets no more jobs: {}", own_.place, account().trouble));
     list_.record(own_.place, [id = own_.id](SlotUsage& kept) { kept.ended = id; });
     if (list_.has_others()) {
-      list_.record(own_.place, [](SlotUsage& kept) { kept.errands = 0; });
+      list_.record(own_.place, [](SlotUsage& kept) { kept.empty_requeues = 0; });
       // The run may need this node again, and no node may be able to submit for it. But a job that waits for
       // this one would then wait for ever.
-      if (duties_.big && account().refused && !struck_out && !list_.has_dependents())
+      if (roles_.big && account().refused && !given_up && !list_.has_dependents())
         list_.requeue(std::nullopt);
-    } else if (struck_out || list_.refusal().empty()) {
+    } else if (given_up || list_.refusal().empty()) {
       stop_run(last_trouble());
       finish();
     } else if (!come_back()) {
@@ -276,16 +276,18 @@ class Rule {
 
   // With no work, only to ask Slurm again.
   bool come_back() {
-    list_.record(own_.place, [](SlotUsage& kept) { ++kept.errands; });
-    return account().errands <= campaign_.give_up_after && list_.requeue(backoff_seconds(account().errands));
+    list_.record(own_.place, [](SlotUsage& kept) { ++kept.empty_requeues; });
+    return account().empty_requeues <= campaign_.give_up_after &&
+           list_.requeue(backoff_seconds(account().empty_requeues));
   }
 
   std::string last_trouble() const {
     const SlotUsage* worst = &account();
     for (const auto& entry : list_.accounts()) {
-      if (worst->strikes < campaign_.give_up_after) worst = &entry.second;
+      if (worst->fruitless_jobs < campaign_.give_up_after) worst = &entry.second;
     }
-    if (worst->strikes < campaign_.give_up_after) return "Slurm holds the run's other jobs; see `squeue`";
+    if (worst->fruitless_jobs < campaign_.give_up_after)
+      return "Slurm holds the run's other jobs; see `squeue`";
     return fmt::format("gave up after {} jobs in a row made no progress: {}", campaign_.give_up_after,
                        worst->trouble);
   }
@@ -293,7 +295,7 @@ class Rule {
   void wake_others() {
     for (const auto& [place, kept] : seen_.accounts) {
       if (place == own_.place || !list_.account(place).postponed || list_.is_running(place) ||
-          !campaign_.duties_of(place).tree)
+          !campaign_.roles_of(place).tree)
         continue;
       list_.postpone(place, 0);
       list_.record(place, [](SlotUsage& woken) { woken.postponed = false; });
@@ -329,15 +331,15 @@ class Rule {
     list_.withdraw([&](const QueuedJob& stuck) { return stuck.place == place; });
     return list_.submit({.verb = Verb::kSubmit, .places = {place}, .seconds = seconds});
   }
-  bool call_other() { return call(duties_.big ? kKeygenPlace : kBigmemPlace); }
+  bool call_other() { return call(roles_.big ? kKeygenPlace : kBigmemPlace); }
 
   void begin_template() {
     // Only the user's own sbatch lifts a stop.
     if (own_.follows && stage_ == Stage::kStopped)
       return exit_with({Status::kStopped, "the run is stopped", "submit it again to continue"});
-    if (duties_.big) list_.withdraw([](const QueuedJob& job) { return job.place == kFallbackPlace; });
+    if (roles_.big) list_.withdraw([](const QueuedJob& job) { return job.place == kFallbackPlace; });
     // A job that was requeued for want of the other template asks once more, and then does that work itself.
-    const bool stands_in = own_.restarts > 0 && !is_over(stage_) && !duties_.include(stage_) && !call_other();
+    const bool stands_in = own_.restarts > 0 && !is_over(stage_) && !roles_.include(stage_) && !call_other();
     list_.add({.verb = Verb::kRunRanks, .seconds = own_.usable_seconds, .stands_in = stands_in});
   }
 
@@ -357,7 +359,7 @@ class Rule {
            "submit it again to continue"});
     }
     const bool fruitless = !own_.warned && (ending_ == nullptr || (ending_->records == 0 && !ending_->idle));
-    const Step next = step(fruitless && duties_.include(stage_) ? 1 : 0);
+    const Step next = step(fruitless && roles_.include(stage_) ? 1 : 0);
     if (next == Step::kFinish || own_.cancelled) return exit_with({Status::kStopped, ""});
     if (next == Step::kGiveUp) {
       return exit_with({Status::kStopped, "this job finished no work in its time, and is not requeued",
@@ -376,7 +378,7 @@ class Rule {
       return;
     }
     const std::string refusal = list_.refusal();
-    if (refusal.find("nvalid partition") != std::string::npos && !duties_.big) {
+    if (refusal.find("nvalid partition") != std::string::npos && !roles_.big) {
       const char* hint =
           "name the large-memory partition in PQRSA_BIGMEM_OPTIONS, or add --big-node-wait 0; then submit "
           "again";
@@ -391,7 +393,7 @@ class Rule {
   const Observation& seen_;
   ActionList list_;
   Stage stage_;
-  NodeRoles duties_;
+  NodeRoles roles_;
   const JobStatus* ending_;  // What the last job of this place said, which at the end is this one.
 };
 

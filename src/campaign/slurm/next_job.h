@@ -21,8 +21,8 @@ constexpr u64 kMostBlindRestarts = 100;
 struct Hook {
   // `submit` first replaces the jobs that hold old scripts, and then fills the places. A job asks before its
   // ranks run, and after.
-  enum ProgressSample { kReplace, kFill, kBegin, kEnd };
-  ProgressSample moment = kFill;
+  enum Moment { kReplace, kFill, kBegin, kEnd };
+  Moment moment = kFill;
   bool of_template = false;
 
   std::string place, id, cluster, attempt;  // The last is as slurm_attempt() gives it.

@@ -29,7 +29,7 @@ OwnJob::OwnJob(const ClusterNames& clusters) {
   const std::optional<std::string> array = environment("SLURM_ARRAY_JOB_ID");
   job_.id = array ? *array + "_" + environment("SLURM_ARRAY_TASK_ID").value_or("")
                   : environment("SLURM_JOB_ID").value_or("");
-  if (job_.id.empty()) throw Error(Status::kUsage, "only a Slurm job tends its run", "use `pqrsa submit`");
+  if (job_.id.empty()) throw Error(Status::kUsage, "only a Slurm job calls this", "use `pqrsa submit`");
   // Every job is told a cluster's name, but only a site with several takes it back as an option.
   const std::string name =
       environment("SLURM_CLUSTER_NAME").value_or(clusters.size() == 1 ? *clusters.begin() : "");

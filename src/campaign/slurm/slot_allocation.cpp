@@ -25,7 +25,7 @@ Words places_to_fill(const Campaign& campaign, Stage stage, const Places& taken,
   for (u64 index = 0; index < most_places; ++index) {
     for (const CampaignClass& nodes : campaign.classes) {
       const bool has_room = nodes.big || running < campaign.most_running;
-      if (!has_room || index >= nodes.places || !nodes.duties().include(stage)) continue;
+      if (!has_room || index >= nodes.places || !nodes.roles().include(stage)) continue;
       const std::string place = nodes.name + "." + std::to_string(index);
       if (taken.contains(place) || barred(place)) continue;
       ++running;
@@ -40,7 +40,7 @@ Words places_to_reserve(const Campaign& campaign, Stage stage, const Places& tak
   Words places;
   if (stage == Stage::kPrimes) {
     Places staying = taken;
-    std::erase_if(staying, [&](const std::string& place) { return !campaign.duties_of(place).tree; });
+    std::erase_if(staying, [&](const std::string& place) { return !campaign.roles_of(place).tree; });
     places = places_to_fill(campaign, Stage::kTree, staying, none);
     // These stand in the successors' part of the queue, and leave room for the first one to be tried.
     const u64 entries = 2 * campaign.most_running, least = campaign.max_jobs > 2 ? 1 : 0;

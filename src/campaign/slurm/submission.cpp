@@ -159,7 +159,7 @@ std::string submit(const Submission& submission) {
   }
   campaign.write();
   SlurmBackend site(campaign, run, nullptr, "");
-  const auto act = [&](Hook::ProgressSample moment) {
+  const auto act = [&](Hook::Moment moment) {
     const HookResult result = run_hook(site, campaign, {moment});
     if (result.error) throw Error(*result.error);
     return std::pair(result.queued, result.held);

@@ -25,9 +25,9 @@ double own_max_seconds(const Words& words) {
   return seconds > 0 ? seconds : INFINITY;
 }
 
-class TemplateSite : public SlurmBackend {
+class TemplateBackend : public SlurmBackend {
  public:
-  TemplateSite(const Campaign& campaign, const RunView& run, const OwnJob& own, const TemplateJob& job)
+  TemplateBackend(const Campaign& campaign, const RunView& run, const OwnJob& own, const TemplateJob& job)
       : SlurmBackend(campaign, run, &own, ""), job_(job), run_(run), own_(own) {}
 
  private:
@@ -105,7 +105,7 @@ HookResult run_template_hook(const TemplateJob& job, Hook hook) {
   hook.follows = hook.restarts > 0 || purpose_of(run.manifest().id, {.name = variable("SLURM_JOB_NAME")});
   if (hook.moment == Hook::kBegin) hook.usable_seconds = own.usable_seconds();
   const Campaign campaign = Campaign::of_templates();
-  TemplateSite site(campaign, run, own, job);
+  TemplateBackend site(campaign, run, own, job);
   HookResult result = run_hook(site, campaign, hook);
   if (result.error && *result.error->what() != '\0') throw Error(*result.error);
   return result;

@@ -148,7 +148,7 @@ class ParcelSink : public TileSink {
         next_{task.exchange.value().inputs.group, task.exchange.value().tile} {
     random_bytes(salt_);
     key_ = parcel_key(store, task.name, salt_);
-    context.holder().forget({next_.group, next_.value, 1});
+    context.rank_store().forget({next_.group, next_.value, 1});
   }
 
   void append(u64 slices, const Pack& pack) override {
@@ -156,10 +156,10 @@ class ParcelSink : public TileSink {
       parallel_for(slices * slice_parcels_, [&](u64 i) {
         throw_if_interrupted();
         const u64 index = next_.index + i;
-        context_.holder().keep({next_.group, next_.value, index}, sealed(index, i * limbs_, pack));
+        context_.rank_store().keep({next_.group, next_.value, index}, sealed(index, i * limbs_, pack));
       });
     } catch (const FileError& error) {
-      throw no_local_room(task_.name, context_.holder().rank(), error);
+      throw no_local_room(task_.name, context_.rank_store().rank(), error);
     }
     next_.index += slices * slice_parcels_;
   }
@@ -274,7 +274,7 @@ std::unique_ptr<TileSource> TileSource::open(const Store& store, const TilePlan&
                                              const Task& task, TaskContext& context) {
   if (plan.exchanged)
     return std::make_unique<ParcelSource>(store, plan, std::move(inputs), std::move(ranges), task,
-                                          context.holder());
+                                          context.rank_store());
   return std::make_unique<ShardSource>(store, plan, std::move(inputs), std::move(ranges));
 }
 

@@ -42,7 +42,7 @@ class TaskContext {
   virtual void account(const Details& details) = 0;
 
   // What the rank holds.
-  virtual RankStore& holder() = 0;
+  virtual RankStore& rank_store() = 0;
 
   void publish(ShardWriter& shard, const Details& details = {}) {
     account(details);
@@ -97,7 +97,7 @@ inline void before_each(Operations& operations, const std::function<void()>& pre
 
 struct Job {
   // On rank 0, before any task, if it is set. Throws if the run's files cannot be built on.
-  std::function<void()> vet;
+  std::function<void()> precheck;
 
   // On the master. None of these may read a shard, except `finish`.
   std::function<Node(const Fleet&)> goal;
@@ -119,7 +119,6 @@ struct Job {
   // For progress: the whole run's graph, made without looking at the run or changing it. A job with none is
   // as far as its meters, which weigh what they count.
   std::function<Node(const Fleet&)> outline;
-  std::map<std::string_view, double> item_seconds;  // Of a typical core, for each kind of item in a Cost.
 
   // On each worker.
   Operations operations;

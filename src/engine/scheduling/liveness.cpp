@@ -29,7 +29,7 @@ void JobWatch::remove_files_of_dead_jobs(double now) {
 
 std::vector<JobStatus> living_jobs(const fs::path& run_dir, double most_seconds) {
   constexpr double kBeats = 3, kLooksPerBeat = 4;
-  std::vector<JobStatus> living, doubtful;
+  std::vector<JobStatus> living, watched;
   const std::vector<JobStatus> all = read_recent_statuses(run_dir);
   const double latest = latest_run_time(all);
   for (const JobStatus& job : all) {
@@ -38,12 +38,12 @@ std::vector<JobStatus> living_jobs(const fs::path& run_dir, double most_seconds)
     if (job.seems_alive()) {
       living.push_back(job);
     } else if (!job.has_ended() && !overtaken && kBeats * job.beat_seconds <= most_seconds) {
-      doubtful.push_back(job);
+      watched.push_back(job);
     }
   }
-  for (const double start = steady_seconds(); !doubtful.empty();) {
-    sleep_seconds(std::ranges::min(doubtful, {}, &JobStatus::beat_seconds).beat_seconds / kLooksPerBeat);
-    std::erase_if(doubtful, [&](const JobStatus& job) {
+  for (const double start = steady_seconds(); !watched.empty();) {
+    sleep_seconds(std::ranges::min(watched, {}, &JobStatus::beat_seconds).beat_seconds / kLooksPerBeat);
+    std::erase_if(watched, [&](const JobStatus& job) {
       const JobStatus now = read_job_status(run_dir, job.id).value_or(job);
       if (now.seconds != job.seconds && now.running) living.push_back(now);
       return now.seconds != job.seconds || steady_seconds() - start >= kBeats * job.beat_seconds;

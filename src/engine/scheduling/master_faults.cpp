@@ -144,7 +144,7 @@ void Master::give_up_on_silent() {
   }
 }
 
-// Another job may be at the same leaf, or have used and deleted the input that a patient one waits for.
+// Another job may be at the same leaf, or have used and deleted the input that one of ours waits for.
 void Master::cancel_overtaken() {
   for (u64 rank = 0; rank < workers_.size() && scheduler_.shared(); ++rank) {
     WorkerState& state = workers_[rank];

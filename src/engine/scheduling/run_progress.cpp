@@ -2,57 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
-#include <unordered_set>
 
 #include "storage/files/system.h"
 
 namespace pqrsa {
 namespace {
 
-// Like those that `pqrsa bench rates` gives on a server with AVX-512.
-constexpr double kProductStepSeconds = 6e-9;  // For a limb of one operand, and a doubling of its length.
-constexpr double kPassSeconds = 2.5e-9, kHashSeconds = 1e-8;
-constexpr double kCoreFileBytesPerSecond = 6e8, kNodeFileBytesPerSecond = 2e9, kTaskSeconds = 3e-3;
-
-// As the forecast does, it looks at two of a run of like tasks, and at one of like subtrees.
-class EffortWalk {
- public:
-  explicit EffortWalk(const EffortScale& scale) : scale_(scale) {}
-
-  void add(EffortByStage& sum, const Node& node) {
-    if (!node.recipe || !seen_.insert(node.name).second) return;
-    if (node.likeness.empty()) return add(sum, node.recipe());
-    if (!like_.contains(node.likeness)) {
-      EffortByStage own;
-      add(own, node.recipe());
-      like_[node.likeness] = own;
-    }
-    for (const auto& [stage, effort] : like_.at(node.likeness)) sum[stage] += effort;
-  }
-
- private:
-  void add(EffortByStage& sum, const Recipe& recipe) {
-    for (const Nodes::Series& run : recipe.inputs.runs()) {
-      if (!run.alike || run.count < 2) {
-        for (u64 i = 0; i < run.count; ++i) add(sum, run.make(i));
-      } else if (const Node last = run.make(run.count - 1); !seen_.contains(last.name)) {
-        add(sum, last);
-        const Task first = run.make(0).recipe().task.value();
-        sum[first.stage] += real(run.count - 1) * scale_.of(first.cost);
-      }
-    }
-    if (recipe.then) return add(sum, recipe.then());
-    if (recipe.task) sum[recipe.task->stage] += scale_.of(recipe.task->cost);
-  }
-
-  EffortScale scale_;
-  std::unordered_set<std::string> seen_;
-  std::map<std::string, EffortByStage> like_;
-};
-
-constexpr const char* kTalliesFolder = "work/tallies";
-constexpr double kTalliesReadPerSecond = 5;
-constexpr u64 kAmpleWorkerBytes = u64{1} << 60;
+constexpr const char* kProgressFolder = "work/tallies";
+constexpr double kFilesReadPerSecond = 5;
 
 struct PostedProgress {
   std::map<std::string, double> shares;
@@ -66,49 +23,19 @@ double share_in(const std::map<std::string, double>& shares, const std::string& 
 
 }  // namespace
 
-double EffortScale::of(const Cost& cost) const {
-  double seconds =
-      kPassSeconds * real(cost.passed_limbs + cost.sealed_limbs) + kHashSeconds * real(cost.hashed_limbs);
-  for (const auto& [kind, each] : item_seconds) seconds += each * real(cost.count(kind));
-  for (const Cost::Products& products : cost.products) {
-    const double limbs = real(products.a_limbs + products.b_limbs) / 2;
-    seconds += products.count * kProductStepSeconds * limbs * std::log2(2 + limbs);
-  }
-  const double core_bytes_per_second =
-      std::min(kCoreFileBytesPerSecond, kNodeFileBytesPerSecond / real(threads));
-  return seconds + real((cost.read_limbs + cost.written_limbs) * kLimbBytes) / core_bytes_per_second +
-         kTaskSeconds * real(threads);
-}
-
-EffortByStage effort_of_graph(const Node& goal, const EffortScale& scale) {
-  EffortByStage sum;
-  EffortWalk(scale).add(sum, goal);
-  return sum;
-}
-
-RunProgress::RunProgress(const Job& job, const fs::path& run_dir, const std::string& job_id)
-    : job_(job), path_(run_dir / kTalliesFolder / (job_id + ".json")) {}
+RunProgress::RunProgress(const Job& job, WeighRun weigh, const fs::path& run_dir, const std::string& job_id)
+    : job_(job), path_(run_dir / kProgressFolder / (job_id + ".json")), weigh_(std::move(weigh)) {}
 
 void RunProgress::weigh(const Fleet& fleet) {
   if (weighed()) return;
-  scale_ = EffortScale{fleet.front().threads, job_.item_seconds};
-  if (!job_.outline) return;
-  // Nodes that only do leaves may be too small for the top.
-  for (const Fleet& workers : {fleet, Fleet{{.memory_bytes = kAmpleWorkerBytes}}}) {
-    try {
-      weights_ = effort_of_graph(job_.outline(workers), *scale_);
-      break;
-    } catch (const Error& error) {
-      if (error.status() == Status::kStopped) throw;
-    }
-  }
-  read_others();
+  weights_ = std::exchange(weigh_, {})(fleet);
+  if (!weights_.stage_seconds.empty()) read_others();
 }
 
 void RunProgress::credit(const Task& task) {
-  const double whole = share_in(weights_, task.stage);
+  const double whole = share_in(weights_.stage_seconds, task.stage);
   if (whole == 0) return;
-  const double share = scale_.value().of(task.cost) / whole;
+  const double share = weights_.task_seconds(task) / whole;
   added_[task.stage] += share;
   own_[task.stage] += share;
 }
@@ -130,13 +57,13 @@ void RunProgress::read_others() {
           Document::read<PostedProgress>(read_unsynced(path).value_or("")).value_or(PostedProgress());
       for (const auto& [stage, share] : posted.shares) others_[stage] += share;
     }
-    next_read_ += real(paths.size()) / kTalliesReadPerSecond;
+    next_read_ += real(paths.size()) / kFilesReadPerSecond;
   } catch (const FileError&) {  // NOLINT(bugprone-empty-catch): the tasks will tell of it.
   }
 }
 
 void RunProgress::share_with_others(double now, const std::vector<StageProgress>& meters) {
-  if (weights_.empty()) return;
+  if (weights_.stage_seconds.empty()) return;
   if (now >= next_read_) {
     next_read_ = now;
     read_others();
@@ -151,17 +78,17 @@ void RunProgress::share_with_others(double now, const std::vector<StageProgress>
 }
 
 double RunProgress::weighted(const std::vector<StageProgress>& meters,
-                             const std::function<double(const std::string&)>& tallied) const {
-  EffortByStage weights = weights_;
+                             const std::function<double(const std::string&)>& of_tasks) const {
+  std::map<std::string, double> weights = weights_.stage_seconds;
   for (const StageProgress& meter : meters) {
-    if (weights_.empty()) weights[meter.stage] = real(meter.total);
+    if (weights_.stage_seconds.empty()) weights[meter.stage] = real(meter.total);
   }
   double sum = 0, whole = 0;
   for (const auto& [stage, weight] : weights) {
     const auto meter = std::ranges::find(meters, stage, &StageProgress::stage);
     const bool by_meter =
         meter != meters.end() && (counts(*meter) || (!job_.survey_often && meter->done == meter->total));
-    sum += weight * (by_meter ? real(meter->done) / real(std::max<u64>(1, meter->total)) : tallied(stage));
+    sum += weight * (by_meter ? real(meter->done) / real(std::max<u64>(1, meter->total)) : of_tasks(stage));
     whole += weight;
   }
   return whole > 0 ? sum / whole : 0;

@@ -1,8 +1,8 @@
 // How much of a whole run is done, by all its jobs.
 //
-// Each stage weighs what its tasks cost. A stage that counts like things, such as primes, is as far as its
-// meter. For any other, each job adds up the tasks that it has done, and posts that sum in the work folder,
-// so that the sum goes when the work does.
+// Each stage weighs what a forecast says of it. A stage that counts like things, such as primes, is as far as
+// its meter. For any other, each job adds up the tasks that it has done, and posts that sum in the work
+// folder, so that the sum goes when the work does.
 #pragma once
 
 #include <map>
@@ -12,28 +12,21 @@
 
 namespace pqrsa {
 
-// What tasks take, as one number each, so that progress can weigh them against each other. It is in seconds
-// of a typical core. Only their ratios are used, so nothing is measured: a job's own pace turns them into
-// time.
-struct EffortScale {
-  u64 threads = 1;  // That wait while a task reads and writes.
-  std::map<std::string_view, double> item_seconds;
-
-  double of(const Cost& cost) const;
+// Only the ratios of these seconds are used: a job's own pace turns them into time.
+struct ProgressWeights {
+  std::map<std::string, double>
+      stage_seconds;  // Of the whole run. Empty if its meters weigh what they count.
+  std::function<double(const Task&)> task_seconds;
 };
-
-using EffortByStage = std::map<std::string, double>;
-
-// Of all that it takes to make this node from nothing.
-EffortByStage effort_of_graph(const Node& goal, const EffortScale& scale);
+using WeighRun = std::function<ProgressWeights(const Fleet&)>;
 
 class RunProgress {
  public:
-  RunProgress(const Job& job, const fs::path& run_dir, const std::string& job_id);
+  RunProgress(const Job& job, WeighRun weigh, const fs::path& run_dir, const std::string& job_id);
 
   // The first call counts.
   void weigh(const Fleet& fleet);
-  bool weighed() const { return scale_.has_value(); }
+  bool weighed() const { return !weigh_; }
   void credit(const Task& task);
   // All that was credited is saved, and so may be posted.
   void secure();
@@ -42,7 +35,7 @@ class RunProgress {
   void share_with_others(double now, const std::vector<StageProgress>& meters);
 
   bool counts(const StageProgress& meter) const {
-    return weights_.empty() || (!meter.unit.empty() && !job_.survey_often);
+    return weights_.stage_seconds.empty() || (!meter.unit.empty() && !job_.survey_often);
   }
   // Both are shares of the whole run. `added` has the work that this job has added to each meter as `done`.
   double share_done(const std::vector<StageProgress>& meters) const;
@@ -50,13 +43,13 @@ class RunProgress {
 
  private:
   double weighted(const std::vector<StageProgress>& meters,
-                  const std::function<double(const std::string&)>& tallied) const;
+                  const std::function<double(const std::string&)>& of_tasks) const;
   void read_others();
 
   const Job& job_;
   fs::path path_;
-  std::optional<EffortScale> scale_;
-  EffortByStage weights_;  // Empty if the job has no outline.
+  WeighRun weigh_;  // Until it has been called.
+  ProgressWeights weights_;
   std::map<std::string, double> added_, own_, saved_,
       others_;  // Shares of each stage. The first never falls.
   bool changed_ = false, listed_ = false;

@@ -94,7 +94,7 @@ Ending lead_session(Transport& transport, const Job& job, const SessionOptions& 
   journal.record(options.first_record);
   FolderCatalog catalog(options.run_dir);
   Leases leases(options.run_dir, options.job_id, options.master.lease_seconds);
-  RunProgress run_progress(job, options.run_dir, options.job_id);
+  RunProgress run_progress(job, options.weigh, options.run_dir, options.job_id);
   std::optional<WorkerLink> own;
   Master master(job, catalog, transport.ranks(), options.master,
                 {.send =

@@ -23,6 +23,7 @@ struct SessionOptions {
   double started = 0;      // When the process did, by the steady clock.
   Timeouts timeouts;
   MasterOptions master;
+  WeighRun weigh;
 };
 
 // Rank 0: runs the master, and a worker. Removes the work folder when the run is done.

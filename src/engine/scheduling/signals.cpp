@@ -70,9 +70,9 @@ void handle_signals(bool even_ignored) {
     say(Error(Status::kStopped, std::string("stopped by ") + stop_signal(), "run the command again"));
   };
   const std::scoped_lock lock(removal_mutex);
-  const std::array chores{std::async(std::launch::async, remove_own_leftovers),
-                          std::async(std::launch::async, removal), std::async(std::launch::async, tell)};
-  for (const auto& chore : chores) chore.wait_for(std::chrono::duration<double>(deadline - steady_seconds()));
+  const std::array steps{std::async(std::launch::async, remove_own_leftovers),
+                         std::async(std::launch::async, removal), std::async(std::launch::async, tell)};
+  for (const auto& step : steps) step.wait_for(std::chrono::duration<double>(deadline - steady_seconds()));
   std::_Exit(static_cast<int>(Status::kStopped));
 }
 

@@ -11,8 +11,8 @@ namespace pqrsa {
 
 class TileTable {
  public:
-  explicit TileTable(const WorkerTable& crew)
-      : workers_(crew), held_bytes_(crew.size()), spent_(crew.size()) {}
+  explicit TileTable(const WorkerTable& workers)
+      : workers_(workers), held_bytes_(workers.size()), spent_(workers.size()) {}
 
   // For the task and its tile, beside the rank's tiles and that many bytes of shards. So ranks take tiles in
   // step with their size.

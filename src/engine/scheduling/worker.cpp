@@ -21,7 +21,7 @@ WorkerMessage outcome_of(const Operations& operations, const fs::path& run_dir, 
     const TrustInListings trust(!task.awaits_visibility);
     WorkerMessage done{WorkerMessage::kDone};
     despite_passing_faults(run_dir, [&] {
-      HeldShards held(context.holder(), task.held, task.hosts, task.holds);
+      HeldShards held(context.rank_store(), task.held, task.hosts, task.holds);
       operations.at(task.operation)(task, context);
       if (task.holds) done.made = held.hand_over();
     });
@@ -69,7 +69,7 @@ class Worker::Thread : public TaskContext {
     mailbox_->changed.notify_all();
   }
 
-  RankStore& holder() override { return *rank_store_; }
+  RankStore& rank_store() override { return *rank_store_; }
 
   void progress(u64 work_done) override {
     if (steady_seconds() < next_progress_) return;

@@ -37,7 +37,7 @@ std::string path_or_stream(const std::string& path) {
 void examine_nist(KeyUse& use, const KeyCommand& command, const KeyArguments& arguments,
                   const KeyInfo& info) {
   if (!command.reads_input()) return;
-  (command.carrier.empty() ? use.file : use.carrier) = InputFile::of(arguments.in);
+  (command.input_kind.empty() ? use.file : use.integer_file) = InputFile::of(arguments.in);
   const u64 bytes = File::open(arguments.in).size(), integer_bytes = info.params.key_bytes();
   if (command.message == KeyCommand::Message::kEncrypted && bytes > kMostGcmBytes) {
     throw Error(Status::kUsage, "the NIST format encrypts at most 64 GiB", "leave out --format nist");
@@ -47,7 +47,7 @@ void examine_nist(KeyUse& use, const KeyCommand& command, const KeyArguments& ar
                 "the NIST format is authenticated only at its end, so it cannot be decrypted into a pipe",
                 "name a file");
   }
-  if (command.carrier.empty()) return;
+  if (command.input_kind.empty()) return;
   if (bytes >= integer_bytes && begins_as_text(File::open(arguments.in)))
     throw Rejected(arguments.in, "it is text, and the NIST format is raw bytes",
                    "decode it first, as `xxd -r -p` does for hex");
@@ -58,13 +58,13 @@ void examine_nist(KeyUse& use, const KeyCommand& command, const KeyArguments& ar
   if (bytes < integer_bytes || !fits) throw Rejected(arguments.in, "it is truncated or extended");
 }
 
-void examine_carrier(KeyRequest& request, const KeyCommand& command, const std::string& path,
-                     const KeyInfo& info, const Spool& spool) {
+void examine_integer_file(KeyRequest& request, const KeyCommand& command, const std::string& path,
+                          const KeyInfo& info, const Spool& spool) {
   KeyUse& use = request.use;
   const auto file = std::make_shared<const File>(File::open(path));
   const bool piped = command.message == KeyCommand::Message::kDecrypted && is_stream(path);
-  if (!piped) use.carrier = InputFile::of(path);
-  const auto [fields, exponent] = read_message_file_header(*file, std::string(command.carrier), info);
+  if (!piped) use.integer_file = InputFile::of(path);
+  const auto [fields, exponent] = read_message_file_header(*file, std::string(command.input_kind), info);
   use.exponent = exponent;
   if (fields.contains("salt")) use.salt = to_hex(fields.at("salt").bytes);
   if (!piped) return;
@@ -73,8 +73,8 @@ void examine_carrier(KeyRequest& request, const KeyCommand& command, const std::
   output.file().write(bytes_of(message_file_header(kCiphertextKind, info)));
   if (copy_bytes(output.file(), *file, info.modulus_bytes(), throw_if_stopped) != info.modulus_bytes())
     throw Rejected(path, "it is truncated or extended");
-  output.commit(spool.vet);
-  use.carrier = InputFile::of(copy);
+  output.commit(spool.precheck);
+  use.integer_file = InputFile::of(copy);
   use.in = path;
   request.pipe = file;
 }
@@ -100,11 +100,12 @@ void examine_batch(KeyUse& use, const KeyCommand& command, const KeyArguments& a
     BatchMember& member = use.others.emplace_back(BatchMember{InputFile::of(in)});
     (command.message == KeyCommand::Message::kDecrypted ? member.out : member.second_out) =
         path_or_stream(out);
-    member.exponent = read_message_file_header(File::open(in), std::string(command.carrier), info).exponent;
+    member.exponent =
+        read_message_file_header(File::open(in), std::string(command.input_kind), info).exponent;
   }
   std::map<u64, std::string> by_exponent;
   for (const KeyUse& member : use.members()) {
-    const std::string &in = member.carrier.path, out = member.out + member.second_out;
+    const std::string &in = member.integer_file.path, out = member.out + member.second_out;
     if (is_stream(member.in) || is_stream(out))
       throw Error(Status::kUsage, "a batch cannot use a pipe", "name files");
     if (const auto [other, first] = by_exponent.emplace(member.exponent, in); !first) {
@@ -122,7 +123,7 @@ void examine_batch(KeyUse& use, const KeyCommand& command, const KeyArguments& a
 // The NIST format pads in the memory of one rank, and reads its results as it delivers.
 ScratchNeed scratch_need(const JobKind& kind, const KeyParams& params, bool nist) {
   ScratchNeed need = ScratchNeed::of_key_use(params, kind.needs_secret_key(),
-                                             kind.key.value().carrier == kReplyKind ? 1 : 0);
+                                             kind.key.value().input_kind == kReplyKind ? 1 : 0);
   if (nist) need.checkpoint_bytes = 0;
   return need;
 }
@@ -154,11 +155,11 @@ KeyRequest examine(const KeyArguments& arguments, const Settings& settings, cons
   use.out = path_or_stream(arguments.out);
   use.second_out =
       path_or_stream(command.message == KeyCommand::Message::kHashed ? arguments.state : arguments.secret);
-  if (command.carrier == kReplyKind) {
+  if (command.input_kind == kReplyKind) {
     use.file = InputFile::of(arguments.state);
     read_message_file_header(File::open(arguments.state), kStateKind, info);
   }
-  if (command.carrier.empty() && command.message != KeyCommand::Message::kHashed) {
+  if (command.input_kind.empty() && command.message != KeyCommand::Message::kHashed) {
     const mpz_class exponent = info.exponent(arguments.exponent);
     if (!info.params.exponents.empty()) use.exponent = exponent.get_ui();
   }
@@ -166,9 +167,10 @@ KeyRequest examine(const KeyArguments& arguments, const Settings& settings, cons
     examine_nist(use, command, arguments, info);
     return request;
   }
-  if (!command.carrier.empty())
-    examine_carrier(request, command, command.verifies() ? arguments.signature : arguments.in, info, spool);
-  if (command.carrier == kRequestKind) require_nonzero(arguments.in, info);
+  if (!command.input_kind.empty())
+    examine_integer_file(request, command, command.verifies() ? arguments.signature : arguments.in, info,
+                         spool);
+  if (command.input_kind == kRequestKind) require_nonzero(arguments.in, info);
   if (!arguments.others.empty()) examine_batch(use, command, arguments, info);
   if (command.message == KeyCommand::Message::kEncrypted) {
     use.in = path_or_stream(arguments.in);
@@ -200,12 +202,12 @@ void refuse_other_use(const RunView& run, const KeyUse& use) {
   const auto files_of = [](const KeyUse& whole) {
     std::vector<std::string> files;
     for (const BatchMember& member : whole.others)
-      files.insert(files.end(), {member.carrier.path, member.out, member.second_out});
+      files.insert(files.end(), {member.integer_file.path, member.out, member.second_out});
     return files;
   };
   require_same("batch", files_of(stored), files_of(use));
-  require_same("input", std::tie(stored.carrier.path, stored.file.path, stored.in, stored.salt),
-               std::tie(use.carrier.path, use.file.path, use.in, use.salt));
+  require_same("input", std::tie(stored.integer_file.path, stored.file.path, stored.in, stored.salt),
+               std::tie(use.integer_file.path, use.file.path, use.in, use.salt));
   // A run that has forgotten its message's digest knows only the file, by its stamp.
   if (stored.digest.empty() && !use.message_file.path.empty())
     return require_same("input", stored.message_file.path, use.message_file.path);

@@ -22,10 +22,10 @@ struct KeyRequest {
   KeyInfo info;
 };
 
-// Where the start of a ciphertext in a pipe is kept. `vet` sees the copy first, and may throw.
+// Where the start of a ciphertext in a pipe is kept. `precheck` sees the copy first, and may throw.
 struct Spool {
   std::function<fs::path()> path;
-  std::function<void(const fs::path&)> vet;
+  std::function<void(const fs::path&)> precheck;
 };
 
 // Checks the key and all that the files' headers and lengths show, and hashes a message that is signed or

@@ -78,7 +78,7 @@ std::vector<KeyUse> KeyUse::members() const {
   for (const BatchMember& other : others)
     all.push_back({.key = key,
                    .fingerprint = fingerprint,
-                   .carrier = other.carrier,
+                   .integer_file = other.integer_file,
                    .out = other.out,
                    .second_out = other.second_out,
                    .exponent = other.exponent});
@@ -115,8 +115,8 @@ Stored KeyMath::input(u64 member) {
   const auto name = [member](const char* word) {
     return in_work(member == 0 ? word : fmt::format("{}-{}", word, member));
   };
-  const Source source =
-      Source::in_file(use_.members()[member].carrier.path, use_.integer_offset(), use_.integer_bytes(info_));
+  const Source source = Source::in_file(use_.members()[member].integer_file.path, use_.integer_offset(),
+                                        use_.integer_bytes(info_));
   Stored x = kept(from_source(name("input"), "residues", source, graph_.range_limbs()));
   require(comparison(graph_.in_stage("compare"), name("reduced"), x, modulus_.n()), -1,
           "its integer is not below N", member);
@@ -182,7 +182,7 @@ void KeyMath::confirm_roots() {
 }
 
 void KeyMath::require(const Node& comparison, int sign, const std::string& problem, u64 member) {
-  const RequireSign step{comparison.name, sign, use_.members()[member].carrier_name(), problem};
+  const RequireSign step{comparison.name, sign, use_.members()[member].integer_file_name(), problem};
   then(task_node(graph_.in_stage("compare").task(comparison.name + ".passed.h5").doing(step), {comparison}));
 }
 

@@ -9,19 +9,23 @@ namespace pqrsa {
 
 // A further ciphertext of a batch.
 struct BatchMember {
-  InputFile carrier;
+  static constexpr std::array kStoredAs{StoredName{"integer_file", "carrier"}};
+
+  InputFile integer_file;
   std::string out, second_out;
   u64 exponent = 0;
 };
-PQRSA_RECORD(BatchMember, carrier, out, second_out, exponent)
+PQRSA_RECORD(BatchMember, integer_file, out, second_out, exponent)
 
 // The parameters of such a run. Paths are absolute, and empty where the command has none.
 struct KeyUse {
+  static constexpr std::array kStoredAs{StoredName{"integer_file", "carrier"}};
+
   bool nist = false;
   std::string key, fingerprint;
-  InputFile carrier;  // Holds the integer that comes in.
-  InputFile file;     // The message, where the job reads it more than once, or a blind state.
-  std::string in;     // What rank 0 reads from start to end while it delivers.
+  InputFile integer_file;  // Holds the integer that comes in.
+  InputFile file;          // The message, where the job reads it more than once, or a blind state.
+  std::string in;          // What rank 0 reads from start to end while it delivers.
   std::string out, second_out;
   std::string digest;  // Of a message that is signed.
   std::string salt;    // Of a signature that is verified.
@@ -33,16 +37,16 @@ struct KeyUse {
   std::vector<KeyUse> members() const;
   std::vector<std::string> outputs() const;
 
-  // Where the integer lies in the carrier, or in the output.
+  // Where the integer lies in the integer file, or in the output.
   u64 integer_offset() const { return nist ? 0 : kHeaderUnitBytes; }
   u64 integer_bytes(const KeyInfo& info) const {
     return nist ? info.params.key_bytes() : info.modulus_bytes();
   }
 
   // A spooled pipe is known to the user by its own name.
-  std::string carrier_name() const { return in.empty() ? carrier.path : in; }
+  std::string integer_file_name() const { return in.empty() ? integer_file.path : in; }
 };
-PQRSA_RECORD(KeyUse, nist, key, fingerprint, carrier, file, in, out, second_out, digest, salt, exponent,
+PQRSA_RECORD(KeyUse, nist, key, fingerprint, integer_file, file, in, out, second_out, digest, salt, exponent,
              others, key_file, message_file)
 
 // How the job takes roots.
@@ -71,7 +75,7 @@ class KeyMath {
   Stored stream(const std::string& name, u64 bits) const;
   static std::string stream_name(const std::string& name);
 
-  // The carrier's integer. The job rejects it unless it is below N.
+  // The integer file's integer. The job rejects it unless it is below N.
   Stored input(u64 member = 0);
 
   Stored product(const PowerTerms<Stored>& terms, const std::string& name = "result") const;
@@ -82,15 +86,15 @@ class KeyMath {
   // Checked before anything later is begun.
   Stored root(const Stored& c, bool inverse = false);
 
-  // The roots of all the carriers' integers, for about the cost of one. They are only ever hashed, each into
-  // the shard hash_name(member), before `confirm_roots` is called.
+  // The roots of all the integer files' integers, for about the cost of one. They are only ever hashed, each
+  // into the shard hash_name(member), before `confirm_roots` is called.
   std::vector<Stored> input_roots();
   static std::string hash_name(u64 member);
   // A root whose hash gives the confirmation is right. Only one that does not is raised to its power, which
   // tells a fault from a bad ciphertext.
   void confirm_roots();
 
-  // Ends the job, rejecting the carrier with `problem`, unless the two are equal.
+  // Ends the job, rejecting the integer file with `problem`, unless the two are equal.
   void require_equal(const Stored& a, const Stored& b, const std::string& problem);
 
   void write_out(const Stored& x);

@@ -9,7 +9,6 @@
 #include "jobs/key_use/key_commands.h"
 #include "jobs/key_use/ordinary_use.h"
 #include "jobs/kinds/kinds.h"
-#include "jobs/prime_work.h"
 #include "jobs/scratch.h"
 #include "storage/run/outputs.h"
 
@@ -21,7 +20,7 @@ void KeyContext::deliver(std::string_view start, const std::function<void(const 
 
 std::shared_ptr<const File> KeyContext::after_integer() const {
   if (pipe) return pipe;
-  auto file = std::make_shared<const File>(File::open(use.carrier.path));
+  auto file = std::make_shared<const File>(File::open(use.integer_file.path));
   file->seek(use.integer_offset() + use.integer_bytes(info));
   return file;
 }
@@ -36,7 +35,7 @@ std::pair<std::optional<Digest>, std::shared_ptr<const File>> KeyContext::after_
 }
 
 Rejected KeyContext::inauthentic() const {
-  return {use.carrier_name(), "it was altered, or not made for this key"};
+  return {use.integer_file_name(), "it was altered, or not made for this key"};
 }
 
 Job key_use_job(const JobSetup& setup) {
@@ -96,7 +95,6 @@ Job key_use_job(const JobSetup& setup) {
     parts.plan(math);
     return math.goal();
   };
-  weigh_prime_work(job, info.params.prime_bits);
   job.survey = [dir = store.root, way, count = info.params.primes] {
     if (way == RootWay::kByTrees) return survey_private_key(dir, count);
     return std::vector{StageProgress{"product", "", 1, KeyMath::has_result(dir) ? 1U : 0U}};

@@ -23,10 +23,10 @@ struct KeyContext {
   void deliver(
       std::string_view start, const std::function<void(const File&)>& finish = [](const File&) {}) const;
 
-  // The carrier, at the first byte after its integer.
+  // The integer file, at the first byte after its integer.
   std::shared_ptr<const File> after_integer() const;
 
-  // A ciphertext's confirmation, unless it is cut short, and the carrier at the first byte after that.
+  // A ciphertext's confirmation, unless it is cut short, and the integer file at the first byte after that.
   std::pair<std::optional<Digest>, std::shared_ptr<const File>> after_confirmation() const;
 
   // For every fault that shows only after the private-key operation, so that none can be told from another.

@@ -11,7 +11,6 @@
 #include "jobs/keygen/own_key.h"
 #include "jobs/keygen/prime_batches.h"
 #include "jobs/keygen/product_tree.h"
-#include "jobs/prime_work.h"
 #include "jobs/scratch.h"
 #include "math/arith/tree.h"
 #include "math/factoring/attack_costs.h"
@@ -138,7 +137,6 @@ Job keygen_job(const JobSetup& setup) {
   job.outline = [=, policy = big_node_policy(setup.settings)](const Fleet& fleet) {
     return whole_key(layout, {Planner(fleet, policy, scratch(fleet)), std::make_shared<PlanStore>()});
   };
-  weigh_prime_work(job, layout.params.prime_bits);
   job.survey = [=] {
     std::vector<StageProgress> meters = survey_batches(dir, layout);
     meters.push_back(survey_tree(dir, layout.params.primes));

@@ -285,8 +285,8 @@ class BatchWorker {
   // Each stream's furthest state in any writer's valid checkpoint. Adds the hosts that have a share in those.
   std::vector<u64> read_checkpoints(u64 batch, PrimeRange part, std::set<std::string>& hosts) const {
     std::vector<u64> states(part.count);
-    Store impatient = store_;
-    impatient.options.visibility_seconds = 0;
+    Store without_delay = store_;
+    without_delay.options.visibility_seconds = 0;
     for (const fs::path& path : list_folder(store_.path(checkpoints_of(batch)))) {
       PrimeRange theirs;
       char dash = 0;
@@ -295,7 +295,7 @@ class BatchWorker {
                 end = std::min(part.first + part.count, theirs.first + theirs.count);
       if (first >= end) continue;
       try {
-        const ShardReader checkpoint(impatient, checkpoints_of(batch) / path.filename());
+        const ShardReader checkpoint(without_delay, checkpoints_of(batch) / path.filename());
         const std::vector<u64> saved = checkpoint.read_all();
         if (saved.size() != theirs.count) continue;
         for (u64 i = first; i < end; ++i)
@@ -369,7 +369,7 @@ void add_batch_operations(Job& job, const JobSetup& setup, const KeyLayout& layo
   add_steps<SearchBatch, ConfirmBatch>(job.operations, worker);
   if (!setup.run.manifest().began_unsigned() || setup.lost) return;
   // All the hints that open are of one run, so the last batch that does speaks for all.
-  job.vet = [=] {
+  job.precheck = [=] {
     std::vector<fs::path> paths = list_folder(store.path(kHintsFolder));
     std::ranges::reverse(paths);
     for (const fs::path& path : paths) {

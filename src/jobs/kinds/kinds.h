@@ -15,14 +15,14 @@ struct KeyJob;
 struct KeyCommand {
   enum class Message { kNone, kEncrypted, kDecrypted, kHashed };
 
-  std::string_view usage;    // That the key must have; empty for any.
-  std::string_view carrier;  // The kind of file whose integer comes in; empty for none.
+  std::string_view usage;       // That the key must have; empty for any.
+  std::string_view input_kind;  // The kind of file whose integer comes in; empty for none.
   Message message;
   KeyJob (*own_format)();
   KeyJob (*nist_format)();
 
-  bool reads_input() const { return !carrier.empty() || message != Message::kNone; }
-  bool verifies() const { return !carrier.empty() && message == Message::kHashed; }
+  bool reads_input() const { return !input_kind.empty() || message != Message::kNone; }
+  bool verifies() const { return !input_kind.empty() && message == Message::kHashed; }
 };
 
 // The user's files that a run's parameters name.

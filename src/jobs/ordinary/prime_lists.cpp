@@ -9,7 +9,6 @@
 #include "jobs/input_file.h"
 #include "jobs/keygen/prime_batches.h"
 #include "jobs/ordinary/ordinary_keys.h"
-#include "jobs/prime_work.h"
 #include "math/factoring/attack_costs.h"
 #include "math/primes/candidates.h"
 #include "storage/formats/seed.h"
@@ -111,7 +110,6 @@ Job primes_job(const JobSetup& setup) {
   const Delivery delivery(store, {out}, setup.replacing(), [] {});
   Job job;
   job.outline = [=](const Fleet&) { return group_node("all hints", hint_nodes(layout, {0, order.primes})); };
-  weigh_prime_work(job, order.prime_bits);
   job.goal = [=, outline = job.outline](const Fleet& fleet) {
     delivery.check_outputs();
     return outline(fleet);
@@ -162,7 +160,6 @@ Job users_job(const JobSetup& setup) {
                       }));
   };
   job.outline = job.goal;
-  weigh_prime_work(job, params.prime_bits);
   job.survey = [=] {
     std::vector<StageProgress> meters = survey_batches(store.root, layout);
     meters.push_back({"key", "", tasks, list_folder(store.path(kReceiptsFolder)).size()});
@@ -182,8 +179,8 @@ Job users_job(const JobSetup& setup) {
                security_summary(params));
   };
   add_batch_operations(job, setup, layout, store, Streams::of_users(seed, params));
-  job.vet = [vet = job.vet, folder = store.path(kUsersFolder)] {
-    if (vet) vet();
+  job.precheck = [precheck = job.precheck, folder = store.path(kUsersFolder)] {
+    if (precheck) precheck();
     make_folders(folder);  // Now, so that it moves to any durable directory before a key is in it.
   };
   add_steps<WriteUserKeys>(job.operations, store, layout, params, seed);

@@ -1,8 +1,8 @@
 // The groups modulo N in which the ring algorithms look for a smooth order. All are projective, so none
 // divides.
 //
-// Each has `doubled` and `+`; `witness`, which is zero modulo a prime where the point is neutral; and `even`,
-// a fraction that a point shares with its negative alone.
+// Each has `doubled` and `+`; `neutral_test`, which is zero modulo a prime where the point is neutral; and
+// `even`, a fraction that a point shares with its negative alone.
 #pragma once
 
 #include "math/factoring/ring.h"
@@ -24,7 +24,7 @@ struct EdwardsPoint {
   EdwardsPoint doubled(bool for_sum = true) const;
   EdwardsPoint operator+(const EdwardsPoint& other) const;  // Of two different points.
 
-  const RingValue& witness() const { return x; }
+  const RingValue& neutral_test() const { return x; }
   Fraction even() const { return {y, z}; }
   Fraction even_of_neutral() const { return {z, z}; }
 
@@ -38,7 +38,7 @@ struct ConicPoint {
   ConicPoint doubled(bool for_sum = true) const;
   ConicPoint operator+(const ConicPoint& other) const;
 
-  const RingValue& witness() const { return y; }
+  const RingValue& neutral_test() const { return y; }
   Fraction even() const { return {square(y), square(x) - delta * square(y)}; }
   Fraction even_of_neutral() const { return {x.ring()(0), x.ring()(1)}; }
 };

@@ -52,7 +52,7 @@ Point multiple_of(const Point& point, const mpz_class& k) {
 template <class Point>
 RingValue second_stage(const Point& point, const Bounds& bounds) {
   constexpr u64 kGiantsAtOnce = 48;
-  RingValue product = point.witness();
+  RingValue product = point.neutral_test();
   if (bounds.b2 <= bounds.b1) return product;
   const u64 step = bounds.giant_step();
   std::vector<Fraction> babies, giants;

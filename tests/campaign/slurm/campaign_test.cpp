@@ -126,7 +126,7 @@ class SimulatedCampaign : public HookBackend {
     if (stands_in ||
         (nodes.tree && !nodes.helper && part_ == kBigProducts && slurm_.now >= big_node_deadline_))
       return true;
-    return nodes.duties().include(stage()) && (!nodes.helper || part_ == kLeaves);
+    return nodes.roles().include(stage()) && (!nodes.helper || part_ == kLeaves);
   }
 
   void end_all_ranks() {

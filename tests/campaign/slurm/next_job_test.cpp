@@ -63,7 +63,7 @@ TEST(NextJob, ADeferredCommandIsSubmittedBeforeTheSuccessorGoesAndIsTriedAgain) 
   EXPECT_FALSE(first_with(Verb::kRequeue, kEnding, seen));
   seen.failures[{Verb::kSubmitDeferred, ""}] = "refused";
   EXPECT_EQ(first_with(Verb::kRequeue, kEnding, seen).value().seconds, 600);
-  seen.accounts["cpu.0"].errands = 2;
+  seen.accounts["cpu.0"].empty_requeues = 2;
   EXPECT_EQ(first_with(Verb::kExit, kEnding, seen).value().error.value().status(), Status::kRejected);
 }
 
@@ -71,10 +71,11 @@ TEST(NextJob, AHelperStopsARunWhoseTopHasGivenUp) {
   Campaign campaign = key_campaign();
   campaign.classes = {{.name = "top", .places = 1, .tree = true},
                       {.name = "cpu", .places = 1, .tree = true, .helper = true}};
-  for (const u64 strikes : {1, 2}) {
-    const Observation seen{.stage = Stage::kTree, .accounts = {{"top.0", {.strikes = strikes}}}};
+  for (const u64 fruitless_jobs : {1, 2}) {
+    const Observation seen{.stage = Stage::kTree,
+                           .accounts = {{"top.0", {.fruitless_jobs = fruitless_jobs}}}};
     EXPECT_EQ(std::ranges::count(next_actions(campaign, kEnding, seen), Verb::kStopRun, &Action::verb),
-              strikes - 1);
+              fruitless_jobs - 1);
   }
 }
 

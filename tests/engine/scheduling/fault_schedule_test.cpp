@@ -132,7 +132,7 @@ class SimulatedJob : public TaskContext {
     return master_.ending()->status;
   }
 
-  RankStore& holder() override { return *rank_store_; }
+  RankStore& rank_store() override { return *rank_store_; }
   void progress(u64) override {}
   void account(const Details&) override {
     if (stormy_ && world_.happens("kills before publishing", 0.02)) throw Killed();

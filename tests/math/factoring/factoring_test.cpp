@@ -52,8 +52,8 @@ TEST(Curves, HaveTwelveTorsionPoints) {
     const EdwardsPoint point = EdwardsPoint::on_curve(ring, index);
     const i64 order = curve_order(ring, point);
     EXPECT_EQ(order % 12, 0) << index;
-    EXPECT_TRUE(multiple_of(point, order).witness() == ring(0)) << index;
-    EXPECT_TRUE(multiple_of(point, order + 1).witness() != ring(0)) << index;
+    EXPECT_TRUE(multiple_of(point, order).neutral_test() == ring(0)) << index;
+    EXPECT_TRUE(multiple_of(point, order + 1).neutral_test() != ring(0)) << index;
   }
 }
 

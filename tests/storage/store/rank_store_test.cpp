@@ -67,9 +67,9 @@ TEST(RankStore, AnAnswerCountsOnlyFromTheRankThatWasAsked) {
 }
 
 TEST(TileTable, ARankThatHoldsTilesDoesNotSearchForPrimes) {
-  WorkerTable crew(2);
-  for (const u64 rank : {0, 1}) crew.join(rank, {.memory_bytes = kGiB});
-  TileTable holdings(crew);
+  WorkerTable workers(2);
+  for (const u64 rank : {0, 1}) workers.join(rank, {.memory_bytes = kGiB});
+  TileTable holdings(workers);
   Task tile{.exchange = ExchangeRole{"product", 0, kMiB}};
   const Task search{.fills_rank = true};
   holdings.assign(0, tile);
