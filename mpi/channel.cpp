@@ -3,7 +3,7 @@
 #include <climits>
 #include <set>
 
-#include "base/library_exits.h"
+#include "base/error.h"
 
 namespace pqrsa {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "engine/scheduling/transport.h"
-#include "mpi/launcher.h"
+#include "mpi/resources.h"
 
 namespace pqrsa {
 

@@ -9,7 +9,7 @@
 #include <mutex>
 #include <new>
 
-#include "base/topology.h"
+#include "base/machine.h"
 
 namespace pqrsa {
 namespace {

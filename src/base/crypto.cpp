@@ -7,15 +7,43 @@
 #include <openssl/evp.h>
 #include <openssl/kdf.h>
 #include <openssl/rand.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <climits>
+#include <fstream>
+#include <mutex>
 #include <vector>
 
 #include "base/error.h"
 
 namespace pqrsa {
 namespace {
+
+struct SecretSlots {
+  std::mutex mutex;
+  std::vector<SecretBytes*> free;
+  u64 count = 0;
+};
+
+// Never destroyed, since an abandoned task may outlive any destructor.
+SecretSlots& secret_slots() {
+  static auto* const slots = new SecretSlots;
+  return *slots;
+}
+
+void add_pages(SecretSlots& slots) {
+  constexpr u64 kBytes = 16 * kKiB, kCount = kBytes / sizeof(SecretBytes);
+  slots.free.reserve(slots.count + kCount);  // So that releasing cannot fail.
+  void* pages = mmap(nullptr, kBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (pages == MAP_FAILED) throw std::bad_alloc();
+  mlock(pages, kBytes);
+  madvise(pages, kBytes, MADV_DONTDUMP);
+  for (u64 i = 0; i < kCount; ++i) slots.free.push_back(static_cast<SecretBytes*>(pages) + i);
+  slots.count += kCount;
+}
 
 int int_size(u64 size) {
   CHECK(size <= INT_MAX);
@@ -39,6 +67,30 @@ CipherContext new_cipher(const EVP_CIPHER* cipher, const Secret& key) {
 }
 
 }  // namespace
+
+SecretBytes& acquire_secret_bytes() {
+  SecretSlots& slots = secret_slots();
+  const std::lock_guard lock(slots.mutex);
+  if (slots.free.empty()) add_pages(slots);
+  SecretBytes& bytes = *slots.free.back();
+  slots.free.pop_back();
+  return bytes;
+}
+
+void release_secret_bytes(SecretBytes& bytes) {
+  OPENSSL_cleanse(bytes.data(), bytes.size());
+  const std::lock_guard lock(secret_slots().mutex);
+  secret_slots().free.push_back(&bytes);
+}
+
+// A dump to a pipe heeds no limit but exactly 1, which is also too little for a file. See core(5), and the
+// kernel's fs/coredump.c. Where the limit cannot be raised to that, the filter leaves a dump no memory.
+void prevent_core_dumps(bool readable) {
+  const rlimit one{1, 1};
+  setrlimit(RLIMIT_CORE, &one);
+  std::ofstream("/proc/self/coredump_filter") << "0";
+  if (!readable) prctl(PR_SET_DUMPABLE, 0);
+}
 
 void require_openssl(bool succeeded) {
   if (succeeded) return;
@@ -198,6 +250,35 @@ Tag BlockSeal::sign(ConstBytes block, u64 index) {
 bool BlockSeal::verify(ConstBytes block, u64 index, const Tag& tag) {
   process(nullptr, block, index, false);
   return match_tag(tag);
+}
+
+KeyAgreement::KeyAgreement() : key_(EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-384"), EVP_PKEY_free) {
+  require_openssl(key_ != nullptr);
+}
+
+std::vector<u8> KeyAgreement::public_value() const {
+  u8* bytes = nullptr;
+  const std::size_t size = EVP_PKEY_get1_encoded_public_key(key_.get(), &bytes);
+  require_openssl(size != 0);
+  std::vector<u8> value(bytes, bytes + size);
+  OPENSSL_free(bytes);
+  return value;
+}
+
+Secret KeyAgreement::shared_with(ConstBytes public_value) const {
+  const std::shared_ptr<EVP_PKEY> theirs(EVP_PKEY_new(), EVP_PKEY_free);
+  const std::shared_ptr<EVP_PKEY_CTX> context(EVP_PKEY_CTX_new(key_.get(), nullptr), EVP_PKEY_CTX_free);
+  std::array<u8, 48> point{};
+  std::size_t size = point.size();
+  require_openssl(theirs && context && EVP_PKEY_copy_parameters(theirs.get(), key_.get()) == 1 &&
+                  EVP_PKEY_set1_encoded_public_key(theirs.get(), public_value.data(), public_value.size()) ==
+                      1 &&
+                  EVP_PKEY_derive_init(context.get()) == 1 &&
+                  EVP_PKEY_derive_set_peer(context.get(), theirs.get()) == 1 &&
+                  EVP_PKEY_derive(context.get(), point.data(), &size) == 1);
+  const Secret shared(Sha256().add(point).finish());
+  OPENSSL_cleanse(point.data(), point.size());
+  return shared;
 }
 
 }  // namespace pqrsa

@@ -1,4 +1,4 @@
-// Secrets, and the few symmetric primitives in use, each one call into OpenSSL.
+// Secrets, and the few primitives in use, each one call into OpenSSL.
 #pragma once
 
 #include <array>
@@ -6,14 +6,30 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
-#include "base/secret_memory.h"
 #include "base/types.h"
 
 struct evp_cipher_ctx_st;
 struct evp_md_ctx_st;
 
+struct evp_pkey_st;
+
 namespace pqrsa {
+
+// Keeping secrets out of swap and out of core dumps.
+
+using SecretBytes = std::array<u8, 32>;
+
+// Zeros, in pages that are locked in memory as far as the system allows, and that no dump includes.
+SecretBytes& acquire_secret_bytes();
+void release_secret_bytes(SecretBytes& bytes);  // It wipes them.
+
+// For the whole process, also where dumps go to a pipe. Unless it must stay `readable` by the user's other
+// processes, they cannot attach to it either.
+void prevent_core_dumps(bool readable);
+
+// Secrets, hashes and ciphers.
 
 using Digest = std::array<u8, 32>;
 using Tag = std::array<u8, 16>;
@@ -112,6 +128,20 @@ class BlockSeal {
   void process(u8* out, ConstBytes in, u64 index, bool encrypt);
 
   CipherContext context_;
+};
+
+// ECDH on P-384, which a site in FIPS mode allows too, for two parties that need a key and can be overheard.
+
+class KeyAgreement {
+ public:
+  KeyAgreement();
+
+  std::vector<u8> public_value() const;
+  // What the other party gets from this one's public value. Derive keys from it.
+  Secret shared_with(ConstBytes public_value) const;
+
+ private:
+  std::shared_ptr<evp_pkey_st> key_;
 };
 
 }  // namespace pqrsa

@@ -1,4 +1,4 @@
-// Failures that the user can act on, broken invariants, and messages on stderr.
+// Failures of the user's, of the program and of its libraries, and messages on stderr.
 #pragma once
 
 #include <stdexcept>
@@ -45,6 +45,15 @@ void say(const Error& error);
 void show_transient(const std::string& line);
 
 [[noreturn]] void invariant_failed(const char* condition, const char* file, int line);
+
+// Libraries end the process when they lack a thread or memory: libgomp and Open MPI with status 1, which here
+// is a verdict, and GMP and FLINT by aborting. The program itself ends only by std::_Exit.
+
+// From now on each of those ends it with Status::kStorage, and a message that names the limits.
+void catch_library_exits();
+
+// For just before MPI_Abort, whose status is the program's own.
+void allow_library_exit();
 
 }  // namespace pqrsa
 

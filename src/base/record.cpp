@@ -75,4 +75,5 @@ void get(std::string& value, const Json& node) { node.get_to(value); }
 void get(Document& value, const Json& node) { value = Document::of_json(node); }
 
 }  // namespace json_nodes
+
 }  // namespace pqrsa

@@ -4,10 +4,11 @@
 // optional is left out. A value of the wrong type throws.
 #pragma once
 
+#include <nlohmann/json_fwd.hpp>
+
 #include <array>
 #include <functional>
 #include <memory>
-#include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <string>
 #include <type_traits>
@@ -203,6 +204,22 @@ std::optional<T> Document::read(std::string_view text) {
   T value{};
   if (document && is_well_typed([&] { value = document->as<T>(); })) return value;
   return std::nullopt;
+}
+
+template <class T>
+struct Boxed {
+  T value;
+};
+
+template <class T, class Self, class Visit>
+void visit_fields(std::type_identity<Boxed<T>> /*type*/, Self& box, Visit visit) {
+  visit("value", box.value);
+}
+
+// Of a value that is no record: a list, a map or a string.
+template <class T>
+Document bare_document(const T& value) {
+  return Document(Boxed<T>{value}).as<Boxed<Document>>().value;
 }
 
 }  // namespace pqrsa

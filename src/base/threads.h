@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <vector>
 
 #include "base/error.h"
 #include "base/types.h"
@@ -66,5 +67,22 @@ inline void parallel_ranges_holding(u64 count, u64 buffer_bytes, const std::func
   const u64 parts = std::min(count, std::max<u64>(1, room));
   parallel_for(parts, [&](u64 part) { body(count * part / parts, count * (part + 1) / parts); });
 }
+
+// Work and span: what some code would take on many cores, found on one.
+//
+// Its parallel loops are cut as for that many threads. Each item is timed, and is then given to the first of
+// the ideal cores to come free. Those share no cache, memory or lock, and meet at no cost.
+
+// In CPU time, so no wait for a disk or a network counts.
+struct IdealTimes {
+  double work_seconds = 0;
+  std::vector<double> seconds;  // On each count of cores.
+  u64 loops = 0;
+
+  static IdealTimes of(u64 threads, const std::vector<u64>& cores, const std::function<void()>& work);
+};
+
+// When the last of these ends, if each begins in turn on the first core that is free.
+double makespan(const std::vector<double>& items, u64 cores);
 
 }  // namespace pqrsa

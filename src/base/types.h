@@ -1,8 +1,10 @@
-// Integer types and the rounding helpers that every folder uses.
+// Integer types, and the helpers for rounding and packing that every folder uses.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <span>
+#include <vector>
 
 namespace pqrsa {
 
@@ -45,6 +47,22 @@ ConstBytes bytes_of(const Container& values) {
 template <class Container>
 Bytes writable_bytes_of(Container&& values) {
   return {reinterpret_cast<u8*>(values.data()), values.size() * sizeof(*values.data())};
+}
+
+// Plain values as limbs, padded with zeros, and the way back.
+
+template <class Container>
+std::vector<u64> as_limbs(const Container& values) {
+  std::vector<u64> limbs(ceil_div(bytes_of(values).size(), kLimbBytes));
+  std::ranges::copy(bytes_of(values), writable_bytes_of(limbs).begin());
+  return limbs;
+}
+
+template <class Value>
+std::vector<Value> from_limbs(ConstLimbs limbs) {
+  std::vector<Value> values(limbs.size_bytes() / sizeof(Value));
+  std::ranges::copy(bytes_of(limbs).first(values.size() * sizeof(Value)), writable_bytes_of(values).begin());
+  return values;
 }
 
 }  // namespace pqrsa

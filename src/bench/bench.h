@@ -8,8 +8,7 @@
 #include <functional>
 
 #include "base/json.h"
-#include "campaign/forecast/filesystem_rate.h"
-#include "campaign/forecast/link_rates.h"
+#include "campaign/forecast/transfer_rates.h"
 #include "math/kernels/kernel.h"
 #include "math/primes/stream.h"
 #include "storage/formats/table.h"

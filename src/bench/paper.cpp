@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "bench/bench.h"
-#include "jobs/keygen/prime_source.h"
+#include "jobs/keygen/key_layout.h"
 
 namespace pqrsa {
 namespace {

@@ -10,10 +10,8 @@
 #include "math/arith/lane_numbers.h"
 #include "math/arith/multiply.h"
 #include "math/arith/power.h"
-#include "math/arith/word_powers.h"
 #include "math/kernels/kernel.h"
 #include "math/kernels/lane_code.h"
-#include "math/kernels/peak_lanes.h"
 
 namespace pqrsa {
 namespace {

@@ -12,7 +12,6 @@
 #include "math/arith/multiply.h"
 #include "math/arith/natural.h"
 #include "math/arith/power.h"
-#include "math/arith/power_ways.h"
 #include "math/arith/roots.h"
 #include "math/arith/tree.h"
 

@@ -10,8 +10,8 @@
 #include "base/units.h"
 #include "bench/bench.h"
 #include "math/arith/power.h"
-#include "math/primes/confirm.h"
 #include "math/primes/primality.h"
+#include "math/primes/search.h"
 
 namespace pqrsa {
 namespace {

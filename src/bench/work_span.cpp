@@ -3,15 +3,13 @@
 
 #include <set>
 
-#include "base/ideal_cores.h"
+#include "base/threads.h"
 #include "base/units.h"
 #include "bench/bench.h"
 #include "bench/sample_tasks.h"
+#include "engine/integers/linear_passes.h"
 #include "engine/integers/modular.h"
-#include "engine/integers/read_passes.h"
-#include "engine/integers/source.h"
 #include "jobs/key_use/private_key.h"
-#include "jobs/key_use/root_leaves.h"
 
 namespace pqrsa {
 namespace {

@@ -5,9 +5,8 @@
 
 #include "campaign/launch/path_checks.h"
 #include "campaign/settings/config.h"
-#include "campaign/slurm/process.h"
+#include "campaign/slurm/slurm.h"
 #include "cli/command.h"
-#include "cli/manual.h"
 #include "jobs/kinds/kinds.h"
 #include "mpi/transport.h"
 #include "storage/run/provenance.h"

@@ -1,9 +1,9 @@
 // Every command, with its arguments and its help.
 #include "bench/bench.h"
-#include "campaign/launch/preparations.h"
+#include "campaign/launch/launch.h"
 #include "campaign/report/report.h"
 #include "cli/command.h"
-#include "cli/commands.h"
+#include "cli/command_line.h"
 #include "math/factoring/attack_costs.h"
 #include "math/factoring/audit_plan.h"
 

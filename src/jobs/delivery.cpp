@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include "jobs/file_digests.h"
+#include "jobs/input_file.h"
 #include "storage/formats/protected_files.h"
 #include "storage/run/outputs.h"
 
@@ -61,7 +61,7 @@ void Delivery::name_part(const std::string& head, const std::string& out, std::s
     if (!store_.await(part.file)) throw BadShard::missing(part.file);
   } catch (const BadShard& error) {
     FolderCatalog(store_.root).remove(head);
-    throw Error(Status::kStorage, error.what(), "run the command again, which computes it again");
+    throw error.for_next_job();
   }
   CHECK(start.size() == part.offset_bytes);
   // An earlier attempt may only be frozen, and wake to write its own ending. So the part file serves one

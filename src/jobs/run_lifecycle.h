@@ -1,9 +1,9 @@
 // The part of a run's life that depends on its kind, on rank 0: from taking it to the end of a job.
 #pragma once
 
-#include "engine/scheduling/ending.h"
+#include "engine/scheduling/job_status.h"
 #include "jobs/job_setup.h"
-#include "storage/run/cleanup.h"
+#include "storage/run/trusted.h"
 #include "storage/run/upgrade.h"
 
 namespace pqrsa {

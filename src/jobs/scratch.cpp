@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/units.h"
-#include "engine/integers/piecewise_product.h"
+#include "engine/integers/product.h"
 #include "math/primes/stream.h"
 #include "storage/files/local_disk.h"
 

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "base/key_agreement.h"
+#include "base/crypto.h"
 #include "base/machine.h"
 #include "storage/files/temporaries.h"
 #include "storage/formats/seed.h"

@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
-#include "base/ideal_cores.h"
-#include "base/topology.h"
+#include "base/machine.h"
+#include "base/threads.h"
 
 namespace pqrsa {
 namespace {

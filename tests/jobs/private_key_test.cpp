@@ -5,7 +5,7 @@
 #include <regex>
 
 #include "base/threads.h"
-#include "engine/integers/double_check.h"
+#include "engine/integers/formula.h"
 #include "engine/scheduling/master.h"
 #include "engine/scheduling/worker.h"
 #include "math/arith/tuning.h"

@@ -1,8 +1,8 @@
 // The private-key operation of a small key, as a job in a folder.
 #pragma once
 
-#include "engine/integers/read_passes.h"
-#include "engine/integers/run_plan_store.h"
+#include "engine/integers/graph.h"
+#include "engine/integers/linear_passes.h"
 #include "jobs/key_use/private_key.h"
 #include "jobs/scratch.h"
 #include "tests/support/numbers.h"

@@ -1,7 +1,7 @@
-// The checks of `pqrsa doctor` that need no other rank.
+// The checks of `pqrsa doctor`, as each rank makes them.
 #pragma once
 
-#include "campaign/forecast/filesystem_rate.h"
+#include "campaign/forecast/transfer_rates.h"
 #include "campaign/slurm/cluster_config.h"
 #include "storage/files/files.h"
 
@@ -31,5 +31,26 @@ Finding judge_rate(const NodeClass& nodes, const std::string& key, u64 described
 // Beside `bandwidth`, `node_bandwidth` and `quota`. Nothing if no rank could write.
 std::vector<Finding> judge_filesystem(const FilesystemRate& rate, const Cluster& cluster,
                                       const std::vector<NodeClass>& classes);
+
+// How `pqrsa doctor` measures the time for which a host's view of a name stays stale.
+
+// Two names in a folder, of which one is made and the other removed. The calls come in this order.
+class StaleProbe {
+ public:
+  explicit StaleProbe(fs::path folder) : folder_(std::move(folder)) {}
+
+  void prepare() const;  // On one host.
+  void look() const;     // On the others, which then have both in their caches.
+  void change() const;   // On the first.
+  // On the others: how long after `changed`, by the steady clock, both changes show. Zero if they do at once.
+  double seconds_stale(double changed, std::optional<double> visibility_delay) const;
+  // `seconds` is the longest on any other host, if there is one.
+  Finding judge(std::optional<double> seconds, std::optional<double> visibility_delay) const;
+
+ private:
+  double longest_wait(std::optional<double> visibility_delay) const;
+
+  fs::path folder_;
+};
 
 }  // namespace pqrsa

@@ -8,10 +8,8 @@
 #include "base/threads.h"
 #include "base/units.h"
 #include "campaign/doctor/diagnosis.h"
-#include "campaign/doctor/stale_probe.h"
-#include "campaign/forecast/filesystem_rate.h"
-#include "campaign/forecast/link_rates.h"
-#include "campaign/slurm/admission.h"
+#include "campaign/forecast/transfer_rates.h"
+#include "campaign/slurm/submission.h"
 #include "mpi/resources.h"
 #include "mpi/transport.h"
 #include "storage/run/provenance.h"
@@ -45,13 +43,7 @@ std::vector<Answer> hear_all(Transport& transport) {
   return answers;
 }
 
-// `dir`, or the nearest folder above it that exists.
-fs::path nearest_folder(fs::path dir) {
-  for (dir = fs::absolute(dir); !file_exists(dir);) dir = dir.parent_path();
-  return dir;
-}
-
-// A hidden folder in that one.
+// A hidden folder in `dir`, or in the nearest above it.
 class Probe {
  public:
   explicit Probe(const fs::path& dir) : path_(temporary_beside(nearest_folder(dir) / "probe")) {}

@@ -1,8 +1,8 @@
 // `pqrsa plan --like`: a factor for each stage, from what finished runs took beside their own forecasts.
 #pragma once
 
-#include "campaign/forecast/rate_source.h"
-#include "storage/run/view.h"
+#include "campaign/forecast/rates.h"
+#include "storage/run/manifest.h"
 
 namespace pqrsa {
 

@@ -9,7 +9,7 @@
 #include "base/units.h"
 #include "engine/integers/tile_tasks.h"
 #include "engine/scheduling/transport.h"
-#include "jobs/prime_work.h"
+#include "jobs/keygen/key_layout.h"
 
 namespace pqrsa {
 namespace {

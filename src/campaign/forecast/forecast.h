@@ -51,4 +51,7 @@ PQRSA_RECORD(Forecast, forecast, job, description, params, stages, total, top_le
 
 PQRSA_RECORD(Forecast::Class, name, count, cores, speed, cpu, kernel)
 
+// What `submit check --full` takes for a finished key. One set of rates for each class.
+Forecast forecast_of_check(const Proposal& proposal, const std::vector<Rates>& rates);
+
 }  // namespace pqrsa

@@ -1,7 +1,7 @@
 #include "campaign/forecast/proposal.h"
 
-#include "jobs/file_digests.h"
-#include "jobs/key_use/key_commands.h"
+#include "jobs/input_file.h"
+#include "jobs/key_use/key_use.h"
 #include "jobs/keygen/keygen.h"
 
 namespace pqrsa {

@@ -9,8 +9,7 @@
 #include <unordered_map>
 
 #include "campaign/forecast/cost_model.h"
-#include "campaign/forecast/memory_catalog.h"
-#include "campaign/forecast/simulated_rank_store.h"
+#include "campaign/forecast/simulated_store.h"
 #include "engine/scheduling/master.h"
 
 namespace pqrsa {

@@ -4,7 +4,7 @@
 
 #include "base/units.h"
 #include "campaign/forecast/forecast.h"
-#include "jobs/key_use/root_leaves.h"
+#include "jobs/key_use/private_key.h"
 #include "jobs/keygen/prime_batches.h"
 #include "storage/formats/table.h"
 

@@ -1,10 +1,10 @@
 // The commands that turn files into files, with or without a run to resume: multiply, primes, audit, and all
 // that use a key.
 #include "campaign/forecast/footprint.h"
-#include "campaign/launch/preparations.h"
+#include "campaign/launch/launch.h"
 #include "campaign/launch/run_access.h"
 #include "jobs/audit/audit.h"
-#include "jobs/key_use/key_commands.h"
+#include "jobs/key_use/key_use.h"
 #include "jobs/multiply/multiply.h"
 #include "jobs/ordinary/prime_lists.h"
 #include "mpi/resources.h"

@@ -5,20 +5,19 @@
 
 #include "base/units.h"
 #include "campaign/forecast/footprint.h"
-#include "campaign/launch/preparations.h"
+#include "campaign/launch/launch.h"
 #include "campaign/launch/run_access.h"
-#include "campaign/settings/key_shape.h"
+#include "campaign/settings/options.h"
 #include "engine/scheduling/job_status.h"
 #include "jobs/check/check.h"
 #include "jobs/keygen/keygen.h"
-#include "jobs/keygen/known_hints.h"
 #include "jobs/keygen/own_key.h"
+#include "jobs/keygen/prime_batches.h"
 #include "jobs/kinds/kinds.h"
 #include "jobs/ordinary/prime_lists.h"
 #include "mpi/resources.h"
 #include "storage/formats/seed.h"
 #include "storage/run/durable.h"
-#include "storage/run/old_key.h"
 
 namespace pqrsa {
 namespace {

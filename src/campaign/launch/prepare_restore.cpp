@@ -2,9 +2,9 @@
 #include <fmt/format.h>
 
 #include "campaign/forecast/footprint.h"
-#include "campaign/launch/preparations.h"
+#include "campaign/launch/launch.h"
 #include "campaign/launch/run_access.h"
-#include "campaign/report/results.h"
+#include "campaign/report/status.h"
 #include "jobs/keygen/keygen.h"
 #include "jobs/kinds/kinds.h"
 #include "jobs/scratch.h"
@@ -12,15 +12,9 @@
 #include "storage/formats/protected_files.h"
 #include "storage/formats/seed.h"
 #include "storage/run/durable.h"
-#include "storage/run/key_backup.h"
 
 namespace pqrsa {
 namespace {
-
-struct SeedOfKey {
-  std::string seed_check;
-};
-PQRSA_RECORD(SeedOfKey, seed_check)
 
 void require_whole_key(const SecretKey& key, const Secret& seed) {
   if (!key.is_authentic(seed) || !key.body().damaged_blocks().empty())
@@ -62,7 +56,7 @@ void create_run_for_key(const fs::path& path, const fs::path& dir, const Choices
     throw Error(Status::kUsage, path.string() + " was imported, so no run can make its key.pub",
                 "export it with --format pem or nist, and import that into a new folder");
   }
-  const auto named = read_header(File::open(path), Status::kUsage).fields.as<SeedOfKey>();
+  const KeyHeader named = KeyHeader::of(path);
   Settings settings = choices.settings;
   const FoundSeed found = find_seed(settings.seed_file, key.seed_places(), named.seed_check, path);
   require_whole_key(key, found.seed);

@@ -20,4 +20,14 @@ void examine_new_run(const fs::path& dir, const Manifest& manifest, const Settin
 // For rank 0: authenticates the run, or adopts it, and closes it to other users.
 TrustedRun take_run(const RunView& run, const Choices& choices, Adoption adoption);
 
+// Where a run's durable directory is, when one config serves many runs, and where a submitted check has its
+// run.
+
+// The one that --durable or the config names. But the config's belongs to the first run that takes it, and
+// any other submitted run, but a key's, has one of its own below it.
+fs::path durable_for(const Invocation& invocation, const fs::path& run);
+
+// Puts that in the invocation's settings. A submitted check or repair also gets its --run.
+void choose_places(Invocation& invocation);
+
 }  // namespace pqrsa

@@ -1,11 +1,11 @@
-#include "campaign/launch/submit_after.h"
+#include "campaign/launch/submit.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
 
-#include "campaign/launch/output_checks.h"
+#include "campaign/launch/path_checks.h"
 #include "campaign/slurm/queue_status.h"
 #include "jobs/kinds/kinds.h"
 #include "storage/formats/key_file.h"

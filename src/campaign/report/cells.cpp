@@ -1,4 +1,4 @@
-#include "campaign/report/cells.h"
+#include "campaign/report/report.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

@@ -1,8 +1,12 @@
 // A run beside other runs, and beside its forecast.
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cmath>
 
 #include "campaign/report/timings.h"
+#include "math/primes/key_params.h"
 
 namespace pqrsa {
 namespace {
@@ -124,6 +128,54 @@ void share_comparison(Timings& run, const Timings& median) {
   run.time.repeats = median.time.repeats;
 }
 
+// What makes a run's timings unfit to be compared with others.
+
+constexpr u64 kMostHostsNamed = 4;
+// The system's own work, as for a filesystem, stays below one of these.
+constexpr double kLeastOtherCores = 0.5, kLeastOtherShare = 0.1;
+// With this many primes, luck moves a host's rate by 5%.
+constexpr u64 kLeastUnits = 400;
+constexpr double kSlowShare = 0.75;
+// A search may choose to leave every second hardware thread idle.
+constexpr double kLeastCpuShare = 0.45;
+
+double unit_rate(const HostRow& host) {
+  return host.units >= kLeastUnits && host.unit_core_seconds >= 1 ? real(host.units) / host.unit_core_seconds
+                                                                  : 0;
+}
+
+// Of the hosts that should be as fast as this one. Of two, it is the faster.
+double usual_rate(const HostRow& host, const std::vector<HostRow>& hosts) {
+  std::vector<double> rates;
+  for (const HostRow& other : hosts) {
+    if (unit_rate(other) > 0 && std::tie(other.cpu, other.kernel, other.node_class) ==
+                                    std::tie(host.cpu, host.kernel, host.node_class))
+      rates.push_back(unit_rate(other));
+  }
+  std::ranges::sort(rates);
+  return rates.at(rates.size() / 2);
+}
+
+struct SizeColumns {
+  std::optional<double> SizeRow::*seconds, SizeRow::*cores;
+};
+
+// The paper's encryption is RSA-KEM, which is all the arithmetic of both commands.
+const std::map<std::string, SizeColumns> kSizeColumns{
+    {"keygen", {&SizeRow::keygen_seconds, &SizeRow::keygen_cores}},
+    {"encrypt", {&SizeRow::encrypt_seconds, &SizeRow::encrypt_cores}},
+    {"encap", {&SizeRow::encrypt_seconds, &SizeRow::encrypt_cores}},
+    {"decrypt", {&SizeRow::decrypt_seconds, &SizeRow::decrypt_cores}},
+    {"decap", {&SizeRow::decrypt_seconds, &SizeRow::decrypt_cores}}};
+
+std::optional<double> seconds_in(const Timings& run, const std::set<std::string>& stages) {
+  std::optional<double> sum;
+  for (const StageRow& row : run.stages) {
+    if (stages.contains(row.stage)) sum = sum.value_or(0) + row.elapsed_seconds;
+  }
+  return sum;
+}
+
 }  // namespace
 
 std::vector<Timings> compare_runs(std::vector<Timings>& runs) {
@@ -162,6 +214,56 @@ std::vector<ForecastRow> beside_forecast(const Timings& timings, const KeptForec
   total.elapsed_seconds = timings.time.elapsed_seconds;
   total.held_core_seconds = held_by(timings.time);
   rows.push_back(total);
+  return rows;
+}
+
+std::vector<std::string> warnings_about(const std::vector<HostRow>& hosts) {
+  std::map<std::string, std::vector<std::string>> cases;
+  for (const HostRow& host : hosts) {
+    if (host.other_cores >= std::max(kLeastOtherCores, kLeastOtherShare * real(host.cores)))
+      cases["nodes were shared, and other processes kept cores busy"].push_back(
+          fmt::format("{:.1f} on {}", host.other_cores, host.host));
+    if (unit_rate(host) == 0) continue;
+    if (const double share = unit_rate(host) / usual_rate(host, hosts); share < kSlowShare)
+      cases["nodes were slow beside others of their kind"].push_back(
+          fmt::format("{} had {:.0f}% of their speed", host.host, 100 * share));
+    if (const double share = host.unit_cpu_seconds / host.unit_core_seconds; share < kLeastCpuShare)
+      cases["nodes were slow, since their threads lacked CPUs"].push_back(
+          fmt::format("those of {} ran {:.0f}% of the time", host.host, 100 * share));
+  }
+  std::vector<std::string> warnings;
+  for (auto& [problem, each] : cases) {
+    const u64 more = each.size() - std::min(each.size(), kMostHostsNamed);
+    each.resize(each.size() - more);
+    if (more != 0) each.push_back(fmt::format("and {} more", more));
+    warnings.push_back(fmt::format("{}: {}", problem, fmt::join(each, ", ")));
+  }
+  return warnings;
+}
+
+std::vector<SizeRow> rows_by_size(const std::vector<Timings>& runs) {
+  std::vector<SizeRow> rows;
+  for (const Timings& run : runs) {
+    if (!run.finished || !run.key || !kSizeColumns.contains(run.job)) continue;
+    const SizeColumns columns = kSizeColumns.at(run.job);
+    const KeyParams key = KeyParams::from_json(run.key->json());
+    const auto free = std::ranges::find_if(
+        rows, [&](const SizeRow& row) { return row.key == *run.key && !(row.*columns.seconds); });
+    SizeRow& row = free != rows.end() ? *free
+                                      : rows.emplace_back(SizeRow{.key_bytes = key.key_bytes(),
+                                                                  .prime_bits = key.prime_bits,
+                                                                  .dummy = key.dummy,
+                                                                  .key = *run.key});
+    row.*columns.seconds = run.time.elapsed_seconds;
+    row.*columns.cores = run.time.mean_cores;
+    row.spread = std::max(row.spread, run.time.spread);
+    if (columns.seconds != &SizeRow::decrypt_seconds) continue;
+    // The paper's remainder tree includes making the product tree again.
+    row.remainder_tree_seconds = seconds_in(run, {"tree", "reciprocal", "remainders"});
+    row.cube_root_seconds = seconds_in(run, {"roots"});
+    row.crt_tree_seconds = seconds_in(run, {"cofactors", "interpolation"});
+  }
+  std::ranges::stable_sort(rows, {}, &SizeRow::key_bytes);
   return rows;
 }
 

@@ -4,7 +4,7 @@
 
 #include "base/json.h"
 #include "base/units.h"
-#include "jobs/file_digests.h"
+#include "jobs/input_file.h"
 #include "storage/formats/seed.h"
 #include "storage/formats/table.h"
 

@@ -6,7 +6,6 @@
 #include <algorithm>
 
 #include "base/json.h"
-#include "campaign/report/cells.h"
 #include "storage/formats/table.h"
 
 namespace pqrsa {

@@ -3,11 +3,34 @@
 
 #include <map>
 
-#include "campaign/report/results.h"
-#include "engine/scheduling/ending.h"
+#include "engine/scheduling/job_status.h"
 #include "engine/scheduling/task.h"
+#include "storage/run/manifest.h"
 
 namespace pqrsa {
+
+// What a finished run has left, as far as names and headers show.
+
+constexpr const char* kUserKeysKind = "users' keys";
+
+struct ResultFile {
+  std::string kind, path;
+  u64 bytes = 0;
+  bool in_run = false;  // So a purge takes it.
+  bool back_up = false;
+};
+PQRSA_RECORD(ResultFile, kind, path, bytes, in_run, back_up)
+
+// Whether the run's key.pub and key.sec are both its own.
+bool key_files_match(const RunView& run);
+
+// Of the run's key, from key.pub or from the copy of key.sec. Nothing if neither is there.
+std::optional<std::string> fingerprint_of_run(const RunView& run);
+
+// Those that exist. The ones to back up are all that is needed to keep a key.
+std::vector<ResultFile> result_files(const RunView& run);
+
+// The status itself.
 
 struct SlurmJob {
   std::string id, cluster, place, state, reason;

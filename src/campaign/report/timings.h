@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "campaign/report/kept_forecast.h"
+#include "campaign/report/conditions.h"
 #include "engine/scheduling/journal.h"
 
 namespace pqrsa {
@@ -117,13 +117,34 @@ PQRSA_PARTIAL_RECORD(Timings, (task_stages), run, job, description, params, key,
 
 Timings sum_timings(const RunView& run);
 
-// In warnings.cpp. A sentence for each way in which these nodes were shared or slow.
+// The rest is in comparison.cpp.
+
+// A sentence for each way in which these nodes were shared or slow.
 std::vector<std::string> warnings_about(const std::vector<HostRow>& hosts);
 
-// In comparison.cpp. Sets the medians and spreads of runs that repeat each other, and the speed-up and
+// Sets the medians and spreads of runs that repeat each other, and the speed-up and
 // efficiency of each finished run that does the work of the first. Returns one run for each set of repeats,
 // whose times are their medians.
 std::vector<Timings> compare_runs(std::vector<Timings>& runs);
 std::vector<ForecastRow> beside_forecast(const Timings& timings, const KeptForecast& forecast);
+
+// The paper's Table 4.1, from runs with keys of several sizes.
+
+// The elapsed seconds of the jobs with one key, and the mean cores of each.
+struct SizeRow {
+  u64 key_bytes = 0, prime_bits = 0;
+  bool dummy = false;
+  std::optional<double> keygen_seconds, encrypt_seconds, decrypt_seconds;
+  std::optional<double> remainder_tree_seconds, cube_root_seconds, crt_tree_seconds;  // Parts of decrypting.
+  std::optional<double> keygen_cores, encrypt_cores, decrypt_cores;
+  std::optional<double> spread;  // The widest of those jobs'.
+  Document key;                  // It is not written down.
+};
+PQRSA_PARTIAL_RECORD(SizeRow, (key), key_bytes, prime_bits, dummy, keygen_seconds, encrypt_seconds,
+                     decrypt_seconds, remainder_tree_seconds, cube_root_seconds, crt_tree_seconds,
+                     keygen_cores, encrypt_cores, decrypt_cores, spread)
+
+// From the smallest key up. A second run of one job with one key, as on other cores, begins another row.
+std::vector<SizeRow> rows_by_size(const std::vector<Timings>& runs);
 
 }  // namespace pqrsa

@@ -6,7 +6,6 @@
 #include <tuple>
 
 #include "base/units.h"
-#include "campaign/settings/key_shape.h"
 #include "campaign/settings/values.h"
 #include "jobs/ordinary/prime_lists.h"
 #include "mpi/transport.h"

@@ -7,8 +7,8 @@
 
 #include "campaign/slurm/cluster_config.h"
 #include "math/primes/key_params.h"
+#include "storage/run/manifest.h"
 #include "storage/run/settings.h"
-#include "storage/run/view.h"
 
 namespace pqrsa {
 
@@ -86,5 +86,19 @@ StoredSettings remembered(const Given& given);
 StoredSettings reported(const Given& given);
 // What is given, over what the run remembers.
 Settings settings_for(const RunView& run, const Choices& choices);
+
+// A key's count of primes and their length, from whichever of its sizes the user gave.
+
+// Whether the settings say how large the key is.
+bool is_sized(const Given& given);
+
+// Fills in what follows from the given settings. KeyParams::validate judges the result.
+void complete_shape(Choices& choices, const Given& given);
+
+// For a setting, such as 65537 or 0x10001.
+mpz_class exponent_in(const std::string& text);
+
+// A single power K stands for K,1, and a list of ones for none.
+std::vector<u64> powers_in(const std::string& text);
 
 }  // namespace pqrsa

@@ -11,7 +11,7 @@
 #include <thread>
 
 #include "campaign/slurm/slurm.h"
-#include "storage/run/view.h"
+#include "storage/run/manifest.h"
 
 namespace pqrsa {
 
@@ -135,5 +135,28 @@ void record_cluster(const RunView& run, const std::string& cluster);
 std::string job_name(const std::string& run_id, const std::string& purpose);
 // Nothing unless it is one of the run's.
 std::optional<std::string> purpose_of(const std::string& run_id, const QueuedJob& job);
+
+// Which of a campaign's places get jobs, and the sbatch commands for them. It asks Slurm nothing.
+
+using Places = std::set<std::string>;
+
+// The empty places of a stage, as far as max_jobs allows. The classes take turns. `taken` are the places
+// that have jobs, and `barred` those that get none.
+Words places_to_fill(const Campaign& campaign, Stage stage, const Places& taken,
+                     const std::function<bool(const std::string&)>& barred);
+
+// The places that stages after this one need, as far as they fit in the queue beside the `taken` ones.
+Words places_to_reserve(const Campaign& campaign, Stage stage, const Places& taken);
+
+// The places that one sbatch fills.
+struct SbatchCall {
+  Words places;
+  bool array = false;
+};
+std::vector<SbatchCall> group_places(const Campaign& campaign, const Words& places);
+
+// During the search for primes, no job asks for a range of nodes.
+Words sbatch_command(const Campaign& campaign, const std::string& run_id, const SbatchCall& call, Stage stage,
+                     const Words& options);
 
 }  // namespace pqrsa

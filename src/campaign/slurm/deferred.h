@@ -2,8 +2,8 @@
 // it waits for, and the job that sees that run done repeats it.
 #pragma once
 
-#include "campaign/slurm/process.h"
-#include "storage/run/view.h"
+#include "campaign/slurm/slurm.h"
+#include "storage/run/manifest.h"
 
 namespace pqrsa {
 

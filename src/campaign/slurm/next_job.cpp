@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "campaign/slurm/accounts.h"
 #include "campaign/slurm/action_list.h"
 
 namespace pqrsa {

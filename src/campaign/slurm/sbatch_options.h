@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "base/types.h"
-#include "campaign/slurm/process.h"
+#include "campaign/slurm/slurm.h"
 
 namespace pqrsa {
 

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "engine/integers/double_check.h"
-#include "engine/integers/read_passes.h"
+#include "engine/integers/formula.h"
+#include "engine/integers/linear_passes.h"
 #include "math/arith/divide.h"
 
 namespace pqrsa {

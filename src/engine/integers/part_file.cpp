@@ -1,7 +1,7 @@
 #include "engine/integers/part_file.h"
 
 #include "base/threads.h"
-#include "engine/integers/ranges.h"
+#include "engine/integers/stored.h"
 
 namespace pqrsa {
 namespace {

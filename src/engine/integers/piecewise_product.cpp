@@ -1,4 +1,4 @@
-#include "engine/integers/piecewise_product.h"
+#include "engine/integers/product.h"
 
 #include <fmt/format.h>
 

@@ -49,9 +49,6 @@ class PlanStore {
                                  const std::string& /*folder*/) const {
     return own;
   }
-
-  // Removes what is no longer true.
-  virtual void withdraw(const std::string& /*name*/) const {}
 };
 
 }  // namespace pqrsa

@@ -1,9 +1,7 @@
 #include "engine/integers/product.h"
 
-#include "engine/integers/double_check.h"
 #include "engine/integers/formula.h"
 #include "engine/integers/part_file.h"
-#include "engine/integers/piecewise_product.h"
 #include "engine/integers/tile_tasks.h"
 #include "math/arith/multiply.h"
 

@@ -5,7 +5,7 @@
 #include <bit>
 
 #include "math/arith/multiply.h"
-#include "storage/run/rank_memory.h"
+#include "storage/run/settings.h"
 
 namespace pqrsa {
 namespace {

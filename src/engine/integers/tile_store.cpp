@@ -6,7 +6,7 @@
 
 #include "base/threads.h"
 #include "engine/integers/limb_spans.h"
-#include "storage/store/held.h"
+#include "storage/store/rank_store.h"
 
 namespace pqrsa {
 namespace {

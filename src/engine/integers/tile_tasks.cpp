@@ -1,7 +1,7 @@
 #include "engine/integers/tile_tasks.h"
 
 #include "base/threads.h"
-#include "engine/integers/double_check.h"
+#include "engine/integers/formula.h"
 #include "engine/integers/tile_store.h"
 #include "math/arith/multiply.h"
 #include "math/kernels/kernel.h"

@@ -3,6 +3,7 @@
 #include <fmt/chrono.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <csignal>
 #include <map>
@@ -15,6 +16,8 @@
 
 namespace pqrsa {
 namespace {
+
+constexpr std::array<std::string_view, 4> kWords{"work", "big-node", "stopped", "done"};
 
 constexpr const char* kPastFolder = "jobs/past";
 constexpr u64 kRecentJobs = 32;
@@ -54,7 +57,33 @@ std::vector<JobStatus> read_statuses(const std::vector<fs::path>& folders) {
   return statuses;
 }
 
+constexpr const char* kStopFile = "jobs/stopped";
+
+void post(const fs::path& path, const std::string& text) {
+  make_folders(path.parent_path());
+  try {
+    publish_text(path, text + "\n", Access::kUmask);
+  } catch (const Error&) {  // A full disk still takes an empty file, and must not keep a run from stopping.
+    File::open_for_append(path);
+  }
+}
+
+std::string first_line(const std::string& text) { return text.substr(0, text.find('\n')); }
+
 }  // namespace
+
+template <>
+void json_nodes::write(Json& node, const Next& value) {
+  set(node, std::string(kWords.at(static_cast<u64>(value))));
+}
+
+template <>
+void json_nodes::read(Next& value, const Json& node) {
+  std::string word;
+  get(word, node);
+  const auto found = std::ranges::find(kWords, word);
+  value = found == kWords.end() ? Next::kWork : static_cast<Next>(found - kWords.begin());
+}
 
 const StageProgress& JobStatus::current() const {
   const auto open =
@@ -117,6 +146,33 @@ void file_away_dead_jobs(const fs::path& run_dir, std::vector<JobStatus> recent)
     fs::create_directory(run_dir / kPastFolder, ignored);
     fs::rename(path, run_dir / kPastFolder / path.filename(), ignored);
   }
+}
+
+void post_stop(const fs::path& run_dir, const std::string& reason) { post(run_dir / kStopFile, reason); }
+
+void lift_stop(const fs::path& run_dir) {
+  if (file_exists(run_dir / kStopFile)) fs::remove(run_dir / kStopFile);
+}
+
+std::optional<std::string> stop_reason(const fs::path& run_dir) {
+  const std::optional<std::string> text = read_note(run_dir / kStopFile);
+  if (!text) return std::nullopt;
+  return text->empty() ? "stopped" : first_line(*text);
+}
+
+void bar_host(const fs::path& run_dir, const std::string& host, const std::string& reason) {
+  std::string name = host.substr(0, 200);
+  std::ranges::replace(name, '/', '-');
+  post(run_dir / kBarredFolder / name, reason);
+}
+
+std::map<std::string, std::string> barred_hosts(const fs::path& run_dir) {
+  std::map<std::string, std::string> hosts;
+  for (const fs::path& path : list_folder(run_dir / kBarredFolder)) {
+    if (path.filename().string().starts_with('.')) continue;
+    if (const std::optional<std::string> text = read_note(path)) hosts[path.filename()] = first_line(*text);
+  }
+  return hosts;
 }
 
 }  // namespace pqrsa

@@ -1,11 +1,39 @@
-// The small status file that each job keeps current in its run.
+// The small files by which the jobs of a run tell how they stand.
 #pragma once
 
-#include "engine/scheduling/ending.h"
+#include <map>
+#include <optional>
+
+#include "base/error.h"
+#include "base/record.h"
 #include "engine/scheduling/task.h"
 #include "storage/files/files.h"
 
 namespace pqrsa {
+
+// Why a job ended, and what its run needs next.
+
+enum class Next { kWork, kBigNode, kStopped, kDone };
+
+// It is written down as a word, which scripts read.
+template <>
+void json_nodes::write(Json& node, const Next& value);
+template <>
+void json_nodes::read(Next& value, const Json& node);
+
+struct Ending {
+  Status status = Status::kDone;
+  Next next = Next::kDone;
+  std::string message, hint;
+  double waits_until = 0;   // For kBigNode: the Unix time after which ordinary workers may go on.
+  bool unanswered = false;  // Some rank is frozen, so the others cannot leave in order.
+  bool in_finish = false;   // All its tasks were done.
+  bool idle = false;        // Other jobs hold all the work.
+
+  static Ending of(const Error& error) { return {error.status(), Next::kWork, error.what(), error.hint()}; }
+};
+
+// The status file.
 
 constexpr u64 kStatusFormat = 1;
 
@@ -54,7 +82,7 @@ struct JobStatus {
 
   // For certain: it has said so, or its process is gone from this node.
   bool has_ended() const;
-  // At a glance, by its clock or the filesystem's. liveness.h does without those.
+  // At a glance, by its clock or the filesystem's. leases.h does without those.
   bool seems_alive() const;
 };
 PQRSA_PARTIAL_RECORD(JobStatus, (file_time), format, id, host, process_namespace, pid, started, updated,
@@ -82,5 +110,21 @@ void sort_by_last_sign(std::vector<JobStatus>& jobs);
 
 // Of the jobs that do not seem alive, all but the last few.
 void file_away_dead_jobs(const fs::path& run_dir, std::vector<JobStatus> recent);
+
+// What all of a run's jobs must heed: that it was stopped, and which nodes are barred. Each is a file that
+// holds its reason.
+
+constexpr const char* kBarredFolder = "jobs/barred";
+// slurm/class.sbatch writes here why a job ended before the program could say.
+constexpr const char* kScriptFailureFile = "jobs/script-failure";
+
+// The first reason stands.
+void post_stop(const fs::path& run_dir, const std::string& reason);
+void lift_stop(const fs::path& run_dir);
+std::optional<std::string> stop_reason(const fs::path& run_dir);
+
+void bar_host(const fs::path& run_dir, const std::string& host, const std::string& reason);
+// With the reason for each.
+std::map<std::string, std::string> barred_hosts(const fs::path& run_dir);
 
 }  // namespace pqrsa

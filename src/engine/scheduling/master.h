@@ -6,11 +6,10 @@
 #include <map>
 #include <set>
 
-#include "engine/scheduling/ending.h"
+#include "engine/scheduling/job_status.h"
 #include "engine/scheduling/messages.h"
 #include "engine/scheduling/run_progress.h"
 #include "engine/scheduling/scheduler.h"
-#include "engine/scheduling/tile_table.h"
 #include "engine/scheduling/worker_table.h"
 
 namespace pqrsa {
@@ -110,17 +109,17 @@ class Master {
   bool waits_for_late_ranks(const std::string& problem);
   void conclude(u64 rank, const WorkerMessage& outcome);
   bool is_big_job() const;
+  double end_of_reservations() const;
+  void wait_or_leave();
+  void end_for_want_of_workers();
+
+  // In master_dispatch.cpp.
   void close_exchanges();
   void send_spent(u64 rank);
   bool suits(u64 rank, const Task& task) const;
   void dispatch();
   void dispatch_by(const std::function<std::optional<Task>(u64)>& take);
   IdleRank assign(IdleRank rank, Task task);
-  double end_of_reservations() const;
-  void wait_or_leave();
-  void end_for_want_of_workers();
-
-  // In master_lookahead.cpp.
   void dispatch_with_promises();
   void keep_promises();
   std::optional<Document> promise(u64 rank, const Task& task);

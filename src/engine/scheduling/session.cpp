@@ -4,7 +4,7 @@
 
 #include "base/buffer.h"
 #include "base/clock.h"
-#include "engine/scheduling/notices.h"
+#include "engine/scheduling/job_status.h"
 #include "engine/scheduling/reporter.h"
 #include "engine/scheduling/signals.h"
 #include "storage/run/durable.h"

@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "base/machine.h"
 #include "base/threads.h"
-#include "storage/store/held.h"
+#include "storage/store/rank_store.h"
 
 namespace pqrsa {
 namespace {

@@ -8,16 +8,16 @@
 #include <bit>
 #include <mutex>
 
-#include "base/bare_document.h"
+#include "base/record.h"
 #include "base/threads.h"
 #include "base/units.h"
 #include "engine/integers/planner.h"
 #include "math/arith/natural.h"
-#include "math/factoring/perfect_power.h"
-#include "math/factoring/verdict.h"
+#include "math/factoring/audit_plan.h"
+#include "math/factoring/methods.h"
 #include "math/kernels/kernel.h"
-#include "storage/files/marker_file.h"
 #include "storage/formats/key_file.h"
+#include "storage/run/outputs.h"
 
 namespace pqrsa {
 namespace {
@@ -161,7 +161,7 @@ Verdict gather_verdict(const Audit& audit, const Store& store) {
         findings.emplace(rest, kPowerMethod);
     } catch (const BadShard& error) {
       if (!error.absent()) FolderCatalog(store.root).set_aside(name);
-      throw Error(Status::kStorage, error.what(), "run the command again, which computes it again");
+      throw error.for_next_job();
     }
   }
   if (tried.curves == 0) tried = AuditPlan::for_factors(kTrialBits, 1);

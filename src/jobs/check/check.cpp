@@ -2,11 +2,10 @@
 
 #include <fmt/format.h>
 
-#include "base/bare_document.h"
+#include "base/record.h"
 #include "base/units.h"
 #include "engine/integers/part_file.h"
-#include "engine/integers/ranges.h"
-#include "jobs/check/inspection.h"
+#include "engine/integers/stored.h"
 #include "jobs/input_file.h"
 #include "jobs/keygen/product_tree.h"
 #include "jobs/kinds/kinds.h"

@@ -1,4 +1,4 @@
-#include "jobs/check/inspection.h"
+#include "jobs/check/check.h"
 
 #include <fmt/format.h>
 
@@ -6,8 +6,8 @@
 
 #include "base/threads.h"
 #include "base/units.h"
+#include "jobs/keygen/key_layout.h"
 #include "jobs/keygen/own_key.h"
-#include "jobs/keygen/prime_source.h"
 #include "jobs/keygen/product_tree.h"
 #include "math/primes/primality.h"
 

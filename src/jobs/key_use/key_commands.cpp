@@ -1,4 +1,4 @@
-#include "jobs/key_use/key_commands.h"
+#include "jobs/key_use/key_use.h"
 
 #include <fmt/format.h>
 

@@ -2,13 +2,12 @@
 
 #include <fmt/format.h>
 
-#include "engine/integers/ranges.h"
-#include "engine/integers/read_passes.h"
-#include "engine/integers/source.h"
+#include "engine/integers/linear_passes.h"
+#include "engine/integers/stored.h"
 #include "jobs/delivery.h"
-#include "jobs/file_digests.h"
+#include "jobs/input_file.h"
 #include "jobs/key_use/ordinary_use.h"
-#include "math/arith/fiat_tree.h"
+#include "math/arith/power_steps.h"
 
 namespace pqrsa {
 namespace {

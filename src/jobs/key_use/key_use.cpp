@@ -2,11 +2,9 @@
 
 #include <fmt/format.h>
 
+#include "engine/integers/graph.h"
+#include "engine/integers/linear_passes.h"
 #include "engine/integers/product.h"
-#include "engine/integers/read_passes.h"
-#include "engine/integers/run_plan_store.h"
-#include "engine/integers/source.h"
-#include "jobs/key_use/key_commands.h"
 #include "jobs/key_use/ordinary_use.h"
 #include "jobs/kinds/kinds.h"
 #include "jobs/scratch.h"
@@ -112,7 +110,7 @@ Job key_use_job(const JobSetup& setup) {
             path != store.path(kWorkSeedFile))
           remove_tree(path);
       }
-      throw Error(Status::kStorage, error.what(), "run the command again, which computes it again");
+      throw error.for_next_job();
     }
   };
 

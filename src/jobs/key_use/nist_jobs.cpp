@@ -2,7 +2,7 @@
 // holds a whole padded block, of at most 1 GiB.
 #include <fmt/format.h>
 
-#include "jobs/key_use/key_commands.h"
+#include "jobs/key_use/key_use.h"
 #include "storage/formats/nist.h"
 
 namespace pqrsa {

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "jobs/key_use/private_key.h"
-#include "jobs/prime_work.h"
+#include "jobs/keygen/key_layout.h"
 
 namespace pqrsa {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/integers/modular.h"
-#include "jobs/keygen/prime_source.h"
+#include "jobs/keygen/key_layout.h"
 
 namespace pqrsa {
 

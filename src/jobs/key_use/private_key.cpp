@@ -4,7 +4,7 @@
 
 #include <bit>
 
-#include "engine/integers/read_passes.h"
+#include "engine/integers/linear_passes.h"
 #include "math/arith/tree.h"
 
 namespace pqrsa {
@@ -20,9 +20,6 @@ const std::string kBlindedName = kFolder + "/blinded.h5";
 const std::string kUnblindedName = kFolder + "/unblinded.h5";
 
 constexpr u64 kReciprocalSpareLengths = ProductTree::kLeafSpareLengths + 1;
-
-// The first release blinded in another way, so what it left here is of no use.
-constexpr const char* kFirstReleaseFolder = "work/root";
 
 // A leaf task makes its subtree again from the primes, which costs less than storing it. Larger leaves mean
 // fewer stored levels; smaller ones share out better, and lose less to a kill.
@@ -261,9 +258,7 @@ PrivateKey::PrivateKey(const Graph& graph, const KeyInfo& info)
     : graph_(graph),
       trees_(std::make_shared<Trees>(graph, info, tree_shape(info.params, graph))),
       modulus_(graph.saved_from(kReciprocalSpareLengths), kFolder,
-               {trees_->modulus().node, info.modulus_limbs()}, trees_->fraction_limbs(trees_->top())) {
-  graph.plan_store().withdraw(kFirstReleaseFolder);
-}
+               {trees_->modulus().node, info.modulus_limbs()}, trees_->fraction_limbs(trees_->top())) {}
 
 PrivateKey::Root PrivateKey::root(const Stored& input, const mpz_class& e, bool inverse) const {
   const Modulus& n = modulus_;

@@ -1,7 +1,7 @@
-#include "jobs/key_use/root_leaves.h"
+#include "jobs/key_use/private_key.h"
 
 #include "base/threads.h"
-#include "jobs/prime_work.h"
+#include "jobs/keygen/key_layout.h"
 #include "math/arith/roots.h"
 #include "math/arith/tree.h"
 

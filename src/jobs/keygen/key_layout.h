@@ -1,9 +1,13 @@
-// How a key's run is cut into batches and tree nodes, and what their shards are called.
+// How a key's run is cut into batches and tree nodes, and where its primes come from.
 #pragma once
 
+#include <string_view>
+
+#include "math/arith/ordinary_key.h"
+#include "math/arith/residue.h"
 #include "storage/formats/key_file.h"
+#include "storage/run/manifest.h"
 #include "storage/run/settings.h"
-#include "storage/run/view.h"
 
 namespace pqrsa {
 
@@ -56,5 +60,32 @@ std::vector<u64> read_positions(const ShardReader& shard, const Streams& streams
 // A checksum that adds up over ranges, and changes if any one hint does.
 u64 origin_of(u64 first, std::span<const Hint> hints);
 u64 origin_of(const HintSource& source, PrimeRange range);
+
+// The items in a task's cost that are work on primes.
+
+constexpr std::string_view kSearchedPrimes = "searched", kConfirmedPrimes = "confirmed",
+                           kRegeneratedPrimes = "regenerated", kPrimeRoots = "roots";
+
+// Where a key's primes come from: its streams and hints, or an imported key's own file.
+
+struct PrimeSource {
+  KeyParams params;
+  std::function<Natural(PrimeRange)> primes;  // Side by side.
+  std::function<u64(PrimeRange)> origin;
+  u64 longest_bits =
+      params.prime_bits;  // Only a key from PEM can have longer primes than its parameters say.
+
+  static PrimeSource from_hints(const KeyParams& params, const Secret& seed, const HintSource& hints);
+  static PrimeSource from_key(const std::shared_ptr<const SecretKey>& key, const Secret& seed);
+
+  // The primes' powers, side by side in factor_limbs() each.
+  Natural factors(PrimeRange range) const;
+
+  // All of them, for a key of ordinary size.
+  std::vector<OrdinaryKey::PrimePower> prime_powers() const;
+
+  // The product of the factors' residues. They are fetched a few at a time.
+  Residue residue(const ResidueRing& ring, PrimeRange range) const;
+};
 
 }  // namespace pqrsa

@@ -7,8 +7,8 @@
 #include "jobs/keygen/own_key.h"
 #include "jobs/keygen/product_tree.h"
 #include "math/arith/tree.h"
-#include "math/primes/rebalancing.h"
-#include "storage/run/key_backup.h"
+#include "math/primes/stream.h"
+#include "storage/run/durable.h"
 
 namespace pqrsa {
 namespace {

@@ -4,17 +4,16 @@
 #include <set>
 
 #include "base/units.h"
-#include "engine/integers/run_plan_store.h"
+#include "engine/integers/graph.h"
 #include "engine/integers/tile_plan.h"
 #include "jobs/keygen/key_writing.h"
-#include "jobs/keygen/known_hints.h"
 #include "jobs/keygen/own_key.h"
 #include "jobs/keygen/prime_batches.h"
 #include "jobs/keygen/product_tree.h"
 #include "jobs/scratch.h"
 #include "math/arith/tree.h"
 #include "math/factoring/attack_costs.h"
-#include "storage/run/key_backup.h"
+#include "storage/run/durable.h"
 
 namespace pqrsa {
 namespace {

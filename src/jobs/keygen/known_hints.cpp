@@ -1,4 +1,4 @@
-#include "jobs/keygen/known_hints.h"
+#include "jobs/keygen/prime_batches.h"
 
 #include <fmt/format.h>
 

@@ -1,8 +1,8 @@
 #include "jobs/keygen/prime_batches.h"
 
 #include <fmt/format.h>
-
 #include <fmt/ranges.h>
+
 #include <numeric>
 #include <set>
 #include <sstream>
@@ -11,9 +11,8 @@
 #include "base/machine.h"
 #include "base/threads.h"
 #include "engine/integers/planner.h"
-#include "jobs/keygen/known_hints.h"
-#include "jobs/prime_work.h"
-#include "math/primes/confirm.h"
+#include "jobs/keygen/key_layout.h"
+#include "math/primes/search.h"
 
 namespace pqrsa {
 namespace {

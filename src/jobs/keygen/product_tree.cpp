@@ -7,9 +7,9 @@
 
 #include "base/clock.h"
 #include "base/machine.h"
-#include "engine/integers/run_plan_store.h"
+#include "engine/integers/graph.h"
 #include "engine/integers/tile_plan.h"
-#include "jobs/prime_work.h"
+#include "jobs/keygen/key_layout.h"
 #include "math/arith/tree.h"
 
 namespace pqrsa {

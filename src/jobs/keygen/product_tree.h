@@ -3,7 +3,7 @@
 #pragma once
 
 #include "engine/integers/product.h"
-#include "jobs/keygen/prime_source.h"
+#include "jobs/keygen/key_layout.h"
 
 namespace pqrsa {
 

@@ -5,8 +5,8 @@
 
 #include "jobs/audit/audit.h"
 #include "jobs/check/check.h"
-#include "jobs/file_digests.h"
-#include "jobs/key_use/key_commands.h"
+#include "jobs/input_file.h"
+#include "jobs/key_use/key_use.h"
 #include "jobs/keygen/keygen.h"
 #include "jobs/multiply/multiply.h"
 #include "jobs/ordinary/prime_lists.h"

@@ -3,15 +3,15 @@
 #include <fmt/format.h>
 
 #include "base/units.h"
+#include "engine/integers/graph.h"
+#include "engine/integers/linear_passes.h"
 #include "engine/integers/part_file.h"
 #include "engine/integers/product.h"
-#include "engine/integers/ranges.h"
-#include "engine/integers/run_plan_store.h"
-#include "engine/integers/source.h"
+#include "engine/integers/stored.h"
 #include "jobs/delivery.h"
-#include "jobs/file_digests.h"
+#include "jobs/input_file.h"
 #include "jobs/scratch.h"
-#include "math/arith/ntt_primes.h"
+#include "math/arith/ntt_plan.h"
 
 namespace pqrsa {
 namespace {
@@ -46,7 +46,7 @@ void write_text(const Multiplication& job, const TaskEnvironment& env, const Del
     env.check(kProductName, value, product.expected_residue());
   } catch (const BadShard& error) {
     FolderCatalog(env.store.root).remove(kWorkFolder);
-    throw Error(Status::kStorage, error.what(), "run the command again, which computes it again");
+    throw error.for_next_job();
   }
   delivery.write(job.out, Access::kUmask, [&](const File& out) { write_number_line(out, value, job.base); });
 }

@@ -1,4 +1,4 @@
-#include "jobs/ordinary/ordinary_keys.h"
+#include "jobs/ordinary/key_conversion.h"
 
 #include <fmt/format.h>
 
@@ -6,13 +6,13 @@
 
 #include "base/units.h"
 #include "jobs/input_file.h"
-#include "jobs/keygen/prime_source.h"
+#include "jobs/keygen/key_layout.h"
 #include "jobs/number_file.h"
 #include "math/arith/tree.h"
 #include "math/primes/primality.h"
-#include "math/primes/rebalancing.h"
+#include "math/primes/stream.h"
 #include "storage/files/output.h"
-#include "storage/formats/key_folder.h"
+#include "storage/formats/key_file.h"
 #include "storage/formats/pem.h"
 
 namespace pqrsa {
@@ -82,7 +82,7 @@ void check_pem(const fs::path& path, const PemKey& key, const KeyParams& params)
 
 void export_pem(const fs::path& out, const fs::path& key, bool pkcs1, u64 exponent,
                 const Settings& settings) {
-  const bool secret = read_header(File::open(key), Status::kUsage).kind == kSecretKeyKind;
+  const bool secret = is_secret_key(key);
   const KeyInfo info = read_key_info(key);
   require_pem_form(info, secret, exponent);
   PemKey pem{1, info.exponent(exponent), {}, info.params};

@@ -8,7 +8,7 @@
 #include "jobs/delivery.h"
 #include "jobs/input_file.h"
 #include "jobs/keygen/prime_batches.h"
-#include "jobs/ordinary/ordinary_keys.h"
+#include "jobs/ordinary/key_conversion.h"
 #include "math/factoring/attack_costs.h"
 #include "math/primes/candidates.h"
 #include "storage/formats/seed.h"

@@ -35,4 +35,11 @@ bool recombine(Limbs out, u64 first, double* plane, const FftPlan& plan);
 // Returns what is carried out of a.
 i64 add_signed(Limbs a, i64 x);
 
+// The floating-point transform has a length that is a power of two. A product that is somewhat too long for
+// one is found modulo B^m + 1 by that length, and modulo B^k + 1 by a half, a quarter or an eighth of it.
+// B is 2^64.
+
+// out = a * b, where a is the longer. False if no such lengths fit, or a transform fails its check.
+bool multiply_by_two_moduli(Limbs out, ConstLimbs a, ConstLimbs b);
+
 }  // namespace pqrsa

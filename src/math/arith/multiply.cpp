@@ -7,8 +7,8 @@
 
 #include "base/clock.h"
 #include "base/threads.h"
+#include "math/arith/fft_passes.h"
 #include "math/arith/tuning.h"
-#include "math/arith/two_moduli.h"
 #include "math/kernels/kernel.h"
 
 namespace pqrsa {

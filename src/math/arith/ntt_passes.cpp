@@ -9,7 +9,7 @@
 #include <mutex>
 #include <vector>
 
-#include "math/arith/matrix_passes.h"
+#include "math/arith/tuning.h"
 #include "math/kernels/kernel.h"
 
 namespace pqrsa {

@@ -2,7 +2,7 @@
 
 #include "base/crypto.h"
 #include "base/error.h"
-#include "math/arith/fiat_tree.h"
+#include "math/arith/power_steps.h"
 
 namespace pqrsa {
 namespace {

@@ -7,7 +7,6 @@
 #include "math/arith/constant_time.h"
 #include "math/arith/lane_numbers.h"
 #include "math/arith/power.h"
-#include "math/arith/word_powers.h"
 
 namespace pqrsa {
 namespace {

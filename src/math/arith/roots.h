@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "math/arith/natural.h"
-#include "math/arith/power_ways.h"
+#include "math/arith/power.h"
 
 namespace pqrsa {
 

@@ -1,9 +1,12 @@
-// The thresholds of in-memory arithmetic. Tests lower them, to cross each one with small numbers.
+// The thresholds of in-memory arithmetic, and how its passes go through memory.
 #pragma once
 
+#include "base/threads.h"
 #include "math/kernels/fft.h"
 
 namespace pqrsa {
+
+// Tests lower the thresholds, to cross each one with small numbers.
 
 struct Tuning {
   u64 crossover_limbs = 0;          // From here on the transform multiplies. Zero leaves it to the kernel.
@@ -20,5 +23,21 @@ struct Tuning {
 
 // Not to be changed while any thread computes.
 inline Tuning tuning;
+
+// How the passes of both transforms go through a matrix in memory.
+
+constexpr u64 kCacheLineBytes = 64;
+constexpr u64 kRowsAhead = 4;  // A strip's rows are too far apart for the hardware to prefetch.
+
+template <class Body>
+void share_out(u64 count, u64 values, u64 buffer_values, const Body& body) {
+  values < tuning.threaded_values ? body(0, count)
+                                  : parallel_ranges_holding(count, buffer_values * sizeof(double), body);
+}
+
+inline void prefetch(const void* memory, u64 bytes) {
+  for (u64 at = 0; at < bytes; at += kCacheLineBytes)
+    __builtin_prefetch(static_cast<const char*>(memory) + at);
+}
 
 }  // namespace pqrsa

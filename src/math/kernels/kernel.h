@@ -7,8 +7,8 @@
 #include "math/kernels/fft.h"
 #include "math/kernels/gcd.h"
 #include "math/kernels/ntt.h"
+#include "math/kernels/power.h"
 #include "math/kernels/trial.h"
-#include "math/kernels/word_power.h"
 
 namespace pqrsa {
 
@@ -26,7 +26,7 @@ struct LaneFunctions {
   void (*gcd)(const GcdArgs& job);
   FftFunctions fft;  // Nulls where GMP does better.
   NttFunctions ntt;
-  // See peak_lanes.h. `sink` has a value for each lane.
+  // See lane_code.h. `sink` has a value for each lane.
   void (*spin_multiplies)(u64 rounds, double* sink);
   void (*spin_mixed)(u64 rounds, double* sink);
 };

@@ -5,7 +5,6 @@
 
 #include "math/kernels/complex_lanes.h"
 #include "math/kernels/power.h"
-#include "math/kernels/scaled_lanes.h"
 
 namespace pqrsa {
 

@@ -1,11 +1,11 @@
-// The modular power of word_power.h. `Words` adds the low half of a product of words to a sum, and the high
+// The integer kernel of power.h. `Words` adds the low half of a product of words to a sum, and the high
 // half too if they have 52 bits. Shorter words have their whole product in the low half.
 #pragma once
 
 #include <utility>
 
 #include "math/kernels/inlining.h"
-#include "math/kernels/word_power.h"
+#include "math/kernels/power.h"
 
 namespace pqrsa {
 

@@ -1,10 +1,11 @@
-// What a rank prepares once for all its searches of one key.
+// What a rank prepares once for all its searches of one key, and the confirmation of what others have found.
 #pragma once
 
 #include <map>
 #include <mutex>
+#include <optional>
 
-#include "base/topology.h"
+#include "base/machine.h"
 #include "math/primes/candidates.h"
 #include "math/primes/sieve_plan.h"
 
@@ -51,5 +52,12 @@ u64 threads_that_pay(u64 threads, u64 cores, const std::function<double(u64)>& r
 
 // Fermat tests a second, on that many threads at once, over a tenth of a second or more.
 double test_rate(u64 prime_bits, u64 threads);
+
+// The second opinion on a batch of hints. Residues catch neither a composite nor a skipped prime.
+
+// Every hint gets a strong test to base 3, and each stream whose number is a multiple of `recheck_every` is
+// searched again, unless that is 0. Returns a stream whose hint is wrong, if there is one.
+std::optional<u64> find_wrong_hint(const PrimeFinder& finder, u64 first, std::span<const u64> hints,
+                                   u64 recheck_every);
 
 }  // namespace pqrsa

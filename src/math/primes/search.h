@@ -4,7 +4,7 @@
 #include <functional>
 #include <memory>
 
-#include "math/primes/stream_cursor.h"
+#include "math/primes/round.h"
 
 namespace pqrsa {
 

@@ -97,4 +97,9 @@ class StreamReader {
 Natural regenerate_primes(const Streams& streams, u64 first, std::span<const Hint> hints);
 Natural regenerate_primes(const Streams& streams, u64 first, std::span<const u64> positions);
 
+// A rebalanced key's public exponent, from short private ones. docs/streams.md defines it.
+
+// `primes` are all the key's, side by side.
+mpz_class rebalanced_exponent_vartime(const Secret& seed, const KeyParams& params, ConstLimbs primes);
+
 }  // namespace pqrsa

@@ -3,7 +3,7 @@
 
 #include <utility>
 
-#include "storage/files/io_meter.h"
+#include "storage/files/system.h"
 #include "storage/files/temporaries.h"
 
 namespace pqrsa {

@@ -11,7 +11,6 @@
 #include "base/clock.h"
 #include "base/crypto.h"
 #include "base/threads.h"
-#include "storage/files/io_meter.h"
 #include "storage/files/system.h"
 
 namespace pqrsa {
@@ -160,6 +159,11 @@ int error_of_change(const std::vector<fs::path>& needed, const std::function<i64
        code == ENOENT && std::ranges::all_of(needed, file_exists) && retries.wait();)
     code = error_of(needed.back(), call);
   return code;
+}
+
+fs::path nearest_folder(fs::path dir) {
+  for (dir = fs::absolute(dir); !file_exists(dir);) dir = dir.parent_path();
+  return dir;
 }
 
 fs::path folder_of(const fs::path& path) { return path.has_parent_path() ? path.parent_path() : "."; }

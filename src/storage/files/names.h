@@ -35,6 +35,8 @@ class TrustInListings {
 int error_of_change(const std::vector<fs::path>& needed, const std::function<i64()>& call);
 
 fs::path folder_of(const fs::path& path);  // "." for a bare name.
+// `dir`, or the nearest folder above it that exists.
+fs::path nearest_folder(fs::path dir);
 void make_folders(const fs::path& path);
 // The entries of a folder, sorted; none if it does not exist.
 std::vector<fs::path> list_folder(const fs::path& path);

@@ -5,6 +5,7 @@
 
 #include "math/primes/stream.h"
 #include "storage/formats/flat_file.h"
+#include "storage/formats/seed.h"
 
 namespace pqrsa {
 
@@ -37,6 +38,16 @@ struct KeyInfo {
 
 // Of a key.pub or a key.sec.
 KeyInfo read_key_info(const fs::path& path);
+bool is_secret_key(const fs::path& path);
+
+// What the header of either file says of the key's origin, unchecked. Only key.sec has the last two.
+struct KeyHeader {
+  Document params;
+  std::string fingerprint, seed_check, seed_file;
+
+  static KeyHeader of(const fs::path& path);
+};
+PQRSA_RECORD(KeyHeader, params, fingerprint, seed_check, seed_file)
 
 struct PublicKey {
   KeyInfo info;
@@ -91,5 +102,18 @@ class SecretKey {
   Document fields_;
   HashedBody body_;
 };
+
+// Both files and a seed in a folder, for a key that is whole in memory.
+
+// `write_secret` fills key.sec, and is empty for a public key. A half of this key that is there already is
+// kept, and a half of any other is refused.
+KeyInfo write_key_folder(const fs::path& dir, const KeyParams& params, ConstLimbs modulus,
+                         const mpz_class& long_exponent, const fs::path& seed_file,
+                         const std::function<void(const File&, const KeyInfo&)>& write_secret);
+
+// For an imported key, whose primes are stored whole under a seed that is made if there is none.
+KeyInfo write_imported_key(const fs::path& dir, const KeyParams& params, ConstLimbs modulus,
+                           const mpz_class& long_exponent, ConstLimbs primes, u64 prime_bits,
+                           const fs::path& seed_file);
 
 }  // namespace pqrsa

@@ -12,7 +12,6 @@
 #include <optional>
 #include <sstream>
 
-#include "storage/formats/openssl.h"
 #include "storage/formats/text.h"
 
 namespace pqrsa {

@@ -7,7 +7,25 @@
 #include <string>
 #include <vector>
 
+#include "base/error.h"
+
 namespace pqrsa {
+
+// Ownership of OpenSSL's objects.
+
+// Null stays null.
+template <auto Free, class Type>
+auto if_any(Type* pointer) {
+  return std::unique_ptr<Type, decltype(Free)>(pointer, Free);
+}
+
+template <auto Free, class Type>
+auto owned(Type* pointer) {
+  CHECK(pointer != nullptr);
+  return if_any<Free>(pointer);
+}
+
+// The keys.
 
 struct FoundKey {
   std::shared_ptr<EVP_PKEY> key;  // Null if OpenSSL cannot open it.

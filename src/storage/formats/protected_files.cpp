@@ -52,11 +52,8 @@ bool seems_a_seed(const fs::path& path) {
 }
 
 bool is_seed_of(const fs::path& secret_key, const fs::path& out) {
-  return !is_stream(secret_key) && is_so([&] {
-    const Json recorded =
-        read_header(File::open(secret_key), Status::kUsage).fields.json().value("seed_file", Json());
-    return recorded.is_string() && is_same_file(recorded.get<std::string>(), out);
-  });
+  return !is_stream(secret_key) &&
+         is_so([&] { return is_same_file(KeyHeader::of(secret_key).seed_file, out); });
 }
 
 }  // namespace

@@ -6,10 +6,12 @@
 #include <algorithm>
 #include <array>
 
+#include "base/stop.h"
 #include "storage/files/system.h"
+#include "storage/formats/key_file.h"
 #include "storage/formats/seed.h"
+#include "storage/run/manifest.h"
 #include "storage/run/ownership.h"
-#include "storage/run/view.h"
 
 namespace pqrsa {
 namespace {
@@ -130,14 +132,26 @@ bool lies_below(const fs::path& path, const char* manifest_name) {
 }
 
 void require_usable(const fs::path& durable_dir) {
-  fs::path nearest = fs::absolute(durable_dir);
-  while (!file_exists(nearest)) nearest = nearest.parent_path();
-  if (access((nearest / ".").c_str(), W_OK | X_OK) != 0) throw FileError("write in", durable_dir, errno);
+  if (access((nearest_folder(durable_dir) / ".").c_str(), W_OK | X_OK) != 0)
+    throw FileError("write in", durable_dir, errno);
   if (!file_exists(durable_dir)) return;
   require_own_folder(durable_dir);
   if (!RunView::exists(durable_dir)) return;
   throw Error(Status::kUsage, durable_dir.string() + " is a run, and cannot be a durable directory too",
               "name a new directory");
+}
+
+bool has_same_bytes(const fs::path& a, const fs::path& b) {
+  if (!file_exists(b)) return false;
+  const File first = File::open(a), second = File::open(b);
+  const u64 bytes = first.size();
+  if (second.size() != bytes) return false;
+  std::vector<u8> ours(kMiB), theirs(kMiB);
+  for (u64 at = 0; at < bytes; at += kMiB) {
+    throw_if_stopped();
+    if (first.read_at(ours, at) != second.read_at(theirs, at) || ours != theirs) return false;
+  }
+  return true;
 }
 
 }  // namespace
@@ -260,5 +274,36 @@ bool is_within(const fs::path& path, const fs::path& folder) {
 
 bool lies_in_a_run(const fs::path& path) { return lies_below(path, kManifestFile); }
 bool lies_in_a_durable(const fs::path& path) { return lies_below(path, kManifestCopy); }
+
+void copy_secret_key(const fs::path& from, const fs::path& to) {
+  despite_passing_faults(folder_of(to), [&] {
+    const TemporaryName temporary(temporary_beside(to));
+    File file = File::create(temporary.path(), Access::kOwner);
+    copy_bytes(file, File::open(from), UINT64_MAX, throw_if_stopped);
+    file.sync_and_close();
+    if (!has_same_bytes(from, temporary.path()))
+      throw Error(Status::kStorage, "the copy of " + from.string() + " does not read back as it was written");
+    replace_file(temporary.path(), to);
+  });
+  remove_temporaries_beside(to);
+}
+
+void keep_secret_key(const fs::path& run_dir, const fs::path& secret_key) {
+  const fs::path durable = durable_of(run_dir), copy = durable / kSecretKeyFile;
+  if (durable.empty()) return;
+  try {
+    const std::string fingerprint = KeyHeader::of(secret_key).fingerprint;
+    if (file_exists(copy) && KeyHeader::of(copy).fingerprint != fingerprint)
+      throw Error(Status::kUsage, copy.string() + " is another key");
+    if (!has_same_bytes(secret_key, copy)) copy_secret_key(secret_key, copy);
+    if (read_note(durable / kFingerprintFile) != fingerprint + "\n")
+      replace_text(durable / kFingerprintFile, fingerprint + "\n", Access::kUmask);
+  } catch (const Error& error) {
+    if (error.status() == Status::kStopped) throw;
+    say(Error(error.status(),
+              fmt::format("warning: key.sec is not kept in the durable directory: {}", error.what()),
+              fmt::format("correct that, and run `pqrsa resume {}`; or copy it yourself", run_dir.string())));
+  }
+}
 
 }  // namespace pqrsa

@@ -40,4 +40,15 @@ bool is_within(const fs::path& path, const fs::path& folder);
 bool lies_in_a_run(const fs::path& path);
 bool lies_in_a_durable(const fs::path& path);
 
+// The copy of a finished key.sec, and its fingerprint, in the run's durable directory.
+
+constexpr const char* kFingerprintFile = "key.fingerprint";
+
+// `secret_key` is the run's own, under any name. It does nothing for a run without a durable directory, and
+// never replaces another key. A failure is only a warning, since the key itself is made.
+void keep_secret_key(const fs::path& run_dir, const fs::path& secret_key);
+
+// Writes a private copy, whole or not at all, in place of whatever is at `to`.
+void copy_secret_key(const fs::path& from, const fs::path& to);
+
 }  // namespace pqrsa

@@ -1,9 +1,15 @@
 #include "storage/run/outputs.h"
 
-#include "storage/files/marker_file.h"
+#include <fmt/format.h>
 
 namespace pqrsa {
 namespace {
+
+std::string text_of_mark(const fs::path& path, const Secret& key, std::string_view claim) {
+  const std::string info = fmt::format("pqrsa mark 1\nclaim={}\nname={}\n",
+                                       to_hex(Sha256().add(claim).finish()), path.filename().string());
+  return to_hex(key.derive(info).bytes);
+}
 
 fs::path claim_of(const Store& store, const fs::path& out, const fs::path& file) {
   const Digest name = Sha256().add(out.string() + "\n" + File::open(file).identity()).finish();
@@ -13,6 +19,15 @@ fs::path claim_of(const Store& store, const fs::path& out, const fs::path& file)
 bool is_file(const fs::path& out) { return !is_stream(out) && file_exists(out); }
 
 }  // namespace
+
+void set_mark(const fs::path& path, const Secret& key, std::string_view claim) {
+  make_folders(path.parent_path());
+  replace_text(path, text_of_mark(path, key, claim), Access::kOwner);
+}
+
+bool has_mark(const fs::path& path, const Secret& key, std::string_view claim) {
+  return read_note(path) == text_of_mark(path, key, claim);
+}
 
 void claim_output(const Store& store, const fs::path& out, const fs::path& file) {
   if (!is_stream(out)) set_mark(claim_of(store, out, file), store.secret);

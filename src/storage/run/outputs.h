@@ -1,9 +1,19 @@
-// The user's files that a run writes, and how it knows them again.
+// How a run knows again what it has written.
 #pragma once
 
-#include "storage/run/view.h"
+#include "base/crypto.h"
+#include "storage/files/files.h"
+#include "storage/run/manifest.h"
 
 namespace pqrsa {
+
+// A small file by which one job tells the next that something is so. Only a key's holder can make one.
+
+// A mark holds for one file name, and one claim.
+void set_mark(const fs::path& path, const Secret& key, std::string_view claim = {});
+bool has_mark(const fs::path& path, const Secret& key, std::string_view claim = {});
+
+// The user's files that a run writes, and how it knows them again.
 
 // Holds a mark for each file that a job has been about to give an output's name.
 constexpr const char* kDeliveringFolder = "work/delivering.d";

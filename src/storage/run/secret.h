@@ -1,7 +1,7 @@
 // A run's secret, from which its shards' keys and its manifest's MAC come, and where its seed lies.
 #pragma once
 
-#include "storage/run/view.h"
+#include "storage/run/manifest.h"
 
 namespace pqrsa {
 

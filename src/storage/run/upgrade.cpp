@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "base/bare_document.h"
+#include "base/record.h"
 #include "storage/files/temporaries.h"
 #include "storage/run/outputs.h"
 #include "storage/run/ownership.h"
@@ -54,6 +54,7 @@ class RunUpgrade {
     }
     if (!ended && run.marked_finished()) remove_tree(dir / kFinishedFile);
     remove_old_drafts(dir);
+    remove_tree(dir / "work/root");  // It blinded in another way, so this is of no use.
     if (file_exists(dir / kVerdictFile)) adopted.vouch_for(kVerdictFile, read_text(dir / kVerdictFile, kGiB));
     adopted.write_manifest();
   }

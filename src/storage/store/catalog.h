@@ -46,6 +46,9 @@ class BadShard : public Error {
     return error;
   }
 
+  // For one that shows after the last task, and has been removed.
+  Error for_next_job() const { return {status(), what(), "run the command again, which computes it again"}; }
+
   const std::string& name() const { return name_; }
 
   // The file may yet show up, or be there for other nodes, so it is never moved or deleted for this.

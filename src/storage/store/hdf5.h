@@ -1,4 +1,4 @@
-// The HDF5 container of a shard; docs/formats.md has the layout. Only this and hdf5_driver.h call HDF5.
+// The HDF5 container of a shard; docs/formats.md has the layout. Nothing else calls HDF5.
 //
 // HDF5 lays out the file and holds the small parts. The limbs are one contiguous dataset, which callers read
 // and write by offset, so bulk I/O takes no lock.

@@ -9,8 +9,8 @@
 #include <map>
 #include <memory>
 
-#include "base/packing.h"
 #include "base/record.h"
+#include "base/types.h"
 
 namespace pqrsa {
 

@@ -9,7 +9,7 @@
 
 #include "base/clock.h"
 #include "base/threads.h"
-#include "storage/store/held.h"
+#include "storage/store/rank_store.h"
 
 namespace pqrsa {
 namespace {

@@ -6,8 +6,8 @@
 #include <memory>
 
 #include "base/buffer.h"
-#include "base/packing.h"
 #include "base/record.h"
+#include "base/types.h"
 #include "storage/store/catalog.h"
 #include "storage/store/hdf5.h"
 #include "storage/store/parcel.h"

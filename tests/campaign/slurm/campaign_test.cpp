@@ -5,7 +5,7 @@
 
 #include "base/json.h"
 #include "base/machine.h"
-#include "campaign/slurm/accounts.h"
+#include "campaign/slurm/action_list.h"
 #include "campaign/slurm/hook_loop.h"
 #include "tests/support/simulated_slurm.h"
 

@@ -45,7 +45,8 @@ class OneJob {
       : dir_(dir),
         catalog_(dir),
         leases_(dir, id, kOptions.lease_seconds),
-        run_progress_(job, dir, id),
+        run_progress_(
+            job, [](const Fleet&) { return ProgressWeights(); }, dir, id),
         master_(job, catalog_, 1, kOptions,
                 {.send = [this](u64, const MasterMessage& order) { task_ = order.task; },
                  .record = [](const TimingRecord&) {},

@@ -7,7 +7,7 @@
 
 #include "base/json.h"
 #include "campaign/forecast/simulated_job.h"
-#include "engine/integers/run_plan_store.h"
+#include "engine/integers/graph.h"
 #include "jobs/keygen/prime_batches.h"
 #include "jobs/keygen/product_tree.h"
 #include "tests/support/folder.h"

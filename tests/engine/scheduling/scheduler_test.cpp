@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "campaign/forecast/memory_catalog.h"
+#include "campaign/forecast/simulated_store.h"
 
 namespace pqrsa {
 namespace {

@@ -1,7 +1,7 @@
+#include "math/arith/fft_passes.h"
 #include "base/threads.h"
 #include "math/arith/multiply.h"
 #include "math/arith/tuning.h"
-#include "math/arith/two_moduli.h"
 #include "tests/support/numbers.h"
 
 namespace pqrsa {

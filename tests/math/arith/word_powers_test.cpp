@@ -1,4 +1,4 @@
-#include "math/arith/word_powers.h"
+#include "math/arith/lane_numbers.h"
 
 #include "tests/support/numbers.h"
 

@@ -1,8 +1,8 @@
 #include <cmath>
 #include <numbers>
 
+#include "math/factoring/attack_costs.h"
 #include "math/factoring/methods.h"
-#include "math/factoring/smoothness.h"
 #include "tests/support/numbers.h"
 
 namespace pqrsa {

@@ -1,8 +1,8 @@
-#include "math/factoring/perfect_power.h"
+#include "math/factoring/methods.h"
 
 #include <gtest/gtest.h>
 
-#include "math/factoring/verdict.h"
+#include "math/factoring/audit_plan.h"
 
 namespace pqrsa {
 namespace {

@@ -3,9 +3,9 @@
 #include <thread>
 
 #include "base/threads.h"
-#include "math/primes/confirm.h"
 #include "math/primes/loop_queue.h"
 #include "math/primes/primality.h"
+#include "math/primes/search.h"
 #include "tests/support/numbers.h"
 
 namespace pqrsa {

@@ -10,7 +10,7 @@
 #include "storage/formats/message_file.h"
 #include "storage/formats/nist.h"
 #include "storage/formats/seed.h"
-#include "storage/run/view.h"
+#include "storage/run/manifest.h"
 #include "tests/support/folder.h"
 
 namespace pqrsa {

@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "storage/run/cleanup.h"
+#include "storage/run/trusted.h"
 #include "storage/run/upgrade.h"
 #include "tests/support/folder.h"
 

@@ -3,7 +3,7 @@
 #include <gtest/gtest.h>
 #include <sys/stat.h>
 
-#include "engine/scheduling/tile_table.h"
+#include "engine/scheduling/worker_table.h"
 #include "tests/support/folder.h"
 #include "tests/support/simulated_wires.h"
 
