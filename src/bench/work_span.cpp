@@ -130,7 +130,7 @@ void time_other_tasks(Spans& spans, u64 range_bytes) {
   };
   const std::string range = format_size(range_bytes);
   timer.time(x.node, range);
-  timer.time(comparison(graph, "work/compared.h5", x, x), range);
+  timer.time(comparison(graph, "work/compared.h5", x, x, true), range);
   timer.time(hashing(graph, "work/hashed.h5", x, range_bytes, {"span"}, ""), range);
   timer.time(writing(graph, "work/written.h5", x, "out", 0, range_bytes), range);
   timer.time(graph.product("work/product.h5", part(0, kWholeShare), part(1, kWholeShare)).node,

@@ -34,7 +34,9 @@ void add_checkpoints(Price& price, const Proposal& proposal, const CostModel& mo
   const double each = bytes / model.bytes_per_second(),
                period = std::max(proposal.settings.checkpoint_seconds, each / kMostSavingShare);
   price.loss_seconds = std::min(work.seconds, period + each);
-  const double count = std::floor(std::min(work.seconds / period, made_bytes / bytes)),
+  // Within its share of the time, the master still saves at the moments when less than all is new.
+  const double count = std::min({std::floor(work.seconds / proposal.settings.checkpoint_seconds),
+                                 work.seconds / period, made_bytes / bytes}),
                seconds = count * each;
   if (count == 0) return;
   price.stages.push_back({.stage = "checkpoint",

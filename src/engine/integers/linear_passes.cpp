@@ -62,10 +62,18 @@ PQRSA_RECORD(HashNote, root)
 // compares the residues.
 struct Compare {
   static constexpr const char* kOperation = "compare";
+  static constexpr u64 kPieceLimbs = kMiB / kLimbBytes;
   std::string a, b;
+  bool expects_equal = false;
   RangeTask share;
 
-  Cost cost() const { return {.read_limbs = 2 * share.count, .read_files = 2}; }
+  // Each of a large node's threads reads one piece in any case.
+  Cost cost() const {
+    constexpr u64 kMostThreads = 128;
+    return {
+        .read_limbs = 2 * (expects_equal ? share.count : std::min(share.count, kMostThreads * kPieceLimbs)),
+        .read_files = 2};
+  }
   std::vector<std::string> operands() const { return {a, b}; }
 
   void run(const TaskEnvironment& env, const Task& task, TaskContext& context) const {
@@ -74,7 +82,6 @@ struct Compare {
   }
 
   int compare_range(const TaskEnvironment& env) const {
-    constexpr u64 kPieceLimbs = kMiB / kLimbBytes;
     Operand left(env, a), right(env, b);
     const u64 pieces = ceil_div(share.count, kPieceLimbs);
     std::vector<int> signs(pieces);  // From the top.
@@ -99,7 +106,7 @@ struct Compare {
     return sign;
   }
 };
-PQRSA_RECORD(Compare, a, b, share)
+PQRSA_PARTIAL_RECORD(Compare, (expects_equal), a, b, share)
 
 // A stored integer, as so many bytes.
 struct Scanned {
@@ -213,9 +220,10 @@ void add_source_operations(Operations& operations, const TaskEnvironment& env) {
   add_steps<Measure>(operations, env);
 }
 
-Node comparison(const Graph& graph, const std::string& name, const Stored& a, const Stored& b) {
-  return over_ranges(graph.task(name), Compare{a.node.name, b.node.name}, std::max(a.limbs, b.limbs),
-                     graph.range_limbs(), {a.node, b.node});
+Node comparison(const Graph& graph, const std::string& name, const Stored& a, const Stored& b,
+                bool expects_equal) {
+  return over_ranges(graph.task(name), Compare{a.node.name, b.node.name, expects_equal},
+                     std::max(a.limbs, b.limbs), graph.range_limbs(), {a.node, b.node});
 }
 
 int compared(const Store& store, const std::string& name) {

@@ -19,8 +19,9 @@ void add_source_operations(Operations& operations, const TaskEnvironment& env);
 
 // Passes that read a stored integer.
 
-// The sign of a - b, which compared() then reads. It deletes neither.
-Node comparison(const Graph& graph, const std::string& name, const Stored& a, const Stored& b);
+// The sign of a - b, which compared() then reads. It deletes neither. Only equal ones are read whole.
+Node comparison(const Graph& graph, const std::string& name, const Stored& a, const Stored& b,
+                bool expects_equal = false);
 int compared(const Store& store, const std::string& name);
 
 // The hash tree of x as `bytes` bytes, which hashed() then reads. It is as secret as x.

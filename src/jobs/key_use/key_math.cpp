@@ -186,7 +186,7 @@ void KeyMath::require(const Node& comparison, int sign, const std::string& probl
 }
 
 void KeyMath::require_equal(const Stored& a, const Stored& b, const std::string& problem) {
-  require(comparison(graph_.in_stage("compare"), in_work("equal"), a, b), 0, problem);
+  require(comparison(graph_.in_stage("compare"), in_work("equal"), a, b, true), 0, problem);
 }
 
 void KeyMath::write_out(const Stored& x) {

@@ -292,7 +292,7 @@ PrivateKey::Root PrivateKey::root(const Stored& input, const mpz_class& e, bool 
   const Stored again =
       n.product(checking, in_check(inverse ? "unit" : "again"), {{x, e}, {c, inverse ? 1 : 0}});
   const Stored expected = inverse ? checking.sum(in_check("one"), {.limbs = 1, .constant = 1}) : c;
-  const Node same = comparison(checking, in_check(inverse ? "is-one" : "same"), again, expected);
+  const Node same = comparison(checking, in_check(inverse ? "is-one" : "same"), again, expected, true);
   return {x, task_node(checking.task(kRootCheckName).doing(CheckRoot{same.name, trees_->dummy()}), {same},
                        {again.node})};
 }

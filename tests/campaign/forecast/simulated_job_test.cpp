@@ -45,10 +45,10 @@ TEST(SimulatedJob, NodesShareTheFilesystem) {
 }
 
 TEST(SimulatedJob, AHeldIntegerGoesToTheDiskOnlyIfATaskNeedsItsRoom) {
-  const Fleet one{{.memory_bytes = 2 * kBytes, .local_bytes = kGiB}};
+  const Fleet one{{.memory_bytes = 3 * kBytes, .local_bytes = kGiB}};
   SimulatedRun roomy, tight;
   EXPECT_DOUBLE_EQ(seconds_for(roomy, holder_and_reader(kBytes), one, {.local = kBytes}), 2);
-  EXPECT_DOUBLE_EQ(seconds_for(tight, holder_and_reader(2 * kBytes), one, {.local = kBytes}), 4);
+  EXPECT_DOUBLE_EQ(seconds_for(tight, holder_and_reader(3 * kBytes), one, {.local = kBytes}), 4);
   EXPECT_EQ(tight.most_local_bytes, kBytes);
   EXPECT_EQ(tight.catalog.most_bytes(), 0U);
 }
