@@ -6,7 +6,6 @@ import shlex
 import signal
 import subprocess
 from collections.abc import Callable
-from pathlib import Path
 
 from .cells import size
 from .measuring import (

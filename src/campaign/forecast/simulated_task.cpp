@@ -161,9 +161,8 @@ void SimulatedJob::keep(u64 rank) {
     if (task.holds) spilled += own.store.keep({kShardGroup, shard.id}, shard.bytes);
   }
   if (const std::optional<ExchangeRole>& exchange = task.exchange; exchange && exchange->tile_bytes != 0) {
-    spilled +=
-        own.store.keep({exchange->inputs.group, exchange->spent_bytes != 0 ? kRowTiles : kColumnTiles},
-                        exchange->tile_bytes);
+    spilled += own.store.keep({exchange->inputs.group, exchange->spent_bytes != 0 ? kRowTiles : kColumnTiles},
+                              exchange->tile_bytes);
   }
   begin_spill(rank, spilled);
 }

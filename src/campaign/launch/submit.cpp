@@ -267,7 +267,7 @@ void add_forecast(Examination& examined, const RunView& run) {
   Submission& submission = examined.submission;
   const bool is_new = read_recent_statuses(run.records_dir()).empty();
   const bool is_capped =
-      submission.has_primes && submission.cluster.max_core_hours != 0 && stage_of(run) != Stage::kDone;
+      submission.has_primes && submission.cluster.max_core_hours != 0 && stage_of(run) != RunStage::kDone;
   if (examined.proposal && !examined.forecast && (is_new || is_capped))
     examined.forecast = quick_forecast(*examined.proposal);
   if (!examined.forecast) return;

@@ -55,15 +55,15 @@ double core_hours_for_tree(const Campaign& campaign) {
              : tree * std::min(1.0, real(campaign.max_core_hours) / (campaign.search_core_hours + tree));
 }
 
-CoreHourAllowance grant_time(const Campaign& campaign, const PlaceAccounts& accounts, Stage stage, u64 cores,
-                             double usable_seconds) {
+CoreHourAllowance grant_time(const Campaign& campaign, const PlaceAccounts& accounts, RunStage stage,
+                             u64 cores, double usable_seconds) {
   if (campaign.max_core_hours == 0) return {usable_seconds};
   double unspent = 3600 * real(campaign.max_core_hours), promised = 0;
   for (const auto& [place, account] : accounts) {
     unspent -= account.core_seconds;
     promised += account.attempt.empty() ? 0 : account.granted_seconds * real(account.cores);
   }
-  const double kept = stage == Stage::kPrimes ? 3600 * core_hours_for_tree(campaign) : 0;
+  const double kept = stage == RunStage::kPrimes ? 3600 * core_hours_for_tree(campaign) : 0;
   const double affordable = std::floor((unspent - promised - kept) / real(cores));
   // A shorter job is not worth its start.
   if (affordable >= (std::isfinite(usable_seconds) ? std::clamp(usable_seconds / 100, 1.0, 60.0) : 1))
@@ -76,7 +76,7 @@ std::string about_spent_cap(const Campaign& campaign, const Observation& seen,
   const std::string spent =
       fmt::format("the cap of {} core-hours is spent", format_count(campaign.max_core_hours));
   const char* advice = "raise max_core_hours and submit again";
-  if (seen.stage != Stage::kPrimes) return fmt::format("{}; {}", spent, advice);
+  if (seen.stage != RunStage::kPrimes) return fmt::format("{}; {}", spent, advice);
   const double share =
       campaign.tree_core_hours == 0 ? 0 : grant.left_core_hours / (kTreeMargin * campaign.tree_core_hours);
   const auto primes = static_cast<u64>(std::min(real(seen.leading_primes), share * real(seen.primes)));
@@ -157,7 +157,7 @@ bool ActionList::has_pending(const std::string& place) const {
   });
 }
 
-bool ActionList::has_others(std::optional<Stage> stage) const {
+bool ActionList::has_others(std::optional<RunStage> stage) const {
   return std::ranges::any_of(jobs_, [&](const QueuedJob& job) {
     // The successor of a stuck job waits for it.
     const bool stuck = job.waits() && std::ranges::any_of(jobs_, [&](const QueuedJob& other) {
@@ -258,7 +258,7 @@ bool ActionList::is_barred(const std::string& place) {
   return account(place).fruitless_jobs >= campaign_.give_up_after;
 }
 
-void ActionList::fill(Stage stage, bool leaves) {
+void ActionList::fill(RunStage stage, bool leaves) {
   Places busy = taken();
   if (own_.is_job() && !leaves) busy.insert(own_.place);
   const auto held_for = [&](const std::string& place) {
@@ -289,7 +289,7 @@ void ActionList::fill(Stage stage, bool leaves) {
              leaves);
 }
 
-void ActionList::reserve(Stage stage) {
+void ActionList::reserve(RunStage stage) {
   const Places busy = taken();
   if (busy.size() != jobs_.size()) return;  // A job has queued its successor, so nodes can submit.
   Words places = places_to_reserve(campaign_, stage, busy);

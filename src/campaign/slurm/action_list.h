@@ -25,8 +25,8 @@ struct CoreHourAllowance {
   bool spent = false;  // And no running job will give any back.
   double left_core_hours = 0;
 };
-CoreHourAllowance grant_time(const Campaign& campaign, const PlaceAccounts& accounts, Stage stage, u64 cores,
-                             double usable_seconds);
+CoreHourAllowance grant_time(const Campaign& campaign, const PlaceAccounts& accounts, RunStage stage,
+                             u64 cores, double usable_seconds);
 
 // Why the run stops, with the smaller key that can still be finished.
 std::string about_spent_cap(const Campaign& campaign, const Observation& seen,
@@ -55,14 +55,14 @@ class ActionList {
   bool has_pending(const std::string& place) const;
   bool has_dependents() const;  // A job waits for another to end.
   // Whether any job may still do the run some good, or do that to this stage. Helpers cannot, alone.
-  bool has_others(std::optional<Stage> stage = std::nullopt) const;
+  bool has_others(std::optional<RunStage> stage = std::nullopt) const;
 
   // These return whether the job is in the queue.
   bool submit(Action action);
   bool add_successor(double seconds);
   // The place of a job that asks counts as taken, unless that job `leaves`. The new jobs then wait for it.
-  void fill(Stage stage, bool leaves);
-  void reserve(Stage stage);
+  void fill(RunStage stage, bool leaves);
+  void reserve(RunStage stage);
 
   // Of the jobs that have not begun.
   bool withdraw(const std::function<bool(const QueuedJob&)>& unwanted);

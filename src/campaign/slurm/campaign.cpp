@@ -36,20 +36,20 @@ u64 index_of(const std::string& place) { return std::stoull(place.substr(place.f
 
 }  // namespace
 
-Stage stage_of(const RunView& run) {
+RunStage stage_of(const RunView& run) {
   const Next next = run_status(run, false).next;
-  if (next == Next::kDone) return Stage::kDone;
-  if (next == Next::kStopped) return Stage::kStopped;
+  if (next == Next::kDone) return RunStage::kDone;
+  if (next == Next::kStopped) return RunStage::kStopped;
   if (kind_of(run).makes_key() && !file_exists(run.dir() / kPublicKeyFile)) {
     const std::vector<StageProgress> meters = survey_batches(run.dir(), KeyLayout::of(run));
-    if (!meters.empty() && meters.back().done < meters.back().total) return Stage::kPrimes;
+    if (!meters.empty() && meters.back().done < meters.back().total) return RunStage::kPrimes;
   }
-  return next == Next::kBigNode ? Stage::kBigNode : Stage::kTree;
+  return next == Next::kBigNode ? RunStage::kBigNode : RunStage::kTree;
 }
 
-bool NodeRoles::include(Stage stage) const {
-  return (stage == Stage::kPrimes && primes) || (stage == Stage::kTree && tree) ||
-         (stage == Stage::kBigNode && big);
+bool NodeRoles::include(RunStage stage) const {
+  return (stage == RunStage::kPrimes && primes) || (stage == RunStage::kTree && tree) ||
+         (stage == RunStage::kBigNode && big);
 }
 
 const CampaignClass* Campaign::class_of(const std::string& place) const {
@@ -178,7 +178,7 @@ std::optional<std::string> purpose_of(const std::string& run_id, const QueuedJob
   return job.index == "N/A" ? purpose : purpose + "." + job.index;
 }
 
-Words places_to_fill(const Campaign& campaign, Stage stage, const Places& taken,
+Words places_to_fill(const Campaign& campaign, RunStage stage, const Places& taken,
                      const std::function<bool(const std::string&)>& barred) {
   u64 running = taken.size();
   for (const CampaignClass& nodes : campaign.classes)
@@ -198,19 +198,19 @@ Words places_to_fill(const Campaign& campaign, Stage stage, const Places& taken,
   return places;
 }
 
-Words places_to_reserve(const Campaign& campaign, Stage stage, const Places& taken) {
+Words places_to_reserve(const Campaign& campaign, RunStage stage, const Places& taken) {
   const auto none = [](const std::string&) { return false; };
   Words places;
-  if (stage == Stage::kPrimes) {
+  if (stage == RunStage::kPrimes) {
     Places staying = taken;
     std::erase_if(staying, [&](const std::string& place) { return !campaign.roles_of(place).tree; });
-    places = places_to_fill(campaign, Stage::kTree, staying, none);
+    places = places_to_fill(campaign, RunStage::kTree, staying, none);
     // These stand in the successors' part of the queue, and leave room for the first one to be tried.
     const u64 entries = 2 * campaign.most_running, least = campaign.max_jobs > 2 ? 1 : 0;
     places.resize(
         std::min<u64>(places.size(), entries > taken.size() + 1 ? entries - taken.size() - 1 : least));
   }
-  for (const std::string& place : places_to_fill(campaign, Stage::kBigNode, taken, none))
+  for (const std::string& place : places_to_fill(campaign, RunStage::kBigNode, taken, none))
     places.push_back(place);
   return places;
 }
@@ -228,8 +228,8 @@ std::vector<SbatchCall> group_places(const Campaign& campaign, const Words& plac
   return calls;
 }
 
-Words sbatch_command(const Campaign& campaign, const std::string& run_id, const SbatchCall& call, Stage stage,
-                     const Words& options) {
+Words sbatch_command(const Campaign& campaign, const std::string& run_id, const SbatchCall& call,
+                     RunStage stage, const Words& options) {
   const CampaignClass& nodes = *campaign.class_of(call.places[0]);
   std::vector<u64> indices(call.places.size());
   std::ranges::transform(call.places, indices.begin(), index_of);
@@ -241,7 +241,7 @@ Words sbatch_command(const Campaign& campaign, const std::string& run_id, const 
     command.push_back(unbroken ? fmt::format("--array={}-{}", indices[0], indices.back())
                                : fmt::format("--array={}", fmt::join(indices, ",")));
   }
-  if (stage == Stage::kPrimes && nodes.primes && nodes.range_nodes != 0)
+  if (stage == RunStage::kPrimes && nodes.primes && nodes.range_nodes != 0)
     command.push_back(fmt::format("--nodes={}", nodes.range_nodes));
   command.push_back(campaign.folder / (nodes.name + ".sbatch"));
   if (!call.array) command.push_back(std::to_string(indices[0]));

@@ -20,18 +20,18 @@ constexpr const char* kCampaignFile = "campaign.json";
 constexpr const char* kMailedFile = "mailed";  // A job has been told to announce that the run is done.
 constexpr u64 kCampaignFormat = 1;
 
-enum class Stage { kPrimes, kTree, kBigNode, kStopped, kDone };
+enum class RunStage { kPrimes, kTree, kBigNode, kStopped, kDone };
 
-Stage stage_of(const RunView& run);
-inline bool is_over(Stage stage) { return stage == Stage::kStopped || stage == Stage::kDone; }
+RunStage stage_of(const RunView& run);
+inline bool is_over(RunStage stage) { return stage == RunStage::kStopped || stage == RunStage::kDone; }
 
 // The stages that a job's nodes work on.
 struct NodeRoles {
   bool primes = false, tree = false, big = false;
 
-  bool include(Stage stage) const;
+  bool include(RunStage stage) const;
   // Ordinary jobs stay queued while the run waits for the large-memory node, in case it never comes.
-  bool keep_queued(Stage stage) const { return include(stage) || (stage == Stage::kBigNode && tree); }
+  bool keep_queued(RunStage stage) const { return include(stage) || (stage == RunStage::kBigNode && tree); }
 };
 
 struct CampaignClass {
@@ -142,11 +142,11 @@ using Places = std::set<std::string>;
 
 // The empty places of a stage, as far as max_jobs allows. The classes take turns. `taken` are the places
 // that have jobs, and `barred` those that get none.
-Words places_to_fill(const Campaign& campaign, Stage stage, const Places& taken,
+Words places_to_fill(const Campaign& campaign, RunStage stage, const Places& taken,
                      const std::function<bool(const std::string&)>& barred);
 
 // The places that stages after this one need, as far as they fit in the queue beside the `taken` ones.
-Words places_to_reserve(const Campaign& campaign, Stage stage, const Places& taken);
+Words places_to_reserve(const Campaign& campaign, RunStage stage, const Places& taken);
 
 // The places that one sbatch fills.
 struct SbatchCall {
@@ -156,7 +156,7 @@ struct SbatchCall {
 std::vector<SbatchCall> group_places(const Campaign& campaign, const Words& places);
 
 // During the search for primes, no job asks for a range of nodes.
-Words sbatch_command(const Campaign& campaign, const std::string& run_id, const SbatchCall& call, Stage stage,
-                     const Words& options);
+Words sbatch_command(const Campaign& campaign, const std::string& run_id, const SbatchCall& call,
+                     RunStage stage, const Words& options);
 
 }  // namespace pqrsa

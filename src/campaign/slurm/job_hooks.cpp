@@ -81,7 +81,7 @@ class TemplateBackend : public SlurmBackend {
     return shape;
   }
 
-  void submit(const Action& action, Stage /*stage*/) override {
+  void submit(const Action& action, RunStage /*stage*/) override {
     const std::string& purpose = action.places[0];
     const bool big = purpose == kBigmemPlace;
     const std::string name = job_name(run_.manifest().id, purpose),

@@ -82,7 +82,7 @@ class Rule {
                 const std::string& hint = "correct that, then submit the run again") {
     list_.add({.verb = Verb::kStopRun, .error = Error(status, reason, hint)});
     exit_with({status, reason, hint});
-    stage_ = Stage::kStopped;
+    stage_ = RunStage::kStopped;
   }
 
   void fail_to_follow(const std::string& failure, bool others) {
@@ -112,7 +112,7 @@ class Rule {
   void fill() {
     if (is_over(stage_)) return;
     list_.fill(stage_, false);
-    if (stage_ == Stage::kBigNode) list_.fill(Stage::kTree, false);
+    if (stage_ == RunStage::kBigNode) list_.fill(RunStage::kTree, false);
     if (!list_.has_others()) return stop_run("no job could be queued: " + list_.refusal(), Status::kUsage);
     list_.reserve(stage_);
     if (list_.refusal().empty()) return;
@@ -145,14 +145,14 @@ class Rule {
   // work. So that node's own successor stays while it works.
   bool is_wanted(const std::string& place) const {
     const NodeRoles roles = campaign_.roles_of(place);
-    return roles.keep_queued(stage_) || (stage_ == Stage::kTree && roles.big);
+    return roles.keep_queued(stage_) || (stage_ == RunStage::kTree && roles.big);
   }
 
   void begin() {
     if (account().attempt != own_.attempt && !open_account()) return;
     if (!is_wanted(own_.place)) return;  // The run has moved on between two tries.
     // If the site leaves room for only one more job, the large-memory node's comes first.
-    if (stage_ == Stage::kBigNode) list_.fill(stage_, false);
+    if (stage_ == RunStage::kBigNode) list_.fill(stage_, false);
     list_.add_successor(0);  // Even without one the ranks run, and the job asks again when it ends.
     list_.fill(stage_, false);
   }
@@ -196,7 +196,7 @@ class Rule {
 
   void end() {
     // This job may have opened the way for those that found nothing to do.
-    if (stage_ == Stage::kTree && ending_ != nullptr && ending_->records != 0 && !ending_->idle)
+    if (stage_ == RunStage::kTree && ending_ != nullptr && ending_->records != 0 && !ending_->idle)
       wake_others();
     follow(ending_ != nullptr && ending_->status == Status::kStorage);
   }
@@ -225,7 +225,7 @@ class Rule {
   }
 
   void stay(double seconds) {
-    if (stage_ == Stage::kBigNode) list_.fill(stage_, false);
+    if (stage_ == RunStage::kBigNode) list_.fill(stage_, false);
     // The next job asks again for the large-memory node.
     if (!list_.refusal().empty() && !roles_.include(stage_) && !list_.has_others(stage_))
       seconds = std::min(seconds, campaign_.retry_seconds);
@@ -241,9 +241,9 @@ class Rule {
 
   // This place ends here. Others take over if the run needs them.
   void leave(bool given_up) {
-    if (stage_ == Stage::kTree && roles_.big) wake_others();
+    if (stage_ == RunStage::kTree && roles_.big) wake_others();
     list_.fill(stage_, true);
-    if (stage_ == Stage::kBigNode) list_.fill(Stage::kTree, true);
+    if (stage_ == RunStage::kBigNode) list_.fill(RunStage::kTree, true);
     if (given_up) tell(fmt::format("{} gets no more jobs: {}", own_.place, account().trouble));
     list_.record(own_.place, [id = own_.id](SlotUsage& kept) { kept.ended = id; });
     if (list_.has_others()) {
@@ -262,7 +262,7 @@ class Rule {
 
   // The deferred commands come first, while a successor would still see to them if this job were killed.
   void finish() {
-    const bool done = stage_ == Stage::kDone;
+    const bool done = stage_ == RunStage::kDone;
     const bool handed_on = !done || !seen_.has_deferred || list_.add({Verb::kSubmitDeferred});
     const std::string failure = list_.failure();
     const bool withdrawn = withdraw_all();
@@ -309,7 +309,7 @@ class Rule {
     if (is_over(stage_)) {
       const bool has_reserve =
           std::ranges::any_of(seen_.accounts, [](const auto& entry) { return entry.second.reserved; });
-      if (has_reserve || (stage_ == Stage::kDone && seen_.has_deferred)) come_back();
+      if (has_reserve || (stage_ == RunStage::kDone && seen_.has_deferred)) come_back();
     } else if (own_.moment == Hook::kBegin ? account().attempt != own_.attempt : !account().awaited) {
       retry_blindly(failure);
     }
@@ -334,7 +334,7 @@ class Rule {
 
   void begin_template() {
     // Only the user's own sbatch lifts a stop.
-    if (own_.follows && stage_ == Stage::kStopped)
+    if (own_.follows && stage_ == RunStage::kStopped)
       return exit_with({Status::kStopped, "the run is stopped", "submit it again to continue"});
     if (roles_.big) list_.withdraw([](const QueuedJob& job) { return job.place == kFallbackPlace; });
     // A job that was requeued for want of the other template asks once more, and then does that work itself.
@@ -345,7 +345,7 @@ class Rule {
   void end_template() {
     const Status ranks = own_.ranks;
     const bool refused = ranks == Status::kUsage || ranks == Status::kRejected;
-    if (stage_ == Stage::kDone) {
+    if (stage_ == RunStage::kDone) {
       withdraw_all();
       // The user's own job may have been refused, as for a damaged key or --force.
       if (refused && !own_.follows) exit_with({ranks, ""});
@@ -391,7 +391,7 @@ class Rule {
   const Hook& own_;
   const Observation& seen_;
   ActionList list_;
-  Stage stage_;
+  RunStage stage_;
   NodeRoles roles_;
   const JobStatus* ending_;  // What the last job of this place said, which at the end is this one.
 };

@@ -68,7 +68,7 @@ struct Action {
 };
 
 struct Observation {
-  Stage stage = Stage::kTree;
+  RunStage stage = RunStage::kTree;
   std::optional<u64> big_node_wait_seconds;
   double unix_seconds = 0;
   bool has_barred_nodes = false, mailed = false, has_deferred = false;

@@ -155,18 +155,18 @@ Observation SlurmBackend::look() {
                    .unix_seconds = unix_seconds(),
                    .has_barred_nodes = !barred_hosts(run_.dir()).empty(),
                    .makes_key = kind_of(run_).makes_key()};
-  if (seen.stage == Stage::kBigNode)
+  if (seen.stage == RunStage::kBigNode)
     seen.big_node_wait_seconds = run_status(run_, false).big_node_wait_seconds;
   if (campaign_.folder.empty()) {
     seen.others_alive = !living_jobs(run_.dir()).empty();
     return seen;
   }
   seen.accounts = read_accounts(campaign_.folder);
-  if (seen.stage == Stage::kDone) {
+  if (seen.stage == RunStage::kDone) {
     seen.mailed = file_exists(campaign_.folder / kMailedFile);
     seen.has_deferred = has_deferred(campaign_.folder);
   }
-  if (seen.stage == Stage::kPrimes && campaign_.max_core_hours != 0) {
+  if (seen.stage == RunStage::kPrimes && campaign_.max_core_hours != 0) {
     const KeyLayout layout = KeyLayout::of(run_);
     seen.key_bytes = layout.params.key_bytes();
     seen.primes = layout.params.primes;
@@ -208,7 +208,7 @@ std::string SlurmBackend::exclusion(const std::string& place) {
   return barred.empty() || nodes->excluded.empty() ? barred : nodes->excluded + "," + barred;
 }
 
-void SlurmBackend::submit(const Action& action, Stage stage) {
+void SlurmBackend::submit(const Action& action, RunStage stage) {
   const CampaignClass& nodes = *campaign_.class_of(action.places[0]);
   Words options, ids;
   if (action.held) options.emplace_back("--hold");

@@ -68,7 +68,7 @@ class SlurmBackend : public HookBackend {
   void perform(const Action& action, const Observation& seen) override;
 
  private:
-  virtual void submit(const Action& action, Stage stage);
+  virtual void submit(const Action& action, RunStage stage);
   std::string exclusion(const std::string& place);
 
   const Campaign& campaign_;

@@ -228,12 +228,12 @@ std::string preview(const Submission& submission) {
     text += fmt::format("==> {} <==\n{}\n", (folder / (nodes.name + ".sbatch")).string(),
                         script_for(submission, nodes, PinnedBinary(nodes, folder)));
   }
-  Stage stage = submission.has_primes ? Stage::kPrimes : Stage::kTree;
+  RunStage stage = submission.has_primes ? RunStage::kPrimes : RunStage::kTree;
   std::string id = "ID";
   if (RunView::exists(submission.run_dir)) {
     const RunView run = RunView::open(submission.run_dir);
     id = run.manifest().id;
-    if (const Stage now = stage_of(run); now != Stage::kStopped) stage = now;
+    if (const RunStage now = stage_of(run); now != RunStage::kStopped) stage = now;
   }
   const Campaign campaign = campaign_of(submission);
   const auto show = [&](const char* title, const Words& places, const Words& options) {
@@ -257,7 +257,7 @@ void require_admission(const Submission& submission) {
 
 std::string submit(const Submission& submission) {
   const RunView run = RunView::open(submission.run_dir);
-  if (stage_of(run) == Stage::kDone) return "the run is done, and needs no job\n";
+  if (stage_of(run) == RunStage::kDone) return "the run is done, and needs no job\n";
   const fs::path folder = campaign_folder(submission);
   const Campaign campaign = campaign_of(submission);
   make_folders(campaign.logs());
@@ -307,7 +307,7 @@ std::string stop_run(const RunView& run) {
   std::vector<JobStatus> living = living_jobs(run.dir());
   const u64 running = living.size();
   // After the count, since a job may obey at once.
-  if (stage_of(run) != Stage::kDone) post_stop(run.dir(), "stopped by `pqrsa stop`");
+  if (stage_of(run) != RunStage::kDone) post_stop(run.dir(), "stopped by `pqrsa stop`");
   forget_submit_environment(run.dir());
   const fs::path durable = durable_of(run.dir());
   const bool submitted = !durable.empty() && file_exists(durable / kCampaignFolder);

@@ -193,12 +193,12 @@ class ParcelSink : public TileSink {
 class ParcelSource : public PieceSource {
  public:
   ParcelSource(const Store& store, const TilePlan& plan, std::vector<std::string> inputs,
-               std::vector<SliceRange> ranges, const Task& task, RankStore& holder)
+               std::vector<SliceRange> ranges, const Task& task, RankStore& rank_store)
       : PieceSource(plan, plan.slice_limbs() / plan.slice_parcels(), std::move(ranges)),
         store_(store),
         exchange_(task.exchange.value()),
         hosts_(task.hosts),
-        rank_store_(holder),
+        rank_store_(rank_store),
         inputs_(std::move(inputs)),
         keys_(inputs_.size()) {
     constexpr u64 kMostAhead = 512, kMemoryShare = 8;

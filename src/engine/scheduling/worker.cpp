@@ -45,8 +45,8 @@ WorkerMessage outcome_of(const Operations& operations, const fs::path& run_dir, 
 
 class Worker::Thread : public TaskContext {
  public:
-  Thread(std::shared_ptr<Mailbox> mailbox, std::shared_ptr<RankStore> holder)
-      : mailbox_(std::move(mailbox)), rank_store_(std::move(holder)) {}
+  Thread(std::shared_ptr<Mailbox> mailbox, std::shared_ptr<RankStore> rank_store)
+      : mailbox_(std::move(mailbox)), rank_store_(std::move(rank_store)) {}
 
   void run(const std::function<WorkerSetup()>& set_up, double hang_seconds) {
     try {
@@ -168,8 +168,8 @@ Worker::Worker(std::function<WorkerSetup()> set_up, Transport& transport, double
   set_interrupt(false);
   try {
     rank_store_->read_in_background();
-    thread_ = std::thread([mailbox = mailbox_, holder = rank_store_, set_up = std::move(set_up),
-                           hang_seconds] { Thread(mailbox, holder).run(set_up, hang_seconds); });
+    thread_ = std::thread([mailbox = mailbox_, rank_store = rank_store_, set_up = std::move(set_up),
+                           hang_seconds] { Thread(mailbox, rank_store).run(set_up, hang_seconds); });
   } catch (...) {  // The master must hear of it, or the other ranks would wait.
     mailbox_->out = {
         {.kind = WorkerMessage::kFailed, .host = host_name(), .failure = Failure::of(current_error())},

@@ -238,9 +238,9 @@ void RankStore::read_for_others() {
   }
 }
 
-HeldShards::HeldShards(RankStore& holder, const std::vector<HeldShard>& inputs, const HostNames& hosts,
+HeldShards::HeldShards(RankStore& rank_store, const std::vector<HeldShard>& inputs, const HostNames& hosts,
                        bool holds)
-    : rank_store_(holder), inputs_(inputs), hosts_(hosts), holds_(holds) {
+    : rank_store_(rank_store), inputs_(inputs), hosts_(hosts), holds_(holds) {
   of_task = this;
 }
 

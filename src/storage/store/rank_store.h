@@ -121,7 +121,7 @@ class HeldShards {
   static constexpr u64 kHeaderIndex = UINT64_MAX - 1;
 
   // `inputs` is sorted by name. If the task `holds`, what it writes stays on its rank.
-  HeldShards(RankStore& holder, const std::vector<HeldShard>& inputs, const HostNames& hosts, bool holds);
+  HeldShards(RankStore& rank_store, const std::vector<HeldShard>& inputs, const HostNames& hosts, bool holds);
   HeldShards(const HeldShards&) = delete;
   ~HeldShards();
 

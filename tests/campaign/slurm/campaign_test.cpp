@@ -111,11 +111,11 @@ class SimulatedCampaign : public HookBackend {
 
   // The run.
 
-  Stage stage() const {
-    if (part_ == kFinished) return Stage::kDone;
-    if (stop_) return Stage::kStopped;
-    return part_ == kLeaves && makes_key() ? Stage::kPrimes
-                                           : (part_ == kBigProducts ? Stage::kBigNode : Stage::kTree);
+  RunStage stage() const {
+    if (part_ == kFinished) return RunStage::kDone;
+    if (stop_) return RunStage::kStopped;
+    return part_ == kLeaves && makes_key() ? RunStage::kPrimes
+                                           : (part_ == kBigProducts ? RunStage::kBigNode : RunStage::kTree);
   }
 
   bool can_work(const SimulatedJob& job, bool stands_in) const {
@@ -267,7 +267,7 @@ class SimulatedCampaign : public HookBackend {
     if (job.fate != SimulatedJob::kEnds)
       job.seconds *= dice_.between(0, job.fate == SimulatedJob::kFails ? 0.01 : 1);
     job.due = job.started + job.seconds;
-    if (stage() == Stage::kPrimes) searching_.insert(job.attempt());
+    if (stage() == RunStage::kPrimes) searching_.insert(job.attempt());
   }
 
   void end(SimulatedJob& job) {

@@ -29,7 +29,7 @@ std::optional<Action> first_with(Verb verb, const Hook& own, const Observation& 
   return found == actions.end() ? std::nullopt : std::optional(*found);
 }
 
-Observation after_spending(double core_hours, Stage stage) {
+Observation after_spending(double core_hours, RunStage stage) {
   return {.stage = stage,
           .key_bytes = kGiB,
           .primes = 1000,
@@ -39,25 +39,27 @@ Observation after_spending(double core_hours, Stage stage) {
 
 // The whole key would take twice the cap, so half of the tree's 80 core-hours and their margin are kept.
 TEST(NextJob, OnlyTheTreeGetsTheLastCoreHours) {
-  EXPECT_EQ(first_with(Verb::kRunRanks, kBeginning, after_spending(900, Stage::kPrimes)).value().seconds,
+  EXPECT_EQ(first_with(Verb::kRunRanks, kBeginning, after_spending(900, RunStage::kPrimes)).value().seconds,
             1800);
-  EXPECT_EQ(first_with(Verb::kRunRanks, kBeginning, after_spending(950, Stage::kTree)).value().seconds, 1800);
-  EXPECT_FALSE(first_with(Verb::kRunRanks, kBeginning, after_spending(950, Stage::kPrimes)));
+  EXPECT_EQ(first_with(Verb::kRunRanks, kBeginning, after_spending(950, RunStage::kTree)).value().seconds,
+            1800);
+  EXPECT_FALSE(first_with(Verb::kRunRanks, kBeginning, after_spending(950, RunStage::kPrimes)));
 }
 
 TEST(NextJob, TheSmallerKeyHasNoMorePrimesThanAreFoundOrCanBeMultiplied) {
   for (const auto& [spent, words] : {std::pair(950.0, "--from 'my run' --primes 450 --max-core-hours 50 "),
                                      {975.0, "--primes 250 --max-core-hours 25 "}}) {
-    const std::string reason = first_with(Verb::kStopRun, kBeginning, after_spending(spent, Stage::kPrimes))
-                                   .value()
-                                   .error.value()
-                                   .what();
+    const std::string reason =
+        first_with(Verb::kStopRun, kBeginning, after_spending(spent, RunStage::kPrimes))
+            .value()
+            .error.value()
+            .what();
     EXPECT_NE(reason.find(words), std::string::npos) << reason;
   }
 }
 
 TEST(NextJob, ADeferredCommandIsSubmittedBeforeTheSuccessorGoesAndIsTriedAgain) {
-  Observation seen{.stage = Stage::kDone, .has_deferred = true, .jobs = {{.id = "8", .place = "cpu.0"}}};
+  Observation seen{.stage = RunStage::kDone, .has_deferred = true, .jobs = {{.id = "8", .place = "cpu.0"}}};
   EXPECT_EQ(next_actions(key_campaign(), kEnding, seen).front().verb, Verb::kSubmitDeferred);
   EXPECT_TRUE(first_with(Verb::kCancel, kEnding, seen));
   EXPECT_FALSE(first_with(Verb::kRequeue, kEnding, seen));
@@ -72,7 +74,7 @@ TEST(NextJob, AHelperStopsARunWhoseTopHasGivenUp) {
   campaign.classes = {{.name = "top", .places = 1, .tree = true},
                       {.name = "cpu", .places = 1, .tree = true, .helper = true}};
   for (const u64 fruitless_jobs : {1, 2}) {
-    const Observation seen{.stage = Stage::kTree,
+    const Observation seen{.stage = RunStage::kTree,
                            .accounts = {{"top.0", {.fruitless_jobs = fruitless_jobs}}}};
     EXPECT_EQ(std::ranges::count(next_actions(campaign, kEnding, seen), Verb::kStopRun, &Action::verb),
               fruitless_jobs - 1);
