@@ -17,6 +17,7 @@ from .pages import Column, Table, Tables
 JOBS = ("keygen", "encrypt", "decrypt", "sign")
 KEYS = {4096: {"1 TiB": "2^31", "2 TiB": "2^32"}, 1024: {"2^33 primes": "2^33"}}  # Their counts of primes.
 CLUSTERS = ("current", "cluster", "paper")
+ROOM = {(name, "2 TiB"): " --scratch 10TiB --quota 20TiB" for name in ("current", "cluster")}
 WAITS = ("arithmetic", "network", "local_disk", "filesystem", "idle")
 COMMANDS = {
     "encrypt": "encap --key key/key.pub --out kem --secret sent --force",
@@ -106,6 +107,7 @@ def sizes_with(prime_bits: int) -> list[list[str]]:
     keys = KEYS[prime_bits]
     rows = [(cluster, key) for cluster in CLUSTERS for key in keys]
     shapes = [f"--config {name}.toml --primes {keys[key]} --prime-bits {prime_bits}" for name, key in rows]
+    shapes = [shape + ROOM.get(row, "") for shape, row in zip(shapes, rows, strict=True)]
     runs = iter(all_simulated([f"{shape} --job {job}" for shape in shapes for job in JOBS]))
     return [[*row, *(cell(next(runs)) for _ in JOBS)] for row in rows]
 

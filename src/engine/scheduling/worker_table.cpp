@@ -68,11 +68,11 @@ bool TileTable::has_room(u64 rank, const Task& task, u64 shard_bytes) const {
   // Else a quick rank would fill its disk while the others have memory to spare.
   if (task.exchange && !task.exchange->may_spill && bytes > worker.tile_memory_bytes()) return false;
   const u64 beyond_share = shard_bytes - std::min(shard_bytes, planned.store_bytes);
-  const u64 memory_bytes = task.exchange ? planned.tile_memory_bytes() : planned.memory_bytes;
+  const bool has_tiles = task.exchange || held_bytes_[rank] != 0;
+  const u64 memory_bytes = has_tiles ? planned.tile_memory_bytes() : planned.memory_bytes;
   if (bytes + beyond_share <= memory_bytes + planned.local_bytes) return true;
   // A task that was not planned for may have what the shards leave of theirs.
-  return !task.exchange &&
-         bytes + shard_bytes <= planned.memory_bytes + planned.local_bytes + planned.store_bytes;
+  return !task.exchange && bytes + shard_bytes <= memory_bytes + planned.local_bytes + planned.store_bytes;
 }
 
 void TileTable::assign(u64 rank, Task& task) {

@@ -66,6 +66,21 @@ TEST(RankStore, AnAnswerCountsOnlyFromTheRankThatWasAsked) {
   }
 }
 
+TEST(TileTable, ARankThatHoldsTilesKeepsRoomForTheGapsInItsSlabs) {
+  constexpr u64 kMemory = 12 * kGiB, kTile = kGiB;
+  WorkerTable workers(1);
+  workers.join(0, {.memory_bytes = kMemory});
+  TileTable tiles(workers);
+  EXPECT_TRUE(tiles.has_room(0, {.memory_bytes = kMemory}, 0));
+  Task column{.exchange = ExchangeRole{.product = "p", .tile_bytes = kTile}};
+  tiles.assign(0, column);
+  const u64 left = kMemory - kTile - slab_slack_bytes(kMemory, false);
+  for (const std::optional<ExchangeRole>& exchange : {std::optional<ExchangeRole>(), {ExchangeRole{}}}) {
+    EXPECT_TRUE(tiles.has_room(0, {.memory_bytes = left, .exchange = exchange}, 0));
+    EXPECT_FALSE(tiles.has_room(0, {.memory_bytes = left + 1, .exchange = exchange}, 0));
+  }
+}
+
 TEST(TileTable, ARankThatHoldsTilesDoesNotSearchForPrimes) {
   WorkerTable workers(2);
   for (const u64 rank : {0, 1}) workers.join(rank, {.memory_bytes = kGiB});
