@@ -22,7 +22,8 @@ def contest(key: str, command: str) -> Column:
     ours: dict[str, list[float]] = {kernel: [] for kernel in CPU_KERNELS}
     theirs = 0.0
     for turn in range(3):
-        output(f"pqrsa {command} --key {key} --threads 1 --force")  # After a pause, fresh pages may be slow.
+        output("rm -f out other got")
+        output(f"pqrsa {command} --key {key} --threads 1")  # After a pause, fresh pages may be slow.
         for kernel, times in ours.items():
             output("rm -f out other got")
             times.append(measure(f"pqrsa {command} --key {key} --kernel {kernel} --threads 1").wall)

@@ -5,7 +5,19 @@ import shutil
 from pathlib import Path
 
 from . import cells, measuring
-from .measuring import MIB, MPIRUN, SCRIPTS, SEED, found, json_output, kill_when, measure, output, report
+from .measuring import (
+    MIB,
+    MPIRUN,
+    SCRIPTS,
+    SEED,
+    found,
+    json_output,
+    kill_when,
+    measure,
+    output,
+    recorded,
+    report,
+)
 from .pages import Table, Tables, figures
 
 
@@ -43,7 +55,7 @@ def dummy_tree() -> Tables:
 
 def tiled_key() -> Tables:
     command = f"{MPIRUN} pqrsa keygen run --key-size 2GiB --dummy --threads 1 --memory 256MiB {SEED}"
-    kill_when(command, "run", found("run", "work/tree/19/*.tiles/*-rows/*"))
+    kill_when(command, "run", recorded("run", "work/tree/19/0003.h5.tiles/"))
     kill_when(command, "run", found("run", "work/tree/22/*.d/*"))
     output(command)
     output("pqrsa check run")
@@ -51,7 +63,7 @@ def tiled_key() -> Tables:
 
 
 def terabyte_start() -> Tables:
-    command = f"pqrsa keygen run --key-size 1TiB --threads 1 --memory 256MiB --max-time 60s {SEED}"
+    command = f"pqrsa keygen run --key-size 1TiB --threads 1 --memory 3GiB --max-time 60s {SEED}"
     usage = measure(f"{MPIRUN} {command}", status=75)
     sizes = [path.stat().st_size for path in Path("run").rglob("*") if path.is_file()]
     state = {

@@ -262,6 +262,12 @@ def test_the_least_memory_that_a_refusal_names_bounds_a_rank_whatever_its_batche
     assert peak_bytes(*args, "--memory", f"{least}MiB") <= least * MIB
 
 
+def test_the_memory_that_a_refusal_names_will_do_for_the_whole_tree():
+    words = seeded("keygen", "run", "--key-size", "1TiB", "--threads", 1, "--max-time", "0.1s")
+    (enough,) = re.findall(r"--memory (\d+MiB)", refused(*words, "--memory", "256MiB"))
+    pqrsa(*words, "--memory", enough, status=75)
+
+
 def test_too_little_memory_for_tiles_is_refused_before_a_run_exists():
     pqrsa(*seeded("keygen", "key", "--key-size", "4MiB", "--dummy"))
     for words in (

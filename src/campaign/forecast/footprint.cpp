@@ -243,7 +243,12 @@ void require_memory_for(JobWork work, const KeyInfo& key, const Settings& settin
   try {
     price_of(proposal.goal(proposal.graph()), CostModel(proposal, {}), proposal.segment_limbs());
   } catch (const NoRoomForTiles& error) {
-    throw NoRoomForTiles(error.sizes, true);
+    // The walk has stopped at the first that does not fit, and the hint must do for the largest.
+    const u64 half = ceil_div(proposal.scratch_need().product_limbs, 2);
+    throw NoRoomForTiles(
+        std::ranges::max({error.sizes, ProductSizes{half, half, 2 * half}}, {},
+                         [](const ProductSizes& sizes) { return sizes.long_limbs + sizes.short_limbs; }),
+        true);
   }
 }
 
