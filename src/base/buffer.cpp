@@ -88,6 +88,11 @@ class Pool {
     keep_within(limit_bytes_ - std::min(limit_bytes_.load(), now));
   }
 
+  void trim(u64 bytes) {
+    const std::lock_guard lock(mutex_);
+    keep_within(bytes - std::min(bytes, most_small_bytes_.load()));
+  }
+
   void remove_small(u64 bytes) { small_bytes_ -= bytes; }
   void limit(u64 bytes, u64 threads) {
     limit_bytes_ = bytes;
@@ -202,6 +207,7 @@ void release_memory(void* memory, u64 bytes) {
 
 void limit_memory(u64 bytes, u64 threads) { pool().limit(bytes, threads); }
 
+void trim_memory(u64 bytes) { pool().trim(bytes); }
 u64 spare_bytes_per_thread() { return pool().spare_per_thread(); }
 
 u64 unneeded_memory_bytes() { return pool().unneeded(); }

@@ -27,6 +27,8 @@ u64 unneeded_memory_bytes();
 // Nor is released memory kept where it would take the buffers of all sizes, together, past this.
 void limit_memory(u64 bytes, u64 threads = 1);
 
+// Gives released memory back to the system, until the live and the kept buffers take at most this.
+void trim_memory(u64 bytes);
 // What the live buffers leave of that limit, for each of those threads.
 u64 spare_bytes_per_thread();
 

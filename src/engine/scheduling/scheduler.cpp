@@ -77,6 +77,14 @@ void Scheduler::walk_one_step() {
     if (entry.has_its_inputs()) proceed(name);
     return;
   }
+  // Like tasks would only wait as the last one does, and a large pass would fill the master's memory.
+  if (!entry.recipe.in_any_order && entry.recipe.inputs.is_like_previous(entry.next_input)) {
+    if (const auto last = frontier_.find(entry.inputs.back());
+        last != frontier_.end() && !last->second.has_its_inputs()) {
+      last->second.paused.push_back(name);
+      return unwalked_.pop_back();
+    }
+  }
   if (entry.next_input == 0) choose_order(entry);
   const u128 turn = entry.first_input + u128{entry.stride} * entry.next_input++;
   Node input = entry.recipe.inputs[static_cast<u64>(turn % entry.recipe.inputs.size())];
@@ -96,9 +104,14 @@ void Scheduler::walk_one_step() {
   frontier_.at(input_name).dependants.push_back(name);
 }
 
+void Scheduler::unpause(Entry& entry) {
+  std::ranges::move(std::exchange(entry.paused, {}), std::back_inserter(unwalked_));
+}
+
 // All the inputs of the node's recipe exist.
 void Scheduler::proceed(const std::string& name) {
   Entry& entry = frontier_.at(name);
+  unpause(entry);
   const std::optional<Task>& task = entry.recipe.task;
   if (!has_top_ && (entry.recipe.then ? entry.recipe.is_top : task && !task->is_leaf)) {
     foreign_.push_back({.name = name});
@@ -146,7 +159,8 @@ void Scheduler::release_room(const std::string& name) {
 }
 
 void Scheduler::finish(const std::string& name) {
-  const Entry entry = std::move(frontier_.extract(name).mapped());
+  Entry entry = std::move(frontier_.extract(name).mapped());
+  unpause(entry);
   const std::optional<Task>& task = entry.recipe.task;
   for (const std::string& input : entry.inputs) end_use(input);
   if (!entry.node.stored) known_.insert(name);
@@ -209,6 +223,7 @@ void Scheduler::drop_inputs(const std::string& name) {
   for (const std::string& input : std::exchange(frontier_.at(name).inputs, {})) {
     end_use(input);
     const auto entry = frontier_.find(input);
+    if (entry != frontier_.end()) std::erase(entry->second.paused, name);
     if (entry == frontier_.end() || std::erase(entry->second.dependants, name) == 0 ||
         !entry->second.dependants.empty())
       continue;

@@ -67,6 +67,7 @@ class Scheduler {
     u64 awaited = 0;
     bool walked = false;
     std::vector<std::string> dependants, inputs;
+    std::vector<std::string> paused;  // Dependants whose walk goes on when this has its inputs.
 
     bool has_its_inputs() const { return walked && awaited == 0; }
   };
@@ -82,6 +83,7 @@ class Scheduler {
   void enter(Node node);
   void choose_order(Entry& entry) const;
   void walk_one_step();
+  void unpause(Entry& entry);
   void proceed(const std::string& name);
   bool admit(const std::string& name);
   void release_room(const std::string& name);

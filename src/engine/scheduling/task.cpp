@@ -35,6 +35,12 @@ Node Nodes::operator[](u64 index) const {
   return run->make(index);
 }
 
+bool Nodes::is_like_previous(u64 index) const {
+  auto run = runs_.begin();
+  for (; index >= run->count; ++run) index -= run->count;
+  return run->alike && index != 0;
+}
+
 Node task_node(Task task, Nodes inputs, Nodes spent) {
   std::string name = task.name;
   return {.name = std::move(name),

@@ -137,6 +137,7 @@ class Nodes {
   Nodes operator+(const Nodes& more) const;
   u64 size() const;
   Node operator[](u64 index) const;
+  bool is_like_previous(u64 index) const;
 
   struct Series {
     u64 count;

@@ -49,8 +49,7 @@ void RankStore::close() {
 }
 
 bool RankStore::is_overfull(bool for_shards, u64 more_bytes) const {
-  return memory_bytes_ + more_bytes + slab_slack_bytes(limits_.memory_bytes, for_shards) +
-             kParcelIndexBytes * (in_memory_.size() + on_disk_.size()) >
+  return memory_bytes_ + more_bytes + slab_slack_bytes(limits_.memory_bytes, for_shards) + index_bytes() >
          room_bytes_;
 }
 
@@ -85,7 +84,8 @@ void RankStore::make_room(u64 task_bytes, u64 result_bytes) {
     const std::lock_guard lock(mutex_);
     in_memory_.erase(name);
   });
-  move_together(less(limits_.memory_bytes, task_bytes + result_bytes + memory_bytes_));
+  move_together(less(limits_.memory_bytes, task_bytes + result_bytes + memory_bytes_ + index_bytes()));
+  if (index_bytes() >= kMiB) trim_memory(less(limits_.memory_bytes, index_bytes()));
 }
 
 // The master counts parcels, and not the gaps that others have left between them.
@@ -113,6 +113,7 @@ void RankStore::keep(const ParcelName& name, Parcel parcel) {
 }
 
 void RankStore::forget(const ParcelRange& range) {
+  most_index_bytes_ = index_bytes();
   const auto take_from = [&](auto& tier, const auto& release) {
     for (auto entry = tier.lower_bound({range.group, range.first_value, range.first}); entry != tier.end();) {
       const auto [group, value, index] = entry->first;

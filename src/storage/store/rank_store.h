@@ -79,6 +79,9 @@ class RankStore {
     u64 rank = 0, tag = 0;  // The other party, and what marks the answer.
   };
 
+  u64 index_bytes() const {
+    return std::max(most_index_bytes_, kParcelIndexBytes * (in_memory_.size() + on_disk_.size()));
+  }
   bool is_overfull(bool for_shards, u64 more_bytes) const;
   void spill(const ParcelName& name, const Parcel& parcel);
   void move_together(u64 spare_bytes);
@@ -89,6 +92,7 @@ class RankStore {
 
   u64 rank_;
   Limits limits_;
+  u64 most_index_bytes_ = 0;  // The allocator keeps what the index once took.
   u64 room_bytes_ = 0, threads_ = 1, last_id_ = 0;
 
   std::mutex mutex_;  // For the members up to the next one.
