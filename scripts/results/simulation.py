@@ -17,10 +17,7 @@ from .pages import Column, Table, Tables
 JOBS = ("keygen", "encrypt", "decrypt", "sign")
 KEYS = {4096: {"1 TiB": "2^31", "2 TiB": "2^32"}, 1024: {"2^33 primes": "2^33"}}  # Their counts of primes.
 CLUSTERS = ("current", "cluster", "paper")
-ROOM = {  # For a key that their files do not allow for.
-    ("current", "2 TiB"): " --scratch 10TiB --quota 20TiB",
-    ("cluster", "2 TiB"): " --scratch 20TiB --quota 40TiB",
-}
+ROOM = {(name, "2 TiB"): " --scratch 10TiB --quota 20TiB" for name in ("current", "cluster")}
 WAITS = ("arithmetic", "network", "local_disk", "filesystem", "idle")
 COMMANDS = {
     "encrypt": "encap --key key/key.pub --out kem --secret sent --force",

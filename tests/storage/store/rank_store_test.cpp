@@ -41,7 +41,7 @@ TEST(RankStore, ParcelsThatShareBlocksGiveThemBack) {
 
 TEST(RankStore, ParcelsMoveTogetherWhenATaskNeedsTheGaps) {
   constexpr u64 kBytes = 64 * kKiB, kParcels = 512, kMemory = kParcels * kBytes;
-  SimulatedWires wires({{.memory_bytes = kMemory}}, "");
+  SimulatedWires wires({{.memory_bytes = kMemory + kParcels * kParcelIndexBytes}}, "");
   wires[0].make_room();
   for (u64 i = 0; i < kParcels; ++i) wires[0].keep({1, i % 4, i}, ones(kBytes));
   wires[0].forget({1, 1, 3});
