@@ -86,6 +86,7 @@ void SimulatedJob::obey(u64 rank, MasterMessage order) {
       stage != run_.stages.end() ? &*stage : &run_.stages.emplace_back(SimulatedStage{order.task->stage});
   own.time = nodes_.time(*order.task, rank);
   own.task = std::move(order.task);
+  own.record = {};
   own.phase = Phase::kSpill;
   ++busy_;
   advance(rank);
@@ -119,6 +120,7 @@ void SimulatedJob::advance(u64 rank) {
         break;
       case Phase::kRead:
         own.stage->read_bytes += own.file_bytes;
+        own.record.read_bytes = static_cast<u64>(own.file_bytes);
         use_filesystem(own, own.file_bytes);
         break;
       case Phase::kCompute:
@@ -158,7 +160,7 @@ void SimulatedJob::conclude(u64 rank) {
   stop_task(own);
   tell([&] {
     if (news->kind == WorkerMessage::kDone)
-      master_.receive(rank, {.kind = WorkerMessage::kRecord, .record = TaskRecord()}, now_);
+      master_.receive(rank, {.kind = WorkerMessage::kRecord, .record = own.record}, now_);
     master_.receive(rank, *news, now_);
   });
 }

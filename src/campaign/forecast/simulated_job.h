@@ -85,6 +85,7 @@ class SimulatedJob {
     SimulatedStage* stage = nullptr;
     Phase phase = Phase::kEnd;
     TaskTime time;
+    TaskRecord record;
     u64 spill_bytes = 0, fetches = 0;  // These three are yet to be done.
     double file_bytes = 0;
     std::map<u64, Supply> supplies;  // Of each fetch, by rank.

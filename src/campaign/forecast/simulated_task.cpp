@@ -68,6 +68,7 @@ void SimulatedJob::spill(Rank& own) {
 void SimulatedJob::use_filesystem(Rank& own, double bytes) {
   const double end = std::max(served(own.host->filesystem, bytes, nodes_.links.node_filesystem),
                               served(filesystem_, bytes, nodes_.links.filesystem));
+  own.record.io_seconds += end - now_;
   wait(own, &Waits::filesystem, end - now_);
 }
 
@@ -173,6 +174,7 @@ void SimulatedJob::write(Rank& own) {
     const double bytes =
         real(task.cost.written_limbs * kLimbBytes) * (task.operation == SumBlindings::kOperation ? 2 : 1);
     own.stage->written_bytes += bytes;
+    own.record.written_bytes = static_cast<u64>(bytes);
     use_filesystem(own, bytes);
   }
   wait(own, &Waits::filesystem, own.time.latency);

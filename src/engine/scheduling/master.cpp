@@ -80,6 +80,7 @@ void Master::receive(u64 rank, const WorkerMessage& news, double now) {
 
 void Master::record(u64 rank, TaskRecord timing) {
   workers_[rank].recorded_seconds += timing.wall_seconds;
+  time_filesystem(timing);
   timing.rank = rank;
   timing.at = now_;
   timing.idle_core_seconds = idle_core_seconds_;

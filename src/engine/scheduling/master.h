@@ -129,6 +129,7 @@ class Master {
   bool has_store_room(u64 rank, const Task& task) const;
   void place_results(u64 rank, Task& task);
   void take_results(const Task& task, const WorkerMessage& outcome);
+  void time_filesystem(const TaskRecord& timing);
   double seconds_to_save() const;
   bool is_checkpoint_due();
   bool begin_checkpoint(bool all);
@@ -178,6 +179,7 @@ class Master {
   std::optional<double> saving_since_;
   u64 checkpoints_ = 0, saving_bytes_ = 0;
   double saved_seconds_ = 0, last_checkpoint_ = 0, saving_seconds_ = 0, saved_bytes_ = 0;
+  double file_bytes_ = 0, file_seconds_ = 0;  // What tasks have read and written, and in what time.
 
   bool changed_ = false;
   bool has_newcomers_ = false;  // The plans were made without them.

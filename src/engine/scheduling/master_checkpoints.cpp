@@ -10,6 +10,7 @@ constexpr double kMostSavingShare = 0.1, kSavingShareAfterADeath = 0.3;  // Of a
 constexpr double kIntervalsAfterADeath = 2, kIntervalsOfALongLife = 2;
 // Until a checkpoint has been timed.
 constexpr double kCoreBytesPerSecond = 2e8, kRankBytesPerSecond = 2e9, kShardSeconds = 2e-3;
+constexpr u64 kLeastTimedBytes = kMiB;  // A task that moves less waits mostly for the filesystem's latency.
 
 u64 result_bytes(const Task& task) {
   return task.cost.held_limbs.value_or(task.cost.written_limbs) * kLimbBytes;
@@ -72,10 +73,18 @@ void Master::take_results(const Task& task, const WorkerMessage& outcome) {
   if (!task.is_volatile() && !saving_since_ && values_.unsaved_count() == 0) secure(now_);
 }
 
+void Master::time_filesystem(const TaskRecord& timing) {
+  if (timing.read_bytes + timing.written_bytes < kLeastTimedBytes) return;
+  file_bytes_ += real(timing.read_bytes + timing.written_bytes);
+  file_seconds_ += timing.io_seconds;
+}
+
+// Ranks that all save at once are no faster than each has been at reading and writing files.
 double Master::seconds_to_save() const {
   const double ranks = real(workers_.size()), bytes = real(values_.unsaved_bytes());
+  const double rank_seconds_per_byte = std::max(1 / kRankBytesPerSecond, file_seconds_ / (file_bytes_ + 1));
   const double guess =
-      bytes / std::min(kCoreBytesPerSecond * real(workers_.cores() + 1), kRankBytesPerSecond * ranks);
+      bytes * std::max(1 / (kCoreBytesPerSecond * real(workers_.cores() + 1)), rank_seconds_per_byte / ranks);
   // A small checkpoint says little of a large one.
   return (saved_bytes_ > bytes / 4 ? bytes * saving_seconds_ / saved_bytes_ : guess) +
          kShardSeconds * real(values_.unsaved_count()) / ranks;

@@ -9,14 +9,16 @@ namespace {
 constexpr u64 kLimbs = 1000, kBytes = kLimbs * kLimbBytes;
 
 // Each task computes for one second.
-double seconds_for(SimulatedRun& run, const Node& goal, const Fleet& fleet, const Links& links = {}) {
+double seconds_for(SimulatedRun& run, const Node& goal, const Fleet& fleet, const Links& links = {},
+                   const MasterOptions& options = {}) {
   Job job;
   job.survey = [] { return std::vector<StageProgress>(); };
   job.goal = [&](const Fleet&) { return goal; };
   job.shares = [](const Fleet&, bool) { return StoreShares{.memory = 1}; };
-  SimulatedJob simulated(run, job, {fleet, links, [](const Task&, u64) { return TaskTime{1}; }}, {});
+  SimulatedJob simulated(run, job, {fleet, links, [](const Task&, u64) { return TaskTime{1}; }}, options);
   const Ending ending = simulated.run().value();
-  if (ending.status != Status::kDone) throw simulation_failed(ending.message);
+  if (ending.status != (options.max_seconds == INFINITY ? Status::kDone : Status::kStopped))
+    throw simulation_failed(ending.message);
   return simulated.now();
 }
 
@@ -51,6 +53,30 @@ TEST(SimulatedJob, AHeldIntegerGoesToTheDiskOnlyIfATaskNeedsItsRoom) {
   EXPECT_DOUBLE_EQ(seconds_for(tight, holder_and_reader(3 * kBytes), one, {.local = kBytes}), 4);
   EXPECT_EQ(tight.most_local_bytes, kBytes);
   EXPECT_EQ(tight.catalog.most_bytes(), 0U);
+}
+
+// The rank takes 100 seconds to read an integer, and would take as long to save it. Short tasks follow.
+double seconds_on_slow_filesystem(SimulatedRun& run, u64 short_tasks, const MasterOptions& options) {
+  constexpr u64 kLongLimbs = 100 * kMiB / kLimbBytes;
+  const Node held = task_node(
+      {.name = "held", .cost = {.read_limbs = kLongLimbs, .written_limbs = kLongLimbs}, .may_hold = true});
+  const Node goal = group_node(
+      "all", Nodes(short_tasks, [held](u64 i) { return task_node({.name = std::to_string(i)}, {held}); }));
+  return seconds_for(run, goal, {{.memory_bytes = kGiB}}, {.filesystem = kMiB}, options);
+}
+
+TEST(SimulatedJob, ACheckpointWaitsForItsShareOfTimeOnASlowFilesystem) {
+  SimulatedRun brief, lengthy;
+  EXPECT_LT(seconds_on_slow_filesystem(brief, 600, {.checkpoint_seconds = 10}), 750);
+  EXPECT_FALSE(brief.catalog.has("held"));
+  EXPECT_GT(seconds_on_slow_filesystem(lengthy, 1000, {.checkpoint_seconds = 10}), 1200);
+  EXPECT_TRUE(lengthy.catalog.has("held"));
+}
+
+TEST(SimulatedJob, AJobSavesBeforeItsTimeLimitOnASlowFilesystem) {
+  SimulatedRun run;
+  EXPECT_LE(seconds_on_slow_filesystem(run, 1000, {.grace_seconds = 10, .max_seconds = 500}), 500);
+  EXPECT_TRUE(run.catalog.has("held"));
 }
 
 TEST(SimulatedJob, ItFailsPastTheBudgetAndWhereNothingCanRun) {
