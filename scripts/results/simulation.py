@@ -17,7 +17,10 @@ from .pages import Column, Table, Tables
 JOBS = ("keygen", "encrypt", "decrypt", "sign")
 KEYS = {4096: {"1 TiB": "2^31", "2 TiB": "2^32"}, 1024: {"2^33 primes": "2^33"}}  # Their counts of primes.
 CLUSTERS = ("current", "cluster", "paper")
-ROOM = {(name, "2 TiB"): " --scratch 10TiB --quota 20TiB" for name in ("current", "cluster")}
+ROOM = {
+    ("current", "2 TiB"): " --scratch 10TiB --quota 20TiB",
+    ("cluster", "2 TiB"): " --scratch 20TiB --quota 30TiB",
+}
 WAITS = ("arithmetic", "network", "local_disk", "filesystem", "idle")
 COMMANDS = {
     "encrypt": "encap --key key/key.pub --out kem --secret sent --force",
@@ -58,12 +61,14 @@ def stages(run: Any) -> Table:
     return Table(["Stage", "Simulated time", *(kind.replace("_", " ").capitalize() for kind in WAITS)], rows)
 
 
-def forecast_of(run: Any) -> str:
+def cell(run: Any) -> str:
+    if isinstance(run, str):
+        return f"refused: {run}"
+    seconds, forecast = run["total"]["seconds"], run["forecast_seconds"]
+    beside = f"forecast {duration(forecast)} ({forecast / seconds - 1:+.0%})"
     if run.get("preempt_seconds"):
-        return ""
-    return (
-        f"{duration(run['forecast_seconds'])} ({run['forecast_seconds'] / run['total']['seconds'] - 1:+.0%})"
-    )
+        beside = f"{run['jobs']} jobs"
+    return f"{duration(seconds)}; {beside}; {size(run['scratch_bytes'])}"
 
 
 def targets() -> Tables:
@@ -82,21 +87,11 @@ def targets() -> Tables:
         "Decrypt, one rank a node": f"{single} --job decrypt",
     }
     runs = dict(zip(cases, all_simulated(list(cases.values())), strict=True))
-    rows = [
-        [name, duration(run["total"]["seconds"]), forecast_of(run), run["jobs"], size(run["scratch_bytes"])]
-        for name, run in runs.items()
-    ]
     return {
-        "totals": Table(["1 TiB", "Simulated time", "Forecast", "Jobs", "Scratch"], rows),
+        "totals": Column(["1 TiB, simulated"], [[name, cell(run)] for name, run in runs.items()]),
         "encrypt": stages(runs["Encrypt"]),
         "decrypt": stages(runs["Decrypt"]),
     }
-
-
-def cell(run: Any) -> str:
-    if isinstance(run, str):
-        return f"refused: {run}"
-    return f"{duration(run['total']['seconds'])}; forecast {forecast_of(run)}; {size(run['scratch_bytes'])}"
 
 
 def sizes_with(prime_bits: int) -> list[list[str]]:

@@ -287,6 +287,15 @@ def test_the_forecast_is_near_the_simulation_where_tiles_go_to_slow_disks(rates,
     assert run["forecast_seconds"] == pytest.approx(run["total"]["seconds"], rel=0.25)
 
 
+def test_a_kill_can_lose_a_whole_exchange(rates):
+    Path("rates.json").write_text(rates)
+    nodes = SMALL_NODES.replace('"8GB"', '"2GB"').replace('"100GB"', '"8GB"')
+    Path("c.toml").write_text(nodes + 'local_bandwidth = "10MB/s"\n')
+    plan = ["plan", "--config", "c.toml", "--job", "encrypt", "--json"]
+    forecast, run = (json.loads(pqrsa(*plan, *more).stdout) for more in ([], ["--simulate"]))
+    assert 5 * 60 < forecast["loss_seconds"] < run["most_unsaved_seconds"]  # The interval is a minute.
+
+
 def test_a_preempted_simulation_keeps_its_budget_and_replays(rates):
     Path("rates.json").write_text(rates)
     Path("c.toml").write_text(SMALL_NODES)

@@ -26,23 +26,31 @@ HeldShares held_shares_of(const Proposal& proposal, const Fleet& fleet, bool in_
 }
 
 // One is due after each interval, as far as they keep within their share of the time. It saves what is new
-// of the integers that the job cannot do without.
-void add_checkpoints(Price& price, const Proposal& proposal, const CostModel& model, double bytes,
-                     double made_bytes) {
+// of the integers that the job cannot do without. `as_files` is the price if ranks held nothing.
+void add_checkpoints(Price& price, const Proposal& proposal, const CostModel& model, const HeldShares& shares,
+                     const Price& as_files) {
   const Time work = price.total().time();
   if (work.seconds == 0) return;
-  const double each = bytes / model.bytes_per_second(),
+  const double bytes = shares.held * real(proposal.scratch_need().checkpoint_bytes),
+               disks = model.links().local * real(proposal.cluster.top_class().top_nodes()),
+               per_byte = std::max(1 / model.bytes_per_second(), shares.spilled / disks);
+  const double each = bytes * per_byte,
                period = std::max(proposal.settings.checkpoint_seconds, each / kMostSavingShare);
-  price.loss_seconds = std::min(work.seconds, period + each);
+  price.loss_seconds = std::min(work.seconds, std::max(period, price.exchange_seconds) + each);
   // Within its share of the time, the master still saves at the moments when less than all is new.
-  const double count = std::min({std::floor(work.seconds / proposal.settings.checkpoint_seconds),
-                                 work.seconds / period, made_bytes / bytes}),
-               seconds = count * each;
-  if (count == 0) return;
+  double saved = 0;
+  for (u64 i = 0; i < price.stages.size(); ++i) {
+    const StagePrice& stage = price.stages[i];
+    saved += std::min(bytes * stage.time().seconds / period,
+                      as_files.stages.at(i).written_bytes - stage.written_bytes);
+  }
+  saved = std::min(saved, bytes * std::floor(work.seconds / proposal.settings.checkpoint_seconds));
+  if (saved == 0) return;
+  const double seconds = saved * per_byte;
   price.stages.push_back({.stage = "checkpoint",
                           .timing = {{seconds, seconds * work.core_seconds / work.seconds}},
-                          .moved_bytes = count * bytes,
-                          .written_bytes = count * bytes,
+                          .moved_bytes = saved,
+                          .written_bytes = saved,
                           .peak = price.peak});
 }
 
@@ -57,8 +65,7 @@ Price price_with_store(const Proposal& proposal, const CostModel& model) {
   const HeldShares held_shares =
       held_shares_of(proposal, fleet, graph.planner().scratch().in_ranks, as_files.peak.bytes);
   Price price = price_of(goal, model, graph.segment_limbs(), held_shares);
-  add_checkpoints(price, proposal, model, held_shares.held * real(proposal.scratch_need().checkpoint_bytes),
-                  as_files.total().written_bytes - price.total().written_bytes);
+  add_checkpoints(price, proposal, model, held_shares, as_files);
   return price;
 }
 

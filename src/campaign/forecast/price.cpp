@@ -47,6 +47,7 @@ void add(Price& price, const Price& next, const DiskUsage& early) {
   }
   price.peak = most(price.peak + early, price.left + next.peak);
   price.left = price.left + next.left;
+  price.exchange_seconds = std::max(price.exchange_seconds, next.exchange_seconds);
   price.needs_big_node = price.needs_big_node || next.needs_big_node;
 }
 
@@ -159,11 +160,13 @@ class Walk {
                  written = (1 - tiers.held_writes) * as_files;
     held_[first.name] = {kLimbBytes * total(held_limbs) + kFileHeldBytes * files, files};
     const DiskUsage held = held_[first.name] + DiskUsage{kTaskHeldBytes * real(count)};
-    return {.stages = {{first.stage, model_.timing(first, last, count, tiers), written + read, written,
-                        first.memory_bytes, held}},
+    const Timing timing = model_.timing(first, last, count, tiers);
+    if (first.exchange) exchange_seconds_[first.exchange->product] += (timing.busy + timing.slack).seconds;
+    return {.stages = {{first.stage, timing, written + read, written, first.memory_bytes, held}},
             .peak = held,
             .left = held,
-            .needs_big_node = first.place == Placement::kBigNode};
+            .needs_big_node = first.place == Placement::kBigNode,
+            .exchange_seconds = first.exchange ? exchange_seconds_.at(first.exchange->product) : 0};
   }
 
   DiskUsage spend(const Node& node) {
@@ -189,7 +192,8 @@ class Walk {
   const CostModel& model_;
   u64 segment_limbs_;
   HeldShares held_shares_;
-  std::set<std::string> files_, keystreams_;  // The results that no rank holds.
+  std::set<std::string> files_, keystreams_;                  // The results that no rank holds.
+  std::unordered_map<std::string, double> exchange_seconds_;  // So far, by product.
   std::unordered_map<std::string, u64> numbers_;
   std::map<std::string, DiskUsage> held_;
   std::map<std::string, Model> models_;  // By likeness.

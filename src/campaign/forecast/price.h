@@ -30,6 +30,7 @@ struct Price {
   std::vector<StagePrice> stages;  // In the order in which they begin.
   DiskUsage peak, left;
   bool needs_big_node = false;
+  double exchange_seconds = 0;         // Of the longest exchange, whose tiles no checkpoint saves.
   std::optional<double> loss_seconds;  // The work that a kill can lose, if ranks hold integers.
 
   // For each node that it needs and does not make, by that node's number: its peak until that one exists.
