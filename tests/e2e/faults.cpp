@@ -47,6 +47,7 @@
 #include <cstring>
 #include <filesystem>
 #include <fstream>
+#include <map>
 
 namespace {
 
@@ -115,19 +116,26 @@ bool server_is_away() {
 
 std::atomic<ino_t> last_appended{0};
 
+// Other ranks move and delete files during the walk. Those that are still there after it have been there
+// together.
 void measure_peak() {
-  static long peak = 0, total = 0;
+  static long peak = 0;
+  static thread_local std::map<std::string, long> sizes;
   const char *folder = setting("FAULT_PEAK_OF"), *file = setting("FAULT_PEAK_TO");
   if (folder == nullptr || file == nullptr) return;
-  total = 0;
-  const auto add = [](const char*, const struct stat* status, int kind, FTW*) {
-    constexpr long kBlock = 4096;
-    static const bool in_blocks = setting("FAULT_PEAK_IN_BLOCKS") != nullptr;
-    const long size = kind == FTW_F ? status->st_size : 0;
-    total += in_blocks ? (size + kBlock - 1) / kBlock * kBlock : std::max(0L, size - kBlock);
+  sizes.clear();
+  const auto add = [](const char* path, const struct stat* status, int kind, FTW*) {
+    if (kind == FTW_F) sizes[path] = status->st_size;
     return 0;
   };
   nftw(folder, add, 16, FTW_PHYS);
+  constexpr long kBlock = 4096;
+  const bool in_blocks = setting("FAULT_PEAK_IN_BLOCKS") != nullptr;
+  long total = 0;
+  for (const auto& [path, size] : sizes) {
+    if (access(path.c_str(), F_OK) == 0)
+      total += in_blocks ? (size + kBlock - 1) / kBlock * kBlock : std::max(0L, size - kBlock);
+  }
   if (total > peak) std::ofstream(file) << (peak = total);
 }
 
