@@ -23,6 +23,8 @@ constexpr u64 kFourPiecesShare = 10;
 constexpr u64 kPublicCheckpointLengths = 2, kPrivateCheckpointLengths = 3;
 // N, the leaves' products and the reciprocal. From the second on, little of the tree is made again.
 constexpr u64 kMostSpareLengths = 3, kTreeSpareLengths = 2;
+// What a checkpoint replaces stays beside it until it is whole. That room comes before the spare lengths.
+constexpr u64 kReplacedLengths = 2;
 constexpr u64 kModularProducts = 3, kTreeProducts = 4;  // In the largest products.
 
 // Integers never fill ranks evenly, and products differ a little from the largest.
@@ -140,8 +142,8 @@ ScratchPolicy ScratchNeed::share_out(const Settings& settings, u64 segment_limbs
   }
   policy.tree_bytes = free - policy.product_bytes;
   if (!policy.in_ranks) return policy;
-  policy.spare_lengths = std::min(
-      kMostSpareLengths, (policy.budget_bytes - checkpoint_bytes) / (product_limbs / 2 * kLimbBytes));
+  const u64 lengths = (policy.budget_bytes - checkpoint_bytes) / (product_limbs / 2 * kLimbBytes);
+  policy.spare_lengths = std::min(kMostSpareLengths, lengths - std::min(lengths, kReplacedLengths));
   policy.unsaved_products =
       kModularProducts + (key_bytes != 0 && policy.spare_lengths < kTreeSpareLengths ? kTreeProducts : 0);
   return policy;

@@ -131,7 +131,9 @@ void Master::begin() {
     return end({Status::kStorage, Next::kWork, "no rank passed its self-test",
                 "try --kernel portable, or other nodes"});
   if (!has_held_) {
-    deaths_ = std::strtoull(catalog_.note(kDeathsNote).c_str(), nullptr, 10);
+    const std::string note = catalog_.note(kDeathsNote);
+    follows_kill_ = !note.empty();
+    deaths_ = std::strtoull(note.c_str(), nullptr, 10);
     shares_ = job_.shares(fleet, deaths_ >= kDeathsBeforeFiles);
   }
   for (u64 rank = 0; rank < workers_.size(); ++rank) {

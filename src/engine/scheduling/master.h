@@ -174,7 +174,8 @@ class Master {
   std::optional<Ending> ending_, leaving_;  // The second waits for a checkpoint.
   double leave_by_ = INFINITY;
 
-  u64 deaths_ = 0;  // Of the jobs before this one, in a row, that held work and saved none.
+  u64 deaths_ = 0;             // Of the jobs before this one, in a row, that held work and saved none.
+  bool follows_kill_ = false;  // The last job left unsaved work, even if it had saved some.
   bool has_held_ = false, others_wait_ = false, wants_checkpoint_ = false, is_overdue_ = false;
   std::optional<double> saving_since_;
   u64 checkpoints_ = 0, saving_bytes_ = 0;

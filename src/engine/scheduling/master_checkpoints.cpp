@@ -7,7 +7,10 @@ namespace pqrsa {
 namespace {
 
 constexpr double kMostSavingShare = 0.1, kSavingShareAfterADeath = 0.3;  // Of a job's time.
-constexpr double kIntervalsAfterADeath = 2, kIntervalsOfALongLife = 2;
+// Checkpoints in an interval. The second is out of step with the others, so that a kill which comes at a
+// fixed age cannot meet a checkpoint in every job.
+constexpr double kCheckpointsAfterAKill = 2, kCheckpointsAfterADeath = 2.7;
+constexpr double kIntervalsOfALongLife = 2;
 // Until a checkpoint has been timed.
 constexpr double kCoreBytesPerSecond = 2e8, kRankBytesPerSecond = 2e9, kShardSeconds = 2e-3;
 constexpr u64 kLeastTimedBytes = kMiB;  // A task that moves less waits mostly for the filesystem's latency.
@@ -96,7 +99,9 @@ bool Master::is_checkpoint_due() {
   if (deaths_ >= kDeathsBeforeFiles ||
       (limits_.budget_bytes == UINT64_MAX && values_.superseded_bytes() > 2 * values_.unsaved_bytes()))
     return true;
-  const double interval = options_.checkpoint_seconds / (deaths_ == 0 ? 1 : kIntervalsAfterADeath);
+  const double interval = options_.checkpoint_seconds / (deaths_ != 0    ? kCheckpointsAfterADeath
+                                                         : follows_kill_ ? kCheckpointsAfterAKill
+                                                                         : 1);
   if (values_.unsaved_count() == 0 || (!wants_checkpoint_ && now_ < last_checkpoint_ + interval))
     return false;
   const double seconds = seconds_to_save(), share = deaths_ == 0 ? kMostSavingShare : kSavingShareAfterADeath;
@@ -105,9 +110,13 @@ bool Master::is_checkpoint_due() {
   return false;
 }
 
+// A job that dies while it overwrites the last checkpoint has neither.
 bool Master::begin_checkpoint(bool all) {
   saving_bytes_ = values_.unsaved_bytes();
+  const bool overwrites = values_.would_overwrite();
+  if (overwrites && now_ + seconds_to_save() > leave_by_) return false;
   if (!values_.begin_checkpoint(all && limits_.files_fit)) return false;
+  if (overwrites) catalog_.set_note(kDeathsNote, std::to_string(deaths_ + 1));
   saving_since_ = last_checkpoint_ = now_;
   wants_checkpoint_ = is_overdue_ = false;
   return true;

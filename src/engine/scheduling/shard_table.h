@@ -69,6 +69,12 @@ class ShardTable {
   // Of the files that wait for one.
   u64 superseded_bytes() const { return spent_bytes_[kUntilSaved]; }
 
+  // Whether the budget has room for a checkpoint only in the place of those files.
+  bool would_overwrite() const {
+    return superseded_bytes() != 0 &&
+           file_bytes_ - spent_bytes_[kForGood] - spent_bytes_[kPerhaps] + unsaved_bytes() > budget_bytes_;
+  }
+
   // False if there is nothing to save, or the budget has no room for it. `all` includes Task::unsaved.
   bool begin_checkpoint(bool all);
   bool in_checkpoint() const { return count_[kDue] + count_[kSaving] != 0; }

@@ -79,6 +79,45 @@ TEST(SimulatedJob, AJobSavesBeforeItsTimeLimitOnASlowFilesystem) {
   EXPECT_TRUE(run.catalog.has("held"));
 }
 
+// A chain of integers of 10 MiB, each made from the last in 100 seconds. Saving one takes 10.
+void kill_chain_at(SimulatedRun& run, double seconds) {
+  constexpr u64 kLongLimbs = 10 * kMiB / kLimbBytes;
+  Nodes last;
+  for (u64 i = 0; i < 9; ++i) {
+    const Task task{
+        .name = "work/" + std::to_string(i) + ".h5", .cost = {.written_limbs = kLongLimbs}, .may_hold = true};
+    last = Nodes{task_node(task, last, last)};
+  }
+  Job job;
+  job.survey = [] { return std::vector<StageProgress>(); };
+  job.goal = [&](const Fleet&) { return last[0]; };
+  job.shares = [](const Fleet&, bool) { return StoreShares{.memory = 0.5}; };
+  job.limits = [&](const Fleet&) {
+    return StoreLimits{.budget_bytes = run.budget_bytes, .files_fit = false};
+  };
+  const auto time = [](const Task& task, u64) { return TaskTime{task.may_hold ? 100.0 : 0.0}; };
+  SimulatedJob simulated(run, job, {{{.memory_bytes = kGiB}}, {.filesystem = kMiB}, time},
+                         {.checkpoint_seconds = 200});
+  EXPECT_FALSE(simulated.run(seconds));
+}
+
+TEST(SimulatedJob, AKillInACheckpointLeavesTheLastOneOrCountsAsADeath) {
+  SimulatedRun roomy{.budget_bytes = 20 * kMiB}, tight{.budget_bytes = 15 * kMiB};
+  for (SimulatedRun* run : {&roomy, &tight}) kill_chain_at(*run, 415);
+  EXPECT_TRUE(roomy.catalog.has("work/1.h5"));
+  EXPECT_EQ(roomy.catalog.note(kDeathsNote), "0");
+  EXPECT_FALSE(tight.catalog.has("work/1.h5"));
+  EXPECT_EQ(tight.catalog.note(kDeathsNote), "1");
+}
+
+TEST(SimulatedJob, TheJobAfterAKillSavesMoreOften) {
+  SimulatedRun run{.budget_bytes = 20 * kMiB};
+  kill_chain_at(run, 250);
+  EXPECT_TRUE(run.catalog.has("work/1.h5"));
+  kill_chain_at(run, 150);
+  EXPECT_TRUE(run.catalog.has("work/2.h5"));
+}
+
 TEST(SimulatedJob, ItFailsPastTheBudgetAndWhereNothingCanRun) {
   SimulatedRun small{.budget_bytes = kBytes}, stuck;
   EXPECT_THROW(seconds_for(small, writers(2), {{}}), Error);
