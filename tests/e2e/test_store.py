@@ -101,16 +101,6 @@ def test_killed_jobs_go_on_from_checkpoints_with_other_ranks(decap, lengths):
     assert leaves and max(leaves.values()) <= 2
 
 
-def test_within_five_lengths_a_checkpoint_stays_until_the_next_is_whole(decap):
-    args = [*decap, *LOCAL, "--scratch", 5 * KEY_BYTES, "--checkpoint-interval", "1ms"]
-    pqrsa(*args, "--init-only")
-    Path("run/work").mkdir(exist_ok=True)
-    Path("run/work/deaths").write_text("2")  # So that it saves whenever the budget allows.
-    pqrsa(*args, env=disks(kill_before="blinded.h5.steps/product.h5"), status=-9)
-    pqrsa(*args, env=disks())
-    assert tasks_done("run").count("work/roots/blinded.h5.1.h5") == 1
-
-
 def test_a_job_that_is_stopped_saves_its_work_first(decap):
     Path("pause").touch()
     job = start(*decap, *LOCAL, ranks=3, env=disks(pause_while="pause", pause_only="reduced.h5"))

@@ -47,6 +47,16 @@ TEST(Planner, TilesFitTheSmallestWorkerIfAnyCan) {
   EXPECT_THROW(Planner({worker(64 * kKiB)}, {}).tiles(kSizes), NoRoomForTiles);
 }
 
+TEST(Planner, RoomForTheNextCheckpointComesBeforeSpareLengths) {
+  const ScratchNeed need = ScratchNeed::of_key_use({.primes = 1 << 20, .prime_bits = 256}, true);
+  const Fleet fleet{{.memory_bytes = kGiB, .store_bytes = 64 * kGiB}};
+  const auto spare_within = [&](u64 lengths) {
+    return need.share_out({.scratch_bytes = lengths * 33 * kMiB}, kMiB, fleet).spare_lengths;
+  };
+  EXPECT_EQ(spare_within(5), 0U);
+  EXPECT_EQ(spare_within(7), 2U);
+}
+
 TEST(Planner, AJobThatIsTooShortToReachACheckpointIsRefused) {
   const ScratchNeed need = ScratchNeed::of_key_use({.primes = u64{1} << 21}, true);
   const auto plan = [&](u64 lengths, double seconds) {
