@@ -283,7 +283,7 @@ def test_the_forecast_is_near_the_simulation_where_tiles_go_to_slow_disks(rates,
     nodes = SMALL_NODES.replace('"8GB"', '"2GB"').replace('"100GB"', '"8GB"')
     Path("c.toml").write_text(nodes + 'local_bandwidth = "100MB/s"\n')
     run = json.loads(pqrsa("plan", "--config", "c.toml", "--job", job, "--simulate", "--json").stdout)
-    assert run["total"]["waits"]["local_disk"] > run["total"]["seconds"] / 2
+    assert run["total"]["waits"]["local_disk"] > 2 * run["total"]["waits"]["network"]
     assert run["forecast_seconds"] == pytest.approx(run["total"]["seconds"], rel=0.25)
 
 
