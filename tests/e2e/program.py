@@ -14,6 +14,8 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("PQRSA_BUILD", ROOT / "build"))
 PQRSA = str(BUILD / "pqrsa")
 FIXTURES = ROOT / "tests" / "fixtures"
+# The output of `bench rates`, so that a forecast does not depend on this machine and its load.
+RATES = FIXTURES / "rates.json"
 SEED = bytes(range(32))
 SLOW = ["--primes", 2000, "--checkpoint-interval", "200ms", "--threads", 1]
 TIMEOUT = int(os.environ.get("PQRSA_TEST_TIMEOUT", 240))

@@ -10,7 +10,19 @@ from pathlib import Path
 
 import pytest
 
-from .program import BUILD, faults, has_key, master_pid, pqrsa, refused, report, seeded, status, wait_for
+from .program import (
+    BUILD,
+    RATES,
+    faults,
+    has_key,
+    master_pid,
+    pqrsa,
+    refused,
+    report,
+    seeded,
+    status,
+    wait_for,
+)
 
 SMALL = "primes = 64\nprime_bits = 256\nbatch_primes = 4\n"
 SLOW = 'primes = 2000\ncheckpoint_interval = "200ms"\n'
@@ -150,7 +162,7 @@ def test_jobs_that_make_no_progress_give_up_with_the_reason_and_a_new_submission
 
 
 def test_the_core_hour_cap_holds(cluster):
-    describe(SLOW + "max_core_hours = 1\n" + NODES + "cores = 2\n")
+    describe(SLOW + "max_core_hours = 1\n" + NODES + f'cores = 2\nbench = "{RATES}"\n')
     Path("kept/slurm/places").mkdir(parents=True)
     Path("kept/slurm/places/cpu.1").write_text(json.dumps({"core_seconds": 3600 - 14}))
     submit(cluster, "run")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from .program import ROOT, pqrsa, refused, seeded, status
+from .program import RATES, ROOT, pqrsa, refused, seeded, status
 from .stand_in_site import KEY, Site
 
 CPU = "[nodes.cpu]\ncount = 4\n"
@@ -185,7 +185,9 @@ def test_a_template_passes_the_shorter_time(site, own, last):
 
 
 def test_plan_gives_both_times_and_forecasts_the_faster_way_to_use_a_key():
-    plan = ["plan", "--config", ROOT / "config/cluster.toml", "--seconds", 0.01, "--max-core-hours", 10**9]
+    shipped = (ROOT / "config/cluster.toml").read_text()
+    Path("c.toml").write_text(re.sub(r"(?m)^\[nodes.*", f'\\g<0>\nbench = "{RATES}"', shipped))
+    plan = ["plan", "--config", "c.toml", "--max-core-hours", 10**9]
     assert "With the large-memory node, decrypt does not fit" in pqrsa(*plan, "--job", "decrypt").stdout
     plan += ["--scratch", "30TiB", "--quota", "40TiB"]
     keygen, _, decrypt = json.loads(pqrsa(*plan, "--json").stdout)["life"]
