@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from .program import ROOT, faults, pqrsa, refused
+from .program import RATES, ROOT, faults, pqrsa, refused
 
 CLUSTER = """key_size = "1TiB"
 bandwidth = "20GB/s"
@@ -29,7 +29,7 @@ FILES = 'exchange = "files"\n'
 
 @pytest.fixture(scope="module")
 def rates():
-    return pqrsa("bench", "rates", "--seconds", "0.01", "--memory", "8MiB", "--threads", 1, "--json").stdout
+    return RATES.read_text()
 
 
 @pytest.fixture
@@ -283,7 +283,7 @@ def test_the_forecast_is_near_the_simulation_where_tiles_go_to_slow_disks(rates,
     nodes = SMALL_NODES.replace('"8GB"', '"2GB"').replace('"100GB"', '"8GB"')
     Path("c.toml").write_text(nodes + 'local_bandwidth = "100MB/s"\n')
     run = json.loads(pqrsa("plan", "--config", "c.toml", "--job", job, "--simulate", "--json").stdout)
-    assert run["total"]["waits"]["local_disk"] > 2 * run["total"]["waits"]["network"]
+    assert run["total"]["waits"]["local_disk"] > run["total"]["seconds"] / 2
     assert run["forecast_seconds"] == pytest.approx(run["total"]["seconds"], rel=0.25)
 
 
@@ -311,6 +311,16 @@ def test_a_preempted_simulation_keeps_its_budget_and_replays(rates):
     assert "Simulation of decrypt" in pqrsa(*plan).stdout
     assert "no progress" in refused(*plan, "--preempt-every", "0.001s")
     assert "add --simulate" in refused(*plan[:-1], "--preempt-every", "1m")
+
+
+@pytest.mark.parametrize(("job", "lengths"), [("decrypt", 3), ("sign", 3), ("decrypt", 4), ("encrypt", 2)])
+def test_short_jobs_with_room_for_one_checkpoint_do_not_repeat_each_other(rates, job, lengths):
+    Path("rates.json").write_text(rates)
+    Path("c.toml").write_text('bandwidth = "100MB/s"\n' + SMALL_NODES.replace("5GiB", f"{lengths}GiB"))
+    plan = ["plan", "--config", "c.toml", "--job", job, "--simulate", "--json", "--preempt-every"]
+    assert "no progress" in refused(*plan, "50s")
+    for age in range(90, 120, 5):
+        assert json.loads(pqrsa(*plan, f"{age}s").stdout)["jobs"] < 30
 
 
 def test_ranks_that_hold_the_integers_need_scratch_only_for_checkpoints(rates):

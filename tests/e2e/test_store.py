@@ -89,7 +89,7 @@ def test_killed_jobs_go_on_from_checkpoints_with_other_ranks(decap, lengths):
     for ranks, place in ((3, "blinded.h5"), (None, "fractions/"), (2, "interpolated/12"), (3, "value.h5")):
         env, check = within(lengths, kill_before=place)
         Path("run/work").mkdir(exist_ok=True)
-        Path("run/work/deaths").write_text("2")  # So that it saves whenever the budget allows.
+        Path("run/work/deaths").write_text('{"count": 2}')  # So that it saves whenever the budget allows.
         assert pqrsa(*args, ranks=ranks, env=env, status=None).returncode not in (0, 2, 74)
         check()
     env, check = within(lengths)

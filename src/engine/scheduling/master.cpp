@@ -86,9 +86,7 @@ void Master::record(u64 rank, TaskRecord timing) {
   timing.idle_core_seconds = idle_core_seconds_;
   try {
     hooks_.record(std::move(timing));
-    // What ends with the job is no progress, and nor is a part of a checkpoint.
-    const std::optional<Task>& task = workers_[rank].task;
-    if (!task || (!task->is_volatile() && task->operation != SaveShard::kOperation)) ++records_;
+    if (const std::optional<Task>& task = workers_[rank].task; !task || is_progress(*task)) ++records_;
   } catch (const Error& error) {  // The shard is worth more than its timing.
     end(Ending::of(error));
   }
@@ -131,10 +129,10 @@ void Master::begin() {
     return end({Status::kStorage, Next::kWork, "no rank passed its self-test",
                 "try --kernel portable, or other nodes"});
   if (!has_held_) {
-    const std::string note = catalog_.note(kDeathsNote);
-    follows_kill_ = !note.empty();
-    deaths_ = std::strtoull(note.c_str(), nullptr, 10);
-    shares_ = job_.shares(fleet, deaths_ >= kDeathsBeforeFiles);
+    const std::optional<Deaths> noted = Document::read<Deaths>(catalog_.note(kDeathsNote));
+    follows_kill_ = noted.has_value();
+    deaths_ = noted.value_or(Deaths());
+    shares_ = job_.shares(fleet, deaths_.count >= kDeathsBeforeFiles);
   }
   for (u64 rank = 0; rank < workers_.size(); ++rank) {
     if (workers_[rank].info) workers_[rank].planned = shares_.applied_to(*workers_[rank].info);
@@ -334,7 +332,7 @@ double Master::end_of_reservations() const {
 void Master::wait_or_leave() {
   if (!scheduler_.walked() && !workers_.idle().empty() && scheduler_.ready().empty())
     return void(changed_ = true);
-  if (end_of_reservations() <= unix_seconds() + kLingerSeconds) return;
+  if (end_of_reservations() <= unix_seconds() + kLingerSeconds || (has_top_ && !may_overwrite())) return;
   if (workers_.any(std::mem_fn(&WorkerState::hung)) &&
       (workers_.idle().empty() || !scheduler_.ready().empty())) {
     return end({Status::kStopped, Next::kWork, "the ranks that could do the work that is left are hung", ""});

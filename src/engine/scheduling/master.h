@@ -36,9 +36,16 @@ struct MasterHooks {
   RunProgress* run_progress = nullptr;
 };
 
-// Holds how many jobs in a row have died with nothing saved. After so many, every product is saved as it is
-// made.
+// What the next job should know if this one is killed. The note is empty unless work is unsaved.
+struct Deaths {
+  // Jobs in a row that died with nothing saved, in overwriting a checkpoint, or with one overdue.
+  u64 count = 0;
+  // The last to die in overwriting one did so between these ages, in seconds.
+  double overwriting_from = 0, overwriting_until = 0;
+};
+PQRSA_RECORD(Deaths, count, overwriting_from, overwriting_until)
 constexpr const char* kDeathsNote = "work/deaths";
+// After so many, every product is saved as it is made.
 constexpr u64 kDeathsBeforeFiles = 2;
 
 // A task that saves a shard is named for it.
@@ -126,13 +133,17 @@ class Master {
 
   // In master_checkpoints.cpp.
   bool would_hold(u64 rank, const Task& task) const;
+  bool has_file_room(u64 bytes) const;
   bool has_store_room(u64 rank, const Task& task) const;
   void place_results(u64 rank, Task& task);
+  bool is_progress(const Task& task) const;
   void take_results(const Task& task, const WorkerMessage& outcome);
   void time_filesystem(const TaskRecord& timing);
   double seconds_to_save() const;
   bool is_checkpoint_due();
   bool begin_checkpoint(bool all);
+  bool may_overwrite() const;
+  void note_deaths(u64 count, bool overwriting = false);
   void secure(double seconds);
   void save();
   bool begin_leaving(const Ending& ending);
@@ -174,7 +185,7 @@ class Master {
   std::optional<Ending> ending_, leaving_;  // The second waits for a checkpoint.
   double leave_by_ = INFINITY;
 
-  u64 deaths_ = 0;             // Of the jobs before this one, in a row, that held work and saved none.
+  Deaths deaths_;              // Of the jobs before this one.
   bool follows_kill_ = false;  // The last job left unsaved work, even if it had saved some.
   bool has_held_ = false, others_wait_ = false, wants_checkpoint_ = false, is_overdue_ = false;
   std::optional<double> saving_since_;

@@ -11,6 +11,7 @@ constexpr double kMostSavingShare = 0.1, kSavingShareAfterADeath = 0.3;  // Of a
 // fixed age cannot meet a checkpoint in every job.
 constexpr double kCheckpointsAfterAKill = 2, kCheckpointsAfterADeath = 2.7;
 constexpr double kIntervalsOfALongLife = 2;
+constexpr double kOverwritingMargin = 2;  // What saving may take, in the time that it should.
 // Until a checkpoint has been timed.
 constexpr double kCoreBytesPerSecond = 2e8, kRankBytesPerSecond = 2e9, kShardSeconds = 2e-3;
 constexpr u64 kLeastTimedBytes = kMiB;  // A task that moves less waits mostly for the filesystem's latency.
@@ -31,7 +32,16 @@ bool Master::would_hold(u64 rank, const Task& task) const {
   return !state.loses_shards && values_.held_bytes(rank) + result_bytes(task) <= state.planned.store_bytes;
 }
 
+// A file that the budget has no room for waits for the other tasks, which may spend some. One that would
+// overwrite the last checkpoint waits for the next, if that is under way.
+bool Master::has_file_room(u64 bytes) const {
+  if (values_.would_overwrite(bytes) && (values_.in_checkpoint() || !may_overwrite())) return false;
+  return values_.has_room(bytes) || !workers_.working();
+}
+
 bool Master::has_store_room(u64 rank, const Task& task) const {
+  if (!limits_.files_fit && !task.may_hold && !task.exchange && !has_file_room(result_bytes(task)))
+    return false;
   const u64 bytes = would_hold(rank, task) ? result_bytes(task) : 0;
   const auto is_within_share = [&](u64 other) {
     return values_.held_bytes(other) + bytes <= workers_[other].planned.store_bytes;
@@ -64,8 +74,18 @@ void Master::place_results(u64 rank, Task& task) {
   }
   task.holds = would_hold(rank, task);
   task.held_bytes = task.holds ? result_bytes(task) : 0;
-  if (!task.holds) return values_.begin_file(file_of(task), result_bytes(task));
-  if (!std::exchange(has_held_, true)) catalog_.set_note(kDeathsNote, std::to_string(deaths_ + 1));
+  if (!task.holds) {
+    if (!saving_since_ && values_.would_overwrite(result_bytes(task))) note_deaths(deaths_.count + 1, true);
+    return values_.begin_file(file_of(task), result_bytes(task));
+  }
+  if (!std::exchange(has_held_, true)) note_deaths(deaths_.count + 1);
+}
+
+// Not what ends with the job, nor a part of a checkpoint, nor a verdict that is made again with what it is
+// on.
+bool Master::is_progress(const Task& task) const {
+  return !task.is_volatile() && task.operation != SaveShard::kOperation &&
+         (task.cost.written_limbs != 0 || values_.unsaved_count() == 0);
 }
 
 void Master::take_results(const Task& task, const WorkerMessage& outcome) {
@@ -96,27 +116,44 @@ double Master::seconds_to_save() const {
 // Without a budget, saving also pays where the files that wait for it take far more than it would. Progress
 // outranks the share of time: if the job dies for keeping to that, the next one saves more.
 bool Master::is_checkpoint_due() {
-  if (deaths_ >= kDeathsBeforeFiles ||
+  if (deaths_.count >= kDeathsBeforeFiles ||
       (limits_.budget_bytes == UINT64_MAX && values_.superseded_bytes() > 2 * values_.unsaved_bytes()))
     return true;
-  const double interval = options_.checkpoint_seconds / (deaths_ != 0    ? kCheckpointsAfterADeath
-                                                         : follows_kill_ ? kCheckpointsAfterAKill
-                                                                         : 1);
+  const double interval = options_.checkpoint_seconds / (deaths_.count != 0 ? kCheckpointsAfterADeath
+                                                         : follows_kill_    ? kCheckpointsAfterAKill
+                                                                            : 1);
   if (values_.unsaved_count() == 0 || (!wants_checkpoint_ && now_ < last_checkpoint_ + interval))
     return false;
-  const double seconds = seconds_to_save(), share = deaths_ == 0 ? kMostSavingShare : kSavingShareAfterADeath;
+  const double seconds = seconds_to_save(),
+               share = deaths_.count == 0 ? kMostSavingShare : kSavingShareAfterADeath;
   if (saving_seconds_ + seconds <= share * (now_ + seconds)) return true;
-  if (deaths_ == 0 && !std::exchange(is_overdue_, true)) catalog_.set_note(kDeathsNote, "1");
+  if (deaths_.count == 0 && !std::exchange(is_overdue_, true)) note_deaths(1);
   return false;
 }
 
-// A job that dies while it overwrites the last checkpoint has neither.
+// A job that dies while it overwrites the last checkpoint has neither. So it does not begin that when it must
+// leave, nor at the age at which an earlier job died so.
+bool Master::may_overwrite() const {
+  const double seconds = seconds_to_save();
+  return now_ + seconds <= leave_by_ && (now_ + kOverwritingMargin * seconds <= deaths_.overwriting_from ||
+                                         now_ >= deaths_.overwriting_until);
+}
+
+void Master::note_deaths(u64 count, bool overwriting) {
+  Deaths noted = now_ < deaths_.overwriting_until ? deaths_ : Deaths();
+  noted.count = count;
+  if (overwriting) noted = {count, now_, now_ + kOverwritingMargin * seconds_to_save()};
+  catalog_.set_note(kDeathsNote, Document(noted).text());
+}
+
 bool Master::begin_checkpoint(bool all) {
-  saving_bytes_ = values_.unsaved_bytes();
-  const bool overwrites = values_.would_overwrite();
-  if (overwrites && now_ + seconds_to_save() > leave_by_) return false;
-  if (!values_.begin_checkpoint(all && limits_.files_fit)) return false;
-  if (overwrites) catalog_.set_note(kDeathsNote, std::to_string(deaths_ + 1));
+  saving_bytes_ = values_.unsaved_bytes(all);
+  if (values_.unsaved_count(all) == 0 || !values_.has_room(saving_bytes_)) return false;
+  if (values_.would_overwrite(saving_bytes_)) {
+    if (!may_overwrite()) return false;
+    note_deaths(deaths_.count + 1, true);
+  }
+  values_.begin_checkpoint(all);
   saving_since_ = last_checkpoint_ = now_;
   wants_checkpoint_ = is_overdue_ = false;
   return true;
@@ -137,13 +174,12 @@ void Master::save() {
     ++checkpoints_;
     ++records_;
     secure(*std::exchange(saving_since_, {}));
-    if (now_ > kIntervalsOfALongLife * options_.checkpoint_seconds && deaths_ != 0 && checkpoints_ > 1)
-      deaths_ = 0;
-    catalog_.set_note(kDeathsNote, std::to_string(deaths_));
+    if (now_ > kIntervalsOfALongLife * options_.checkpoint_seconds && checkpoints_ > 1) deaths_.count = 0;
+    note_deaths(deaths_.count);
   }
   // The next job may be the large-memory node's, and need what a checkpoint leaves out.
   if (!saving_since_ && (leaving_ || is_checkpoint_due()))
-    begin_checkpoint(leaving_ && leave_by_ == INFINITY);
+    begin_checkpoint(leaving_ && leave_by_ == INFINITY && limits_.files_fit);
   for (auto rank = workers_.idle().begin(); saving_since_ && rank != workers_.idle().end();) {
     const std::optional<HeldShard> shard = values_.next_to_save(*rank);
     if (!shard) break;

@@ -99,10 +99,15 @@ std::vector<HeldShard> ShardTable::locate(const Task& task) const {
   return shards;
 }
 
-// The oldest go first. A saved copy of what a rank still holds is the last resort.
-bool ShardTable::make_room(u64 bytes) {
+bool ShardTable::has_room(u64 bytes) const {
+  return file_bytes_ - std::reduce(spent_bytes_.begin(), spent_bytes_.end()) + bytes_[kDue] + bytes <=
+         budget_bytes_;
+}
+
+// The oldest spent files go first. A saved copy of what a rank still holds is the last resort.
+void ShardTable::make_room(u64 bytes) {
   const auto fits = [&] { return file_bytes_ + bytes <= budget_bytes_; };
-  if (fits()) return true;
+  if (fits()) return;
   std::multimap<double, std::string> by_age;
   for (const auto& [name, spent] : spent_) {
     if (!spent.files.empty()) by_age.emplace(spent.since, name);
@@ -115,7 +120,6 @@ bool ShardTable::make_room(u64 bytes) {
     delete_files(name, true);
     for (const std::string& part : names_under(held_, name)) set_state(held_.at(part), kUnsaved);
   }
-  return fits();
 }
 
 void ShardTable::begin_file(const std::string& name, u64 bytes) {
@@ -192,8 +196,13 @@ void ShardTable::spend(const std::string& name, bool for_unsaved) {
   if (in_checkpoint()) return void(spent_in_checkpoint_[name] = for_unsaved);
   for (const std::string& each : names_under(held_, name)) drop(each);
   add_spent(name, for_unsaved ? kUntilSaved : kForGood);
+  // Its files may have been spent under another name, as a folder's are.
+  const auto has_its_files = [&](const auto& spent) {
+    return !names_under(spent.second.files, name).empty();
+  };
   if (budget_bytes_ != UINT64_MAX)
-    return for_unsaved && !spent_.at(name).files.empty() ? note_spent() : delete_files(name, true);
+    return for_unsaved && std::ranges::any_of(spent_, has_its_files) ? note_spent()
+                                                                     : delete_files(name, true);
   if (!for_unsaved) aging_.emplace_back(now_, name);
 }
 
@@ -270,17 +279,12 @@ void ShardTable::start_over() {
   new_files_.clear();
 }
 
-bool ShardTable::begin_checkpoint(bool all) {
-  const u64 bytes = bytes_[kUnsaved] + (all ? bytes_[kLeftOut] : 0);
-  if (count_[kUnsaved] + (all ? count_[kLeftOut] : 0) == 0 ||
-      file_bytes_ - std::reduce(spent_bytes_.begin(), spent_bytes_.end()) + bytes > budget_bytes_)
-    return false;
+void ShardTable::begin_checkpoint(bool all) {
   for (auto& [name, held] : held_) {
     if (held.state != kUnsaved && (!all || held.state != kLeftOut)) continue;
     set_state(held, kDue);
     (head_of(name).empty() && (held.bytes == 0 || holds_parts_of(name)) ? due_last_ : due_).push_back(name);
   }
-  return true;
 }
 
 std::optional<HeldShard> ShardTable::next_to_save(u64 rank) {

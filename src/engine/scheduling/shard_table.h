@@ -38,9 +38,10 @@ class ShardTable {
   std::optional<u64> home_of(const Task& task) const;
   std::vector<HeldShard> locate(const Task& task) const;
 
-  // Before a task writes a file: deletes spent ones, if the budget has no room for it. Returns whether it
-  // has.
-  bool make_room(u64 bytes);
+  // Whether the budget has room for so many more bytes beside the checkpoint under way, without what is
+  // spent.
+  bool has_room(u64 bytes) const;
+  // Before a task writes a file. It deletes others, if the budget needs that.
   void begin_file(const std::string& name, u64 bytes);
   void end_file(const std::string& name, bool written);
   // What a task has left on its rank.
@@ -63,20 +64,18 @@ class ShardTable {
   // For a new plan, which may need again what was spent, and cannot use the parts of unfinished integers.
   void start_over();
 
-  // What a checkpoint would save.
-  u64 unsaved_count() const { return count_[kUnsaved]; }
-  u64 unsaved_bytes() const { return bytes_[kUnsaved]; }
+  // What a checkpoint would save. `all` includes Task::unsaved.
+  u64 unsaved_count(bool all = false) const { return count_[kUnsaved] + (all ? count_[kLeftOut] : 0); }
+  u64 unsaved_bytes(bool all = false) const { return bytes_[kUnsaved] + (all ? bytes_[kLeftOut] : 0); }
   // Of the files that wait for one.
   u64 superseded_bytes() const { return spent_bytes_[kUntilSaved]; }
 
-  // Whether the budget has room for a checkpoint only in the place of those files.
-  bool would_overwrite() const {
-    return superseded_bytes() != 0 &&
-           file_bytes_ - spent_bytes_[kForGood] - spent_bytes_[kPerhaps] + unsaved_bytes() > budget_bytes_;
+  // Whether so many more bytes would take the place of those files.
+  bool would_overwrite(u64 bytes) const {
+    return superseded_bytes() != 0 && !has_room(bytes + superseded_bytes());
   }
 
-  // False if there is nothing to save, or the budget has no room for it. `all` includes Task::unsaved.
-  bool begin_checkpoint(bool all);
+  void begin_checkpoint(bool all);
   bool in_checkpoint() const { return count_[kDue] + count_[kSaving] != 0; }
   // The next shard to save, best one of that rank's. Heads and marks wait for what they vouch for.
   std::optional<HeldShard> next_to_save(u64 rank);
@@ -99,6 +98,7 @@ class ShardTable {
   };
 
   void set_state(Held& held, State state);
+  void make_room(u64 bytes);
   void drop(const std::string& name);
   void delete_files(const std::string& name, bool at_once);
   void note_spent();

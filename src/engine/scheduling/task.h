@@ -181,7 +181,8 @@ struct Node {
   // Unless it is empty: nodes that share it take the same work, so a forecast walks below only one of them.
   std::string likeness;
 
-  // Unless it is empty: a folder for what is known of one copy of this node, and is void if it is made again.
+  // Unless it is empty: a file or folder for what is known of one copy of this node, and is void if it is
+  // made again.
   std::string checks;
 };
 

@@ -59,6 +59,12 @@ struct MarkDescent {
 };
 PQRSA_RECORD(MarkDescent)
 
+// A fraction is made again only if what came of it was lost, so it must then be handed down again.
+Stored to_descend(TreePosition place, Stored fraction) {
+  fraction.node.checks = place.name(kFractionFolder) + ".passed.h5";
+  return fraction;
+}
+
 struct CheckRoot {
   static constexpr const char* kOperation = "check_root";
   std::string comparison;
@@ -213,11 +219,12 @@ class PrivateKey::Trees : public std::enable_shared_from_this<Trees> {
       const Product scaled =
           Product::middle(kept(fraction), {products.at(1 - side)},
                           static_cast<i64>(width(children.at(1 - side))), fraction_limbs(children.at(side)));
-      fractions.at(side) = after({fraction.node, products[0].node},
-                                 descent.product(children.at(side).name(kFractionFolder), scaled));
+      fractions.at(side) = to_descend(
+          children.at(side), after({fraction.node, products[0].node},
+                                   descent.product(children.at(side).name(kFractionFolder), scaled)));
       sums.at(side) = roots(children.at(side), fractions.at(side), generation, model);
     }
-    Task mark = descent.task(place.name(kFractionFolder) + ".passed.h5");
+    Task mark = descent.task(fraction.node.checks);
     mark.may_hold = true;  // It must not outlast the fractions.
     const Node descended =
         task_node(mark.doing(MarkDescent{}), {fractions[0].node, fractions[1].node}, {fraction.node});
@@ -226,7 +233,7 @@ class PrivateKey::Trees : public std::enable_shared_from_this<Trees> {
     // The children take turns unless all their later generations fit at once.
     if (generation.lowest_level > shape_.leaf_level + fitting_levels(place)) sum = after({sums[0].node}, sum);
     // A product that was lost is made again from its children, so those stay for as long as it is needed.
-    Nodes spent{descended};
+    Nodes spent{descended, fraction.node};
     for (u64 side = 0; side < 2; ++side) {
       const TreePosition own = children.at(side);
       if (generation.folder != first_.folder) {
@@ -276,7 +283,8 @@ PrivateKey::Root PrivateKey::root(const Stored& input, const mpz_class& e, bool 
       n.fraction(graph_.in_stage("remainders"), top.name(kFractionFolder), u, trees_->fraction_limbs(top));
   TakeRoots model{.exponent = e.get_str(), .inverse = inverse, .estimates = n.estimates()};
   model.estimates.push_back(kFractionFolder);
-  const Stored z = short_sum(trees_->roots(top, fraction, trees_->first_generation(), model));
+  const Stored z =
+      short_sum(trees_->roots(top, to_descend(top, fraction), trees_->first_generation(), model));
 
   // B N keeps the difference positive.
   const Graph unblinding = graph_.in_stage("unblinding").with_file(kRootName),

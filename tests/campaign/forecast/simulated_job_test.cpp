@@ -8,13 +8,18 @@ namespace {
 
 constexpr u64 kLimbs = 1000, kBytes = kLimbs * kLimbBytes;
 
+Job job_for(const Node& goal, double memory_share) {
+  Job job;
+  job.survey = [] { return std::vector<StageProgress>(); };
+  job.goal = [goal](const Fleet&) { return goal; };
+  job.shares = [memory_share](const Fleet&, bool) { return StoreShares{.memory = memory_share}; };
+  return job;
+}
+
 // Each task computes for one second.
 double seconds_for(SimulatedRun& run, const Node& goal, const Fleet& fleet, const Links& links = {},
                    const MasterOptions& options = {}) {
-  Job job;
-  job.survey = [] { return std::vector<StageProgress>(); };
-  job.goal = [&](const Fleet&) { return goal; };
-  job.shares = [](const Fleet&, bool) { return StoreShares{.memory = 1}; };
+  Job job = job_for(goal, 1);
   SimulatedJob simulated(run, job, {fleet, links, [](const Task&, u64) { return TaskTime{1}; }}, options);
   const Ending ending = simulated.run().value();
   if (ending.status != (options.max_seconds == INFINITY ? Status::kDone : Status::kStopped))
@@ -79,42 +84,86 @@ TEST(SimulatedJob, AJobSavesBeforeItsTimeLimitOnASlowFilesystem) {
   EXPECT_TRUE(run.catalog.has("held"));
 }
 
-// A chain of integers of 10 MiB, each made from the last in 100 seconds. Saving one takes 10.
-void kill_chain_at(SimulatedRun& run, double seconds) {
-  constexpr u64 kLongLimbs = 10 * kMiB / kLimbBytes;
+// An integer of 10 MiB, which takes 100 seconds to make and 10 to save.
+Task link(const std::string& name) {
+  return {
+      .name = "work/" + name + ".h5", .cost = {.written_limbs = 10 * kMiB / kLimbBytes}, .may_hold = true};
+}
+
+// Each is made from the last.
+Node chain(u64 length = 9) {
   Nodes last;
-  for (u64 i = 0; i < 9; ++i) {
-    const Task task{
-        .name = "work/" + std::to_string(i) + ".h5", .cost = {.written_limbs = kLongLimbs}, .may_hold = true};
-    last = Nodes{task_node(task, last, last)};
-  }
-  Job job;
-  job.survey = [] { return std::vector<StageProgress>(); };
-  job.goal = [&](const Fleet&) { return last[0]; };
-  job.shares = [](const Fleet&, bool) { return StoreShares{.memory = 0.5}; };
+  for (u64 i = 0; i < length; ++i) last = Nodes{task_node(link(std::to_string(i)), last, last)};
+  return last[0];
+}
+
+// Returns how many of the job's records count as progress.
+u64 kill_at(SimulatedRun& run, const Node& goal, double seconds, MasterOptions options = {}) {
+  Job job = job_for(goal, 0.5);
   job.limits = [&](const Fleet&) {
     return StoreLimits{.budget_bytes = run.budget_bytes, .files_fit = false};
   };
   const auto time = [](const Task& task, u64) { return TaskTime{task.may_hold ? 100.0 : 0.0}; };
-  SimulatedJob simulated(run, job, {{{.memory_bytes = kGiB}}, {.filesystem = kMiB}, time},
-                         {.checkpoint_seconds = 200});
-  EXPECT_FALSE(simulated.run(seconds));
+  options.checkpoint_seconds = 200;
+  SimulatedJob simulated(run, job, {{{.memory_bytes = kGiB}}, {.filesystem = kMiB}, time}, options);
+  EXPECT_NE(simulated.run(seconds).value_or(Ending{Status::kStopped}).status, Status::kDone);
+  return simulated.master().records();
+}
+
+u64 deaths(const SimulatedRun& run) {
+  return Document::read<Deaths>(run.catalog.note(kDeathsNote)).value().count;
 }
 
 TEST(SimulatedJob, AKillInACheckpointLeavesTheLastOneOrCountsAsADeath) {
   SimulatedRun roomy{.budget_bytes = 20 * kMiB}, tight{.budget_bytes = 15 * kMiB};
-  for (SimulatedRun* run : {&roomy, &tight}) kill_chain_at(*run, 415);
+  for (SimulatedRun* run : {&roomy, &tight}) kill_at(*run, chain(), 415);
   EXPECT_TRUE(roomy.catalog.has("work/1.h5"));
-  EXPECT_EQ(roomy.catalog.note(kDeathsNote), "0");
+  EXPECT_EQ(deaths(roomy), 0U);
   EXPECT_FALSE(tight.catalog.has("work/1.h5"));
-  EXPECT_EQ(tight.catalog.note(kDeathsNote), "1");
+  EXPECT_EQ(deaths(tight), 1U);
+}
+
+TEST(SimulatedJob, NoJobOverwritesACheckpointAtTheAgeAtWhichOneDiedSo) {
+  SimulatedRun run{.budget_bytes = 15 * kMiB};
+  run.catalog.set_note(kDeathsNote, Document(Deaths{kDeathsBeforeFiles}).text());
+  kill_at(run, chain(), 215);
+  EXPECT_EQ(run.catalog.bytes(), 0U);
+  for (const char* saved : {"work/0.h5", "work/1.h5"}) {
+    kill_at(run, chain(), 215);
+    EXPECT_TRUE(run.catalog.has(saved));
+  }
+}
+
+TEST(SimulatedJob, AJobThatMustLeaveOverwritesACheckpointOnlyIfItHasTheTime) {
+  for (const double grace : {5, 30}) {
+    SimulatedRun run{.budget_bytes = 15 * kMiB};
+    kill_at(run, chain(), 312 + grace, {.grace_seconds = grace, .max_seconds = 312});
+    EXPECT_TRUE(run.catalog.has(grace < 10 ? "work/1.h5" : "work/2.h5"));
+  }
+}
+
+TEST(SimulatedJob, AFileThatIsSpentWithItsFolderStaysUntilTheNextCheckpoint) {
+  const Node step = task_node(link("sum.h5.steps/step"), {chain(1)}, {chain(1)}),
+             folder = named("work/sum.h5.steps");
+  for (const Nodes& spent : {Nodes{step, folder}, Nodes{folder, step}}) {
+    SimulatedRun run{.budget_bytes = 20 * kMiB};
+    kill_at(run, task_node(link("goal"), {task_node(link("sum"), {step}, spent)}), 350);
+    EXPECT_TRUE(run.catalog.has(step.name));
+  }
+}
+
+TEST(SimulatedJob, AVerdictOnAnUnsavedIntegerIsNoProgress) {
+  SimulatedRun run{.budget_bytes = 20 * kMiB};
+  EXPECT_EQ(kill_at(run, task_node(link("goal"), {task_node({.name = "work/verdict.h5"}, {chain(1)})}), 150),
+            0U);
+  EXPECT_TRUE(run.catalog.has("work/verdict.h5"));
 }
 
 TEST(SimulatedJob, TheJobAfterAKillSavesMoreOften) {
   SimulatedRun run{.budget_bytes = 20 * kMiB};
-  kill_chain_at(run, 250);
+  kill_at(run, chain(), 250);
   EXPECT_TRUE(run.catalog.has("work/1.h5"));
-  kill_chain_at(run, 150);
+  kill_at(run, chain(), 150);
   EXPECT_TRUE(run.catalog.has("work/2.h5"));
 }
 
