@@ -50,8 +50,10 @@ class MpiTransport : public Transport, public Wire {
  public:
   explicit MpiTransport(std::optional<double> hang_seconds)
       : limit_seconds_(std::max(kLeastLimitSeconds, hang_seconds.value_or(kUsualLimitSeconds))),
-        thread_([this] { run(); }) {
+        reports_waiting_(launched_rank().value_or(0) <= 1) {
     const double limit = hang_seconds ? limit_seconds_ : kUsualStartSeconds + real(sruns_tasks());
+    // MPI changes the environment as it starts, so no other thread may read that meanwhile.
+    thread_ = std::thread([this] { run(); });
     if (await_phase(Phase::kRunning, "start", limit)) return;
     say(Error(
         Status::kUsage, fmt::format("the other ranks have not started within {}", format_duration(limit)),
@@ -151,8 +153,7 @@ class MpiTransport : public Transport, public Wire {
       const double now = clock.now();
       if (std::exchange(any_heard_, false)) since = now;
       if (now - since >= limit) return false;
-      if (now - since >= kMentionSeconds && launched_rank().value_or(0) <= 1 &&
-          !std::exchange(mentioned, true))
+      if (now - since >= kMentionSeconds && reports_waiting_ && !std::exchange(mentioned, true))
         say(fmt::format("waiting for the other ranks to {}, for up to {}", what, format_duration(limit)));
     }
     return true;
@@ -235,6 +236,7 @@ class MpiTransport : public Transport, public Wire {
   }
 
   const double limit_seconds_;
+  const bool reports_waiting_;
   u64 rank_ = 0, ranks_ = 1;
   bool mentioned_ = false;
   double moved_ = 0;

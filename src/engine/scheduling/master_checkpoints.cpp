@@ -81,8 +81,7 @@ void Master::place_results(u64 rank, Task& task) {
   if (!std::exchange(has_held_, true)) note_deaths(deaths_.count + 1);
 }
 
-// Not what ends with the job, nor a part of a checkpoint, nor a verdict that is made again with what it is
-// on.
+// What ends with the job is none. Nor is a part of a checkpoint, or a verdict on an unsaved integer.
 bool Master::is_progress(const Task& task) const {
   return !task.is_volatile() && task.operation != SaveShard::kOperation &&
          (task.cost.written_limbs != 0 || values_.unsaved_count() == 0);
