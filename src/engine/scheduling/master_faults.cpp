@@ -19,10 +19,15 @@ void Master::after_failure(u64 rank, const Task& task, const WorkerMessage& outc
   const std::string host = workers_[rank].info->host;
   const FaultScope& scope = failure.scope;
   for (const std::string& name : scope.suspects) values_.remove(name);
-  // An exchange starts again as a whole, and a lasting fault then meets another of its tasks.
-  u64& failures = task.exchange ? troubles_[task.exchange->product].failures["in its exchange"]
-                                : troubles_[task.name].failures[failure.message];
-  if (++failures >= kMostFailures) return fail(rank, host, failure);
+  // An exchange starts again as a whole, and a lasting fault then meets another of its tasks. But each
+  // operand that a rank has lost is a reason of its own.
+  std::string reason = task.exchange ? "in its exchange" : failure.message;
+  if (task.exchange && scope.rank && values_.is_held(failure.shard)) {
+    const std::string head = head_of(failure.shard);
+    reason = fmt::format("{} on {}", head.empty() ? failure.shard : head, *scope.rank);
+  }
+  if (++troubles_[task.exchange ? task.exchange->product : task.name].failures[reason] >= kMostFailures)
+    return fail(rank, host, failure);
   say(fmt::format("{} (rank {}): {}; computing it again", host, rank, failure.message));
   if (outcome.kind == WorkerMessage::kWrong) return blame(host, failure.message);
   if (scope.rank) {

@@ -167,6 +167,31 @@ TEST(SimulatedJob, TheJobAfterAKillSavesMoreOften) {
   EXPECT_TRUE(run.catalog.has("work/2.h5"));
 }
 
+// An exchange of one task, with six operands. Each of its first six tries finds one of them lost.
+Status end_of_lossy_exchange(const std::function<u64(u64 tries)>& lost) {
+  constexpr u64 kOperands = 6;
+  const Nodes operands(kOperands, [](u64 i) { return task_node(link(std::to_string(i))); });
+  Task task{.name = "product", .exchange = ExchangeRole{"product"}};
+  for (u64 i = 0; i < kOperands; ++i) task.operands.push_back(operands[i].name);
+  const auto exchange = [=] { return Recipe{.task = task, .pool_share = 1}; };
+  Job job = job_for({task.name, [=] { return Recipe{.inputs = operands, .then = exchange}; }}, 0.5);
+  job.limits = [](const Fleet&) { return StoreLimits{.files_fit = false}; };
+  u64 tries = 0;
+  const auto outcome = [&](const Task& ended, u64 rank) -> std::optional<WorkerMessage> {
+    if (!ended.exchange || tries == kOperands) return std::nullopt;
+    const BadShard bad = BadShard::missing(ended.operands.at(lost(tries++)), "was lost").on_rank(rank);
+    return WorkerMessage{.kind = WorkerMessage::kBadInput, .failure = Failure::of(bad)};
+  };
+  SimulatedRun run;
+  const auto time = [](const Task&, u64) { return TaskTime{1}; };
+  return SimulatedJob(run, job, {{{.memory_bytes = kGiB}}, {}, time, outcome}, {}).run().value().status;
+}
+
+TEST(SimulatedJob, AnExchangeFailsOnlyIfOneOperandIsLostAgainAndAgain) {
+  EXPECT_EQ(end_of_lossy_exchange([](u64 tries) { return tries; }), Status::kDone);
+  EXPECT_EQ(end_of_lossy_exchange([](u64) { return 0; }), Status::kStorage);
+}
+
 TEST(SimulatedJob, ItFailsPastTheBudgetAndWhereNothingCanRun) {
   SimulatedRun small{.budget_bytes = kBytes}, stuck;
   EXPECT_THROW(seconds_for(small, writers(2), {{}}), Error);
