@@ -62,7 +62,10 @@ def report(run: str) -> Any:
 def simulated(test: str, seeds: str = "full") -> Any:
     """The figures that a suite of unit tests prints at its full size, or for these seeds."""
     command = f"env PQRSA_SIMULATE={seeds} {shlex.quote(str(BUILD))}/unit-tests --gtest_filter={test}.*"
-    return next(json.loads(line) for line in output(command).splitlines() if line.startswith("{"))
+    result = subprocess.run(shlex.split(command), stdout=subprocess.PIPE, text=True, check=False)
+    if result.returncode != 0:
+        raise RuntimeError(result.stdout)  # It names the seed that failed.
+    return next(json.loads(line) for line in result.stdout.splitlines() if line.startswith("{"))
 
 
 def second_release() -> str:

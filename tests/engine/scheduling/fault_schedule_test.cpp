@@ -123,7 +123,12 @@ class SimulatedJob : public TaskContext {
     for (u64 rank = 0; rank < workers_.size(); ++rank) work(rank);
     if (stormy && !held_.empty() && world_.chance(0.03)) spoil_a_held_shard();
     if (stormy && world_.happens("signals", 0.005)) master_.stop("a signal");
-    master_.step(age());
+    try {
+      master_.step(age());
+    } catch (const FileError& error) {  // The folder of a plan may still seem to be there.
+      if (!world_.purged) throw;
+      master_.end(Ending::of(error));
+    }
     if (!master_.ending()) return std::nullopt;
     world_.counts["checkpoints"] += master_.checkpoints();
     if (master_.ending()->status == Status::kDone && finish()) catalog_.remove(kWorkFolder);
